@@ -1,0 +1,34 @@
+# All but main(), so that tests can link it.
+add_library(weft_commands STATIC)
+add_library(weft_command_headers INTERFACE)
+target_include_directories(weft_command_headers INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(weft_commands PRIVATE Weft::weft)
+
+weft_add_sources(weft_commands
+  PLAIN
+    common/command.cpp
+    common/config_file.cpp
+    common/options.cpp
+    common/packing.cpp
+    common/vectors_file.cpp
+    data/pack_command.cpp
+    neighbors/command.cpp
+    neighbors/search.cpp
+    train/command.cpp
+    train/divergence.cpp
+    train/gradients_simd.cpp
+    train/meter.cpp
+    train/sample_rows.cpp
+    train/word_odds.cpp
+  KOKKOS
+    train/export.cpp
+    train/gradients.cpp
+    train/model.cpp
+    train/sampler.cpp
+    train/training.cpp
+  USES weft_command_headers Boost::program_options)
+
+add_executable(weft_cli)
+set_target_properties(weft_cli PROPERTIES OUTPUT_NAME weft)
+weft_add_sources(weft_cli PLAIN main.cpp USES weft_command_headers)
+target_link_libraries(weft_cli PRIVATE weft_commands)

@@ -1,0 +1,100 @@
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <string_view>
+
+#include "common/command.hpp"
+#include "weft/core/version.hpp"
+
+namespace weft::app {
+namespace {
+
+struct Command {
+  std::string_view group;  // empty for a command of one word
+  std::string_view name;
+  std::string_view summary;
+  ExitStatus (*run)(const Runtime&, const Arguments&);
+  bool polls_for_stop;
+
+  [[nodiscard]] int words() const { return group.empty() ? 1 : 2; }
+
+  [[nodiscard]] bool is_named_by(const Arguments& arguments) const {
+    if (std::ssize(arguments) < words()) return false;
+    return group.empty() ? arguments[0] == name : arguments[0] == group && arguments[1] == name;
+  }
+};
+
+constexpr std::array commands{
+    Command{"", "train", "train word, item or node embeddings, or resume", train_command, true},
+    Command{"", "neighbors", "print the words nearest to a word", neighbors_command, false},
+    Command{"data", "pack", "pack text into token files", data_pack_command, true},
+};
+
+std::string overview() {
+  std::string text = "Usage: [mpirun -n RANKS] weft COMMAND [options]\n\nCommands:\n";
+  for (const Command& command : commands) {
+    const std::string name =
+        fmt::format("{}{}{}", command.group, command.group.empty() ? "" : " ", command.name);
+    text += fmt::format("  {:<12}{}\n", name, command.summary);
+  }
+  return text +
+         "\n'weft COMMAND --help' lists a command's options; 'weft --version' the version.\n";
+}
+
+ExitStatus run_without_command(const Runtime& runtime, const Arguments& arguments) {
+  const auto has = [&](std::string_view argument) {
+    return std::ranges::find(arguments, argument) != arguments.end();
+  };
+  if (has("--help") || has("-h") || arguments == Arguments{"help"}) {
+    print_result(runtime.world(), overview());
+  } else if (has("--version")) {
+    print_result(runtime.world(), fmt::format("weft {} ({})\n", version(), runtime.describe()));
+  } else if (arguments.empty()) {
+    bad_input("give a command.\n{}", overview());
+  } else {
+    const bool names_a_group = arguments.size() > 1 && arguments[0] == "data";
+    bad_input("'{}{}' is not a command.\n{}", arguments[0], names_a_group ? " " + arguments[1] : "",
+              overview());
+  }
+  return exit_done;
+}
+
+ExitStatus status_for(const std::exception& exception) {
+  const auto* const error = dynamic_cast<const Error*>(&exception);
+  if (error != nullptr && error->kind() == Error::Kind::input) return exit_bad_input;
+  return error != nullptr && error->kind() == Error::Kind::stopped ? exit_resumable : exit_failed;
+}
+
+const Command* command_named_by(Arguments arguments) {
+  std::erase_if(arguments, [](const std::string& word) { return word.starts_with("--kokkos-"); });
+  const auto* const command = std::ranges::find_if(
+      commands, [&](const Command& candidate) { return candidate.is_named_by(arguments); });
+  return command == commands.end() ? nullptr : command;
+}
+
+ExitStatus run(int argc, char** argv) {
+  // A limit on file size should give a message, as a full disk does, and not a core dump.
+  std::signal(SIGXFSZ, SIG_IGN);
+  const Command* const command = command_named_by({argv + 1, argv + argc});
+  Runtime runtime(argc, argv,
+                  {.catch_stop_signals = command != nullptr && command->polls_for_stop});
+  try {
+    if (command == nullptr) return run_without_command(runtime, {argv + 1, argv + argc});
+    return command->run(runtime, {argv + 1 + command->words(), argv + argc});
+  } catch (const std::exception& error) {
+    runtime.report_failure(error);
+    return status_for(error);
+  }
+}
+
+}  // namespace
+}  // namespace weft::app
+
+int main(int argc, char** argv) {
+  try {
+    return weft::app::run(argc, argv);
+  } catch (const std::exception& error) {  // the Runtime itself did not start
+    std::fprintf(stderr, "weft: %s\n", error.what());
+    return weft::app::status_for(error);
+  }
+}

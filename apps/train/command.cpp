@@ -1,0 +1,161 @@
+#include <algorithm>
+#include <limits>
+
+#include "common/json.hpp"
+#include "common/packing.hpp"
+#include "common/vectors_file.hpp"
+#include "train/training.hpp"
+
+namespace weft::app {
+namespace {
+
+namespace fs = std::filesystem;
+using Ending = TrainingReport::Ending;
+
+struct TrainArguments {
+  std::string data;
+  std::string out;
+  std::string mesh = "ep=rest";
+  PackOptions pack;
+  Recipe recipe;
+  Launch launch;
+  std::int64_t keep_last = CheckpointsOptions().keep_last;
+  bool wants_json = false;
+};
+
+void declare_options(Options& options, TrainArguments& into) {
+  constexpr std::int64_t any = std::numeric_limits<std::int64_t>::max();
+  Recipe& recipe = into.recipe;
+  options.required_text("data", "PATH", into.data,
+                        "a text file, plain or gzip, or a folder from 'weft data pack'");
+  options.required_text("out", "DIR", into.out, "the run's folder");
+  add_text_options(options, into.pack);
+  options.integer("dim", recipe.dim, 1, 4096, "numbers in a vector");
+  options.integer("epochs", recipe.epochs, 1, 1'000'000, "passes over the data");
+  options.integer("window", recipe.window, 1, max_window, "the farthest context word");
+  options.integer("negatives", recipe.negatives, 1, max_negatives, "negatives for each context");
+  options.number("sample", recipe.sample, 0, 1,
+                 "thin out words more frequent than this; 0 for none");
+  options.number("rate", recipe.rate, 1e-9, 1e30, "the first learning rate; it falls evenly to 0");
+  options.integer("batch", recipe.batch, 1, 1 << 20,
+                  "blocks of 256 tokens in a step, over all ranks (default 64, or fewer for under "
+                  "2M tokens)");
+  options.integer("seed", recipe.seed, 0, any, "decides every random choice");
+  options.text("mesh", "SHAPE", into.mesh,
+               "tables are sharded over ep ranks, in dp copies, as in dp=2,ep=4");
+  options.integer("checkpoint-every", into.launch.checkpoint_every, 1, any,
+                  "steps between checkpoints (default: every 10 s, or rarer to cost under 2%)");
+  options.integer("keep-last", into.keep_last, 0, 1'000'000, "checkpoints to keep; 0 for all");
+  options.integer("stop-after", into.launch.stop_after, 1, any,
+                  "save and exit 0 after this many steps of this launch");
+  options.flag("json", into.wants_json, "report as JSON");
+}
+
+/// The user's axes, with "dp" or "ep" added at size 1 if it was left out.
+Mesh make_mesh(const Runtime& runtime, const std::string& shape) {
+  std::vector<Axis> axes = Layout(parse_axes(shape), runtime.world().size()).axes();
+  for (const Axis& axis : axes) {
+    if (axis.name == "dp" || axis.name == "ep" || axis.size == 1) continue;
+    bad_input("mesh: training has no use for the axis '{}' in {}; use ep (shards) and dp (copies)",
+              axis.name, shape);
+  }
+  for (const char* name : {"dp", "ep"}) {
+    if (std::ranges::find(axes, name, &Axis::name) == axes.end()) axes.push_back({name, 1});
+  }
+  return {runtime, axes};
+}
+
+/// Whether --data is a packed folder. Refuses what is neither that nor a file, before the run's
+/// folder is made.
+bool data_is_packed(const Communicator& ranks, const Options& options, const std::string& data) {
+  bool is_packed = false;
+  ranks.on_first_rank([&] {
+    std::error_code error;
+    is_packed = fs::is_directory(data, error);
+    if (error) bad_input("cannot read '{}': {}; check the path", data, error.message());
+    if (!is_packed) return;
+    open_tokens(data);
+    for (const char* name : {"tokenizer", "documents", "min-count"}) {
+      if (!options.was_given(name)) continue;
+      bad_input(
+          "--{} applies to text, and '{}' is already packed; leave it out, or give it to "
+          "'weft data pack'",
+          name, data);
+    }
+  });
+  return ranks.any(is_packed);
+}
+
+TrainingReport train_on_folder(const Runtime& runtime, const Mesh& mesh, const fs::path& folder,
+                               const TrainArguments& given, Checkpoints& checkpoints) {
+  std::optional<Tokens> tokens;
+  mesh.all().together([&] { tokens = open_tokens(folder); });
+  print_note(mesh.all(),
+             fmt::format("mesh {} ({})", mesh.layout().to_string(), runtime.describe()));
+  return train(runtime, mesh, *tokens, given.recipe, checkpoints, given.launch);
+}
+
+TrainingReport train_on_text(const Runtime& runtime, const Mesh& mesh, const TrainArguments& given,
+                             Checkpoints& checkpoints) {
+  const fs::path folder = fs::path(given.out) / "data";
+  const bool is_resuming = !checkpoints.steps().empty();
+  PackOptions pack = given.pack;
+  pack.overwrite = !is_resuming;
+  const PackReport packed = pack_aloud(runtime, {given.data}, folder, pack);
+  print_note(mesh.all(), summary_of(packed));
+  try {
+    return train_on_folder(runtime, mesh, folder, given, checkpoints);
+  } catch (const Error& error) {
+    // If the checkpoint refused what was just packed, that must not then keep the right text out.
+    if (is_resuming && !packed.reused && error.kind() == Error::Kind::input &&
+        mesh.all().rank() == 0) {
+      std::error_code ignored;
+      fs::remove_all(folder, ignored);
+    }
+    throw;
+  }
+}
+
+std::string as_text(const TrainingReport& report, const Launch& launch) {
+  if (report.ending == Ending::finished) return fmt::format("wrote {}\n", launch.vectors.string());
+  return fmt::format("{} and saved at step {} of {}; run the same command to go on\n",
+                     report.ending == Ending::paused ? "stopped" : "stopped by a signal",
+                     report.step, report.total_steps);
+}
+
+std::string as_json(const TrainingReport& report, const Launch& launch) {
+  const bool finished = report.ending == Ending::finished;
+  return as_line({{"finished", finished},
+                  {"step", report.step},
+                  {"total_steps", report.total_steps},
+                  {"seconds", report.seconds},
+                  {"words_per_second", report.words_per_second},
+                  {"loss", report.loss ? Json(*report.loss) : Json()},
+                  {"vectors", finished ? Json(launch.vectors.string()) : Json()}});
+}
+
+}  // namespace
+
+ExitStatus train_command(const Runtime& runtime, const Arguments& arguments) {
+  TrainArguments given;
+  Options options("train", "--data PATH --out DIR [options]",
+                  "Trains skip-gram embeddings and writes DIR/vectors.bin in word2vec's binary "
+                  "format. The same\ncommand resumes, on any number of ranks, and gives the same "
+                  "bytes. SIGUSR1 or SIGTERM makes it\nsave and exit 75.");
+  declare_options(options, given);
+  if (!options.parse(runtime.world(), arguments)) return exit_done;
+  given.launch.vectors = fs::path(given.out) / vectors_file_name;
+
+  const Mesh mesh = make_mesh(runtime, given.mesh);
+  const bool is_packed = data_is_packed(mesh.all(), options, given.data);
+  // Its lock guards the rest of the run's folder too.
+  Checkpoints checkpoints(mesh, fs::path(given.out) / "checkpoints",
+                          {.keep_last = static_cast<int>(given.keep_last)});
+  const TrainingReport report = is_packed
+                                    ? train_on_folder(runtime, mesh, given.data, given, checkpoints)
+                                    : train_on_text(runtime, mesh, given, checkpoints);
+  print_result(mesh.all(), (given.wants_json ? as_json : as_text)(report, given.launch));
+  return report.ending == Ending::signalled ? exit_resumable : exit_done;
+}
+
+}  // namespace weft::app

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+
+#include "weft/data/tokens.hpp"
+#include "weft/embedding/table.hpp"
+
+namespace weft::app {
+
+/// Writes the table in word2vec's binary format, whole or not at all. Collective over `ranks`, all
+/// the ranks of the table. Rank 0 fetches and writes `batch_bytes` of rows at a time.
+void export_vectors(const Communicator& ranks, Table& table, std::span<const Word> vocabulary,
+                    const std::filesystem::path& path, std::int64_t batch_bytes = 1 << 20);
+
+}  // namespace weft::app

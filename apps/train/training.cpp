@@ -1,0 +1,157 @@
+#include "train/training.hpp"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+
+#include "common/command.hpp"
+#include "train/divergence.hpp"
+#include "train/export.hpp"
+#include "train/meter.hpp"
+#include "train/model.hpp"
+
+namespace weft::app {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Ending = TrainingReport::Ending;
+
+/// Small data gets small steps, so that it still has enough of them to learn in.
+std::int64_t default_batch(const Tokens& tokens) {
+  constexpr std::int64_t min_steps_per_epoch = 128;
+  return std::clamp<std::int64_t>(tokens.size() / block_tokens / min_steps_per_epoch, 1, 64);
+}
+
+std::vector<Word> checked_vocabulary(const Communicator& ranks, const Tokens& tokens) {
+  tokens.verify(ranks);
+  std::vector<Word> vocabulary;
+  ranks.together([&] { vocabulary = tokens.read_vocabulary(); });
+  return vocabulary;
+}
+
+void require_recipe(State& state, const Recipe& recipe) {
+  // Count this up with any change to the arithmetic or the random choices.
+  state.require("method", "skip-gram 1");
+  state.require("dim", fmt::format("{}", recipe.dim));
+  state.require("window", fmt::format("{}", recipe.window));
+  state.require("negatives", fmt::format("{}", recipe.negatives));
+  state.require("sample", fmt::format("{}", recipe.sample));
+  state.require("rate", fmt::format("{}", recipe.rate));
+  state.require("epochs", fmt::format("{}", recipe.epochs));
+}
+
+class Run {
+ public:
+  Run(const Mesh& mesh, const Tokens& tokens, const Recipe& recipe, Checkpoints& checkpoints)
+      : ranks_(mesh.all()),
+        recipe_(recipe),
+        checkpoints_(checkpoints),
+        vocabulary_(checked_vocabulary(ranks_, tokens)),
+        loader_(ranks_, tokens,
+                {.block_size = block_tokens,
+                 .global_batch = recipe.batch,
+                 .epochs = recipe.epochs,
+                 .seed = static_cast<std::uint64_t>(recipe.seed),
+                 .pad_last_block = true}),
+        model_(mesh, vocabulary_, recipe),
+        guard_(recipe),
+        state_{{"loader", loader_}, {"model", model_}, {"guard", guard_}} {
+    require_recipe(state_, recipe);
+    saved_step_ = checkpoints_.restore_latest(state_);
+    if (saved_step_) {
+      print_note(ranks_, fmt::format("resuming from step {} of {}", step(), loader_.total_steps()));
+    }
+  }
+
+  [[nodiscard]] std::int64_t step() const { return loader_.step(); }
+
+  TrainingReport proceed(const Runtime& runtime, const Launch& launch) {
+    const std::int64_t first_step = step();
+    const std::int64_t total_steps = loader_.total_steps();
+    Meter meter(first_step, total_steps, words_in_run() / static_cast<double>(total_steps),
+                ranks_.rank() == 0);
+    Ending ending = Ending::finished;
+    while (step() < total_steps && ending == Ending::finished) {
+      if (runtime.stop_requested()) {
+        ending = Ending::signalled;
+      } else if (launch.stop_after > 0 && step() - first_step == launch.stop_after) {
+        ending = Ending::paused;
+      } else {
+        meter.add_step(take_step(launch.checkpoint_every));
+      }
+    }
+    meter.finish();
+
+    if (ending == Ending::finished) guard_.finish();
+    save();
+    if (ending == Ending::finished) {
+      export_vectors(ranks_, model_.input(), vocabulary_, launch.vectors);
+    }
+    return {ending, step(), total_steps, meter.seconds(), meter.words_per_second(), meter.loss()};
+  }
+
+ private:
+  [[nodiscard]] double words_in_run() const {
+    std::int64_t words = 0;
+    for (const Word& word : vocabulary_) words += word.count;
+    return static_cast<double>(words) * static_cast<double>(recipe_.epochs);
+  }
+
+  /// Returns the loss over all ranks.
+  Loss take_step(std::int64_t checkpoint_every) {
+    const double left =
+        1 - static_cast<double>(step()) / static_cast<double>(loader_.total_steps());
+    const Loss mine =
+        model_.train_on(loader_.next().value(), static_cast<float>(recipe_.rate * left));
+
+    // Clocks differ, so the ranks vote on whether a save is due.
+    std::array<std::int64_t, 3> sums{mine.units, mine.contexts, Clock::now() >= next_save_ ? 1 : 0};
+    ranks_.all_reduce(std::span(sums), Reduction::sum);
+    const Loss loss{sums[0], sums[1]};
+    guard_.add(loss);
+    if (checkpoint_every > 0 ? step() % checkpoint_every == 0 : sums[2] > 0) save();
+    return loss;
+  }
+
+  void save() {
+    if (saved_step_ == step()) return;
+    const Clock::time_point start = Clock::now();
+    checkpoints_.save(step(), state_);
+    saved_step_ = step();
+    next_save_ = Clock::now() + std::max(min_save_interval, work_per_save * (Clock::now() - start));
+  }
+
+  // By the clock, saving takes at most 2% of the time, whatever the size of the tables.
+  static constexpr Clock::duration min_save_interval = std::chrono::seconds(10);
+  static constexpr int work_per_save = 50;
+
+  Communicator ranks_;
+  Recipe recipe_;
+  Checkpoints& checkpoints_;
+  std::vector<Word> vocabulary_;
+  Loader loader_;
+  Model model_;
+  DivergenceGuard guard_;
+  State state_;
+  std::optional<std::int64_t> saved_step_;
+  Clock::time_point next_save_ = Clock::now() + min_save_interval;
+};
+
+}  // namespace
+
+TrainingReport train(const Runtime& runtime, const Mesh& mesh, const Tokens& tokens, Recipe recipe,
+                     Checkpoints& checkpoints, const Launch& launch) {
+  if (recipe.batch == 0) recipe.batch = default_batch(tokens);
+  Run run(mesh, tokens, recipe, checkpoints);
+  try {
+    return run.proceed(runtime, launch);
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::numeric) throw;
+    throw Error(error.kind(),
+                fmt::format("training diverged by step {} ({}); start again with a --rate below {} "
+                            "and another --out",
+                            run.step(), error.what(), recipe.rate));
+  }
+}
+
+}  // namespace weft::app

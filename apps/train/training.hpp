@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+#include "train/recipe.hpp"
+#include "weft/checkpoint/series.hpp"
+#include "weft/data/tokens.hpp"
+
+namespace weft::app {
+
+/// What may differ between the launches of one run without changing its result.
+struct Launch {
+  std::filesystem::path vectors;
+  std::int64_t checkpoint_every = 0;  ///< Steps; 0 goes by the clock.
+  std::int64_t stop_after = 0;        ///< Steps of this launch; 0 never stops.
+};
+
+struct TrainingReport {
+  enum class Ending { finished, paused, signalled };
+
+  Ending ending = Ending::finished;
+  std::int64_t step = 0;
+  std::int64_t total_steps = 0;
+  double seconds = 0;
+  double words_per_second = 0;
+  std::optional<double> loss = std::nullopt;  ///< On rank 0.
+};
+
+/// Trains from the newest checkpoint, or from the start, until the run ends or is told to stop.
+/// Either way it saves first. Collective over the mesh, which has the axes "dp" and "ep".
+TrainingReport train(const Runtime& runtime, const Mesh& mesh, const Tokens& tokens, Recipe recipe,
+                     Checkpoints& checkpoints, const Launch& launch);
+
+}  // namespace weft::app

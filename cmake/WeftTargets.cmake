@@ -1,0 +1,49 @@
+# Options for all of Weft's own code.
+add_library(weft_options INTERFACE)
+target_include_directories(weft_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(weft_options INTERFACE fmt::fmt)
+target_compile_options(weft_options INTERFACE
+  -Wall -Wextra -Wshadow $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror>
+  # Results must not depend on where a compiler chooses to fuse a multiply and an add.
+  -ffp-contract=off
+  # Neither changes a value, and both let loops vectorise.
+  -fno-math-errno -fno-trapping-math)
+if(WEFT_SANITIZE)
+  set(weft_sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  target_compile_options(weft_options INTERFACE ${weft_sanitizers} -fno-omit-frame-pointer)
+  target_compile_definitions(weft_options INTERFACE _GLIBCXX_ASSERTIONS)
+  target_link_options(weft_options INTERFACE ${weft_sanitizers})
+endif()
+
+# For sources that do not include Kokkos. They never go through nvcc, which is slow, and whose
+# generated code would trip the stricter warnings.
+add_library(weft_plain_options INTERFACE)
+target_link_libraries(weft_plain_options INTERFACE
+  weft_options nlohmann_json::nlohmann_json hwy::hwy)
+target_compile_options(weft_plain_options INTERFACE -Wpedantic -Wconversion -fopenmp-simd)
+# Only instruction sets with fused multiply-adds can give the bytes that a GPU gives.
+target_compile_definitions(weft_plain_options INTERFACE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+
+add_library(weft_kernel_options INTERFACE)
+target_link_libraries(weft_kernel_options INTERFACE weft_options Kokkos::kokkos)
+if(Kokkos_ENABLE_CUDA AND Kokkos_CXX_COMPILER_ID STREQUAL "NVIDIA")
+  # By default nvcc only warns when a kernel calls a host function.
+  target_compile_options(weft_kernel_options INTERFACE --fmad=false
+    "SHELL:-Xcudafe --diag_error=20011" "SHELL:-Xcudafe --diag_error=20013"
+    "SHELL:-Xcudafe --diag_error=20014" "SHELL:-Xcudafe --diag_error=20015")
+endif()
+
+# weft_add_sources(TARGET [PLAIN source...] [KOKKOS source...] [USES library...])
+# Adds sources that do not include Kokkos, and sources that do. Both may use the libraries.
+function(weft_add_sources target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PLAIN;KOKKOS;USES")
+  target_sources(${target} PRIVATE ${arg_KOKKOS})
+  target_link_libraries(${target} PRIVATE weft_kernel_options ${arg_USES})
+  if(arg_PLAIN)
+    add_library(${target}_plain OBJECT ${arg_PLAIN})
+    target_link_libraries(${target}_plain PRIVATE weft_plain_options ${arg_USES})
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:${target}_plain>)
+    target_link_libraries(${target} PRIVATE hwy::hwy)
+  endif()
+endfunction()

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+
+#include "weft/core/portable.hpp"
+
+namespace weft::detail {
+
+/// For `count >= 0` and `size > 0`. Cannot overflow.
+WEFT_HOST_DEVICE constexpr std::int64_t divide_up(std::int64_t count, std::int64_t size) {
+  return count / size + (count % size != 0 ? 1 : 0);
+}
+
+/// Where slice `part` starts when `count` items are cut into `parts` nearly equal slices.
+WEFT_HOST_DEVICE constexpr std::int64_t slice_start(std::int64_t count, std::int64_t part,
+                                                    std::int64_t parts) {
+  return count / parts * part + (count % parts) * part / parts;
+}
+
+/// The smallest b with `count <= 2^b`.
+WEFT_HOST_DEVICE constexpr int bits_to_count(std::int64_t count) {
+  int bits = 0;
+  for (std::int64_t rest = count - 1; rest > 0; rest >>= 1) ++bits;
+  return bits;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,44 @@
+#include "weft/core/detail/checksum.hpp"
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include <new>
+
+namespace weft::detail {
+namespace {
+
+std::string as_hex(XXH64_hash_t hash) {
+  return fmt::format("{:016x}", hash);
+}
+
+}  // namespace
+
+std::string checksum(std::span<const std::byte> bytes) {
+  return as_hex(XXH3_64bits(bytes.data(), bytes.size()));
+}
+
+std::string checksum(std::string_view text) {
+  return checksum(std::as_bytes(std::span(text)));
+}
+
+RunningChecksum::RunningChecksum() : state_(XXH3_createState()) {
+  if (!state_) throw std::bad_alloc();
+  XXH3_64bits_reset(state_.get());
+}
+
+void RunningChecksum::add(std::span<const std::byte> bytes) {
+  XXH3_64bits_update(state_.get(), bytes.data(), bytes.size());
+}
+
+std::string RunningChecksum::finish() {
+  const XXH64_hash_t hash = XXH3_64bits_digest(state_.get());
+  XXH3_64bits_reset(state_.get());
+  return as_hex(hash);
+}
+
+void RunningChecksum::Free::operator()(XXH3_state_s* state) const {
+  XXH3_freeState(state);
+}
+
+}  // namespace weft::detail

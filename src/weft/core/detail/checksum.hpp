@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+struct XXH3_state_s;
+
+namespace weft::detail {
+
+/// XXH3-64 as 16 hexadecimal digits, the value that `xxhsum -H3` prints.
+std::string checksum(std::span<const std::byte> bytes);
+std::string checksum(std::string_view text);
+
+/// The same checksum, of bytes that arrive in pieces.
+class RunningChecksum {
+ public:
+  RunningChecksum();
+
+  void add(std::span<const std::byte> bytes);
+
+  /// The checksum of all that was added since the last call.
+  std::string finish();
+
+ private:
+  struct Free {
+    void operator()(XXH3_state_s* state) const;
+  };
+  std::unique_ptr<XXH3_state_s, Free> state_;
+};
+
+}  // namespace weft::detail

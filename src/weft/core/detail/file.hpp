@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "weft/core/error.hpp"
+
+namespace weft::detail {
+
+/// Throws an `io` Error such as "cannot write 'x': No space left on device; free some space...".
+[[noreturn]] void fail_io(std::string_view action, const std::filesystem::path& path, int code);
+
+/// An open file. Every failure throws an Error that names it, and short transfers are completed.
+class File {
+ public:
+  /// `if_missing` says what an absent file means: bad input, or damage to stored data.
+  static File open(const std::filesystem::path& path, Error::Kind if_missing);
+
+  /// For reading and writing. The file must not exist.
+  static File create(const std::filesystem::path& path);
+
+  /// For locking: made if absent, and never truncated.
+  static File open_or_create(const std::filesystem::path& path);
+
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] std::int64_t size() const;
+
+  /// Reads on from the current position, of a pipe too. Fills `bytes` unless the file ends.
+  std::size_t read(std::span<std::byte> bytes);
+
+  /// Fills `bytes`. A file that ends sooner is reported as damaged.
+  void read_at(std::int64_t offset, std::span<std::byte> bytes) const;
+
+  void append(std::span<const std::byte> bytes);
+  void append(std::string_view text) { append(std::as_bytes(std::span(text))); }
+
+  /// Returns once the contents are on the disk.
+  void sync();
+
+  /// Takes an exclusive lock that lasts until the file is closed or the process dies. False if
+  /// another holds it; true also on a file system without locks.
+  bool try_lock();
+
+ private:
+  File(std::filesystem::path path, int descriptor);
+
+  std::filesystem::path path_;
+  int descriptor_;
+};
+
+/// Writes a new file and syncs it.
+void write_durably(const std::filesystem::path& path, std::string_view contents);
+
+/// Closes a file and then removes it. In the other order, NFS would leave a stand-in behind.
+void remove_file(File file);
+
+/// Makes the folder and its parents, so that they survive a power cut.
+void make_directories(const std::filesystem::path& path);
+
+/// Returns once the folder's entries are on the disk.
+void sync_directory(const std::filesystem::path& path);
+
+/// Renames within one folder, and returns once that is on the disk.
+void rename_durably(const std::filesystem::path& from, const std::filesystem::path& to);
+
+/// The folder that holds `path`: "." for a bare name.
+std::filesystem::path folder_of(const std::filesystem::path& path);
+
+/// The names in a folder, in no particular order.
+std::vector<std::string> names_in(const std::filesystem::path& folder);
+
+/// Whether nothing is at `path`, or only an empty folder.
+bool is_vacant(const std::filesystem::path& path);
+
+/// Unlike `std::filesystem::exists`, reports a failure to look as an Error.
+bool path_exists(const std::filesystem::path& path);
+
+}  // namespace weft::detail

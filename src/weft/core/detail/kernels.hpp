@@ -1,0 +1,81 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "weft/core/detail/arithmetic.hpp"
+#include "weft/core/detail/huge_pages.hpp"
+#include "weft/core/views.hpp"
+
+namespace weft::detail {
+
+using Range = Kokkos::RangePolicy<Space, Kokkos::IndexType<std::int64_t>>;
+
+/// Host memory that Kokkos does not own.
+template <class T>
+using HostSpan = Kokkos::View<T*, Kokkos::LayoutRight, Kokkos::HostSpace, Kokkos::MemoryUnmanaged>;
+
+template <class T>
+Vector<T> allocate(const char* label, std::int64_t count) {
+  Vector<T> view(Kokkos::view_alloc(Kokkos::WithoutInitializing, std::string(label)),
+                 static_cast<std::size_t>(count));
+  if (space_is_host) prefer_huge_pages(view.data(), view.size() * sizeof(T));
+  return view;
+}
+
+/// An array that is used again every step. It only grows, with room to spare, so that steps of
+/// about the same size allocate nothing.
+template <class T>
+class Buffer {
+ public:
+  explicit Buffer(const char* label) : label_(label) {}
+
+  /// The contents are undefined afterwards.
+  T* resize(std::int64_t count) {
+    if (static_cast<std::size_t>(count) > storage_.size()) {
+      storage_ = {};
+      storage_ = allocate<T>(label_, count + count / 4);
+    }
+    size_ = count;
+    return data();
+  }
+
+  [[nodiscard]] T* data() const { return storage_.data(); }
+  [[nodiscard]] std::int64_t size() const { return size_; }
+  [[nodiscard]] Vector<T> view() const {
+    return Kokkos::subview(storage_, std::pair<std::int64_t, std::int64_t>(0, size_));
+  }
+
+ private:
+  const char* label_;
+  Vector<T> storage_;
+  std::int64_t size_ = 0;
+};
+
+/// Copies from `Space` to the host, after the kernels before it. Done on return.
+template <class T>
+void copy_to_host(const Space& space, T* host, const T* source, std::int64_t count) {
+  const auto size = static_cast<std::size_t>(count);
+  if (space_is_host) {
+    std::copy_n(source, size, host);
+    return;
+  }
+  Kokkos::deep_copy(space, HostSpan<T>(host, size), Vector<const T>(source, size));
+  space.fence();
+}
+
+/// Copies from the host to `Space`. The host memory may be reused on return.
+template <class T>
+void copy_from_host(const Space& space, T* target, const T* host, std::int64_t count) {
+  const auto size = static_cast<std::size_t>(count);
+  if (space_is_host) {
+    std::copy_n(host, size, target);
+    return;
+  }
+  Kokkos::deep_copy(space, Vector<T>(target, size), HostSpan<const T>(host, size));
+  space.fence();
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,106 @@
+#include "weft/core/detail/manifest.hpp"
+
+#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/file.hpp"
+#include "weft/core/files.hpp"
+
+namespace weft::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::int64_t max_manifest_bytes = std::int64_t{1} << 30U;
+constexpr int max_manifest_depth = 16;
+
+// File names need not be UTF-8, but JSON must be.
+std::string dump(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+// Scanned before parsing, because dumping a deep document would overflow the stack.
+bool nests_too_deeply(std::string_view text) {
+  int depth = 0;
+  bool in_string = false;
+  for (std::size_t at = 0; at < text.size() && depth <= max_manifest_depth; ++at) {
+    const char byte = text[at];
+    if (byte == '\\') ++at;
+    if (byte == '"') in_string = !in_string;
+    if (!in_string && (byte == '[' || byte == '{')) ++depth;
+    if (!in_string && (byte == ']' || byte == '}')) --depth;
+  }
+  return depth > max_manifest_depth;
+}
+
+Json parse_manifest(const fs::path& path) {
+  std::string text;
+  try {
+    text = read_text(path, max_manifest_bytes);
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::input) throw;
+    damaged("{}", error.what());
+  }
+  if (nests_too_deeply(text)) {
+    damaged("'{}' is damaged: it nests more than {} levels deep", path.string(),
+            max_manifest_depth);
+  }
+  return Json::parse(text);
+}
+
+}  // namespace
+
+void write_manifest(const fs::path& folder, const Format& format, Json contents) {
+  contents["format"] = format.name;
+  contents["version"] = format.version;
+  contents["checksum"] = checksum(dump(contents, -1));
+  const std::string text = dump(contents, 1) + '\n';
+  if (std::ssize(text) > max_manifest_bytes) {
+    bad_input(
+        "the manifest in '{}' would take {} bytes, over the limit of {}; use fewer, larger "
+        "pieces",
+        folder.string(), text.size(), max_manifest_bytes);
+  }
+  write_durably(folder / manifest_name, text);
+}
+
+Json read_manifest(const fs::path& folder, const Format& format) {
+  const fs::path path = folder / manifest_name;
+  return decode_manifest(folder, [&] {
+    Json contents = parse_manifest(path);
+    const std::string stored_checksum = contents.at("checksum");
+    contents.erase("checksum");
+    if (checksum(dump(contents, -1)) != stored_checksum) {
+      damaged("'{}' is damaged or was edited: it fails its checksum", path.string());
+    }
+    if (const std::string name = contents.at("format"); name != format.name) {
+      bad_input("'{}' holds the format '{}', not '{}'; check the path", folder.string(), name,
+                format.name);
+    }
+    if (const std::int64_t version = contents.at("version"); version > format.version) {
+      bad_input("'{}' has format version {}, but this Weft reads up to {}; upgrade Weft",
+                path.string(), version, format.version);
+    }
+    return contents;
+  });
+}
+
+bool holds_format(const fs::path& folder, const Format& format) {
+  try {
+    read_manifest(folder, format);
+    return true;
+  } catch (const Error& error) {
+    if (error.kind() == Error::Kind::io) throw;
+    return false;
+  }
+}
+
+std::string plain_file_name(const fs::path& folder, const Json& name) {
+  std::string text = name;
+  if (text.empty() || text.starts_with('.') ||
+      text.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
+    damaged("'{}' is damaged: '{}' is not a plain file name", (folder / manifest_name).string(),
+            text);
+  }
+  return text;
+}
+
+}  // namespace weft::detail

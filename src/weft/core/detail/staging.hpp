@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "weft/core/detail/file.hpp"
+
+// Output appears whole or not at all: it is written under a hidden name beside its target
+// (".NAME.weft-partial-XXXX") and renamed when it is on the disk. The writer holds a lock on it,
+// which tells what a crash left behind from what a live process is still writing.
+namespace weft::detail {
+
+/// A hidden name beside `target` that nothing else uses.
+std::filesystem::path partial_path(const std::filesystem::path& target);
+
+/// Puts right what crashed writers left in `folder`: removes their partial output, and brings back
+/// a folder that they had moved aside but not yet replaced.
+void recover_from_crashes(const std::filesystem::path& folder);
+
+/// Removes a folder so that a crash never leaves part of it under its name.
+void remove_atomically(const std::filesystem::path& folder);
+
+/// A folder under construction. Removed unless committed.
+class StagedDirectory {
+ public:
+  explicit StagedDirectory(const std::filesystem::path& target);
+  StagedDirectory(const StagedDirectory&) = delete;
+  StagedDirectory& operator=(const StagedDirectory&) = delete;
+  ~StagedDirectory();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+  /// Gives the folder its name, replacing any folder of that name. Its files must be synced.
+  void commit();
+
+ private:
+  std::filesystem::path target_;
+  std::filesystem::path path_;
+  std::optional<File> lock_;
+};
+
+}  // namespace weft::detail

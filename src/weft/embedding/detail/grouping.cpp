@@ -1,0 +1,127 @@
+#include "weft/embedding/detail/grouping.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace weft::detail {
+namespace {
+
+/// One stable pass of a least-significant-digit radix sort.
+struct RadixPass {
+  std::int64_t count;
+  std::int64_t tile_keys;
+  std::int64_t digits;  // a power of two
+  int shift;
+  const std::int64_t* keys;
+  const std::int32_t* order;  // null in the first pass, where it would be 0, 1, 2, ...
+  std::int64_t* sorted_keys;
+  std::int32_t* sorted_order;
+  std::int32_t* histograms;  // tiles x digits
+
+  [[nodiscard]] KOKKOS_FUNCTION std::int64_t digit_of(std::int64_t key) const {
+    return (key >> shift) & (digits - 1);
+  }
+  [[nodiscard]] KOKKOS_FUNCTION std::int64_t end_of(std::int64_t tile) const {
+    return (tile + 1) * tile_keys < count ? (tile + 1) * tile_keys : count;
+  }
+};
+
+void run_pass(const Space& space, const RadixPass& pass) {
+  const std::int64_t tiles = divide_up(pass.count, pass.tile_keys);
+  Kokkos::parallel_for(
+      "weft::grouping::count", Range(space, 0, tiles), KOKKOS_LAMBDA(std::int64_t tile) {
+        const RadixPass local = pass;
+        std::int32_t* const histogram = local.histograms + tile * local.digits;
+        for (std::int64_t digit = 0; digit < local.digits; ++digit) histogram[digit] = 0;
+        const std::int64_t end = local.end_of(tile);
+        for (std::int64_t at = tile * local.tile_keys; at < end; ++at) {
+          ++histogram[local.digit_of(local.keys[at])];
+        }
+      });
+  Kokkos::parallel_scan(
+      "weft::grouping::offsets", Range(space, 0, tiles * pass.digits),
+      KOKKOS_LAMBDA(std::int64_t index, std::int32_t & before, bool is_final) {
+        std::int32_t& cell = pass.histograms[index % tiles * pass.digits + index / tiles];
+        const std::int32_t keys_in_cell = cell;
+        if (is_final) cell = before;
+        before += keys_in_cell;
+      });
+  Kokkos::parallel_for(
+      "weft::grouping::scatter", Range(space, 0, tiles), KOKKOS_LAMBDA(std::int64_t tile) {
+        const RadixPass local = pass;  // so that the stores below cannot seem to change it
+        std::int32_t* const next = local.histograms + tile * local.digits;
+        const std::int64_t end = local.end_of(tile);
+        for (std::int64_t at = tile * local.tile_keys; at < end; ++at) {
+          const std::int64_t key = local.keys[at];
+          const std::int32_t target = next[local.digit_of(key)]++;
+          local.sorted_keys[target] = key;
+          local.sorted_order[target] =
+              local.order != nullptr ? local.order[at] : static_cast<std::int32_t>(at);
+        }
+      });
+}
+
+struct RunFinder {
+  std::int64_t count;
+  const std::int64_t* sorted_keys;
+  const std::int32_t* order;
+  std::int64_t* run_keys;
+  std::int32_t* starts;
+  std::int32_t* run_of;
+
+  using value_type = std::int32_t;
+
+  // A run's last position writes its key and its end, so no two threads write one place.
+  KOKKOS_FUNCTION void operator()(std::int64_t at, std::int32_t& run, bool is_final) const {
+    const bool is_last = at + 1 == count || sorted_keys[at + 1] != sorted_keys[at];
+    if (is_final) {
+      run_of[order[at]] = run;
+      if (at == 0) starts[0] = 0;
+      if (is_last) {
+        run_keys[run] = sorted_keys[at];
+        starts[run + 1] = static_cast<std::int32_t>(at + 1);
+      }
+    }
+    run += is_last ? 1 : 0;
+  }
+};
+
+}  // namespace
+
+SortShape SortShape::suited_to(const Space& space, std::int64_t count) {
+  if (!space_is_host) return {.tile_keys = 64, .max_digit_bits = 4};
+  return {.tile_keys = std::max<std::int64_t>(divide_up(count, space.concurrency()), 1024),
+          .max_digit_bits = 10};
+}
+
+void Grouping::sort(const Space& space, std::int64_t key_limit, SortShape shape) {
+  const std::int64_t count = size();
+  spare_keys_.resize(count);
+  order_.resize(count);
+  spare_order_.resize(count);
+  starts_.resize(count + 1);
+  runs_ = 0;
+  if (count == 0) return;
+
+  const int key_bits = std::max(bits_to_count(key_limit), 1);
+  const auto digit_bits =
+      static_cast<int>(divide_up(key_bits, divide_up(key_bits, shape.max_digit_bits)));
+  const std::int64_t digits = std::int64_t{1} << digit_bits;
+  histograms_.resize(divide_up(count, shape.tile_keys) * digits);
+  for (int shift = 0; shift < key_bits; shift += digit_bits) {
+    run_pass(space, {count, shape.tile_keys, digits, shift, keys_.data(),
+                     shift == 0 ? nullptr : order_.data(), spare_keys_.data(), spare_order_.data(),
+                     histograms_.data()});
+    std::swap(keys_, spare_keys_);
+    std::swap(order_, spare_order_);
+  }
+
+  std::int32_t runs = 0;
+  Kokkos::parallel_scan("weft::grouping::find_runs", Range(space, 0, count),
+                        RunFinder{count, keys_.data(), order_.data(), spare_keys_.data(),
+                                  starts_.data(), spare_order_.data()},
+                        runs);
+  runs_ = runs;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+
+#include "weft/core/portable.hpp"
+
+namespace weft {
+
+namespace detail {
+/// Wrapped, because Kokkos reads a View of pointers as a View with one more axis.
+struct RowAddress {
+  const float* values;
+};
+}  // namespace detail
+
+/// The rows of a plan's ids where they already lie, for use inside kernels. A repeated id shares
+/// one copy, and a rank's own rows are not copied at all.
+class PulledRows {
+ public:
+  PulledRows() = default;
+  explicit PulledRows(const detail::RowAddress* addresses) : addresses_(addresses) {}
+
+  /// The `dim` values of the row of the plan's id number `index`.
+  WEFT_HOST_DEVICE const float* operator[](std::int64_t index) const {
+    return addresses_[index].values;
+  }
+
+ private:
+  const detail::RowAddress* addresses_ = nullptr;
+};
+
+}  // namespace weft

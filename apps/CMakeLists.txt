@@ -15,6 +15,7 @@ weft_add_sources(weft_commands
     neighbors/command.cpp
     neighbors/search.cpp
     train/command.cpp
+    train/context_pairs.cpp
     train/divergence.cpp
     train/gradients_simd.cpp
     train/meter.cpp

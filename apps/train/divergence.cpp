@@ -1,18 +1,21 @@
 #include "train/divergence.hpp"
 
 #include <numbers>
+#include <utility>
 
 #include "common/command.hpp"
 
 namespace weft::app {
 namespace {
 
-// Enough to average out a few unlucky pairs, and the swings of a small vocabulary's first steps.
-constexpr std::int64_t steps_per_verdict = 16;
-constexpr std::int64_t contexts_per_verdict = 2000;
-constexpr std::int64_t contexts_for_last_verdict = 100;
+constexpr std::int64_t contexts_per_reading = 2000;
+constexpr std::int64_t min_contexts_to_judge = 100;
 
-constexpr double tolerated_ratio = 2;
+// Sound runs on a small vocabulary overshoot for a few dozen steps, and then recover.
+constexpr double high_ratio = 3;
+constexpr std::int64_t tolerated_high_readings = 128;
+
+constexpr double tolerated_final_ratio = 1.1;
 
 }  // namespace
 
@@ -20,35 +23,39 @@ DivergenceGuard::DivergenceGuard(const Recipe& recipe)
     : untrained_loss_(static_cast<double>(1 + recipe.negatives) * std::numbers::ln2) {}
 
 void DivergenceGuard::add(const Loss& loss) {
-  recent_ += loss;
-  all_contexts_ += loss.contexts;
-  if (++recent_steps_ >= steps_per_verdict && recent_.contexts >= contexts_per_verdict) judge();
+  open_ += loss;
+  if (open_.contexts < contexts_per_reading) return;
+  latest_ = std::exchange(open_, {});
+  high_readings_ = latest_.mean() > high_ratio * untrained_loss_ ? high_readings_ + 1 : 0;
+  if (high_readings_ > tolerated_high_readings) refuse(latest_);
 }
 
-void DivergenceGuard::finish() {
-  if (all_contexts_ == 0) {
+void DivergenceGuard::finish() const {
+  Loss last = latest_;
+  last += open_;
+  if (last.contexts == 0) {
     bad_input(
         "there was nothing to learn from: no two words met in one document. Give more text, or use "
-        "--sample 0, a lower --min-count or --documents file, with another --out");
+        "--sample 0, a lower --min-count or --documents file");
   }
-  if (recent_.contexts >= contexts_for_last_verdict) judge();
+  if (last.contexts >= min_contexts_to_judge &&
+      last.mean() > tolerated_final_ratio * untrained_loss_) {
+    refuse(last);
+  }
 }
 
-void DivergenceGuard::judge() {
-  if (recent_.mean() > tolerated_ratio * untrained_loss_) {
-    throw Error(Error::Kind::numeric,
-                fmt::format("the loss is {:.1f}, and untrained vectors have {:.1f}", recent_.mean(),
-                            untrained_loss_));
-  }
-  recent_ = {};
-  recent_steps_ = 0;
+void DivergenceGuard::refuse(const Loss& loss) const {
+  throw Error(Error::Kind::numeric,
+              fmt::format("the loss is {:.1f}, and untrained vectors have {:.1f}", loss.mean(),
+                          untrained_loss_));
 }
 
 void DivergenceGuard::describe(State& state, const std::string& name) {
-  state.add(name + ".recent_units", recent_.units);
-  state.add(name + ".recent_contexts", recent_.contexts);
-  state.add(name + ".recent_steps", recent_steps_);
-  state.add(name + ".all_contexts", all_contexts_);
+  state.add(name + ".open_units", open_.units);
+  state.add(name + ".open_contexts", open_.contexts);
+  state.add(name + ".latest_units", latest_.units);
+  state.add(name + ".latest_contexts", latest_.contexts);
+  state.add(name + ".high_readings", high_readings_);
 }
 
 }  // namespace weft::app

@@ -10,27 +10,26 @@ namespace weft::app {
 
 /// Notices that training has diverged. Adagrad bounds each step, so too high a rate gives no NaN;
 /// it gives a loss far above that of untrained vectors. The guard is part of the checkpoint, so a
-/// resumed run is judged exactly as an unbroken one.
+/// resumed run is judged exactly as an unbroken one. Local, and all ranks throw alike.
 class DivergenceGuard {
  public:
   explicit DivergenceGuard(const Recipe& recipe);
 
-  /// Takes a step's loss over all ranks, and throws a `numeric` Error if the loss of late is too
-  /// high. All ranks throw alike.
+  /// Takes a step's loss over all ranks. Throws a `numeric` Error once that has long been too high.
   void add(const Loss& loss);
 
-  /// Judges what is left at the end of the run, and refuses a run that had no pair to learn from.
-  void finish();
+  /// Refuses a run that ends worse than it began, or that had no pair to learn from.
+  void finish() const;
 
   void describe(State& state, const std::string& name);
 
  private:
-  void judge();
+  [[noreturn]] void refuse(const Loss& loss) const;
 
   double untrained_loss_;
-  Loss recent_;
-  std::int64_t recent_steps_ = 0;
-  std::int64_t all_contexts_ = 0;
+  Loss open_;    // steps since the last reading, which needs enough pairs to mean something
+  Loss latest_;  // that reading
+  std::int64_t high_readings_ = 0;  // in a row
 };
 
 }  // namespace weft::app

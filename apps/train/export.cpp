@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "common/vectors_file.hpp"
-#include "train/arrays.hpp"
 #include "weft/core/files.hpp"
 
 namespace weft::app {
@@ -26,7 +25,7 @@ void export_vectors(const Communicator& ranks, Table& table, std::span<const Wor
   const auto dim = static_cast<std::size_t>(table.dim());
   const auto batch_rows =
       std::max<std::int64_t>(batch_bytes / static_cast<std::int64_t>(dim * sizeof(float)), 1);
-  const auto ids = uninitialised<std::int64_t>("weft::train::export_ids", batch_rows);
+  const auto ids = allocate<std::int64_t>("weft::train::export_ids", batch_rows);
   std::optional<AtomicFile> file;
   ranks.on_first_rank(
       [&] { file.emplace(path).append(vectors_header(table.rows(), table.dim())); });

@@ -1,6 +1,5 @@
 #include "train/gradients.hpp"
 
-#include "train/arrays.hpp"
 #include "train/gradients_simd.hpp"
 #include "weft/core/lanes.hpp"
 
@@ -52,7 +51,7 @@ struct Place {
 };
 
 Teams team_per_place(const Pairs& pairs) {
-  static_assert(tile_centres == tile_negatives, "a place also stands for one negative");
+  static_assert(tile_centres >= tile_negatives, "the first places also stand for the negatives");
   return {static_cast<int>(pairs.tiles * tile_centres), team_size_for(Space())};
 }
 
@@ -116,7 +115,7 @@ KOKKOS_INLINE_FUNCTION float input_gradient(const GradientWork& work, const Slop
 KOKKOS_INLINE_FUNCTION float context_gradient(const GradientWork& work, const Slopes& slopes,
                                               std::int64_t context, int column) {
   float sum = 0;
-  for (int offset = slopes.window; offset >= -slopes.window; --offset) {
+  for (int offset = -slopes.window; offset <= slopes.window; ++offset) {
     const std::int64_t centre = context - offset;
     if (centre < 0 || centre >= work.pairs.centres || !reaches(work.pairs.reach[centre], offset)) {
       continue;
@@ -144,8 +143,10 @@ void combine_rows(const GradientWork& work, const Slopes& slopes) {
         const Place place(work.pairs, team);
         const std::int64_t negative = work.pairs.first_negative(place.tile) + place.index;
         Kokkos::parallel_for(Kokkos::TeamThreadRange(team, work.dim), [&](int column) {
-          work.output_gradients[negative * work.dim + column] =
-              negative_gradient(work, slopes, place, column);
+          if (place.index < tile_negatives) {
+            work.output_gradients[negative * work.dim + column] =
+                negative_gradient(work, slopes, place, column);
+          }
           if (!place.has_centre) return;
           const std::int64_t element = place.centre * work.dim + column;
           work.input_gradients[element] = input_gradient(work, slopes, place, column);
@@ -170,9 +171,9 @@ Loss compute_with_simd(const GradientWork& work) {
 Gradients::Gradients(const Recipe& recipe, std::int64_t max_samples)
     : recipe_(recipe),
       max_samples_(max_samples),
-      input_(uninitialised<float>("weft::train::input_gradients",
-                                  max_samples * block_tokens * recipe.dim)),
-      output_(uninitialised<float>(
+      input_(
+          allocate<float>("weft::train::input_gradients", max_samples * block_tokens * recipe.dim)),
+      output_(allocate<float>(
           "weft::train::output_gradients",
           max_samples * (block_tokens + tiles_per_block * tile_negatives) * recipe.dim)) {}
 
@@ -180,6 +181,7 @@ Gradients::Result Gradients::compute(const Pairs& pairs, PulledRows input_rows,
                                      PulledRows output_rows) {
   const GradientWork work{.pairs = pairs,
                           .dim = static_cast<int>(recipe_.dim),
+                          .window = static_cast<int>(recipe_.window),
                           .negative_weight = static_cast<float>(recipe_.negatives) / tile_negatives,
                           .input_rows = input_rows,
                           .output_rows = output_rows,
@@ -196,10 +198,9 @@ Gradients::Result Gradients::compute(const Pairs& pairs, PulledRows input_rows,
     return result;
   }
 
-  Slopes slopes{nullptr, static_cast<int>(recipe_.window)};
+  Slopes slopes{nullptr, work.window};
   if (slopes_.size() == 0) {
-    slopes_ =
-        uninitialised<float>("weft::train::slopes", max_samples_ * block_tokens * slopes.slots());
+    slopes_ = allocate<float>("weft::train::slopes", max_samples_ * block_tokens * slopes.slots());
   }
   slopes.values = slopes_.data();
   result.loss = score_pairs(work, slopes);

@@ -7,7 +7,7 @@ namespace {
 
 // Adagrad's epsilon. This large, it keeps the first few steps of a rare word in proportion to their
 // gradients, where plain Adagrad would make them all full size.
-constexpr float damping = 4;
+constexpr float damping = 8;
 
 Table make_table(const Mesh& mesh, std::int64_t words, const Recipe& recipe,
                  std::optional<float> initial_range) {

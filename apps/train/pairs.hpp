@@ -63,10 +63,12 @@ struct Loss {
 /// The arguments of the gradient kernel. Every sum in it has a fixed order:
 /// - a score is a dot product in lane order;
 /// - a centre's input gradient adds up its tile's negatives, and then its contexts, in order;
-/// - an output gradient adds up the centres that it is paired with, in order.
+/// - a negative's gradient adds up its tile's centres in order, and a context's adds up those that
+///   reach it in reverse order.
 struct GradientWork {
   Pairs pairs;
   int dim = 0;
+  int window = 0;
   float negative_weight = 0;  ///< Of each shared negative, for each context of the centre.
   PulledRows input_rows;      ///< For each centre.
   PulledRows output_rows;     ///< For each of `pairs.words`.

@@ -10,8 +10,6 @@
 namespace weft::app::simd {
 namespace {
 
-static_assert(tiles_per_block * tile_negatives <= block_tokens);
-
 /// This thread's scratch space, aligned to a cache line.
 float* scratch_of(std::int64_t floats) {
   constexpr std::size_t cache_line = 64;
@@ -32,29 +30,31 @@ SampleRows::SampleRows(const GradientWork& work, std::int64_t sample)
   if (tiles == 0) return;
   const std::int64_t first_centre = pairs.tile_list[first_tile].first_centre;
   const std::int64_t first_negative = pairs.first_negative(first_tile);
-  centres = (tiles - 1) * tile_centres + pairs.tile_list[first_tile + tiles - 1].centres;
-  negatives = tiles * tile_negatives;
+  const Tile last = pairs.tile_list[first_tile + tiles - 1];
+  centres = static_cast<std::size_t>(last.first_centre + last.centres - first_centre);
+  negatives = static_cast<std::size_t>(tiles) * tile_negatives;
   reach = pairs.reach + first_centre;
 
-  // A short last tile repeats its last centre, so that the loops need not care.
-  for (int at = 0; at < tiles * tile_centres; ++at) {
-    const auto index = static_cast<std::size_t>(at);
-    input[index] = work.input_rows[first_centre + std::min(at, centres - 1)];
-    context[index] = work.output_rows[first_centre + std::min(at, centres - 1)];
-    negative[index] = work.output_rows[first_negative + at];
+  for (std::size_t at = 0; at < centres; ++at) {
+    input[at] = work.input_rows[first_centre + static_cast<std::int64_t>(at)];
+    context[at] = work.output_rows[first_centre + static_cast<std::int64_t>(at)];
+  }
+  for (std::size_t at = 0; at < negatives; ++at) {
+    negative[at] = work.output_rows[first_negative + static_cast<std::int64_t>(at)];
   }
   input_gradients = work.input_gradients + first_centre * dim;
   context_gradients = work.output_gradients + first_centre * dim;
   negative_gradients = work.output_gradients + first_negative * dim;
   if (dim % lane_count != 0) pad();
+  std::fill_n(input.begin() + centres, tile_centres - last.centres, input[centres - 1]);
 }
 
 void SampleRows::pad() {
   dim += lane_count - dim % lane_count;
-  const std::int64_t part = negatives * dim;
-  float* next = scratch_of(6 * part);
-  for (auto* rows : {&input, &context, &negative}) {
-    for (const float*& row : std::span(*rows).first(static_cast<std::size_t>(negatives))) {
+  float* next = scratch_of(2 * static_cast<std::int64_t>(2 * centres + negatives) * dim);
+  for (const auto rows : {std::span(input.data(), centres), std::span(context.data(), centres),
+                          std::span(negative.data(), negatives)}) {
+    for (const float*& row : rows) {
       std::fill_n(next + dim - lane_count, lane_count, 0.0F);
       std::copy_n(row, true_dim_, next);
       row = next;
@@ -63,15 +63,15 @@ void SampleRows::pad() {
   }
   true_gradients_ = {input_gradients, context_gradients, negative_gradients};
   input_gradients = next;
-  context_gradients = next + part;
-  negative_gradients = next + 2 * part;
+  context_gradients = row_of(input_gradients, centres);
+  negative_gradients = row_of(context_gradients, centres);
 }
 
 void SampleRows::finish() const {
   if (dim == true_dim_) return;
-  const auto unpad = [&](const float* padded, int rows, float* target) {
-    for (int row = 0; row < rows; ++row) {
-      std::copy_n(padded + row * dim, true_dim_, target + row * true_dim_);
+  const auto unpad = [&](float* padded, std::size_t rows, float* target) {
+    for (std::size_t row = 0; row < rows; ++row) {
+      target = std::copy_n(row_of(padded, row), true_dim_, target);
     }
   };
   unpad(input_gradients, centres, true_gradients_[0]);

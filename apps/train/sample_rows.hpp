@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "train/pairs.hpp"
@@ -17,14 +18,20 @@ class SampleRows {
   /// Copies padded gradients to where they belong.
   void finish() const;
 
-  int centres = 0;
-  int negatives = 0;
+  [[nodiscard]] float* row_of(float* gradients, std::size_t row) const {
+    return gradients + static_cast<std::int64_t>(row) * dim;
+  }
+
+  std::size_t centres = 0;
+  std::size_t negatives = 0;
   std::int64_t dim = 0;  ///< With the padding.
   const Reach* reach = nullptr;
 
-  std::array<const float*, block_tokens> input;
-  std::array<const float*, block_tokens> context;
-  std::array<const float*, block_tokens> negative;
+  /// The last centre is repeated to the end of its tile, for loops that take several at a time.
+  std::array<const float*, block_tokens> input{};
+  std::array<const float*, block_tokens> context{};
+  std::array<const float*, std::size_t{tiles_per_block} * tile_negatives> negative{};
+
   float* input_gradients = nullptr;
   float* context_gradients = nullptr;
   float* negative_gradients = nullptr;

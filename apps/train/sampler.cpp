@@ -1,7 +1,5 @@
 #include "train/sampler.hpp"
 
-#include "train/arrays.hpp"
-
 namespace weft::app {
 namespace {
 
@@ -121,6 +119,14 @@ void draw_negatives(const Sampler::Odds& odds, const Pairs& pairs, std::int64_t 
       });
 }
 
+template <class T>
+Vector<T> upload(const char* label, const std::vector<T>& values) {
+  auto copy = allocate<T>(label, std::ssize(values));
+  Kokkos::deep_copy(copy, Kokkos::View<const T*, Kokkos::LayoutRight, Kokkos::HostSpace>(
+                              values.data(), values.size()));
+  return copy;
+}
+
 Sampler::Odds odds_for(std::span<const Word> vocabulary, const Recipe& recipe) {
   std::vector<std::uint32_t> keep = keep_thresholds(vocabulary, recipe.sample);
   keep.push_back(0);
@@ -134,13 +140,13 @@ Sampler::Arrays arrays_for(std::int64_t samples) {
   const std::int64_t centres = samples * block_tokens;
   const std::int64_t tiles = samples * tiles_per_block;
   const auto bounds = static_cast<std::size_t>(samples + 1);
-  return {uninitialised<std::int64_t>("weft::train::words", centres + tiles * tile_negatives),
-          uninitialised<std::int32_t>("weft::train::documents", centres),
-          uninitialised<std::uint8_t>("weft::train::widths", centres),
-          uninitialised<Reach>("weft::train::reach", centres),
+  return {allocate<std::int64_t>("weft::train::words", centres + tiles * tile_negatives),
+          allocate<std::int32_t>("weft::train::documents", centres),
+          allocate<std::uint8_t>("weft::train::widths", centres),
+          allocate<Reach>("weft::train::reach", centres),
           Vector<std::int32_t>("weft::train::first_centre", bounds),
           Vector<std::int32_t>("weft::train::first_tile", bounds),
-          uninitialised<Tile>("weft::train::tiles", tiles)};
+          allocate<Tile>("weft::train::tiles", tiles)};
 }
 
 }  // namespace

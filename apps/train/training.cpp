@@ -22,6 +22,16 @@ std::int64_t default_batch(const Tokens& tokens) {
   return std::clamp<std::int64_t>(tokens.size() / block_tokens / min_steps_per_epoch, 1, 64);
 }
 
+/// Falls evenly to zero. It also rises over the first steps, where Adagrad has seen too little to
+/// hold back the most frequent rows.
+float rate_at(const Recipe& recipe, std::int64_t step, std::int64_t total_steps) {
+  const std::int64_t warm_up = std::clamp<std::int64_t>(total_steps / 10, 1, 64);
+  const double risen =
+      static_cast<double>(std::min(step + 1, warm_up)) / static_cast<double>(warm_up);
+  const double left = static_cast<double>(total_steps - step) / static_cast<double>(total_steps);
+  return static_cast<float>(recipe.rate * risen * left);
+}
+
 std::vector<Word> checked_vocabulary(const Communicator& ranks, const Tokens& tokens) {
   tokens.verify(ranks);
   std::vector<Word> vocabulary;
@@ -99,10 +109,8 @@ class Run {
 
   /// Returns the loss over all ranks.
   Loss take_step(std::int64_t checkpoint_every) {
-    const double left =
-        1 - static_cast<double>(step()) / static_cast<double>(loader_.total_steps());
-    const Loss mine =
-        model_.train_on(loader_.next().value(), static_cast<float>(recipe_.rate * left));
+    const float rate = rate_at(recipe_, step(), loader_.total_steps());
+    const Loss mine = model_.train_on(loader_.next().value(), rate);
 
     // Clocks differ, so the ranks vote on whether a save is due.
     std::array<std::int64_t, 3> sums{mine.units, mine.contexts, Clock::now() >= next_save_ ? 1 : 0};

@@ -1,13 +1,20 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
+#include <cstdint>
+#include <string>
+#include <utility>
 
+#include "weft/core/detail/huge_pages.hpp"
 #include "weft/core/simd.hpp"
 
 namespace weft {
 
 /// Where Weft's kernels run and its data lives: Kokkos's default.
 using Space = Kokkos::DefaultExecutionSpace;
+
+/// A policy with 64-bit indices.
+using Range = Kokkos::RangePolicy<Space, Kokkos::IndexType<std::int64_t>>;
 
 template <class T>
 using Vector = Kokkos::View<T*, Kokkos::LayoutRight, Space::memory_space>;
@@ -21,6 +28,19 @@ template <class T>
 using TeamScratch = Kokkos::View<T*, Space::scratch_memory_space, Kokkos::MemoryUnmanaged>;
 
 inline constexpr bool space_is_host = std::is_same_v<Space::memory_space, Kokkos::HostSpace>;
+
+/// A Vector that is not initialised. On a host a large one lies on huge pages, which makes reading
+/// it at random, and sending it, much faster.
+template <class T>
+Vector<T> allocate(const char* label, std::int64_t count) {
+  const auto size = static_cast<std::size_t>(count);
+  const std::size_t slack = space_is_host ? detail::huge_page_slack(size * sizeof(T)) : 0;
+  const Vector<T> whole(Kokkos::view_alloc(Kokkos::WithoutInitializing, std::string(label)),
+                        size + slack / sizeof(T));
+  const std::size_t skipped =
+      slack == 0 ? 0 : detail::start_on_huge_pages(whole.data(), size * sizeof(T)) / sizeof(T);
+  return Kokkos::subview(whole, std::pair(skipped, skipped + size));
+}
 
 /// Whether to run a kernel's SIMD specialisation in place of its GPU-shaped form.
 inline bool use_host_simd() {

@@ -99,7 +99,7 @@ Loader::Loader(const Communicator& ranks, Tokens tokens, const LoaderOptions& op
     const std::int64_t most_samples = std::min(options.global_batch, impl_->total_samples());
     const std::int64_t capacity =
         detail::divide_up(most_samples, ranks.size()) * options.block_size;
-    impl_->storage = detail::allocate<std::int64_t>("weft::loader::batch", capacity);
+    impl_->storage = allocate<std::int64_t>("weft::loader::batch", capacity);
     if (!space_is_host) impl_->staged.resize(static_cast<std::size_t>(capacity));
   });
 }

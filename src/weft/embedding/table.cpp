@@ -39,8 +39,8 @@ void check_options(const TableOptions& options, const RowwiseAdagrad& optimizer)
 
 void allocate_values(detail::Shard& shard, std::int64_t rows) {
   try {
-    shard.weights = detail::allocate<float>("weft::table::weights", rows * shard.dim);
-    shard.squares = detail::allocate<float>("weft::table::squares", rows);
+    shard.weights = allocate<float>("weft::table::weights", rows * shard.dim);
+    shard.squares = allocate<float>("weft::table::squares", rows);
   } catch (const std::exception&) {
     detail::fail(Error::Kind::internal,
                  "table: no memory for this rank's {} rows of {} floats; shard it over more nodes",
@@ -55,7 +55,7 @@ void initialise(const detail::Shard& shard, const Random& random, float range) {
   float* const weights = shard.weights.data();
   Kokkos::parallel_for(
       "weft::table::initialise",
-      detail::Range(shard.space, 0, static_cast<std::int64_t>(shard.weights.size())),
+      Range(shard.space, 0, static_cast<std::int64_t>(shard.weights.size())),
       KOKKOS_LAMBDA(std::int64_t at) {
         const auto position =
             static_cast<std::uint64_t>((at / dim * ranks + rank) * dim + at % dim);

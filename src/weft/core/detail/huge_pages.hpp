@@ -4,8 +4,12 @@
 
 namespace weft::detail {
 
-/// Asks the kernel to back host memory, not yet touched, with huge pages. Rows are read at random,
-/// and with small pages nearly every one costs a TLB miss. Only a hint: it cannot fail.
-void prefer_huge_pages(void* memory, std::size_t bytes);
+/// How many more bytes to allocate so that `bytes` can lie on whole huge pages; 0 if they are too
+/// few for that to pay.
+std::size_t huge_page_slack(std::size_t bytes);
+
+/// Given untouched memory with that slack, asks the kernel for huge pages and returns how many
+/// bytes to skip. Only a hint: it cannot fail.
+std::size_t start_on_huge_pages(void* memory, std::size_t bytes);
 
 }  // namespace weft::detail

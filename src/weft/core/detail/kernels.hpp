@@ -2,28 +2,16 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <string>
 #include <utility>
 
 #include "weft/core/detail/arithmetic.hpp"
-#include "weft/core/detail/huge_pages.hpp"
 #include "weft/core/views.hpp"
 
 namespace weft::detail {
 
-using Range = Kokkos::RangePolicy<Space, Kokkos::IndexType<std::int64_t>>;
-
 /// Host memory that Kokkos does not own.
 template <class T>
 using HostSpan = Kokkos::View<T*, Kokkos::LayoutRight, Kokkos::HostSpace, Kokkos::MemoryUnmanaged>;
-
-template <class T>
-Vector<T> allocate(const char* label, std::int64_t count) {
-  Vector<T> view(Kokkos::view_alloc(Kokkos::WithoutInitializing, std::string(label)),
-                 static_cast<std::size_t>(count));
-  if (space_is_host) prefer_huge_pages(view.data(), view.size() * sizeof(T));
-  return view;
-}
 
 /// An array that is used again every step. It only grows, with room to spare, so that steps of
 /// about the same size allocate nothing.

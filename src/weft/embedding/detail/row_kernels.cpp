@@ -32,27 +32,6 @@ void in_stretches(const char* label, Segment rows, Work work) {
   });
 }
 
-KOKKOS_INLINE_FUNCTION std::int32_t column_sum(const RequestSums& sums, std::int64_t run,
-                                               int column) {
-  const float units_per_one = sums.fixed_point.units_per_one(run);
-  std::int32_t sum = 0;
-  for (std::int32_t at = sums.runs.starts[run]; at < sums.runs.starts[run + 1]; ++at) {
-    const std::int64_t position = sums.runs.order[at];
-    sum += to_units(sums.gradients[position * sums.dim + column], units_per_one);
-  }
-  return sum;
-}
-
-KOKKOS_INLINE_FUNCTION std::int32_t column_sum(const RowSums& sums, std::int64_t run, int column) {
-  std::int32_t sum = 0;
-  for (std::int32_t at = sums.runs.starts[run]; at < sums.runs.starts[run + 1]; ++at) {
-    const std::int64_t arrival = sums.runs.order[at];
-    sum += sums.is_own(arrival) ? column_sum(sums.own, sums.request_of(arrival), column)
-                                : sums.arrived[arrival * sums.dim + column];
-  }
-  return sum;
-}
-
 template <class Sums>
 void write_sums(const Space& space, const Sums& sums, Segment runs, std::int32_t* target) {
   constexpr const char* label = "weft::table::sum_gradients";

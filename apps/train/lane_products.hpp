@@ -1,0 +1,183 @@
+// The register-blocked products of gradients_simd.cpp. Highway includes this once for each
+// instruction set, and this guard lets it.
+#if defined(WEFT_TRAIN_LANE_PRODUCTS_HPP) == defined(HWY_TARGET_TOGGLE)
+#ifdef WEFT_TRAIN_LANE_PRODUCTS_HPP
+#undef WEFT_TRAIN_LANE_PRODUCTS_HPP
+#else
+#define WEFT_TRAIN_LANE_PRODUCTS_HPP
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstdint>
+
+#include "weft/core/lanes.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::app::simd::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// Every row here has a length, `dim`, that is a multiple of `lane_count`.
+inline constexpr hn::CappedTag<float, lane_count> floats;
+using Floats = hn::Vec<decltype(floats)>;
+inline constexpr std::int64_t width = hn::MaxLanes(floats);
+
+// A block of sums stays in registers: AVX-512 has 32 of those, and AVX2 has 16.
+inline constexpr std::int64_t block_height = 4;
+inline constexpr std::int64_t block_width = width == 16 ? 4 : 2;
+
+template <std::int64_t Width>
+struct Block {
+  Floats sums[block_height][Width];
+
+  HWY_INLINE void clear() {
+    for (auto& line : sums) {
+      for (Floats& sum : line) sum = hn::Zero(floats);
+    }
+  }
+};
+
+/// Writes the lane sums of each of `block_height` left rows with each of `lane_count` right rows.
+HWY_INLINE void dot_all(const float* const* left, const float* const* right, std::int64_t dim,
+                        float* lanes) {
+  for (std::int64_t first = 0; first < lane_count; first += block_width) {
+    for (std::int64_t lane = 0; lane < lane_count; lane += width) {
+      Block<block_width> block;
+      block.clear();
+      std::int64_t column = lane;
+      do {
+        for (std::int64_t y = 0; y < block_height; ++y) {
+          const Floats value = hn::LoadU(floats, left[y] + column);
+          for (std::int64_t x = 0; x < block_width; ++x) {
+            block.sums[y][x] =
+                hn::MulAdd(value, hn::LoadU(floats, right[first + x] + column), block.sums[y][x]);
+          }
+        }
+        column += lane_count;
+      } while (column < dim);
+      for (std::int64_t y = 0; y < block_height; ++y) {
+        for (std::int64_t x = 0; x < block_width; ++x) {
+          hn::Store(block.sums[y][x], floats,
+                    lanes + (y * lane_count + first + x) * lane_count + lane);
+        }
+      }
+    }
+  }
+}
+
+/// Writes the lane sums of each of `block_height` left rows with the right row beside it.
+HWY_INLINE void dot_each(const float* const* left, const float* const* right, std::int64_t dim,
+                         float* lanes) {
+  for (std::int64_t lane = 0; lane < lane_count; lane += width) {
+    Block<1> block;
+    block.clear();
+    std::int64_t column = lane;
+    do {
+      for (std::int64_t y = 0; y < block_height; ++y) {
+        block.sums[y][0] = hn::MulAdd(hn::LoadU(floats, left[y] + column),
+                                      hn::LoadU(floats, right[y] + column), block.sums[y][0]);
+      }
+      column += lane_count;
+    } while (column < dim);
+    for (std::int64_t y = 0; y < block_height; ++y) {
+      hn::Store(block.sums[y][0], floats, lanes + y * lane_count + lane);
+    }
+  }
+}
+
+/// The sums of `Count` neighbouring values, for a vector of such groups. Adding neighbours level by
+/// level is the lane order, whatever the width of a vector.
+template <std::int64_t Count>
+HWY_INLINE Floats sum_neighbours(const float* values) {
+  if constexpr (Count == 1) {
+    return hn::Load(floats, values);
+  } else {
+    const Floats low = sum_neighbours<Count / 2>(values);
+    const Floats high = sum_neighbours<Count / 2>(values + Count / 2 * width);
+#if HWY_TARGET == HWY_SCALAR
+    return hn::Add(low, high);
+#else
+    return hn::Add(hn::ConcatEven(floats, high, low), hn::ConcatOdd(floats, high, low));
+#endif
+  }
+}
+
+/// Target row y is the sum, over k from 0 to `terms` - 1 in order, of source row k times
+/// `factors[y * y_step + k * k_step]`. Factors must exist for a multiple of `block_height` rows.
+struct MatrixProduct {
+  const float* factors;
+  std::int64_t y_step;
+  std::int64_t k_step;
+  const float* const* sources;
+  std::int64_t terms;
+  float* target;
+  std::int64_t target_rows;
+  std::int64_t dim;
+
+  HWY_INLINE void run() const {
+    for (std::int64_t top = 0; top < target_rows; top += block_height) {
+      std::int64_t column = 0;
+      for (; column + block_width * width <= dim; column += block_width * width) {
+        run_block<block_width>(top, column);
+      }
+      for (; column < dim; column += width) run_block<1>(top, column);
+    }
+  }
+
+  template <std::int64_t Width>
+  HWY_INLINE void run_block(std::int64_t top, std::int64_t column) const {
+    Block<Width> block;
+    block.clear();
+    std::int64_t k = 0;
+    do {
+      for (std::int64_t y = 0; y < block_height; ++y) {
+        const Floats factor = hn::Set(floats, factors[(top + y) * y_step + k * k_step]);
+        for (std::int64_t x = 0; x < Width; ++x) {
+          block.sums[y][x] = hn::MulAdd(factor, hn::LoadU(floats, sources[k] + column + x * width),
+                                        block.sums[y][x]);
+        }
+      }
+    } while (++k < terms);
+    for (std::int64_t y = 0; y < block_height; ++y) {
+      if (top + y >= target_rows) continue;
+      for (std::int64_t x = 0; x < Width; ++x) {
+        hn::StoreU(block.sums[y][x], floats, target + (top + y) * dim + column + x * width);
+      }
+    }
+  }
+};
+
+template <std::int64_t Width, bool Adds, class Terms>
+HWY_INLINE void combine_columns(Terms terms, std::int64_t column, float* target) {
+  Floats sums[Width];
+  for (std::int64_t x = 0; x < Width; ++x) {
+    sums[x] = Adds ? hn::LoadU(floats, target + column + x * width) : hn::Zero(floats);
+  }
+  for (; terms.has_more(); terms.advance()) {
+    const Floats factor = hn::Set(floats, terms.factor());
+    const float* const row = terms.row() + column;
+    for (std::int64_t x = 0; x < Width; ++x) {
+      sums[x] = hn::MulAdd(factor, hn::LoadU(floats, row + x * width), sums[x]);
+    }
+  }
+  for (std::int64_t x = 0; x < Width; ++x) hn::StoreU(sums[x], floats, target + column + x * width);
+}
+
+/// Sets `target` to the sum of some rows times their factors, or with `Adds`, adds that to it.
+template <bool Adds, class Terms>
+HWY_INLINE void combine(const Terms& terms, std::int64_t dim, float* target) {
+  std::int64_t column = 0;
+  for (; column + 8 * width <= dim; column += 8 * width) {
+    combine_columns<8, Adds>(terms, column, target);
+  }
+  for (; column + 2 * width <= dim; column += 2 * width) {
+    combine_columns<2, Adds>(terms, column, target);
+  }
+  for (; column < dim; column += width) combine_columns<1, Adds>(terms, column, target);
+}
+
+}  // namespace weft::app::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

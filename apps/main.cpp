@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <cstdlib>
 #include <string_view>
 
 #include "common/command.hpp"
@@ -75,6 +76,8 @@ const Command* command_named_by(Arguments arguments) {
 ExitStatus run(int argc, char** argv) {
   // A limit on file size should give a message, as a full disk does, and not a core dump.
   std::signal(SIGXFSZ, SIG_IGN);
+  // Run alone, Open MPI 4 would start a daemon, which only MPI_Comm_spawn needs.
+  ::setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
   const Command* const command = command_named_by({argv + 1, argv + argc});
   Runtime runtime(argc, argv,
                   {.catch_stop_signals = command != nullptr && command->polls_for_stop});

@@ -1,9 +1,9 @@
 # Options for all of Weft's own code.
+set(weft_warnings -Wall -Wextra -Wshadow $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror>)
 add_library(weft_options INTERFACE)
 target_include_directories(weft_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(weft_options INTERFACE fmt::fmt)
-target_compile_options(weft_options INTERFACE
-  -Wall -Wextra -Wshadow $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror>
+target_compile_options(weft_options INTERFACE ${weft_warnings}
   # Results must not depend on where a compiler chooses to fuse a multiply and an add.
   -ffp-contract=off
   # Neither changes a value, and both let loops vectorise.

@@ -3,6 +3,14 @@
 #include <limits>
 
 namespace weft::app {
+namespace {
+
+bool looks_wrapped(const PackReport& report, const PackOptions& options) {
+  return options.tokenizer == Tokenizer::words && options.documents == Documents::line &&
+         report.documents > 1000 && report.words < 12 * report.documents;
+}
+
+}  // namespace
 
 void add_text_options(Options& options, PackOptions& pack) {
   options.custom(
@@ -25,6 +33,11 @@ PackReport pack_aloud(const Runtime& runtime, const std::vector<std::filesystem:
   PackReport report = pack_text(runtime.world(), inputs, folder, options);
   for (const std::string& warning : report.warnings) {
     print_note(runtime.world(), "weft: warning: " + warning);
+  }
+  if (!report.reused && looks_wrapped(report, options)) {
+    print_note(runtime.world(),
+               "the lines are short, and each is a document; if this is prose with wrapped lines, "
+               "--documents paragraph gives better vectors");
   }
   return report;
 }

@@ -1,0 +1,61 @@
+# shellcheck shell=bash
+# Getting Debian packages, with or without root. Source this file.
+
+# Runs a command as root, if that is possible. It asks only administrators for a password.
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  elif sudo -n true 2>/dev/null || [[ -t 0 && " $(id -nG) " == *" sudo "* ]]; then
+    sudo "$@"
+  else
+    return 1
+  fi
+}
+
+can_install() {
+  command -v apt-get >/dev/null && as_root true
+}
+
+install_packages() {
+  echo "Installing: $*" >&2
+  as_root apt-get -qq update &&
+    as_root env DEBIAN_FRONTEND=noninteractive \
+      apt-get -qq install -y --no-install-recommends "$@" >/dev/null
+}
+
+# private_apt STATE ARGUMENT...: apt-get with its lists and downloads in the folder STATE. It needs
+# no root, and leaves the system's state as it is.
+private_apt() {
+  local state=$1
+  shift
+  mkdir -p "$state/lists/partial" "$state/cache/archives/partial"
+  # The system's hooks would act on the system's state.
+  printf '#clear APT::Update::%s;\n' Post-Invoke Post-Invoke-Success >"$state/no-hooks.conf"
+  apt-get -qq -c "$state/no-hooks.conf" "-oDir::State::Lists=$state/lists" \
+    "-oDir::Cache=$state/cache" "-oAPT::Sandbox::User=$(id -un)" -oDebug::NoLocking=true "$@"
+}
+
+# unpack_packages PREFIX PACKAGE...: unpacks libraries, and those of their dependencies that the
+# system lacks, under PREFIX.
+unpack_packages() (
+  local prefix=$1 state file target
+  shift
+  command -v apt-get >/dev/null || return 1
+  echo "Unpacking into $prefix: $*" >&2
+  state=$(mktemp -d)
+  trap 'rm -rf "$state"' EXIT
+  private_apt "$state" update || return 1
+  private_apt "$state" install -y --download-only --reinstall --no-install-recommends "$@" ||
+    return 1
+  mkdir -p "$prefix"
+  for file in "$state"/cache/archives/*.deb; do dpkg -x "$file" "$prefix" || return 1; done
+
+  # A development package links to its run-time library, which the system may already have.
+  while IFS= read -r -d '' file; do
+    target=$(dirname "${file#"$prefix"}")/$(readlink "$file")
+    if [[ -e $target ]]; then
+      ln -sf "$target" "$file"
+      ln -sf "$target" "$(dirname "$file")/$(basename "$(realpath "$target")")"
+    fi
+  done < <(find "$prefix" -xtype l -name '*.so' -print0)
+)

@@ -1,0 +1,104 @@
+set(WEFT_PYTHON python3 CACHE STRING "A Python with gensim and PyTorch, for the interop test")
+
+# Lets Open MPI start more ranks than there are cores, as root too, and keeps its traffic on this
+# machine. Other MPIs ignore these.
+set(test_environment
+  OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+  OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+  OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_mpi_yield_when_idle=1
+  OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
+  OMPI_MCA_odls_base_sigkill_timeout=0
+  OMP_WAIT_POLICY=passive
+  # Open MPI leaks in plug-ins that it then unloads, which no suppression can name. The fault
+  # injector is preloaded ahead of the sanitizer's own library.
+  ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0 UBSAN_OPTIONS=print_stacktrace=1)
+
+function(weft_add_test name threads)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600
+    ENVIRONMENT "${test_environment};OMP_NUM_THREADS=${threads}")
+endfunction()
+
+add_library(weft_test_headers INTERFACE)
+target_include_directories(weft_test_headers INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(weft_test_headers INTERFACE GTest::gtest)
+
+add_library(weft_test_support STATIC)
+weft_add_sources(weft_test_support
+  PLAIN support/boxes.cpp support/checks.cpp support/files.cpp
+  USES weft_test_headers ZLIB::ZLIB)
+
+add_library(weft_test_main STATIC)
+weft_add_sources(weft_test_main PLAIN support/ranks.cpp USES weft_test_headers)
+target_link_libraries(weft_test_main PRIVATE weft_test_support Weft::weft)
+
+# weft_add_suite(NAME [RANKS count...] [PLAIN source...] [KOKKOS source...] [USES library...])
+# A GoogleTest program that runs on 1, 2, 3 and 4 ranks, or on the counts given. An OpenMP Kokkos
+# gets two threads on one or two ranks, so that races show.
+function(weft_add_suite name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "RANKS;PLAIN;KOKKOS;USES")
+  if(NOT arg_RANKS)
+    set(arg_RANKS 1 2 3 4)
+  endif()
+  add_executable(test_${name})
+  weft_add_sources(test_${name} PLAIN ${arg_PLAIN} KOKKOS ${arg_KOKKOS}
+                   USES weft_test_headers ${arg_USES})
+  target_link_libraries(test_${name} PRIVATE weft_test_main weft_commands)
+  foreach(ranks IN LISTS arg_RANKS)
+    set(threads 1)
+    if(ranks LESS 3)
+      set(threads 2)
+    endif()
+    weft_add_test(${name}.np${ranks} ${threads}
+      ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} ${MPIEXEC_PREFLAGS}
+      $<TARGET_FILE:test_${name}> ${MPIEXEC_POSTFLAGS})
+    set_tests_properties(${name}.np${ranks} PROPERTIES PROCESSORS ${ranks})
+  endforeach()
+endfunction()
+
+# These two layers never communicate.
+weft_add_suite(core RANKS 1 PLAIN core/numbers_test.cpp core/storage_test.cpp core/text_test.cpp)
+weft_add_suite(state RANKS 1 PLAIN state/boxes_test.cpp)
+
+weft_add_suite(comm PLAIN comm/communicator_test.cpp KOKKOS comm/collectives_test.cpp
+               USES MPI::MPI_CXX)
+weft_add_suite(mesh PLAIN mesh/mesh_test.cpp)
+weft_add_suite(checkpoint PLAIN checkpoint/checkpoint_test.cpp checkpoint/series_test.cpp)
+weft_add_suite(data PLAIN data/pack_test.cpp data/splitter_test.cpp KOKKOS data/loader_test.cpp)
+weft_add_suite(embedding KOKKOS embedding/grouping_test.cpp embedding/table_test.cpp)
+weft_add_suite(apps PLAIN apps/options_test.cpp
+               KOKKOS apps/export_test.cpp apps/gradients_test.cpp apps/sampler_test.cpp
+               USES weft_command_headers)
+
+# The program as users run it. These tests start mpiexec themselves.
+add_library(weft_test_faults MODULE cli/faults.cpp)
+target_compile_options(weft_test_faults PRIVATE ${weft_warnings})
+target_link_libraries(weft_test_faults PRIVATE ${CMAKE_DL_LIBS})
+
+add_executable(test_cli)
+weft_add_sources(test_cli
+  PLAIN cli/elastic_test.cpp cli/interruption_test.cpp cli/job.cpp cli/usage_test.cpp
+  USES weft_test_headers)
+target_link_libraries(test_cli PRIVATE weft_test_support Weft::weft GTest::gtest_main)
+list(JOIN MPIEXEC_PREFLAGS " " preflags)
+target_compile_definitions(test_cli_plain PRIVATE
+  WEFT_PROGRAM="$<TARGET_FILE:weft_cli>" WEFT_FAULTS="$<TARGET_FILE:weft_test_faults>"
+  WEFT_MPIEXEC="${MPIEXEC_EXECUTABLE}" WEFT_MPIEXEC_NUMPROC_FLAG="${MPIEXEC_NUMPROC_FLAG}"
+  WEFT_MPIEXEC_PREFLAGS="${preflags}")
+add_dependencies(test_cli weft_cli weft_test_faults)
+weft_add_test(cli.elastic 1 test_cli --gtest_filter=Elastic.*)
+weft_add_test(cli.interruption 1 test_cli --gtest_filter=Interruption.*)
+weft_add_test(cli.usage 1 test_cli --gtest_filter=-Elastic.*:Interruption.*)
+
+weft_add_test(interop 1 ${WEFT_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/interop/test_interop.py
+  $<TARGET_FILE:weft_cli> ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3 ${MPIEXEC_PREFLAGS})
+set_tests_properties(interop PROPERTIES LABELS interop SKIP_RETURN_CODE 77)
+find_program(WEFT_PYTHON_FOUND ${WEFT_PYTHON} NO_CACHE)
+if(NOT WEFT_PYTHON_FOUND AND NOT EXISTS ${WEFT_PYTHON})
+  set_tests_properties(interop PROPERTIES DISABLED TRUE)
+endif()
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_BUILD_TYPE STREQUAL "Release"
+   AND NOT WEFT_SANITIZE)
+  weft_add_test(simd 1 ${CMAKE_CURRENT_SOURCE_DIR}/check-simd ${CMAKE_OBJDUMP} $<TARGET_FILE:weft_cli>)
+endif()

@@ -1,0 +1,88 @@
+#include "weft/checkpoint/series.hpp"
+
+#include "checkpoint/sample_state.hpp"
+
+namespace weft::test {
+namespace {
+
+using Steps = std::vector<std::int64_t>;
+using Names = std::vector<std::string>;
+
+class Series : public ::testing::Test {
+ protected:
+  void save(std::initializer_list<int> steps, int keep_last = 3) {
+    Checkpoints checkpoints(mesh, folder.path(), {.keep_last = keep_last});
+    for (const int step : steps) checkpoints.save(step, sample.at(step));
+    sample.at(-1);
+  }
+
+  void damage(const char* checkpoint) {
+    tamper([&] { flip_bit(folder / checkpoint / "rank-00000-0.safetensors", 4100); });
+  }
+
+  const Mesh mesh{runtime(), {{"dp", rest}}};
+  const SharedFolder folder;
+  SampleState sample;
+};
+
+TEST_F(Series, KeepsTheLastFewAndRestoresTheNewest) {
+  EXPECT_EQ(Checkpoints(mesh, folder.path()).restore_latest(sample.state), std::nullopt);
+  save({0, 8, 9, 10, 100, 100});
+  Checkpoints checkpoints(mesh, folder.path());
+  EXPECT_EQ(checkpoints.steps(), (Steps{9, 10, 100}));
+  EXPECT_EQ(checkpoints.restore_latest(sample.state), 100);
+  EXPECT_TRUE(sample.is_at(100));
+  EXPECT_EQ(names_in(folder.path()), (Names{".lock", "step-10", "step-100", "step-9"}));
+}
+
+TEST_F(Series, KeepsAllWhenAskedAndIgnoresOtherNames) {
+  tamper([&] {
+    for (const char* name : {"step-007", "step-9-copy", "step-", "step--4"}) {
+      fs::create_directory(folder / name);
+    }
+  });
+  save({1, 2, 3, 4, 5}, 0);
+  EXPECT_EQ(Checkpoints(mesh, folder.path()).steps(), (Steps{1, 2, 3, 4, 5}));
+}
+
+TEST_F(Series, FallsBackFromADamagedCheckpointAndKeepsIt) {
+  save({1, 2, 3});
+  damage("step-3");
+  tamper([&] { fs::remove(folder / "step-2/manifest.json"); });
+  Checkpoints checkpoints(mesh, folder.path());
+  ::testing::internal::CaptureStderr();
+  EXPECT_EQ(checkpoints.restore_latest(sample.state), 1);
+  const std::string log = world().broadcast(::testing::internal::GetCapturedStderr());
+  EXPECT_TRUE(mentions(log, {"WARNING", "step-3.damaged", "step-2.damaged", "back to step 1"}));
+  EXPECT_TRUE(sample.is_at(1));
+  checkpoints.save(2, sample.at(2));
+  EXPECT_EQ(names_in(folder.path()),
+            (Names{".lock", "step-1", "step-2", "step-2.damaged", "step-3.damaged"}));
+}
+
+TEST_F(Series, NeverStartsAfreshOverDamage) {
+  save({1});
+  damage("step-1");
+  Checkpoints checkpoints(mesh, folder.path());
+  EXPECT_TRUE(fails_with(Kind::damaged, {"step-1", "No checkpoint"},
+                         [&] { checkpoints.restore_latest(sample.state); }));
+  EXPECT_EQ(checkpoints.steps(), Steps{1});
+}
+
+TEST_F(Series, RefusesAStepBeforeTheNewest) {
+  save({5});
+  EXPECT_TRUE(fails_with(Kind::input, {"step 4", "holds step 5"}, [&] { save({4}); }));
+  EXPECT_TRUE(fails_with(Kind::input, {"negative"}, [&] { save({-1}); }));
+  if (world().size() == 1) return;
+  EXPECT_TRUE(fails_with(Kind::input, {"same step"}, [&] { save({6 + world().rank()}); }));
+}
+
+TEST_F(Series, RefusesASecondLiveJob) {
+  const Checkpoints first(mesh, folder.path());
+  EXPECT_TRUE(fails_with(Kind::input, {"another live job"}, [&] {
+    Checkpoints(mesh, folder.path(), {.lock_patience = std::chrono::seconds(0)});
+  }));
+}
+
+}  // namespace
+}  // namespace weft::test

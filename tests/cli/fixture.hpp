@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+
+#include "cli/job.hpp"
+#include "support/checks.hpp"
+#include "weft/core/detail/checksum.hpp"
+
+namespace weft::test {
+
+/// A small corpus, and a folder to train on it in. The folder's name needs quoting in a shell.
+class Training : public ::testing::Test {
+ protected:
+  [[nodiscard]] Words train_on(const fs::path& data, const Words& more = {}) const {
+    return Words{"train", "--data", data, "--out", out} + more;
+  }
+
+  /// 96 steps of 5 blocks, which no rank count but 1 divides.
+  [[nodiscard]] Words train(const Words& more = {}) const {
+    return train_on(corpus, Words{"--dim", "24", "--batch", "5", "--epochs", "3"} + more);
+  }
+
+  /// Expects success, and returns the checksum of the vectors.
+  [[nodiscard]] std::string vectors_after(const Outcome& outcome) const {
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return outcome.status == 0 ? detail::checksum(read_file(out / "vectors.bin")) : "none";
+  }
+
+  /// The same for a run from the start, which is then removed.
+  [[nodiscard]] std::string fresh_vectors(int ranks, const Words& arguments,
+                                          const Words& environment = {}) const {
+    std::string vectors = vectors_after(run(ranks, arguments, environment));
+    fs::remove_all(out);
+    return vectors;
+  }
+
+  /// Expects the exit status, and exactly one error message, with these phrases.
+  static ::testing::AssertionResult fails(const Outcome& outcome, int status, Phrases phrases) {
+    const std::size_t message = outcome.err.find("weft: ");
+    if (outcome.status != status || message == std::string::npos ||
+        message != outcome.err.rfind("weft: ")) {
+      return ::testing::AssertionFailure() << "status " << outcome.status << ": " << outcome.err;
+    }
+    return mentions(outcome.err, phrases);
+  }
+
+  const TemporaryFolder folder;
+  const fs::path corpus = write_file(folder / "corpus.txt", topical_text(3000));
+  const fs::path out = folder / "my \"run\" $1";
+};
+
+}  // namespace weft::test

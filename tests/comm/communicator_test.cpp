@@ -1,0 +1,117 @@
+#include <csignal>
+#include <numeric>
+
+#include "support/ranks.hpp"
+#include "weft/comm/detail/mpi/mpi_transport.hpp"
+
+namespace weft::test {
+namespace {
+
+int last_rank() {
+  return world().size() - 1;
+}
+
+TEST(Communicator, Reduces) {
+  const int size = world().size();
+  EXPECT_EQ(world().all_reduce(world().rank() + 1, Reduction::sum), size * (size + 1) / 2);
+  EXPECT_EQ(world().all_reduce(0.5 - world().rank(), Reduction::min), 1.5 - size);
+  EXPECT_EQ(world().all_reduce(std::int64_t{world().rank()} << 40, Reduction::max),
+            std::int64_t{size - 1} << 40);
+  EXPECT_TRUE(world().any(world().rank() == last_rank()));
+  EXPECT_FALSE(world().any(false));
+}
+
+TEST(Communicator, BroadcastsAndGathersBytesOfAnyLength) {
+  const auto bytes_of = [](int rank) {
+    return std::string(static_cast<std::size_t>(rank) * 3, '\0');
+  };
+  for (int root = 0; root < world().size(); ++root) {
+    EXPECT_EQ(world().broadcast(bytes_of(world().rank()), root), bytes_of(root));
+    std::vector<std::string> expected;
+    for (int rank = 0; rank < world().size() && world().rank() == root; ++rank) {
+      expected.push_back(bytes_of(rank));
+    }
+    EXPECT_EQ(world().gather(bytes_of(world().rank()), root), expected);
+  }
+  EXPECT_TRUE(fails_with(Kind::input, {"root 9", "'world'"}, [] { (void)world().gather("", 9); }));
+}
+
+TEST(Communicator, SplitsByColourInTheOrderOfKeys) {
+  const int rank = world().rank();
+  const Communicator half = world().split(rank % 2, -rank, "half");
+  EXPECT_EQ(half.name(), "half");
+  EXPECT_EQ(half.size(), (world().size() + 1 - rank % 2) / 2);
+  EXPECT_EQ(half.rank(), half.size() - 1 - rank / 2);
+  EXPECT_TRUE(fails_with(Kind::input, {"colour -1"},
+                         [&] { (void)world().split(rank == last_rank() ? -1 : 0, 0, "bad"); }));
+}
+
+TEST(Communicator, AFailureOnOneRankIsTheSameErrorOnAll) {
+  const std::string culprit =
+      world().size() > 1 ? "rank " + std::to_string(last_rank()) + ": " : "";
+  EXPECT_TRUE(fails_with(Kind::io, {culprit + "disk gone"}, [] {
+    world().together([] {
+      if (world().rank() == last_rank()) throw Error(Kind::io, "disk gone");
+    });
+  }));
+  EXPECT_TRUE(fails_with(Kind::internal, {"foreign"},
+                         [] { world().on_first_rank([] { throw std::logic_error("foreign"); }); }));
+  EXPECT_NO_THROW(world().together([] {}));
+}
+
+TEST(Communicator, NamesAValueThatDiffersBetweenRanks) {
+  EXPECT_NO_THROW(world().require_same("size", "7"));
+  if (world().size() == 1) return;
+  EXPECT_TRUE(fails_with(Kind::input, {"rank 1: size", "(1)", "(0)"},
+                         [] { world().require_same("size", std::to_string(world().rank())); }));
+}
+
+TEST(MpiTransport, CutsLargeTransfersIntoPieces) {
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  detail::MpiTransport transport(comm, 24);
+  const std::int64_t rank = transport.rank();
+  const std::int64_t size = transport.size();
+  constexpr std::int64_t part = 11;
+  const auto counting_from = [&](std::int64_t first) {
+    std::vector<std::int64_t> values(static_cast<std::size_t>(part * size));
+    std::iota(values.begin(), values.end(), first);
+    return values;
+  };
+
+  auto values = counting_from(1000 * rank);
+  transport.all_reduce(values.data(), part * size, ElementType::i64, Reduction::max, nullptr);
+  EXPECT_EQ(values, counting_from(1000 * (size - 1)));
+
+  values = counting_from(1000 * rank);
+  transport.broadcast(std::as_writable_bytes(std::span(values)), 0, nullptr);
+  EXPECT_EQ(values, counting_from(0));
+
+  const auto sent = counting_from(1000 * rank);
+  transport.all_to_all(std::as_bytes(std::span(sent)), std::as_writable_bytes(std::span(values)),
+                       nullptr);
+  for (std::int64_t at = 0; at < part * size; ++at) {
+    EXPECT_EQ(values[static_cast<std::size_t>(at)], 1000 * (at / part) + part * rank + at % part);
+  }
+}
+
+TEST(Runtime, ASignalToOneRankIsSeenByAll) {
+  EXPECT_FALSE(runtime().stop_requested());
+  if (world().rank() == last_rank()) std::raise(SIGUSR1);
+  EXPECT_TRUE(runtime().stop_requested());
+}
+
+TEST(Runtime, AdoptsMpiAndKokkosAndLeavesThemRunning) {
+  {
+    int argc = 0;
+    char** argv = nullptr;
+    const Runtime inner(argc, argv, {.catch_stop_signals = false});
+    EXPECT_EQ(inner.world().size(), world().size());
+    EXPECT_FALSE(inner.stop_requested());
+  }
+  EXPECT_EQ(world().all_reduce(1, Reduction::sum), world().size());
+  EXPECT_TRUE(mentions(runtime().describe(), {"Kokkos"}));
+}
+
+}  // namespace
+}  // namespace weft::test

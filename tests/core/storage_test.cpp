@@ -1,0 +1,110 @@
+#include "support/checks.hpp"
+#include "support/files.hpp"
+#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/manifest.hpp"
+#include "weft/core/detail/staging.hpp"
+#include "weft/core/files.hpp"
+
+namespace weft::test {
+namespace {
+
+using Names = std::vector<std::string>;
+constexpr detail::Format format{"test-format", 2};
+
+TEST(Checksum, IsXxh3InOnePieceOrMany) {
+  EXPECT_EQ(detail::checksum(std::string_view()), "2d06800538d394c2");
+  const std::string text = topical_text(100);
+  detail::RunningChecksum running;
+  for (int round = 0; round < 2; ++round) {
+    running.add(std::as_bytes(std::span(text).first(777)));
+    running.add(std::as_bytes(std::span(text).subspan(777)));
+    EXPECT_EQ(running.finish(), detail::checksum(text));
+  }
+}
+
+TEST(AtomicFile, LeavesTheOldFileUntilCommitted) {
+  const TemporaryFolder folder;
+  const fs::path path = write_file(folder / "out", "old");
+  AtomicFile(path).append("abandoned");
+  EXPECT_EQ(names_in(folder.path()), Names{"out"});
+
+  AtomicFile file(path);
+  file.append("new");
+  EXPECT_EQ(read_file(path), "old");
+  file.commit();
+  EXPECT_EQ(read_file(path), "new");
+  EXPECT_EQ(names_in(folder.path()), Names{"out"});
+}
+
+TEST(Staging, ReplacesAFolderHoweverItIsSpelt) {
+  const TemporaryFolder folder;
+  for (const char* name : {"a/b/out", "a/b/out/", "a/b/../b/out/."}) {
+    detail::StagedDirectory staged(folder / name);
+    write_file(staged.path() / "file", name);
+    staged.commit();
+    EXPECT_EQ(read_file(folder / "a/b/out/file"), name);
+    EXPECT_EQ(names_in(folder / "a/b"), Names{"out"});
+  }
+}
+
+TEST(Staging, RecoveryClearsLitterButSparesLiveWriters) {
+  const TemporaryFolder folder;
+  const detail::StagedDirectory live(folder / "live");
+  fs::create_directories(detail::partial_path(folder / "dead") / "inside");
+  write_file(folder / ".notes", "a user's file");
+  detail::recover_from_crashes(folder.path());
+  EXPECT_EQ(names_in(folder.path()), (Names{live.path().filename(), ".notes"}));
+}
+
+TEST(Staging, RecoveryUndoesHalfAReplacement) {
+  const TemporaryFolder folder;
+  fs::create_directories(folder / ".lost.weft-replaced/old");
+  fs::create_directories(folder / ".done.weft-replaced/old");
+  fs::create_directories(folder / "done/new");
+  detail::recover_from_crashes(folder.path());
+  EXPECT_EQ(names_in(folder.path()), (Names{"done", "lost"}));
+  EXPECT_EQ(names_in(folder / "lost"), Names{"old"});
+  EXPECT_EQ(names_in(folder / "done"), Names{"new"});
+}
+
+TEST(Manifest, SurvivesReformattingButNoFlippedBit) {
+  const TemporaryFolder folder;
+  const std::string awkward = R"(a "quoted" \ [[[[[[[[[[[[[[[[[[[[ name)";
+  detail::write_manifest(folder.path(), format, {{"name", awkward}, {"count", 12}});
+  const fs::path path = folder / "manifest.json";
+  const std::string text = read_file(path);
+
+  write_file(path, "\xef\xbb\xbf\r\n" + detail::Json::parse(text).dump(8) + "\r\n\r\n");
+  EXPECT_EQ(detail::read_manifest(folder.path(), format).at("name"), awkward);
+
+  for (std::size_t byte = 0; byte < text.size(); ++byte) {
+    flip_bit(write_file(path, text), byte);
+    EXPECT_TRUE(fails_with(Kind::damaged, {"manifest.json"}, [&] {
+      detail::read_manifest(folder.path(), format);
+    })) << byte;
+  }
+}
+
+TEST(Manifest, RefusesOtherFormatsNewerVersionsAndDeepNesting) {
+  const TemporaryFolder folder;
+  detail::write_manifest(folder.path(), format, detail::Json::object());
+  const auto read_as = [&](const detail::Format& expected) {
+    return [&folder, expected] { detail::read_manifest(folder.path(), expected); };
+  };
+  EXPECT_NO_THROW(read_as({"test-format", 3})());
+  EXPECT_TRUE(fails_with(Kind::input, {"version 2", "upgrade"}, read_as({"test-format", 1})));
+  EXPECT_TRUE(fails_with(Kind::input, {"'test-format', not 'other'"}, read_as({"other", 2})));
+  write_file(folder / "manifest.json", std::string(100'000, '['));
+  EXPECT_TRUE(fails_with(Kind::damaged, {"16 levels"}, read_as(format)));
+}
+
+TEST(Manifest, FileNamesStayInTheFolder) {
+  EXPECT_EQ(detail::plain_file_name("run", "chunk.bin"), "chunk.bin");
+  for (const char* name : {"", "..", "../up", "/absolute", "a/b"}) {
+    EXPECT_TRUE(fails_with(Kind::damaged, {"plain file name"},
+                           [&] { detail::plain_file_name("run", name); }));
+  }
+}
+
+}  // namespace
+}  // namespace weft::test

@@ -1,0 +1,144 @@
+#include "weft/data/loader.hpp"
+
+#include <numeric>
+#include <set>
+
+#include "support/ranks.hpp"
+#include "support/views.hpp"
+#include "weft/checkpoint/checkpoint.hpp"
+#include "weft/data/detail/permutation.hpp"
+#include "weft/data/pack.hpp"
+
+namespace weft::test {
+namespace {
+
+using Ids = std::vector<std::int64_t>;
+
+TEST(Permutation, IsOneForEverySize) {
+  for (const std::int64_t size : {1, 2, 3, 4, 5, 17, 1000, 65'536, 65'537}) {
+    std::vector<bool> seen(static_cast<std::size_t>(size));
+    std::int64_t fixed_points = 0;
+    for (std::int64_t index = 0; index < size; ++index) {
+      const std::int64_t image = detail::permute(Random(3), index, size);
+      seen.at(static_cast<std::size_t>(image)) = true;
+      fixed_points += image == index ? 1 : 0;
+    }
+    EXPECT_EQ(std::count(seen.begin(), seen.end(), true), size);
+    EXPECT_LE(fixed_points, 6);
+  }
+}
+
+/// The data is the ids 0, 1, ... 99, and then the separator 100.
+class Loading : public ::testing::Test {
+ protected:
+  Loading() {
+    std::string text;
+    for (int id = 0; id < 100; ++id) text += std::to_string(1000 + id) + ' ';
+    pack_text(world(), {folder.with_file("in", text)}, folder / "data",
+              {.tokenizer = Tokenizer::whitespace, .min_count = 1, .chunk_size = 9});
+  }
+
+  [[nodiscard]] Tokens tokens() const { return open_tokens(folder / "data"); }
+
+  /// The tokens of up to `steps` more steps, over all ranks, placed by their sample numbers.
+  static Ids drain(const Communicator& ranks, Loader& loader, std::int64_t steps = 1000) {
+    Ids all;
+    std::int64_t first_sample = -1;
+    for (std::optional<Batch> batch; steps-- > 0 && (batch = loader.next());) {
+      if (first_sample < 0) first_sample = ranks.all_reduce(batch->first_sample, Reduction::min);
+      const Ids mine = to_host(batch->ids());
+      const auto start =
+          static_cast<std::size_t>(batch->first_sample - first_sample) * batch->tokens.extent(1);
+      all.resize(ranks.all_reduce(start + mine.size(), Reduction::max));
+      std::copy(mine.begin(), mine.end(), all.begin() + static_cast<std::ptrdiff_t>(start));
+    }
+    ranks.all_reduce(std::span(all), Reduction::sum);
+    return all;
+  }
+
+  [[nodiscard]] Ids sequence(const Communicator& ranks, const LoaderOptions& options) const {
+    Loader loader(ranks, tokens(), options);
+    Ids all = drain(ranks, loader);
+    EXPECT_EQ(loader.step(), loader.total_steps());
+    return all;
+  }
+
+  const SharedFolder folder;
+  const Communicator alone = world().split(world().rank(), 0, "alone");
+};
+
+TEST_F(Loading, UnshuffledItIsTheDataWithoutPadding) {
+  Ids expected(98);
+  std::iota(expected.begin(), expected.end(), 0);
+  EXPECT_EQ(sequence(world(), {.block_size = 7, .global_batch = 3, .shuffle = false}), expected);
+  expected.insert(expected.end(), {98, 99, 100, 100, 100, 100, 100});
+  EXPECT_EQ(
+      sequence(world(),
+               {.block_size = 7, .global_batch = 3, .shuffle = false, .pad_last_block = true}),
+      expected);
+}
+
+TEST_F(Loading, EachEpochIsAFreshPermutation) {
+  const Ids all = sequence(world(), {.block_size = 1, .global_batch = 7, .epochs = 2});
+  ASSERT_EQ(all.size(), 202);
+  const Ids first(all.begin(), all.begin() + 101);
+  const Ids second(all.begin() + 101, all.end());
+  EXPECT_EQ(std::set(first.begin(), first.end()).size(), 101);
+  EXPECT_EQ(std::set(second.begin(), second.end()).size(), 101);
+  EXPECT_NE(first, second);
+  EXPECT_NE(sequence(world(), {.block_size = 1, .seed = 1}), first);
+}
+
+TEST_F(Loading, TheOrderIsThatOfOneRankThroughAnyStopAndResume) {
+  for (std::uint64_t seed = 0; seed < 15; ++seed) {
+    Dice dice(seed);
+    const LoaderOptions options{.block_size = 1 + dice.below(20),
+                                .global_batch = 1 + dice.below(9),
+                                .epochs = 1 + dice.below(3),
+                                .seed = seed,
+                                .pad_last_block = dice.below(2) == 0};
+    const std::int64_t stop = dice.below(Loader(alone, tokens(), options).total_steps() + 1);
+    Ids joined;
+    on_first_ranks(1 + dice.below(world().size()), [&](const Communicator& ranks) {
+      Loader loader(ranks, tokens(), options);
+      joined = drain(ranks, loader, stop);
+      save_checkpoint(ranks, folder / "c", {{"loader", loader}});
+    });
+    on_first_ranks(1 + dice.below(world().size()), [&](const Communicator& ranks) {
+      Loader loader(ranks, tokens(), options);
+      State state{{"loader", loader}};
+      load_checkpoint(ranks, folder / "c", state);
+      EXPECT_EQ(loader.step(), stop);
+      const Ids rest = drain(ranks, loader);
+      joined.insert(joined.end(), rest.begin(), rest.end());
+    });
+    if (world().rank() == 0) {
+      EXPECT_EQ(joined, sequence(alone, options)) << "seed " << seed;
+    }
+  }
+}
+
+TEST_F(Loading, ResumingOnOtherDataOrInAnotherOrderIsRefused) {
+  Loader saved(world(), tokens(), {.block_size = 2});
+  save_checkpoint(world(), folder / "c", {{"loader", saved}});
+  pack_text(world(), {folder.with_file("other", "a b c")}, folder / "new", {.min_count = 1});
+  Loader other(world(), open_tokens(folder / "new"), {.block_size = 2, .seed = 4});
+  State state{{"loader", other}};
+  EXPECT_TRUE(fails_with(Kind::input,
+                         {"loader.data was 101 tokens", "now 4 tokens", "loader.seed was 0"},
+                         [&] { load_checkpoint(world(), folder / "c", state); }));
+}
+
+TEST_F(Loading, BadOptionsAndBadIdsFailOnAllRanks) {
+  EXPECT_TRUE(
+      fails_with(Kind::input, {"101 tokens", "block of 256"}, [&] { Loader(world(), tokens()); }));
+  EXPECT_TRUE(fails_with(Kind::input, {"global_batch is 0"},
+                         [&] { Loader(world(), tokens(), {.global_batch = 0}); }));
+  tamper([&] { flip_bit(folder / "data/chunk_0000000000.bin", 25); });
+  Loader loader(world(), tokens(), {.block_size = 4, .shuffle = false});
+  EXPECT_TRUE(
+      fails_with(Kind::damaged, {"chunk_0000000000.bin", "id 256"}, [&] { loader.next(); }));
+}
+
+}  // namespace
+}  // namespace weft::test

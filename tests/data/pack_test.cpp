@@ -1,0 +1,168 @@
+#include "weft/data/pack.hpp"
+
+#include <map>
+#include <sstream>
+
+#include "support/ranks.hpp"
+#include "weft/data/tokens.hpp"
+
+namespace weft::test {
+namespace {
+
+using namespace std::string_literals;
+using Names = std::vector<std::string>;
+
+class Pack : public ::testing::Test {
+ protected:
+  PackReport pack(std::string_view text, const PackOptions& options) {
+    return pack_text(world(), {folder.with_file("in.txt", text)}, out, options);
+  }
+
+  /// The packed text, a document on each line.
+  [[nodiscard]] std::string unpacked() const {
+    Tokens tokens = open_tokens(out);
+    tokens.verify(world());
+    const std::vector<Word> words = tokens.read_vocabulary();
+    std::vector<std::int64_t> ids(static_cast<std::size_t>(tokens.size()));
+    tokens.read(0, ids);
+    std::string text;
+    for (const std::int64_t id : ids) {
+      text += id == tokens.separator() ? "\n" : words.at(static_cast<std::size_t>(id)).text + ' ';
+    }
+    return text;
+  }
+
+  const SharedFolder folder;
+  const fs::path out = folder / "out";
+};
+
+TEST_F(Pack, WritesLitGptChunksAndAVocabulary) {
+  const PackReport report =
+      pack("b A b rare\nonce\n\nc a B c\n", {.min_count = 2, .chunk_size = 6});
+  EXPECT_EQ(report.words, 7);
+  EXPECT_EQ(report.documents, 2);
+  EXPECT_EQ(report.vocabulary_size, 3);
+  EXPECT_EQ(names_in(out), (Names{"chunk_0000000000.bin", "chunk_0000000001.bin", "manifest.json",
+                                  "vocabulary.tsv"}));
+  EXPECT_EQ(read_file(out / "vocabulary.tsv"), "b\t3\na\t2\nc\t2\n");
+  const std::string header = "LITPKDS\1\0\0\0\0\0\0\0\10\6\0\0\0\0\0\0\0"s;
+  EXPECT_EQ(read_file(out / "chunk_0000000000.bin"), header + "\0\0\1\0\0\0\3\0\2\0\1\0"s);
+  EXPECT_EQ(read_file(out / "chunk_0000000001.bin"), header + "\0\0\2\0\3\0\3\0\3\0\3\0"s);
+  EXPECT_EQ(open_tokens(out).size(), 9);
+}
+
+std::string without_rare_words(const std::string& text, std::int64_t min_count) {
+  std::map<std::string, std::int64_t> counts;
+  std::istringstream all(text);
+  for (std::string word; all >> word;) ++counts[word];
+  std::string kept;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) {
+    std::istringstream words(line);
+    for (std::string word; words >> word;) kept += counts[word] >= min_count ? word + ' ' : "";
+    if (kept.ends_with(' ')) kept += '\n';
+  }
+  return kept;
+}
+
+TEST_F(Pack, RandomTextsComeBackAsAPlainModelSays) {
+  for (std::uint64_t seed = 0; seed < 10; ++seed) {
+    Dice dice(seed);
+    const std::string text = topical_text(100, 20, seed);
+    const PackOptions options{.min_count = 1 + dice.below(6),
+                              .chunk_size = dice.below(3) * (15 + dice.below(200)),
+                              .overwrite = true};
+    pack(text, options);
+    EXPECT_EQ(unpacked(), without_rare_words(text, options.min_count)) << "seed " << seed;
+  }
+}
+
+TEST_F(Pack, ALargeVocabularyGetsWideIds) {
+  for (const int words : {65'498, 65'499}) {
+    std::string text;
+    for (int word = 0; word < words; ++word) text += std::to_string(word) + ' ';
+    pack(text, {.tokenizer = Tokenizer::whitespace, .min_count = 1, .overwrite = true});
+    EXPECT_EQ(read_file(out / "chunk_0000000000.bin").at(15), words == 65'498 ? 8 : 4);
+    EXPECT_TRUE(unpacked() == text + '\n');
+  }
+}
+
+TEST_F(Pack, TheFingerprintFollowsTheTokensAlone) {
+  const auto fingerprint = [&](std::string_view text, std::int64_t chunk_size) {
+    pack(text, {.min_count = 1, .chunk_size = chunk_size, .overwrite = true});
+    return open_tokens(out).fingerprint();
+  };
+  const std::string clean = fingerprint("a b\nb c\n", 0);
+  EXPECT_EQ(fingerprint(gzipped("\xef\xbb\xbf\r\nA, b\r\n\r\nb C"), 4), clean);
+  EXPECT_NE(fingerprint("b a\nb c\n", 0), clean);
+  EXPECT_NE(fingerprint("a b\nb d\n", 0), clean);
+}
+
+TEST_F(Pack, EachFileEndsADocument) {
+  pack_text(world(),
+            {folder.with_file("1", "a b"), folder.with_file("2", ""), folder.with_file("3", "c")},
+            out, {.documents = Documents::file, .min_count = 1});
+  EXPECT_EQ(unpacked(), "a b \nc \n");
+}
+
+TEST_F(Pack, ReusesTheSameAndNamesAnyDifference) {
+  EXPECT_FALSE(pack("a b\n", {.min_count = 1}).reused);
+  EXPECT_TRUE(pack(gzipped("a b\r\n"), {.min_count = 1}).reused);
+  const auto refuses = [&](Phrases phrases, const char* text, const PackOptions& options) {
+    return fails_with(Kind::input, phrases, [&] { pack(text, options); });
+  };
+  EXPECT_TRUE(refuses({"in.txt' is not the text"}, "a c\n", {.min_count = 1}));
+  EXPECT_TRUE(refuses({"min-count was 1, and is now 2"}, "a b\n", {.min_count = 2}));
+  EXPECT_TRUE(refuses({"tokenizer was words"}, "a b\n", {.tokenizer = Tokenizer::whitespace}));
+  EXPECT_TRUE(refuses({"documents was line"}, "a b\n", {.documents = Documents::file}));
+  EXPECT_TRUE(refuses({"no words"}, "", {.overwrite = true}));
+  EXPECT_EQ(unpacked(), "a b \n");
+}
+
+TEST_F(Pack, BadInputFailsOnAllRanksAndLeavesNothing) {
+  EXPECT_TRUE(
+      fails_with(Kind::input, {"no words in", "in.txt", "whitespace"}, [&] { pack("1 2", {}); }));
+  EXPECT_TRUE(fails_with(Kind::input, {"occurs 5 times", "'b', has 2", "lower min-count"},
+                         [&] { pack("a b b", {}); }));
+  EXPECT_TRUE(fails_with(Kind::input, {"absent", "does not exist"},
+                         [&] { pack_text(world(), {folder / "absent"}, out); }));
+  EXPECT_TRUE(fails_with(Kind::input, {"not an intact packed folder"}, [&] {
+    pack_text(world(), {folder / "in.txt"}, folder.path(), {.min_count = 1, .overwrite = true});
+  }));
+  EXPECT_EQ(names_in(folder.path()), Names{"in.txt"});
+}
+
+TEST_F(Pack, AStopOnAnyRankLeavesNothing) {
+  const auto on_last_rank = [] { return world().rank() == world().size() - 1; };
+  EXPECT_TRUE(fails_with(Kind::stopped, {"stopped while packing"},
+                         [&] { pack("a b", {.min_count = 1, .should_stop = on_last_rank}); }));
+  EXPECT_EQ(names_in(folder.path()), Names{"in.txt"});
+}
+
+TEST_F(Pack, DamageIsFoundAndNamed) {
+  const fs::path chunk = out / "chunk_0000000001.bin";
+  const auto finds = [&](Phrases phrases, const std::function<void()>& harm) {
+    tamper([&] { fs::remove_all(out); });
+    pack("a b c\nb c\n", {.min_count = 1, .chunk_size = 4});
+    tamper(harm);
+    return fails_with(Kind::damaged, phrases, [&] { (void)unpacked(); });
+  };
+  EXPECT_TRUE(finds({chunk.string(), "checksum"}, [&] { flip_bit(chunk, 24); }));
+  EXPECT_TRUE(finds({chunk.string(), "header"}, [&] { flip_bit(chunk, 15); }));
+  EXPECT_TRUE(finds({chunk.string(), "30 bytes, not 32"}, [&] { fs::resize_file(chunk, 30); }));
+  EXPECT_TRUE(finds({chunk.string(), "does not exist"}, [&] { fs::remove(chunk); }));
+  EXPECT_TRUE(finds({"vocabulary.tsv"}, [&] { flip_bit(out / "vocabulary.tsv", 0); }));
+}
+
+TEST_F(Pack, AVocabularySavedByAnEditorStillReads) {
+  pack("a b b\n", {.min_count = 1});
+  tamper([&] {
+    write_file(out / "vocabulary.tsv",
+               "\xef\xbb\xbf"
+               "b\t2\r\n\r\na\t1");
+  });
+  EXPECT_EQ(unpacked(), "a b b \n");
+}
+
+}  // namespace
+}  // namespace weft::test

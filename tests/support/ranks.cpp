@@ -1,0 +1,89 @@
+#include "support/ranks.hpp"
+
+#include <cstdio>
+#include <cstdlib>
+
+namespace weft::test {
+namespace {
+
+const Runtime* the_runtime = nullptr;
+
+/// Prints the failures of the ranks other than 0, which are otherwise silent. A rank that leaves a
+/// test early would strand the others in a collective, so a fatal failure ends the job.
+class RankListener : public ::testing::EmptyTestEventListener {
+  void OnTestPartResult(const ::testing::TestPartResult& result) override {
+    if (result.failed() && world().rank() != 0) {
+      std::printf("rank %d: %s:%d: %s\n", world().rank(),
+                  result.file_name() != nullptr ? result.file_name() : "?", result.line_number(),
+                  result.message());
+    }
+    std::fflush(stdout);
+    if (result.fatally_failed()) std::_Exit(EXIT_FAILURE);
+  }
+};
+
+}  // namespace
+
+const Runtime& runtime() {
+  return *the_runtime;
+}
+
+const Communicator& world() {
+  return runtime().world();
+}
+
+void on_first_ranks(int count, const std::function<void(const Communicator&)>& work) {
+  const bool is_member = world().rank() < count;
+  const Communicator group = world().split(is_member ? 0 : 1, world().rank(), "first");
+  if (is_member) work(group);
+  world().barrier();
+}
+
+void for_each_simd(const std::function<void()>& work) {
+  const Simd widest = host_simd();
+  for (const Simd simd : {Simd::off, Simd::avx2, Simd::avx512}) {
+    if (simd > widest) break;
+    SCOPED_TRACE(::testing::Message() << "SIMD level " << static_cast<int>(simd));
+    limit_simd(simd);
+    EXPECT_EQ(host_simd(), simd);
+    work();
+  }
+  limit_simd(widest);
+}
+
+SharedFolder::SharedFolder() {
+  if (world().rank() == 0) owned_.emplace();
+  path_ = world().broadcast(owned_ ? owned_->path().string() : "");
+}
+
+SharedFolder::~SharedFolder() {
+  world().barrier();
+}
+
+fs::path SharedFolder::with_file(const fs::path& name, std::string_view contents) const {
+  tamper([&] { write_file(path_ / name, contents); });
+  return path_ / name;
+}
+
+void tamper(const std::function<void()>& work) {
+  world().barrier();
+  world().on_first_rank(work);
+}
+
+int run_on_all_ranks(int argc, char** argv) {
+  const Runtime runtime(argc, argv, {.timeout = std::chrono::seconds(120)});
+  the_runtime = &runtime;
+  ::testing::InitGoogleTest(&argc, argv);
+  auto& listeners = ::testing::UnitTest::GetInstance()->listeners();
+  if (world().rank() != 0) delete listeners.Release(listeners.default_result_printer());
+  listeners.Append(new RankListener);
+  const int status = world().all_reduce(RUN_ALL_TESTS(), Reduction::max);
+  the_runtime = nullptr;
+  return status;
+}
+
+}  // namespace weft::test
+
+int main(int argc, char** argv) {
+  return weft::test::run_on_all_ranks(argc, argv);
+}

@@ -3,11 +3,6 @@
 #include "train/gradients_simd.hpp"
 #include "weft/core/lanes.hpp"
 
-template <>
-struct Kokkos::reduction_identity<weft::app::Loss> {
-  KOKKOS_FUNCTION static weft::app::Loss sum() { return {}; }
-};
-
 namespace weft::app {
 namespace {
 
@@ -55,16 +50,17 @@ Teams team_per_place(const Pairs& pairs) {
   return {static_cast<int>(pairs.tiles * tile_centres), team_size_for(Space())};
 }
 
-// Sixteen neighbouring threads share each dot product, one for each lane, so their reads coalesce.
-Loss score_pairs(const GradientWork& work, const Slopes& slopes) {
+// Returns the loss. Sixteen neighbouring threads share each dot product, one for each lane, so that
+// their reads coalesce.
+std::int64_t score_pairs(const GradientWork& work, const Slopes& slopes) {
   const int lane_sums = slopes.slots() * lane_count;
   const auto scratch_floats = static_cast<std::size_t>(lane_sums);
   Teams teams = team_per_place(work.pairs);
   teams.set_scratch_size(0, Kokkos::PerTeam(TeamScratch<float>::shmem_size(scratch_floats)));
-  Loss total;
+  std::int64_t total = 0;
   Kokkos::parallel_reduce(
       "weft::train::score_pairs", teams,
-      KOKKOS_LAMBDA(const Team& team, Loss& loss) {
+      KOKKOS_LAMBDA(const Team& team, std::int64_t& loss) {
         const Place place(work.pairs, team);
         if (!place.has_centre) return;
         const Reach reach = work.pairs.reach[place.centre];
@@ -88,11 +84,11 @@ Loss score_pairs(const GradientWork& work, const Slopes& slopes) {
           const PairOutcome outcome =
               is_negative ? pair_outcome(score, 1, weight) : pair_outcome(score, -1, 1);
           slopes.in_slot(place.centre, slot) = outcome.slope;
-          loss += Loss{outcome.loss_units, is_negative ? 0 : 1};
+          loss += outcome.loss_units;
         });
         team.team_barrier();  // the team's next place writes the same scratch
       },
-      Kokkos::Sum<Loss>(total));
+      total);
   return total;
 }
 
@@ -155,14 +151,16 @@ void combine_rows(const GradientWork& work, const Slopes& slopes) {
       });
 }
 
-Loss compute_with_simd(const GradientWork& work) {
+std::int64_t compute_with_simd(const GradientWork& work) {
   using HostRange =
       Kokkos::RangePolicy<Kokkos::DefaultHostExecutionSpace, Kokkos::IndexType<std::int64_t>>;
-  Loss total;
+  std::int64_t total = 0;
   Kokkos::parallel_reduce(
       "weft::train::gradients", HostRange(0, work.pairs.samples),
-      [=](std::int64_t sample, Loss& loss) { loss += simd::sample_gradients(work, sample); },
-      Kokkos::Sum<Loss, Kokkos::HostSpace>(total));
+      [=](std::int64_t sample, std::int64_t& loss) {
+        loss += simd::sample_gradients(work, sample);
+      },
+      total);
   return total;
 }
 
@@ -191,10 +189,10 @@ Gradients::Result Gradients::compute(const Pairs& pairs, PulledRows input_rows,
   Result result{
       Matrix<const float>(input_.data(), static_cast<std::size_t>(pairs.centres), dim),
       Matrix<const float>(output_.data(), static_cast<std::size_t>(pairs.word_count()), dim),
-      {}};
+      {0, pairs.contexts}};
   if (pairs.centres == 0) return result;
   if (use_host_simd()) {
-    result.loss = compute_with_simd(work);
+    result.loss.units = compute_with_simd(work);
     return result;
   }
 
@@ -203,7 +201,7 @@ Gradients::Result Gradients::compute(const Pairs& pairs, PulledRows input_rows,
     slopes_ = allocate<float>("weft::train::slopes", max_samples_ * block_tokens * slopes.slots());
   }
   slopes.values = slopes_.data();
-  result.loss = score_pairs(work, slopes);
+  result.loss.units = score_pairs(work, slopes);
   combine_rows(work, slopes);
   return result;
 }

@@ -55,7 +55,7 @@ class SampleKernel {
         negative_weight_(work.negative_weight),
         window_(static_cast<std::size_t>(work.window)) {}
 
-  Loss run() {
+  std::int64_t run() {
     for (std::size_t tile = 0; tile * tile_centres < rows_.centres; ++tile) {
       const std::size_t first = tile * tile_centres;
       const std::size_t end = std::min(first + tile_centres, rows_.centres);
@@ -76,7 +76,7 @@ class SampleKernel {
           .run();
     }
     finish_contexts(rows_.centres);
-    return {loss_units_, static_cast<std::int64_t>(pairs_.first_of(rows_.centres))};
+    return loss_units_;
   }
 
  private:
@@ -152,7 +152,7 @@ class SampleKernel {
 
 }  // namespace
 
-Loss run_sample(const SampleRows& rows, ContextPairs& pairs, const GradientWork& work) {
+std::int64_t run_sample(const SampleRows& rows, ContextPairs& pairs, const GradientWork& work) {
   return SampleKernel(rows, pairs, work).run();
 }
 
@@ -164,12 +164,12 @@ namespace weft::app::simd {
 
 HWY_EXPORT(run_sample);
 
-Loss sample_gradients(const GradientWork& work, std::int64_t sample) {
+std::int64_t sample_gradients(const GradientWork& work, std::int64_t sample) {
   const SampleRows rows(work, sample);
-  if (rows.centres == 0) return {};
+  if (rows.centres == 0) return 0;
   thread_local const auto pairs = std::make_unique<ContextPairs>();  // too large for a stack
   pairs->list(rows);
-  const Loss loss = HWY_DYNAMIC_DISPATCH(run_sample)(rows, *pairs, work);
+  const std::int64_t loss = HWY_DYNAMIC_DISPATCH(run_sample)(rows, *pairs, work);
   rows.finish();
   return loss;
 }

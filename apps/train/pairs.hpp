@@ -27,6 +27,7 @@ struct Pairs {
   std::int64_t samples = 0;
   std::int64_t centres = 0;
   std::int64_t tiles = 0;
+  std::int64_t contexts = 0;  ///< Of all centres together.
 
   /// The centres' words, and then the negatives of each tile.
   const std::int64_t* words = nullptr;
@@ -48,7 +49,7 @@ struct Loss {
   std::int64_t units = 0;
   std::int64_t contexts = 0;  ///< The number of pairs with a context.
 
-  WEFT_HOST_DEVICE Loss& operator+=(const Loss& other) {
+  Loss& operator+=(const Loss& other) {
     units += other.units;
     contexts += other.contexts;
     return *this;

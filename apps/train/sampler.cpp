@@ -52,12 +52,15 @@ std::int64_t choose_centres(const Sampler::Odds& odds, const Batch& batch,
   return totals % one_end;
 }
 
-void find_reach(const Sampler::Arrays& arrays, std::int64_t centres, int window) {
+/// Returns the number of contexts.
+std::int64_t find_reach(const Sampler::Arrays& arrays, std::int64_t centres, int window) {
   const std::int32_t* const documents = arrays.documents.data();
   const std::uint8_t* const widths = arrays.widths.data();
   Reach* const reach = arrays.reach.data();
-  Kokkos::parallel_for(
-      "weft::train::find_reach", Range(0, centres), KOKKOS_LAMBDA(std::int64_t centre) {
+  std::int64_t total = 0;
+  Kokkos::parallel_reduce(
+      "weft::train::find_reach", Range(0, centres),
+      KOKKOS_LAMBDA(std::int64_t centre, std::int64_t & contexts) {
         // Counted over the whole window: a loop that stopped at random would be mispredicted.
         int before = 0;
         int after = 0;
@@ -71,7 +74,10 @@ void find_reach(const Sampler::Arrays& arrays, std::int64_t centres, int window)
         const int width = widths[centre];
         reach[centre] = {static_cast<std::uint8_t>(before < width ? before : width),
                          static_cast<std::uint8_t>(after < width ? after : width)};
-      });
+        contexts += reach[centre].before + reach[centre].after;
+      },
+      total);
+  return total;
 }
 
 std::int64_t count_tiles(const Sampler::Arrays& arrays, std::int64_t samples) {
@@ -162,7 +168,7 @@ Pairs Sampler::draw(const Batch& batch) {
               .first_tile = arrays_.first_tile.data()};
   if (pairs.samples == 0) return pairs;
   pairs.centres = choose_centres(odds_, batch, arrays_);
-  find_reach(arrays_, pairs.centres, odds_.window);
+  pairs.contexts = find_reach(arrays_, pairs.centres, odds_.window);
   pairs.tiles = count_tiles(arrays_, pairs.samples);
   draw_negatives(odds_, pairs, batch.first_sample, arrays_);
   return pairs;

@@ -62,7 +62,9 @@ endif()
 
 # With CUDA, Kokkos puts its own launcher in front of the compiler, and that expects no other.
 find_program(WEFT_CCACHE ccache)
-if(WEFT_CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT Kokkos_ENABLE_CUDA
-   AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+set(weft_plain_launcher env)
+if(WEFT_CCACHE AND Kokkos_ENABLE_CUDA)
+  set(weft_plain_launcher ${WEFT_CCACHE})
+elseif(WEFT_CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${WEFT_CCACHE})
 endif()

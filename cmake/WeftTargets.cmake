@@ -32,6 +32,8 @@ if(Kokkos_ENABLE_CUDA AND Kokkos_CXX_COMPILER_ID STREQUAL "NVIDIA")
   target_compile_options(weft_kernel_options INTERFACE --fmad=false
     "SHELL:-Xcudafe --diag_error=20011" "SHELL:-Xcudafe --diag_error=20013"
     "SHELL:-Xcudafe --diag_error=20014" "SHELL:-Xcudafe --diag_error=20015")
+  # fmt 9 turns constexpr off under nvcc, and then needs it in C++20.
+  target_compile_definitions(weft_kernel_options INTERFACE FMT_USE_CONSTEXPR=1)
 endif()
 
 # weft_add_sources(TARGET [PLAIN source...] [KOKKOS source...] [USES library...])
@@ -43,6 +45,10 @@ function(weft_add_sources target)
   if(arg_PLAIN)
     add_library(${target}_plain OBJECT ${arg_PLAIN})
     target_link_libraries(${target}_plain PRIVATE weft_plain_options ${arg_USES})
+    if(Kokkos_ENABLE_CUDA)
+      # In place of Kokkos's launcher, which passes even these commands through `eval`.
+      set_target_properties(${target}_plain PROPERTIES RULE_LAUNCH_COMPILE "${weft_plain_launcher}")
+    endif()
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:${target}_plain>)
     target_link_libraries(${target} PRIVATE hwy::hwy)
   endif()

@@ -31,6 +31,7 @@ weft_add_sources(weft
     weft/core/progress.cpp
     weft/core/simd.cpp
     weft/core/version.cpp
+    weft/data/detail/existing_pack.cpp
     weft/data/detail/formats/litpkds.cpp
     weft/data/detail/formats/pack_manifest.cpp
     weft/data/detail/formats/vocabulary_file.cpp

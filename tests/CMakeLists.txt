@@ -82,10 +82,11 @@ weft_add_sources(test_cli
 target_link_libraries(test_cli PRIVATE weft_test_support Weft::weft GTest::gtest_main)
 list(JOIN MPIEXEC_PREFLAGS " " preflags)
 target_compile_definitions(test_cli_plain PRIVATE
-  WEFT_PROGRAM="$<TARGET_FILE:weft_cli>" WEFT_FAULTS="$<TARGET_FILE:weft_test_faults>"
+  WEFT_PROGRAM="$<TARGET_FILE:weft_cli>" WEFT_EXAMPLE="$<TARGET_FILE:resumable_job>"
+  WEFT_FAULTS="$<TARGET_FILE:weft_test_faults>"
   WEFT_MPIEXEC="${MPIEXEC_EXECUTABLE}" WEFT_MPIEXEC_NUMPROC_FLAG="${MPIEXEC_NUMPROC_FLAG}"
   WEFT_MPIEXEC_PREFLAGS="${preflags}")
-add_dependencies(test_cli weft_cli weft_test_faults)
+add_dependencies(test_cli weft_cli weft_test_faults resumable_job)
 weft_add_test(cli.elastic 1 test_cli --gtest_filter=Elastic.*)
 weft_add_test(cli.interruption 1 test_cli --gtest_filter=Interruption.*)
 weft_add_test(cli.usage 1 test_cli --gtest_filter=-Elastic.*:Interruption.*)

@@ -86,34 +86,14 @@ bool data_is_packed(const Communicator& ranks, const Options& options, const std
   return ranks.any(is_packed);
 }
 
-TrainingReport train_on_folder(const Runtime& runtime, const Mesh& mesh, const fs::path& folder,
-                               const TrainArguments& given, Checkpoints& checkpoints) {
-  std::optional<Tokens> tokens;
-  mesh.all().together([&] { tokens = open_tokens(folder); });
-  print_note(mesh.all(),
-             fmt::format("mesh {} ({})", mesh.layout().to_string(), runtime.describe()));
-  return train(runtime, mesh, *tokens, given.recipe, checkpoints, given.launch);
-}
-
-TrainingReport train_on_text(const Runtime& runtime, const Mesh& mesh, const TrainArguments& given,
-                             Checkpoints& checkpoints) {
-  const fs::path folder = fs::path(given.out) / "data";
-  const bool is_resuming = !checkpoints.steps().empty();
+/// Packs the text into the run's folder. Until there is a checkpoint, it may still change.
+fs::path packed_text(const Runtime& runtime, const TrainArguments& given,
+                     const Checkpoints& checkpoints) {
+  fs::path folder = fs::path(given.out) / "data";
   PackOptions pack = given.pack;
-  pack.overwrite = !is_resuming;
-  const PackReport packed = pack_aloud(runtime, {given.data}, folder, pack);
-  print_note(mesh.all(), summary_of(packed));
-  try {
-    return train_on_folder(runtime, mesh, folder, given, checkpoints);
-  } catch (const Error& error) {
-    // If the checkpoint refused what was just packed, that must not then keep the right text out.
-    if (is_resuming && !packed.reused && error.kind() == Error::Kind::input &&
-        mesh.all().rank() == 0) {
-      std::error_code ignored;
-      fs::remove_all(folder, ignored);
-    }
-    throw;
-  }
+  pack.overwrite = checkpoints.steps().empty();
+  print_note(runtime.world(), summary_of(pack_aloud(runtime, {given.data}, folder, pack)));
+  return folder;
 }
 
 std::string as_text(const TrainingReport& report, const Launch& launch) {
@@ -151,9 +131,14 @@ ExitStatus train_command(const Runtime& runtime, const Arguments& arguments) {
   // Its lock guards the rest of the run's folder too.
   Checkpoints checkpoints(mesh, fs::path(given.out) / "checkpoints",
                           {.keep_last = static_cast<int>(given.keep_last)});
-  const TrainingReport report = is_packed
-                                    ? train_on_folder(runtime, mesh, given.data, given, checkpoints)
-                                    : train_on_text(runtime, mesh, given, checkpoints);
+  const fs::path data = is_packed ? fs::path(given.data) : packed_text(runtime, given, checkpoints);
+  std::optional<Tokens> tokens;
+  mesh.all().together([&] { tokens = open_tokens(data); });
+
+  print_note(mesh.all(),
+             fmt::format("mesh {} ({})", mesh.layout().to_string(), runtime.describe()));
+  const TrainingReport report =
+      train(runtime, mesh, *tokens, given.recipe, checkpoints, given.launch);
   print_result(mesh.all(), (given.wants_json ? as_json : as_text)(report, given.launch));
   return report.ending == Ending::signalled ? exit_resumable : exit_done;
 }

@@ -15,7 +15,7 @@ constexpr std::int64_t min_contexts_to_judge = 100;
 constexpr double high_ratio = 3;
 constexpr std::int64_t tolerated_high_readings = 128;
 
-constexpr double tolerated_final_ratio = 1.1;
+constexpr double worse_ratio = 1.1;
 
 }  // namespace
 
@@ -31,17 +31,17 @@ void DivergenceGuard::add(const Loss& loss) {
 }
 
 void DivergenceGuard::finish() const {
-  Loss last = latest_;
-  last += open_;
-  if (last.contexts == 0) {
+  if (recent().contexts == 0) {
     bad_input(
-        "there was nothing to learn from: no two words met in one document. Give more text, or use "
-        "--sample 0, a lower --min-count or --documents file");
+        "there was nothing to learn from: after thinning, no two words were left in one document. "
+        "Give more text or use --sample 0, with another --out");
   }
-  if (last.contexts >= min_contexts_to_judge &&
-      last.mean() > tolerated_final_ratio * untrained_loss_) {
-    refuse(last);
-  }
+  if (is_worse_than_untrained()) refuse(recent());
+}
+
+bool DivergenceGuard::is_worse_than_untrained() const {
+  return recent().contexts >= min_contexts_to_judge &&
+         recent().mean() > worse_ratio * untrained_loss_;
 }
 
 void DivergenceGuard::refuse(const Loss& loss) const {

@@ -21,9 +21,13 @@ class DivergenceGuard {
   /// Refuses a run that ends worse than it began, or that had no pair to learn from.
   void finish() const;
 
+  /// Judged by the loss of the latest steps.
+  [[nodiscard]] bool is_worse_than_untrained() const;
+
   void describe(State& state, const std::string& name);
 
  private:
+  [[nodiscard]] Loss recent() const { return Loss(latest_) += open_; }
   [[noreturn]] void refuse(const Loss& loss) const;
 
   double untrained_loss_;

@@ -16,7 +16,9 @@ Meter::Meter(std::int64_t first_step, std::int64_t total_steps, double words_per
 
 void Meter::add_step(const Loss& loss) {
   ++step_;
-  unshown_ += loss;
+  constexpr double fade = 0.95;
+  faded_loss_units_ = fade * faded_loss_units_ + static_cast<double>(loss.units);
+  faded_contexts_ = fade * faded_contexts_ + static_cast<double>(loss.contexts);
   if (is_shown_ && progress_.due()) show();
 }
 
@@ -36,13 +38,16 @@ double Meter::words_per_second() const {
              : static_cast<double>(step_ - first_step_) * words_per_step_ / seconds();
 }
 
+std::optional<double> Meter::loss() const {
+  if (faded_contexts_ == 0) return std::nullopt;
+  return faded_loss_units_ / loss_units_per_one / faded_contexts_;
+}
+
 void Meter::show() {
-  if (unshown_.contexts > 0) shown_loss_ = unshown_.mean();
-  unshown_ = {};
   shown_step_ = step_;
-  progress_.show(step_, fmt::format("step {}/{}  {:.2f}M words/s  loss {}", step_, total_steps_,
-                                    words_per_second() / 1e6,
-                                    shown_loss_ ? fmt::format("{:.3f}", *shown_loss_) : "-"));
+  progress_.show(
+      step_, fmt::format("step {}/{}  {:.2f}M words/s  loss {}", step_, total_steps_,
+                         words_per_second() / 1e6, loss() ? fmt::format("{:.3f}", *loss()) : "-"));
 }
 
 }  // namespace weft::app

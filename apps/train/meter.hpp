@@ -23,8 +23,8 @@ class Meter {
   [[nodiscard]] double seconds() const;
   [[nodiscard]] double words_per_second() const;
 
-  /// Over the steps between the last two lines. Nothing if there has been no pair.
-  [[nodiscard]] std::optional<double> loss() const { return shown_loss_; }
+  /// Over the last twenty or so steps. Nothing if there has been no pair.
+  [[nodiscard]] std::optional<double> loss() const;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -38,8 +38,8 @@ class Meter {
   std::int64_t total_steps_;
   double words_per_step_;
   bool is_shown_;
-  Loss unshown_;
-  std::optional<double> shown_loss_;
+  double faded_loss_units_ = 0;
+  double faded_contexts_ = 0;
   Clock::time_point start_ = Clock::now();
   std::optional<Clock::time_point> end_;
 };

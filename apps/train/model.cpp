@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "common/command.hpp"
+
 namespace weft::app {
 namespace {
 
@@ -32,7 +34,13 @@ Model::Workspace Model::make_workspace(const Mesh& mesh, std::span<const Word> v
   const std::int64_t max_samples = (recipe.batch + mesh.all().size() - 1) / mesh.all().size();
   std::optional<Workspace> workspace;
   mesh.all().together([&] {
-    workspace.emplace(Workspace{{vocabulary, recipe, max_samples}, {recipe, max_samples}});
+    try {
+      workspace.emplace(Workspace{{vocabulary, recipe, max_samples}, {recipe, max_samples}});
+    } catch (const std::exception&) {
+      bad_input(
+          "no memory for a step of {} blocks a rank at --dim {}; lower --batch, or use more nodes",
+          max_samples, recipe.dim);
+    }
   });
   return *workspace;
 }

@@ -32,11 +32,36 @@ float rate_at(const Recipe& recipe, std::int64_t step, std::int64_t total_steps)
   return static_cast<float>(recipe.rate * risen * left);
 }
 
+std::int64_t words_in(std::span<const Word> vocabulary) {
+  std::int64_t words = 0;
+  for (const Word& word : vocabulary) words += word.count;
+  return words;
+}
+
 std::vector<Word> checked_vocabulary(const Communicator& ranks, const Tokens& tokens) {
   tokens.verify(ranks);
   std::vector<Word> vocabulary;
   ranks.together([&] { vocabulary = tokens.read_vocabulary(); });
+  if (tokens.size() == 2 * words_in(vocabulary)) {
+    bad_input(
+        "there is nothing to learn from: every document has only one word. If the text has a word "
+        "on each line, use --documents paragraph or file");
+  }
   return vocabulary;
+}
+
+/// The output rows start at zero, so the first step leaves the result as it was.
+void check_step_count(const Communicator& ranks, const Tokens& tokens, const Recipe& recipe) {
+  constexpr std::int64_t few_steps = 100;
+  const std::int64_t samples = (tokens.size() + block_tokens - 1) / block_tokens * recipe.epochs;
+  const std::int64_t steps = (samples + recipe.batch - 1) / recipe.batch;
+  const char* const remedy =
+      recipe.batch > 1 ? "lower --batch, or raise --epochs" : "raise --epochs";
+  if (steps == 1) bad_input("the whole run is one step, which learns nothing; {}", remedy);
+  if (steps < few_steps) {
+    print_note(ranks,
+               fmt::format("the run has only {} steps; for better vectors, {}", steps, remedy));
+  }
 }
 
 void require_recipe(State& state, const Recipe& recipe) {
@@ -102,9 +127,7 @@ class Run {
 
  private:
   [[nodiscard]] double words_in_run() const {
-    std::int64_t words = 0;
-    for (const Word& word : vocabulary_) words += word.count;
-    return static_cast<double>(words) * static_cast<double>(recipe_.epochs);
+    return static_cast<double>(words_in(vocabulary_)) * static_cast<double>(recipe_.epochs);
   }
 
   /// Returns the loss over all ranks.
@@ -117,7 +140,9 @@ class Run {
     ranks_.all_reduce(std::span(sums), Reduction::sum);
     const Loss loss{sums[0], sums[1]};
     guard_.add(loss);
-    if (checkpoint_every > 0 ? step() % checkpoint_every == 0 : sums[2] > 0) save();
+    const bool save_is_due = checkpoint_every > 0 ? step() % checkpoint_every == 0 : sums[2] > 0;
+    // A run that may be diverging must not push out the checkpoints from before that.
+    if (save_is_due && !guard_.is_worse_than_untrained()) save();
     return loss;
   }
 
@@ -150,6 +175,7 @@ class Run {
 TrainingReport train(const Runtime& runtime, const Mesh& mesh, const Tokens& tokens, Recipe recipe,
                      Checkpoints& checkpoints, const Launch& launch) {
   if (recipe.batch == 0) recipe.batch = default_batch(tokens);
+  check_step_count(mesh.all(), tokens, recipe);
   Run run(mesh, tokens, recipe, checkpoints);
   try {
     return run.proceed(runtime, launch);

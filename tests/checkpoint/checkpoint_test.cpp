@@ -43,7 +43,7 @@ class RandomState {
             static_cast<std::uint8_t>(Random(0).bits(static_cast<std::uint64_t>(byte))));
       }
     }
-    tensor.data = actual.emplace_back(bytes.size()).data();
+    tensor.host_data = actual.emplace_back(bytes.size()).data();
     state.add(key, tensor);
   }
 };
@@ -170,6 +170,10 @@ TEST(Checkpoint, NeverReplacesAFolderOfOtherFiles) {
   EXPECT_TRUE(fails_with(Kind::input, {"not a checkpoint"},
                          [&] { save_checkpoint(world(), folder.path(), sample.at(1)); }));
   EXPECT_EQ(read_file(precious), "years");
+  save_checkpoint(world(), folder / "c", sample.at(1));
+  (void)folder.with_file("c/notes.txt", "mine");
+  EXPECT_TRUE(fails_with(Kind::input, {"would delete 'notes.txt'"},
+                         [&] { save_checkpoint(world(), folder / "c", sample.at(2)); }));
   EXPECT_TRUE(fails_with(Kind::input, {"does not exist"},
                          [&] { load_checkpoint(world(), folder / "absent", sample.state); }));
 }

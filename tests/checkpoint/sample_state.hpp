@@ -15,7 +15,7 @@ struct SampleState {
     state.add("w", {.type = ElementType::i32,
                     .global_shape = {length * world().size()},
                     .box = {{length * world().rank()}, {length}},
-                    .data = values.data()});
+                    .host_data = values.data()});
     state.add("step", step);
   }
   SampleState(const SampleState&) = delete;

@@ -91,6 +91,8 @@ TEST_F(Elastic, ResumingWithOtherDataIsRefused) {
   fs::remove_all(out / "data");
   EXPECT_TRUE(fails(run(2, train()), 2, {"loader.data was", "tokens"}));
   write_file(corpus, original);
+  EXPECT_TRUE(fails(run(2, train()), 2, {(out / "data").string(), "remove it"}));
+  fs::remove_all(out / "data");
   EXPECT_EQ(vectors_after(run(2, train())), reference_vectors);
 }
 

@@ -36,9 +36,11 @@ class Training : public ::testing::Test {
 
   /// Expects the exit status, and exactly one error message, with these phrases.
   static ::testing::AssertionResult fails(const Outcome& outcome, int status, Phrases phrases) {
-    const std::size_t message = outcome.err.find("weft: ");
+    std::string log = outcome.err;
+    for (std::size_t at = 0; (at = log.find("weft: warning")) != std::string::npos;) log[at] = 'W';
+    const std::size_t message = log.find("weft: ");
     if (outcome.status != status || message == std::string::npos ||
-        message != outcome.err.rfind("weft: ")) {
+        message != log.rfind("weft: ")) {
       return ::testing::AssertionFailure() << "status " << outcome.status << ": " << outcome.err;
     }
     return mentions(outcome.err, phrases);

@@ -34,12 +34,12 @@ pid_t parent_of(const std::string& process) {
 
 }  // namespace
 
-Job::Job(int ranks, const Words& arguments, const Words& environment) {
+Job::Job(int ranks, const Words& arguments, const Words& environment, const std::string& program) {
   // What a killed MPI leaves behind goes with the scratch folder.
   const std::string scratch = scratch_.path();
   Words command =
       Words{"env", "TMPDIR=" + scratch, "OMPI_MCA_btl_vader_backing_directory=" + scratch} +
-      launcher_for(ranks) + Words{"env"} + environment + Words{WEFT_PROGRAM} + arguments;
+      launcher_for(ranks) + Words{"env"} + environment + Words{program} + arguments;
   std::vector<char*> pointers;
   for (std::string& word : command) pointers.push_back(word.data());
   pointers.push_back(nullptr);

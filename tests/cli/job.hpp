@@ -26,11 +26,12 @@ struct Outcome {
 /// For a job of one process, started without mpiexec.
 inline constexpr int no_launcher = 0;
 
-/// A run of the `weft` program. One that is still going when this is destroyed is killed.
+/// A run of a program, by default `weft`. One that is still going when this is destroyed is killed.
 class Job {
  public:
   /// `environment` has entries of the form NAME=value, for the ranks.
-  Job(int ranks, const Words& arguments, const Words& environment = {});
+  Job(int ranks, const Words& arguments, const Words& environment = {},
+      const std::string& program = WEFT_PROGRAM);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   ~Job();

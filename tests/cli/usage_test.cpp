@@ -69,6 +69,8 @@ TEST_F(Usage, MissingAndEmptyInputGiveOneMessage) {
   EXPECT_TRUE(fails(train_text("every word just once"), 2, {"occurs 5 times", "lower min-count"}));
   EXPECT_TRUE(
       fails(train_text("a\nb\n", {"--min-count", "1"}), 2, {"nothing to learn", "--documents"}));
+  EXPECT_TRUE(
+      fails(run(2, train_on(corpus, {"--batch", "5000"})), 2, {"one step", "lower --batch"}));
   EXPECT_EQ(run(2, train()).status, 0) << "the failures left the folder usable";
 }
 
@@ -94,17 +96,23 @@ TEST_F(Usage, AMeshThatDoesNotFitIsRefused) {
 }
 
 TEST_F(Usage, DivergenceIsReportedAndKeepsEarlierCheckpoints) {
-  const Words often{"--checkpoint-every", "40", "--keep-last", "0"};
+  const Words often{"--checkpoint-every", "1"};
   EXPECT_TRUE(fails(run(3, train(often + Words{"--rate", "500"})), 1,
                     {"diverged", "the loss is", "--rate below 500"}));
   EXPECT_EQ(names_in(out), (Words{"checkpoints", "data"}));
-  EXPECT_TRUE(fs::exists(out / "checkpoints/step-40/manifest.json"));
+  EXPECT_TRUE(fs::exists(out / "checkpoints/step-1/manifest.json"));
   fs::remove_all(out);
   EXPECT_TRUE(fails(run(2, train({"--rate", "1e25"})), 1, {"diverged by step 2", "gradient"}));
   EXPECT_TRUE(fails(run(no_launcher, train_on(corpus, {"--dim", "8", "--rate", "500", "--sample",
                                                        "0", "--epochs", "100000"})),
                     1, {"diverged", "the loss is"}))
       << "a long run is stopped early";
+}
+
+TEST_F(Usage, TheExampleRunsAndRestoresOnOtherRanks) {
+  const Outcome first = Job(3, {corpus, out}, {}, WEFT_EXAMPLE).wait();
+  EXPECT_TRUE(mentions(first.out, {"saved step 3"})) << first.err;
+  EXPECT_EQ(Job(2, {corpus, out}, {}, WEFT_EXAMPLE).wait().out, first.out);
 }
 
 TEST_F(Usage, HelpAndMistakesComeOnceWithTheirStatus) {

@@ -58,6 +58,10 @@ TEST(AllToAll, RefusesSegmentsOutsideTheView) {
   const std::vector<Segment> too_long(static_cast<std::size_t>(world().size()), {1, 2});
   EXPECT_TRUE(fails_with(Kind::input, {"2 rows from row 1", "View of 2 rows"},
                          [&] { all_to_all(Space(), world(), rows, too_long, rows, too_long); }));
+  const Matrix<int> strided = Kokkos::subview(rows, Kokkos::ALL, std::pair(0, 2));
+  const std::vector<Segment> none(too_long.size());
+  EXPECT_TRUE(fails_with(Kind::input, {"gaps between its rows"},
+                         [&] { all_to_all(Space(), world(), strided, none, strided, none); }));
   EXPECT_TRUE(fails_with(Kind::input, {"0 segments"},
                          [&] { all_to_all(Space(), world(), rows, {}, rows, {}); }));
 }

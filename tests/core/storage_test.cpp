@@ -52,8 +52,17 @@ TEST(Staging, RecoveryClearsLitterButSparesLiveWriters) {
   const detail::StagedDirectory live(folder / "live");
   fs::create_directories(detail::partial_path(folder / "dead") / "inside");
   write_file(folder / ".notes", "a user's file");
-  detail::recover_from_crashes(folder.path());
+  detail::recover_all_in(folder.path());
   EXPECT_EQ(names_in(folder.path()), (Names{live.path().filename(), ".notes"}));
+}
+
+TEST(Staging, AWriterLeavesOtherTargetsAlone) {
+  // Where there are no locks, a neighbour's live output looks just like litter.
+  const TemporaryFolder folder;
+  const fs::path neighbours = write_file(detail::partial_path(folder / "out2"), "");
+  write_file(detail::partial_path(folder / "out"), "");
+  AtomicFile(folder / "out").commit();
+  EXPECT_EQ(names_in(folder.path()), (Names{neighbours.filename(), "out"}));
 }
 
 TEST(Staging, RecoveryUndoesHalfAReplacement) {
@@ -61,7 +70,7 @@ TEST(Staging, RecoveryUndoesHalfAReplacement) {
   fs::create_directories(folder / ".lost.weft-replaced/old");
   fs::create_directories(folder / ".done.weft-replaced/old");
   fs::create_directories(folder / "done/new");
-  detail::recover_from_crashes(folder.path());
+  detail::recover_all_in(folder.path());
   EXPECT_EQ(names_in(folder.path()), (Names{"done", "lost"}));
   EXPECT_EQ(names_in(folder / "lost"), Names{"old"});
   EXPECT_EQ(names_in(folder / "done"), Names{"new"});

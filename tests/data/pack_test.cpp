@@ -119,6 +119,24 @@ TEST_F(Pack, ReusesTheSameAndNamesAnyDifference) {
   EXPECT_EQ(unpacked(), "a b \n");
 }
 
+TEST_F(Pack, NeverDeletesAFileOfTheUsers) {
+  pack("a b\n", {.min_count = 1});
+  const fs::path inside = folder.with_file("out/corpus.txt", "c d\n");
+  EXPECT_TRUE(fails_with(Kind::input, {"would delete 'corpus.txt'"}, [&] {
+    pack_text(world(), {inside}, out, {.min_count = 1, .overwrite = true});
+  }));
+  EXPECT_EQ(read_file(inside), "c d\n");
+}
+
+TEST_F(Pack, MendsADamagedFolderFromTheSameText) {
+  pack("a b\n", {.min_count = 1});
+  for (const char* name : {"chunk_0000000000.bin", "vocabulary.tsv"}) {
+    tamper([&] { fs::remove(out / name); });
+    EXPECT_FALSE(pack("a b\n", {.min_count = 1}).reused);
+    EXPECT_EQ(unpacked(), "a b \n");
+  }
+}
+
 TEST_F(Pack, BadInputFailsOnAllRanksAndLeavesNothing) {
   EXPECT_TRUE(
       fails_with(Kind::input, {"no words in", "in.txt", "whitespace"}, [&] { pack("1 2", {}); }));

@@ -183,6 +183,16 @@ TEST_F(Tables, BadIdsAndGradientsFailOnAllRanksAndChangeNothing) {
   });
   EXPECT_TRUE(fails_with(Kind::input, {"2 x 100; give 1 x 100"},
                          [&] { table.update(plan, to_space(Floats(is_last ? 200 : 100), 100)); }));
+  const Plan pair = table.plan(to_space(Ids{1, 2}));
+  const auto wide = to_space(Floats(400), 200);
+  EXPECT_TRUE(fails_with(Kind::input, {"gaps between their rows"}, [&] {
+    table.update(pair, Kokkos::subview(wide, Kokkos::ALL, std::pair(0, 100)));
+  }));
+  if (world().size() > 1) {
+    table.set_rate(is_last ? 0.5F : 0.25F);
+    EXPECT_TRUE(fails_with(Kind::input, {"rates from 0.25 to 0.5"},
+                           [&] { table.update(plan, to_space(Floats(100, 1), 100)); }));
+  }
   Table other(world(), {.rows = 10, .dim = 100}, adagrad);
   EXPECT_TRUE(fails_with(Kind::input, {"another table"}, [&] { (void)other.pull(plan); }));
   EXPECT_EQ(all_rows(table), before);

@@ -26,7 +26,7 @@ CheckpointIndex merge_on_first_rank(const Communicator& ranks, const CheckpointI
 void load_piece(const detail::Piece& piece, detail::BoxReader& reader,
                 detail::DeferredFailure& failure) {
   if (!piece.stream) {
-    auto* const target = static_cast<std::byte*>(piece.tensor.data);
+    auto* const target = static_cast<std::byte*>(piece.tensor.host_data);
     failure.attempt([&] { reader.read(piece.key, piece.tensor.box, target); });
     return;
   }
@@ -52,10 +52,7 @@ void save_checkpoint(const Communicator& ranks, const fs::path& folder, const St
 
   std::optional<detail::StagedDirectory> staged;
   ranks.on_first_rank([&] {
-    if (!detail::is_vacant(folder) && !detail::holds_checkpoint(folder)) {
-      detail::bad_input("'{}' exists and is not a checkpoint; remove it, or choose another path",
-                        folder.string());
-    }
+    detail::require_replaceable(folder);
     staged.emplace(folder);
   });
   const fs::path partial = ranks.broadcast(staged ? staged->path().string() : "");
@@ -71,6 +68,7 @@ void load_checkpoint(const Communicator& ranks, const fs::path& folder, State& s
   const detail::Contents& contents = state.contents();
   std::string serialised;
   ranks.on_first_rank([&] {
+    if (!detail::path_exists(folder)) detail::recover(folder);
     if (!detail::path_exists(folder)) {
       detail::bad_input("the checkpoint '{}' does not exist; check the path", folder.string());
     }

@@ -77,7 +77,7 @@ Checkpoints::Checkpoints(const Mesh& mesh, const fs::path& folder,
     }
     detail::make_directories(folder);
     impl_->lock = lock_folder(folder, options.lock_patience);
-    detail::recover_from_crashes(folder);
+    detail::recover_all_in(folder);
   });
 }
 

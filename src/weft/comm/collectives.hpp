@@ -20,7 +20,8 @@ void all_to_all(const Space& space, const Communicator& comm, const Matrix<Sent>
                 std::span<const Segment> received_rows) {
   detail::check_segments(comm, sent_rows, static_cast<std::int64_t>(sent.extent(0)));
   detail::check_segments(comm, received_rows, static_cast<std::int64_t>(received.extent(0)));
-  detail::check_same_width(sent.extent(1), received.extent(1));
+  detail::check_rows(sent.extent(1), received.extent(1),
+                     detail::rows_are_adjacent(sent) && detail::rows_are_adjacent(received));
   detail::exchange<Received>(space, comm, sent.data(), sent_rows, received.data(), received_rows,
                              static_cast<std::int64_t>(sent.extent(1)));
 }

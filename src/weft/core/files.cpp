@@ -26,7 +26,7 @@ struct AtomicFile::Impl {
 };
 
 AtomicFile::AtomicFile(const std::filesystem::path& path) {
-  detail::recover_from_crashes(detail::folder_of(path));
+  detail::recover(path);
   impl_ = std::make_unique<Impl>(Impl{path, detail::File::create(detail::partial_path(path))});
   impl_->partial.try_lock();
 }

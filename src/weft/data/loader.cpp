@@ -75,7 +75,7 @@ struct Loader::Impl {
     const std::int64_t first = block * options.block_size;
     const auto length = std::min(ids.size(), static_cast<std::size_t>(tokens.size() - first));
     tokens.read(first, ids.first(length));
-    std::ranges::fill(ids.subspan(length), tokens.separator());
+    std::fill_n(ids.data() + length, ids.size() - length, tokens.separator());
   }
 
   void read_samples(std::int64_t first, std::int64_t count) {

@@ -22,7 +22,8 @@ struct PackOptions {
   std::int64_t chunk_size = 0;
 
   /// Whether to replace a folder that was packed from other text or with other options. Without
-  /// this, that is an Error which names the difference.
+  /// this, that is an Error which names the difference. A folder with other files in it is never
+  /// replaced, and one that matches but is damaged always is.
   bool overwrite = false;
 
   bool show_progress = false;

@@ -23,7 +23,7 @@ struct ShardedTensor {
   Box box;
 
   /// Host memory that holds the box in row-major order. May be null for an empty box.
-  void* data = nullptr;
+  void* host_data = nullptr;
 
   /// Among ranks that hold the same values, replica 0 saves them. All replicas load.
   int replica_id = 0;

@@ -102,7 +102,7 @@ void write_file(const std::filesystem::path& path, const PieceList& pieces, Chec
         with_file([&] { file->append(slab); });
       }
     } else {
-      const auto* data = static_cast<const std::byte*>(tensor.data);
+      const auto* data = static_cast<const std::byte*>(tensor.host_data);
       with_file([&] { file->append({data, bytes_in(tensor.box, tensor.type)}); });
     }
     with_file([&] { file->end_piece(*piece); });

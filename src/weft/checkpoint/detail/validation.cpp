@@ -82,7 +82,7 @@ void check_contents(const Contents& contents) {
     if (const auto fault = fault_in(piece.tensor.box, piece.tensor.global_shape)) {
       bad_input("state: tensor '{}' is described wrongly: {}", piece.key, *fault);
     }
-    if (!piece.stream && piece.tensor.data == nullptr && volume(piece.tensor.box.shape) > 0) {
+    if (!piece.stream && piece.tensor.host_data == nullptr && volume(piece.tensor.box.shape) > 0) {
       bad_input("state: a piece of tensor '{}' has no data; point it at its values", piece.key);
     }
     const auto [earlier, is_first] = is_streamed.emplace(piece.key, piece.stream != nullptr);

@@ -4,7 +4,6 @@
 
 #include "weft/comm/detail/group.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/kernels.hpp"
 
 namespace weft::detail {
 namespace {
@@ -17,13 +16,18 @@ Stream stream_of([[maybe_unused]] const Space& space) {
 #endif
 }
 
-/// The same segments over `storage`.
+/// Room for the same segments, end to end.
 template <class Byte>
-Parts<std::byte> mirror(const Parts<Byte>& parts, std::vector<std::byte>& storage) {
+Parts<std::byte> mirror(const Parts<Byte>& parts, Group::Staging& staging) {
   std::int64_t end = 0;
-  for (const Segment& segment : parts.segments) end = std::max(end, segment.offset + segment.count);
-  storage.resize(std::max(storage.size(), static_cast<std::size_t>(end * parts.element_bytes)));
-  return {storage.data(), parts.segments, parts.element_bytes};
+  staging.segments.clear();
+  for (const Segment& segment : parts.segments) {
+    staging.segments.push_back({end, segment.count});
+    end += segment.count;
+  }
+  staging.bytes.resize(
+      std::max(staging.bytes.size(), static_cast<std::size_t>(end * parts.element_bytes)));
+  return {staging.bytes.data(), staging.segments, parts.element_bytes};
 }
 
 }  // namespace
@@ -42,7 +46,9 @@ void check_segments(const Communicator& comm, std::span<const Segment> segments,
   }
 }
 
-void check_same_width(std::size_t sent_columns, std::size_t received_columns) {
+void check_rows(std::size_t sent_columns, std::size_t received_columns, bool are_adjacent) {
+  if (!are_adjacent)
+    bad_input("all_to_all: a View has gaps between its rows; copy it to a dense one");
   if (sent_columns != received_columns) {
     bad_input("all_to_all: rows of {} columns cannot be received in rows of {}", sent_columns,
               received_columns);
@@ -72,7 +78,7 @@ void exchange_staged(const Space& space, const Communicator& comm,
   }
   {
     const auto watch = group.watch("all_to_all");
-    group.data->exchange({host_sent.data, sent.segments, sent.element_bytes}, host_received,
+    group.data->exchange({host_sent.data, host_sent.segments, sent.element_bytes}, host_received,
                          nullptr);
   }
   for (int peer = 0; peer < comm.size(); ++peer) {

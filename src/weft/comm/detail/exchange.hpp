@@ -1,12 +1,12 @@
 #pragma once
 
 #include "weft/comm/detail/transport.hpp"
-#include "weft/core/views.hpp"
+#include "weft/core/detail/kernels.hpp"
 
 namespace weft::detail {
 
 void check_segments(const Communicator& comm, std::span<const Segment> segments, std::int64_t rows);
-void check_same_width(std::size_t sent_columns, std::size_t received_columns);
+void check_rows(std::size_t sent_columns, std::size_t received_columns, bool are_adjacent);
 
 /// Exchanges memory of `Space` over the group's data transport, ordered on `space`.
 void exchange_bytes(const Space& space, const Communicator& comm,

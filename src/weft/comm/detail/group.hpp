@@ -22,8 +22,12 @@ struct Group {
   std::shared_ptr<Transport> data;
 
   /// Where device memory waits when `data` cannot read it.
-  std::vector<std::byte> staged_sent = {};
-  std::vector<std::byte> staged_received = {};
+  struct Staging {
+    std::vector<std::byte> bytes;
+    std::vector<Segment> segments;
+  };
+  Staging staged_sent = {};
+  Staging staged_received = {};
 
   [[nodiscard]] Watchdog::Watch watch(const char* operation) const {
     return {*watchdog, operation, name};

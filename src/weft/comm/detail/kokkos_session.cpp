@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/kokkos_version.hpp"
 #include "weft/core/views.hpp"
 
@@ -51,7 +52,14 @@ KokkosSession::KokkosSession(int& argc, char** argv, int default_threads) {
   for (std::string& argument : arguments) pointers.push_back(argument.data());
   int count = static_cast<int>(pointers.size());
   pointers.push_back(nullptr);
-  Kokkos::initialize(count, pointers.data());
+  try {
+    Kokkos::initialize(count, pointers.data());
+  } catch (const std::exception& error) {
+    bad_input(
+        "Kokkos did not start ({}); check the --kokkos- arguments, the KOKKOS_ variables, and "
+        "that this build suits the machine",
+        error.what());
+  }
   started_here_ = true;
 }
 

@@ -13,6 +13,12 @@ namespace weft::detail {
 template <class T>
 using HostSpan = Kokkos::View<T*, Kokkos::LayoutRight, Kokkos::HostSpace, Kokkos::MemoryUnmanaged>;
 
+/// False for some of the columns of a wider View, which Kokkos also lets pass as a Matrix.
+template <class T>
+bool rows_are_adjacent(const Matrix<T>& matrix) {
+  return matrix.extent(0) <= 1 || matrix.extent(1) == 0 || matrix.stride(0) == matrix.extent(1);
+}
+
 /// An array that is used again every step. It only grows, with room to spare, so that steps of
 /// about the same size allocate nothing.
 template <class T>

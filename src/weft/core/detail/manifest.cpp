@@ -93,6 +93,14 @@ bool holds_format(const fs::path& folder, const Format& format) {
   }
 }
 
+void require_only(const fs::path& folder, const std::set<std::string>& own_files) {
+  for (const std::string& name : names_in(folder)) {
+    if (name == manifest_name || own_files.contains(name)) continue;
+    bad_input("replacing '{}' would delete '{}' in it; move that away, or choose another path",
+              folder.string(), name);
+  }
+}
+
 std::string plain_file_name(const fs::path& folder, const Json& name) {
   std::string text = name;
   if (text.empty() || text.starts_with('.') ||

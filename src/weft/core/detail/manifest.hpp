@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -29,6 +30,9 @@ Json read_manifest(const std::filesystem::path& folder, const Format& format);
 
 /// Whether `folder` has an intact manifest of this format. Nothing else is ever replaced.
 bool holds_format(const std::filesystem::path& folder, const Format& format);
+
+/// Throws unless `folder` holds nothing but its manifest and `own_files`, and so may be replaced.
+void require_only(const std::filesystem::path& folder, const std::set<std::string>& own_files);
 
 /// Runs `decode`, and reports a field that it finds missing or mistyped as damage to the manifest.
 template <class Decode>

@@ -31,6 +31,36 @@ bool writer_is_gone(const fs::path& partial) {
   }
 }
 
+// So that "out/", "out/." and a symbolic link all mean the folder itself.
+fs::path resolved(const fs::path& target) {
+  if (path_exists(target)) return fs::canonical(target);
+  return target.has_filename() ? target : target.parent_path();
+}
+
+void discard(const fs::path& folder, const fs::path& target) {
+  const fs::path doomed = partial_path(target);
+  rename_durably(folder, doomed);
+  remove_if_possible(doomed);
+}
+
+/// Of the target named `only`, or if that is empty, of all.
+void recover_in(const fs::path& folder, const std::string& only) {
+  for (const std::string& name : names_in(folder)) {
+    const bool is_replaced = name.ends_with(replaced_mark);
+    const std::size_t mark = name.rfind(is_replaced ? replaced_mark : partial_mark);
+    if (!name.starts_with('.') || mark == std::string::npos || mark < 2) continue;
+    const fs::path target = folder / name.substr(1, mark - 1);
+    if (!only.empty() && target.filename() != only) continue;
+    if (!is_replaced) {
+      if (writer_is_gone(folder / name)) remove_if_possible(folder / name);
+    } else if (path_exists(target)) {
+      discard(folder / name, target);
+    } else {
+      rename_durably(folder / name, target);
+    }
+  }
+}
+
 }  // namespace
 
 fs::path partial_path(const fs::path& target) {
@@ -38,35 +68,23 @@ fs::path partial_path(const fs::path& target) {
   return hidden_beside(target, fmt::format("{}{:08x}{:08x}", partial_mark, entropy(), entropy()));
 }
 
-void recover_from_crashes(const fs::path& folder) {
-  for (const std::string& name : names_in(folder)) {
-    if (!name.starts_with('.')) continue;
-    const fs::path path = folder / name;
-    if (name.find(partial_mark) != std::string::npos) {
-      if (writer_is_gone(path)) remove_if_possible(path);
-    } else if (name.ends_with(replaced_mark) && name.size() > replaced_mark.size() + 1) {
-      const fs::path target = folder / name.substr(1, name.size() - replaced_mark.size() - 1);
-      if (path_exists(target)) {
-        remove_atomically(path);
-      } else {
-        rename_durably(path, target);
-      }
-    }
-  }
+void recover(const fs::path& target) {
+  std::error_code ignored;
+  const fs::path place = fs::is_regular_file(target, ignored) ? target : resolved(target);
+  if (fs::is_directory(folder_of(place), ignored)) recover_in(folder_of(place), place.filename());
+}
+
+void recover_all_in(const fs::path& folder) {
+  recover_in(folder, "");
 }
 
 void remove_atomically(const fs::path& folder) {
-  const fs::path doomed = partial_path(folder);
-  rename_durably(folder, doomed);
-  remove_if_possible(doomed);
+  discard(folder, folder);
 }
 
-// Resolved, so that "out/", "." and a symbolic link all mean the folder itself.
-StagedDirectory::StagedDirectory(const fs::path& target) : target_(target) {
-  if (!target_.has_filename()) target_ = target_.parent_path();
-  if (path_exists(target_)) target_ = fs::canonical(target_);
+StagedDirectory::StagedDirectory(const fs::path& target) : target_(resolved(target)) {
   make_directories(folder_of(target_));
-  recover_from_crashes(folder_of(target_));
+  recover(target_);
   path_ = partial_path(target_);
   make_directories(path_);
   lock_ = File::open(path_, Error::Kind::io);
@@ -83,11 +101,11 @@ void StagedDirectory::commit() {
     rename_durably(path_, target_);
     return;
   }
-  // No portable call swaps two folders. recover_from_crashes() covers the gap between the renames.
+  // No portable call swaps two folders. recover() covers the gap between the renames.
   const fs::path replaced = hidden_beside(target_, replaced_mark);
   rename_durably(target_, replaced);
   rename_durably(path_, target_);
-  remove_atomically(replaced);
+  discard(replaced, target_);
 }
 
 }  // namespace weft::detail

@@ -13,9 +13,12 @@ namespace weft::detail {
 /// A hidden name beside `target` that nothing else uses.
 std::filesystem::path partial_path(const std::filesystem::path& target);
 
-/// Puts right what crashed writers left in `folder`: removes their partial output, and brings back
-/// a folder that they had moved aside but not yet replaced.
-void recover_from_crashes(const std::filesystem::path& folder);
+/// Puts right what crashed writers of `target` left beside it: removes their partial output, and
+/// brings back a folder that they had moved aside but not yet replaced.
+void recover(const std::filesystem::path& target);
+
+/// The same for every target in a folder that no other job uses.
+void recover_all_in(const std::filesystem::path& folder);
 
 /// Removes a folder so that a crash never leaves part of it under its name.
 void remove_atomically(const std::filesystem::path& folder);

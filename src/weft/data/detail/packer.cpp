@@ -1,11 +1,10 @@
 #include "weft/data/detail/packer.hpp"
 
 #include <algorithm>
-#include <optional>
 
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/staging.hpp"
-#include "weft/data/detail/formats/pack_manifest.hpp"
+#include "weft/data/detail/existing_pack.hpp"
 #include "weft/data/detail/formats/vocabulary_file.hpp"
 #include "weft/data/detail/splitter.hpp"
 #include "weft/data/detail/text_sources.hpp"
@@ -28,55 +27,6 @@ void check_options(const PackOptions& options) {
     bad_input("chunk-size is {}; use 1 to {}, or 0 for the default", options.chunk_size,
               max_chunk_size);
   }
-}
-
-/// Why `packed` is not what these inputs and options would give, if it is not.
-std::optional<std::string> difference(const PackManifest& packed, TextSources& sources,
-                                      const PackOptions& options) {
-  const auto changed = [](std::string_view what, const auto& before, const auto& now) {
-    return fmt::format("{} was {}, and is now {}", what, before, now);
-  };
-  if (packed.tokenizer != name_of(options.tokenizer)) {
-    return changed("tokenizer", packed.tokenizer, name_of(options.tokenizer));
-  }
-  if (packed.document_unit != name_of(options.documents)) {
-    return changed("documents", packed.document_unit, name_of(options.documents));
-  }
-  if (packed.min_count != options.min_count) {
-    return changed("min-count", packed.min_count, options.min_count);
-  }
-  if (options.chunk_size != 0 && packed.layout.chunk_size != options.chunk_size) {
-    return changed("chunk-size", packed.layout.chunk_size, options.chunk_size);
-  }
-  if (packed.sources.size() != sources.size()) {
-    return changed("the number of inputs", packed.sources.size(), sources.size());
-  }
-  for (std::size_t index = 0; index < sources.size(); ++index) {
-    if (sources.read(index, [](std::string_view) {}) != packed.sources[index].checksum) {
-      return fmt::format("the text of '{}' is not the text that '{}' had",
-                         sources.path(index).string(), packed.sources[index].name);
-    }
-  }
-  return std::nullopt;
-}
-
-/// The manifest of `folder` if it can stay as it is. Throws if it may not be replaced either.
-std::optional<PackManifest> reusable_pack(const fs::path& folder, TextSources sources,
-                                          const PackOptions& options) {
-  if (is_vacant(folder)) return std::nullopt;
-  if (!holds_pack(folder)) {
-    bad_input("'{}' exists and is not an intact packed folder; remove it, or choose another path",
-              folder.string());
-  }
-  if (options.overwrite && !sources.can_be_read_twice()) return std::nullopt;
-  PackManifest packed = read_pack_manifest(folder);
-  const auto reason = difference(packed, sources, options);
-  if (!reason) return packed;
-  if (options.overwrite) return std::nullopt;
-  bad_input(
-      "'{}' was packed from other data or settings: {}. Go back to those, or start afresh in "
-      "another folder",
-      folder.string(), *reason);
 }
 
 class Packer {
@@ -222,13 +172,18 @@ PackReport pack_locally(const std::vector<fs::path>& inputs, const fs::path& fol
   const auto sources_for = [&](const char* task) {
     return TextSources(inputs, options.show_progress ? task : "", heartbeat);
   };
-  if (const auto packed = reusable_pack(folder, sources_for("check"), options)) {
-    return report_on(*packed, true, {});
-  }
+  const ExistingPack existing = examine_folder(folder, sources_for("check"), options, heartbeat);
+  if (existing.reusable) return report_on(*existing.reusable, true, {});
+
   TextSources sources = sources_for("pack");
   Packer packer(folder, options);
   for (std::size_t index = 0; index < sources.size(); ++index) packer.add(sources, index);
-  return report_on(packer.finish(sources, heartbeat), false, packer.warnings());
+  PackReport report = report_on(packer.finish(sources, heartbeat), false, packer.warnings());
+  if (existing.reason_to_replace) {
+    report.warnings.push_back(
+        fmt::format("'{}' was packed anew: {}", folder.string(), *existing.reason_to_replace));
+  }
+  return report;
 }
 
 }  // namespace weft::detail

@@ -23,12 +23,15 @@ WEFT_HOST_DEVICE inline std::int32_t magnitude_bits(float value) {
   return bits & 0x7fffffff;
 }
 
-/// For a power from -126 to 127.
-WEFT_HOST_DEVICE inline float power_of_two(int power) {
-  const std::int32_t bits = (power + 127) << 23;
+WEFT_HOST_DEVICE inline float from_bits(std::int32_t bits) {
   float value = 0;
   std::memcpy(&value, &bits, sizeof value);
   return value;
+}
+
+/// For a power from -126 to 127.
+WEFT_HOST_DEVICE inline float power_of_two(int power) {
+  return from_bits((power + 127) << 23);
 }
 
 WEFT_HOST_DEVICE inline std::int32_t to_units(float gradient, float units_per_one) {

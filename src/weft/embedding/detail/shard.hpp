@@ -38,10 +38,9 @@ struct Shard {
   [[nodiscard]] std::int64_t row_bytes() const { return dim * std::int64_t{sizeof(float)}; }
 
   /// Collective over all ranks of the table.
-  template <Element T>
-  [[nodiscard]] T largest_on_any_rank(T value) const {
-    value = shards.all_reduce(value, Reduction::max);
-    return replicas ? replicas->all_reduce(value, Reduction::max) : value;
+  void take_largest(std::span<std::int32_t> values) const {
+    shards.all_reduce(values, Reduction::max);
+    if (replicas) replicas->all_reduce(values, Reduction::max);
   }
 
   /// `Communicator::together` over all ranks of the table.

@@ -32,25 +32,40 @@ T* payload_as(const Buffer<std::byte>& payload) {
   return reinterpret_cast<T*>(payload.data());
 }
 
+/// Why the gradients cannot be used, judged by their shape alone.
+std::optional<std::string> fault_in_shape(const Matrix<const float>& gradients, std::int64_t ids,
+                                          int dim) {
+  if (static_cast<std::int64_t>(gradients.extent(0)) != ids ||
+      (ids > 0 && gradients.extent_int(1) != dim)) {
+    return fmt::format("are {} x {}; give {} x {}, a row for each id of the plan",
+                       gradients.extent(0), gradients.extent(1), ids, dim);
+  }
+  if (rows_are_adjacent(gradients)) return std::nullopt;
+  return "have gaps between their rows; copy them to a dense View";
+}
+
 /// The smallest power of two above every gradient of the step. Collective; the same reduction
-/// carries word of bad gradients, so that a good step pays for no other agreement.
-int agree_on_exponent(const Shard& shard, std::int64_t ids, const Matrix<const float>& gradients) {
-  const bool fits = static_cast<std::int64_t>(gradients.extent(0)) == ids &&
-                    (ids == 0 || gradients.extent_int(1) == shard.dim);
-  const std::int32_t mine = fits ? largest_magnitude(shard.space, gradients.data(), ids * shard.dim)
-                                 : std::numeric_limits<std::int32_t>::max();
-  const std::int32_t largest = shard.largest_on_any_rank(mine);
+/// carries word of all that can be wrong, so that a good step pays for no other agreement.
+int agree_on_exponent(const Shard& shard, std::int64_t ids, const Matrix<const float>& gradients,
+                      float rate) {
+  const auto fault = fault_in_shape(gradients, ids, shard.dim);
+  const std::int32_t mine = fault
+                                ? std::numeric_limits<std::int32_t>::max()
+                                : largest_magnitude(shard.space, gradients.data(), ids * shard.dim);
+  std::array<std::int32_t, 3> extremes{mine, magnitude_bits(rate), -magnitude_bits(rate)};
+  shard.take_largest(extremes);
+  const std::int32_t largest = extremes[0];
+  if (extremes[1] != -extremes[2]) {
+    bad_input("table: ranks have rates from {} to {}; give set_rate the same on all",
+              from_bits(-extremes[2]), from_bits(extremes[1]));
+  }
   if (largest >= magnitude_bits(gradient_limit)) {
     shard.together([&] {
-      if (!fits) {
-        bad_input("table: the gradients are {} x {}; give {} x {}, a row for each id of the plan",
-                  gradients.extent(0), gradients.extent(1), ids, shard.dim);
-      }
+      if (fault) bad_input("table: the gradients {}", *fault);
       if (mine < magnitude_bits(gradient_limit)) return;
-      float size = 0;
-      std::memcpy(&size, &mine, sizeof size);
       fail(Error::Kind::numeric,
-           "table: a gradient has size {}, and the limit is 2^32; lower the learning rate", size);
+           "table: a gradient has size {}, and the limit is 2^32; lower the learning rate",
+           from_bits(mine));
     });
   }
   constexpr int mantissa_bits = 23;
@@ -71,7 +86,7 @@ void pull_rows(const Shard& shard, Routes& routes) {
 
 void push_gradients(const Shard& shard, Routes& routes, const Matrix<const float>& gradients,
                     const RowwiseAdagrad& optimizer) {
-  const int exponent = agree_on_exponent(shard, routes.by_id.size(), gradients);
+  const int exponent = agree_on_exponent(shard, routes.by_id.size(), gradients, optimizer.rate);
   const RequestSums mine{shard.dim,
                          gradients.data(),
                          runs_of(routes.by_id),

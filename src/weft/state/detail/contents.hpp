@@ -32,7 +32,7 @@ class SlabStream {
 struct Piece {
   std::string key;
   ShardedTensor tensor;
-  std::shared_ptr<SlabStream> stream;  ///< When set, it stands in for `tensor.data`.
+  std::shared_ptr<SlabStream> stream;  ///< When set, it stands in for `tensor.host_data`.
 };
 
 /// What a State describes.

@@ -1,6 +1,7 @@
 #include "weft/checkpoint/detail/formats/index.hpp"
 
 #include "weft/core/detail/arithmetic.hpp"
+#include "weft/core/detail/file.hpp"
 #include "weft/core/detail/manifest.hpp"
 #include "weft/state/detail/boxes.hpp"
 
@@ -101,8 +102,15 @@ CheckpointIndex deserialise_index(const std::string& bytes) {
   return decode({}, Json::parse(bytes));
 }
 
-bool holds_checkpoint(const fs::path& folder) {
-  return holds_format(folder, checkpoint_format);
+void require_replaceable(const fs::path& folder) {
+  if (is_vacant(folder)) return;
+  if (!holds_format(folder, checkpoint_format)) {
+    bad_input("'{}' exists and is not a checkpoint; remove it, or choose another path",
+              folder.string());
+  }
+  std::set<std::string> own_files;
+  for (const auto& entry : read_index(folder).files) own_files.insert(entry.first);
+  require_only(folder, own_files);
 }
 
 void write_index(const fs::path& folder, const CheckpointIndex& index) {

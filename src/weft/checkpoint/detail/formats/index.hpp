@@ -42,7 +42,8 @@ struct CheckpointIndex {
 std::string serialise(const CheckpointIndex& index);
 CheckpointIndex deserialise_index(const std::string& bytes);
 
-bool holds_checkpoint(const std::filesystem::path& folder);
+/// Throws unless `folder` is vacant, or holds a checkpoint and nothing else.
+void require_replaceable(const std::filesystem::path& folder);
 
 void write_index(const std::filesystem::path& folder, const CheckpointIndex& index);
 

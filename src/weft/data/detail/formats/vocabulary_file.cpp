@@ -12,8 +12,6 @@
 namespace weft::detail {
 namespace {
 
-constexpr std::string_view vocabulary_name = "vocabulary.tsv";
-
 std::string as_lines(std::span<const Word> words) {
   std::string text;
   for (const Word& word : words) {

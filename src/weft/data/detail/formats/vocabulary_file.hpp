@@ -10,6 +10,8 @@
 // vocabulary.tsv: a line for each id, with the word, a tab and its count.
 namespace weft::detail {
 
+inline constexpr const char* vocabulary_name = "vocabulary.tsv";
+
 /// Writes and syncs the file, and returns its checksum.
 std::string write_vocabulary(const std::filesystem::path& folder, std::span<const Word> words);
 

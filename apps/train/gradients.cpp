@@ -56,7 +56,7 @@ std::int64_t score_pairs(const GradientWork& work, const Slopes& slopes) {
   const int lane_sums = slopes.slots() * lane_count;
   const auto scratch_floats = static_cast<std::size_t>(lane_sums);
   Teams teams = team_per_place(work.pairs);
-  teams.set_scratch_size(0, Kokkos::PerTeam(TeamScratch<float>::shmem_size(scratch_floats)));
+  reserve_scratch<float>(teams, scratch_floats);
   std::int64_t total = 0;
   Kokkos::parallel_reduce(
       "weft::train::score_pairs", teams,

@@ -70,7 +70,7 @@ TEST_F(Pack, RandomTextsComeBackAsAPlainModelSays) {
     Dice dice(seed);
     const std::string text = topical_text(100, 20, seed);
     const PackOptions options{.min_count = 1 + dice.below(6),
-                              .chunk_size = dice.below(3) * (15 + dice.below(200)),
+                              .chunk_size = dice.below(std::int64_t{3}) * (15 + dice.below(200)),
                               .overwrite = true};
     pack(text, options);
     EXPECT_EQ(unpacked(), without_rare_words(text, options.min_count)) << "seed " << seed;

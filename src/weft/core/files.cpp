@@ -28,7 +28,7 @@ struct AtomicFile::Impl {
 AtomicFile::AtomicFile(const std::filesystem::path& path) {
   detail::recover(path);
   impl_ = std::make_unique<Impl>(Impl{path, detail::File::create(detail::partial_path(path))});
-  impl_->partial.try_lock();
+  static_cast<void>(impl_->partial.try_lock());  // the name is new, so nobody holds it
 }
 
 AtomicFile::~AtomicFile() {

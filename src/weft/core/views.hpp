@@ -47,6 +47,12 @@ inline bool use_host_simd() {
   return space_is_host && host_simd() != Simd::off;
 }
 
+/// Gives each team room for one `TeamScratch<T>` of `count` elements.
+template <class T>
+void reserve_scratch(Kokkos::TeamPolicy<Space>& teams, std::size_t count) {
+  teams.set_scratch_size(0, Kokkos::PerTeam(static_cast<int>(TeamScratch<T>::shmem_size(count))));
+}
+
 /// The threads of a team that works along a row. A host with threads uses pairs, which gain it
 /// nothing but put the kernel's barriers to work on machines without a GPU.
 inline int team_size_for(const Space& space) {

@@ -138,7 +138,7 @@ void File::sync() {
   if (despite_signals([&] { return ::fsync(descriptor_); }) != 0) fail_io("write", path_, errno);
 }
 
-bool File::try_lock() {
+bool File::try_lock() const {
   const int result = despite_signals([&] { return ::flock(descriptor_, LOCK_EX | LOCK_NB); });
   return result == 0 || errno != EWOULDBLOCK;
 }

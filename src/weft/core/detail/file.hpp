@@ -50,7 +50,7 @@ class File {
 
   /// Takes an exclusive lock that lasts until the file is closed or the process dies. False if
   /// another holds it; true also on a file system without locks.
-  bool try_lock();
+  [[nodiscard]] bool try_lock() const;
 
  private:
   File(std::filesystem::path path, int descriptor);

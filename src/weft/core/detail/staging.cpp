@@ -88,7 +88,7 @@ StagedDirectory::StagedDirectory(const fs::path& target) : target_(resolved(targ
   path_ = partial_path(target_);
   make_directories(path_);
   lock_ = File::open(path_, Error::Kind::io);
-  lock_->try_lock();
+  static_cast<void>(lock_->try_lock());  // the name is new, so nobody holds it
 }
 
 StagedDirectory::~StagedDirectory() {

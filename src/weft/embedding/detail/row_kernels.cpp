@@ -116,7 +116,7 @@ void apply_adagrad(const Space& space, const AdagradStep& step, std::int64_t run
   const int dim = step.sums.dim;
   const std::size_t scratch_floats = static_cast<std::size_t>(dim) + lane_count + 1;
   Teams teams = team_per_row(space, runs);
-  teams.set_scratch_size(0, Kokkos::PerTeam(TeamScratch<float>::shmem_size(scratch_floats)));
+  reserve_scratch<float>(teams, scratch_floats);
   Kokkos::parallel_for(
       label, teams, KOKKOS_LAMBDA(const Team& team) {
         const std::int64_t run = team.league_rank();

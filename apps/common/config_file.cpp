@@ -11,9 +11,14 @@ namespace {
 constexpr auto absent = std::string_view::npos;
 
 std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view blanks = " \t\x1a";
-  const std::size_t first = text.find_first_not_of(blanks);
-  return first == absent ? "" : text.substr(first, text.find_last_not_of(blanks) - first + 1);
+  // With the no-break space that comes of copying from a web page, and DOS's end-of-file mark.
+  for (std::size_t before = absent; std::exchange(before, text.size()) != text.size();) {
+    for (const std::string_view blank : {" ", "\t", "\u00a0", "\x1a"}) {
+      if (text.starts_with(blank)) text.remove_prefix(blank.size());
+      if (text.ends_with(blank)) text.remove_suffix(blank.size());
+    }
+  }
+  return text;
 }
 
 std::string value_in(std::string_view text, const std::string& place) {

@@ -41,7 +41,7 @@ TEST_F(Options, TheCommandLineOverridesTheFile) {
 
 TEST_F(Options, AFileReadsAsPeopleSaveIt) {
   parse({"--config", config("\xef\xbb\xbf# a job\r\n\r\n  OUT=runs/#7 # comment\r\n"
-                            "Min_Count\t= \"12\"  # quoted\r\n--json = Yes")});
+                            "Min_Count\t= \"12\"  # quoted\r\n--json =\u00a0Yes")});
   EXPECT_EQ(out, "runs/#7");
   EXPECT_EQ(count, 12);
   EXPECT_TRUE(json);

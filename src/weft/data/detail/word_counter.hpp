@@ -1,9 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "weft/data/tokens.hpp"
@@ -23,14 +21,24 @@ class WordCounter {
   /// Returns the word's number.
   std::int32_t count(std::string_view word);
 
-  [[nodiscard]] const std::deque<Word>& words() const { return words_; }
+  [[nodiscard]] const std::vector<Word>& words() const { return words_; }
 
   /// Gives ids to the words that were seen at least `min_count` times.
   [[nodiscard]] Ranking rank(std::int64_t min_count) const;
 
  private:
-  std::deque<Word> words_;  // never moves its elements, which the keys below point into
-  std::unordered_map<std::string_view, std::int32_t> numbers_;
+  // Open addressing: with std::unordered_map, following its nodes is over half of all packing time.
+  struct Slot {
+    std::uint32_t hash = 0;
+    std::int32_t number = -1;  // negative while free
+  };
+
+  /// The slot that holds the word, or else the free one where it belongs.
+  Slot& slot_for(std::string_view word, std::uint32_t hash);
+  void grow();
+
+  std::vector<Word> words_;
+  std::vector<Slot> slots_ = std::vector<Slot>(64);  // a power of two, at most half full
 };
 
 }  // namespace weft::detail

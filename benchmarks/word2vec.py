@@ -23,6 +23,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np  # noqa: E402
 from gensim.models import KeyedVectors, Word2Vec  # noqa: E402
+from gensim.models.word2vec import MAX_WORDS_IN_BATCH  # noqa: E402
 from gensim.test.utils import datapath  # noqa: E402
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -52,18 +53,23 @@ def judge(vectors: KeyedVectors, words: int, seconds: float) -> Result:
     )
 
 
-def unpack(packed: Path, text: Path) -> None:
-    """Writes the packed tokens as text, a document on each line, which gensim reads fastest."""
+def unpack(packed: Path) -> list[list[str]]:
+    """The documents as lists in memory, on which gensim is faster than on a `corpus_file`."""
     manifest = json.loads((packed / "manifest.json").read_text(encoding="utf-8"))
     lines = (packed / "vocabulary.tsv").read_bytes().splitlines()
-    spellings = [line.split(b"\t")[0] + b" " for line in lines] + [b"\n"]
+    words = [line.split(b"\t")[0].decode() for line in lines]
     dtype = {"U16": "<u2", "I32": "<i4"}[manifest["dtype"]]
-    left = manifest["tokens"]
-    with text.open("wb") as output:
-        for chunk in manifest["chunks"]:
-            ids = np.fromfile(packed / chunk["file"], dtype, offset=LITPKDS_HEADER_BYTES)[:left]
-            output.write(b"".join(spellings[index] for index in ids.tolist()))
-            left -= len(ids)
+    files = [packed / chunk["file"] for chunk in manifest["chunks"]]
+    ids = np.concatenate([np.fromfile(file, dtype, offset=LITPKDS_HEADER_BYTES) for file in files])
+    documents: list[list[str]] = [[]]
+    for index in ids[: manifest["tokens"]].tolist():
+        is_word = index != manifest["separator"]
+        if is_word:
+            documents[-1].append(words[index])
+        # gensim ignores the rest of a longer document.
+        if not is_word or len(documents[-1]) == MAX_WORDS_IN_BATCH:
+            documents.append([])
+    return documents
 
 
 def run_weft(weft: Path, packed: Path, words: int, ranks: int, seed: int) -> Result:
@@ -77,12 +83,12 @@ def run_weft(weft: Path, packed: Path, words: int, ranks: int, seed: int) -> Res
     return judge(vectors, words, seconds)
 
 
-def run_gensim(text: Path, words: int, workers: int, seed: int) -> Result:
+def run_gensim(documents: list[list[str]], words: int, workers: int, seed: int) -> Result:
     """Times the training alone."""
     model = Word2Vec(vector_size=128, sg=1, window=5, negative=5, workers=workers, seed=seed)
-    model.build_vocab(corpus_file=str(text))
+    model.build_vocab(documents)
     start = time.perf_counter()
-    model.train(corpus_file=str(text), total_words=words, epochs=EPOCHS)
+    model.train(documents, total_words=words, epochs=EPOCHS)
     return judge(model.wv, words, time.perf_counter() - start)
 
 
@@ -123,17 +129,17 @@ def main() -> int:
     ours: list[Result] = []
     theirs: list[Result] = []
     with tempfile.TemporaryDirectory() as folder:
-        packed, text = Path(folder) / "packed", Path(folder) / "text"
+        packed = Path(folder) / "packed"
         pack = [given.weft, "data", "pack", corpus, "--out", packed, "--json"]
         words = json.loads(call([*pack, "--documents", given.documents]))["words"]
-        unpack(packed, text)
+        documents = unpack(packed)
         print(f"{call([given.weft, '--version'])}; {words} words; {given.cores} cores")
         columns = ("M words/s", "WordSim-353", "SimLex-999", "Analogies")
         print(" " * 16 + "".join(f"{column:>13}" for column in columns))
         for seed in range(1, given.rounds + 1):
             ours.append(run_weft(given.weft, packed, words, given.cores, seed))
             show(f"Weft, seed {seed}", ours[-1])
-            theirs.append(run_gensim(text, words, given.cores, seed))
+            theirs.append(run_gensim(documents, words, given.cores, seed))
             show(f"gensim, seed {seed}", theirs[-1])
 
     weft, gensim = median_of(ours), median_of(theirs)

@@ -15,7 +15,7 @@ class Training : public ::testing::Test {
     return Words{"train", "--data", data, "--out", out} + more;
   }
 
-  /// 96 steps of 5 blocks, which no rank count but 1 divides.
+  /// Steps of 5 blocks, which 2, 3 and 4 ranks cannot share evenly.
   [[nodiscard]] Words train(const Words& more = {}) const {
     return train_on(corpus, Words{"--dim", "24", "--batch", "5", "--epochs", "3"} + more);
   }

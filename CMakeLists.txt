@@ -5,6 +5,7 @@ project(Weft VERSION 0.1.0 LANGUAGES CXX
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 option(WEFT_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(WEFT_WITH_NCCL "Use NCCL if Kokkos has CUDA" ON)
 option(WEFT_REQUIRE_CUDA "Refuse a Kokkos without CUDA" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -17,6 +18,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(WeftDependencies)
+include(WeftNccl)
 include(WeftTargets)
 
 add_subdirectory(src)

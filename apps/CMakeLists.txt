@@ -6,12 +6,15 @@ target_link_libraries(weft_commands PRIVATE Weft::weft)
 
 weft_add_sources(weft_commands
   PLAIN
+    bench/collectives_command.cpp
+    common/comm_options.cpp
     common/command.cpp
     common/config_file.cpp
     common/options.cpp
     common/packing.cpp
     common/vectors_file.cpp
     data/pack_command.cpp
+    info/command.cpp
     neighbors/command.cpp
     neighbors/search.cpp
     train/command.cpp
@@ -22,6 +25,7 @@ weft_add_sources(weft_commands
     train/sample_rows.cpp
     train/word_odds.cpp
   KOKKOS
+    bench/collectives.cpp
     train/export.cpp
     train/gradients.cpp
     train/model.cpp

@@ -14,7 +14,7 @@ struct Command {
   std::string_view group;  // empty for a command of one word
   std::string_view name;
   std::string_view summary;
-  ExitStatus (*run)(const Runtime&, const Arguments&);
+  ExitStatus (*run)(Runtime&, const Arguments&);
   bool polls_for_stop;
 
   [[nodiscard]] int words() const { return group.empty() ? 1 : 2; }
@@ -29,6 +29,9 @@ constexpr std::array commands{
     Command{"", "train", "train word, item or node embeddings, or resume", train_command, true},
     Command{"", "neighbors", "print the words nearest to a word", neighbors_command, false},
     Command{"data", "pack", "pack text into token files", data_pack_command, true},
+    Command{"", "info", "print versions, placement, groups and NCCL settings", info_command, false},
+    Command{"bench", "collectives", "time the collectives on each axis", bench_collectives_command,
+            false},
 };
 
 std::string overview() {
@@ -36,7 +39,7 @@ std::string overview() {
   for (const Command& command : commands) {
     const std::string name =
         fmt::format("{}{}{}", command.group, command.group.empty() ? "" : " ", command.name);
-    text += fmt::format("  {:<12}{}\n", name, command.summary);
+    text += fmt::format("  {:<19}{}\n", name, command.summary);
   }
   return text +
          "\n'weft COMMAND --help' lists a command's options; 'weft --version' the version.\n";
@@ -53,7 +56,8 @@ ExitStatus run_without_command(const Runtime& runtime, const Arguments& argument
   } else if (arguments.empty()) {
     bad_input("give a command.\n{}", overview());
   } else {
-    const bool names_a_group = arguments.size() > 1 && arguments[0] == "data";
+    const bool names_a_group =
+        arguments.size() > 1 && std::ranges::count(commands, arguments[0], &Command::group) > 0;
     bad_input("'{}{}' is not a command.\n{}", arguments[0], names_a_group ? " " + arguments[1] : "",
               overview());
   }
@@ -79,8 +83,9 @@ ExitStatus run(int argc, char** argv) {
   // Run alone, Open MPI 4 would start a daemon, which only MPI_Comm_spawn needs.
   ::setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
   const Command* const command = command_named_by({argv + 1, argv + argc});
-  Runtime runtime(argc, argv,
-                  {.catch_stop_signals = command != nullptr && command->polls_for_stop});
+  Runtime runtime(
+      argc, argv,
+      {.catch_stop_signals = command != nullptr && command->polls_for_stop, .connect_later = true});
   try {
     if (command == nullptr) return run_without_command(runtime, {argv + 1, argv + argc});
     return command->run(runtime, {argv + 1 + command->words(), argv + argc});

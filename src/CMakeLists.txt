@@ -2,7 +2,7 @@ add_library(weft STATIC)
 add_library(Weft::weft ALIAS weft)
 target_include_directories(weft PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_features(weft PUBLIC cxx_std_20)
-target_link_libraries(weft PUBLIC Kokkos::kokkos)
+target_link_libraries(weft PUBLIC Kokkos::kokkos MPI::MPI_CXX)
 
 weft_add_sources(weft
   PLAIN
@@ -14,16 +14,29 @@ weft_add_sources(weft
     weft/checkpoint/detail/validation.cpp
     weft/checkpoint/series.cpp
     weft/comm/communicator.cpp
+    weft/comm/detail/call.cpp
+    weft/comm/detail/checking.cpp
+    weft/comm/detail/environment.cpp
+    weft/comm/detail/group.cpp
+    weft/comm/detail/mpi/mpi_reductions.cpp
     weft/comm/detail/mpi/mpi_session.cpp
     weft/comm/detail/mpi/mpi_transport.cpp
+    weft/comm/detail/settings/group_plan.cpp
+    weft/comm/detail/settings/selection.cpp
+    weft/comm/detail/settings/settings_file.cpp
+    weft/comm/detail/settings/tuning.cpp
     weft/comm/detail/stop_signals.cpp
     weft/comm/detail/watchdog.cpp
+    weft/comm/mpi.cpp
+    weft/comm/options.cpp
+    weft/comm/request.cpp
     weft/comm/runtime.cpp
     weft/core/detail/byte_reader.cpp
     weft/core/detail/checksum.cpp
     weft/core/detail/file.cpp
     weft/core/detail/huge_pages.cpp
     weft/core/detail/manifest.cpp
+    weft/core/detail/spelling.cpp
     weft/core/detail/staging.cpp
     weft/core/detail/text_reader.cpp
     weft/core/element_type.cpp
@@ -43,12 +56,15 @@ weft_add_sources(weft
     weft/data/tokenizer.cpp
     weft/data/tokens.cpp
     weft/embedding/detail/row_simd.cpp
+    weft/mesh/cost.cpp
+    weft/mesh/detail/axes.cpp
+    weft/mesh/detail/grid.cpp
     weft/mesh/layout.cpp
     weft/mesh/mesh.cpp
     weft/state/detail/boxes.cpp
   KOKKOS
-    weft/comm/detail/exchange.cpp
     weft/comm/detail/kokkos_session.cpp
+    weft/comm/detail/launch.cpp
     weft/data/loader.cpp
     weft/embedding/detail/grouping.cpp
     weft/embedding/detail/routes.cpp
@@ -56,7 +72,27 @@ weft_add_sources(weft
     weft/embedding/detail/row_kernels.cpp
     weft/embedding/detail/transfers.cpp
     weft/embedding/table.cpp
+    weft/mesh/profile.cpp
   USES MPI::MPI_CXX Threads::Threads ZLIB::ZLIB weft_utf8proc weft_xxhash)
+
+# The NCCL back end is plain C++. Where Kokkos has no CUDA it is built for the tests alone, which
+# link it ahead of the library and so in place of no_nccl.cpp.
+if(TARGET weft_nccl_headers AND (weft_uses_nccl OR WEFT_BUILD_TESTS))
+  weft_add_plain_objects(weft_nccl
+    SOURCES
+      weft/comm/detail/nccl/backend.cpp
+      weft/comm/detail/nccl/calls.cpp
+      weft/comm/detail/nccl/config.cpp
+      weft/comm/detail/nccl/gpu.cpp
+      weft/comm/detail/nccl/queue.cpp
+    USES weft_nccl_headers MPI::MPI_CXX)
+endif()
+if(weft_uses_nccl)
+  target_sources(weft PRIVATE $<TARGET_OBJECTS:weft_nccl>)
+  target_link_libraries(weft PRIVATE ${NCCL_LIBRARY} CUDA::cudart)
+else()
+  target_sources(weft_plain PRIVATE weft/comm/detail/nccl/no_nccl.cpp)
+endif()
 
 set_source_files_properties(weft/core/version.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")

@@ -29,12 +29,30 @@ weft_add_sources(weft_test_support
   USES weft_test_headers ZLIB::ZLIB)
 
 add_library(weft_test_main STATIC)
-weft_add_sources(weft_test_main PLAIN support/ranks.cpp USES weft_test_headers)
+weft_add_sources(weft_test_main PLAIN support/ranks.cpp support/ways.cpp
+                 USES weft_test_headers MPI::MPI_CXX)
 target_link_libraries(weft_test_main PRIVATE weft_test_support Weft::weft)
 
+# Runs a program as the tests NAME.npN. An OpenMP Kokkos gets two threads on one or two ranks, so
+# that races show.
+function(weft_add_runs name)
+  foreach(ranks IN LISTS ARGN)
+    set(threads 1)
+    if(ranks LESS 3)
+      set(threads 2)
+    endif()
+    weft_add_test(${name}.np${ranks} ${threads}
+      ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} ${MPIEXEC_PREFLAGS}
+      $<TARGET_FILE:test_${name}> ${MPIEXEC_POSTFLAGS})
+    set_tests_properties(${name}.np${ranks} PROPERTIES PROCESSORS ${ranks})
+    if(Kokkos_ENABLE_CUDA)
+      set_tests_properties(${name}.np${ranks} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
+    endif()
+  endforeach()
+endfunction()
+
 # weft_add_suite(NAME [RANKS count...] [PLAIN source...] [KOKKOS source...] [USES library...])
-# A GoogleTest program that runs on 1, 2, 3 and 4 ranks, or on the counts given. An OpenMP Kokkos
-# gets two threads on one or two ranks, so that races show.
+# A GoogleTest program that runs on 1, 2, 3 and 4 ranks, or on the counts given.
 function(weft_add_suite name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "RANKS;PLAIN;KOKKOS;USES")
   if(NOT arg_RANKS)
@@ -44,25 +62,20 @@ function(weft_add_suite name)
   weft_add_sources(test_${name} PLAIN ${arg_PLAIN} KOKKOS ${arg_KOKKOS}
                    USES weft_test_headers ${arg_USES})
   target_link_libraries(test_${name} PRIVATE weft_test_main weft_commands)
-  foreach(ranks IN LISTS arg_RANKS)
-    set(threads 1)
-    if(ranks LESS 3)
-      set(threads 2)
-    endif()
-    weft_add_test(${name}.np${ranks} ${threads}
-      ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} ${MPIEXEC_PREFLAGS}
-      $<TARGET_FILE:test_${name}> ${MPIEXEC_POSTFLAGS})
-    set_tests_properties(${name}.np${ranks} PROPERTIES PROCESSORS ${ranks})
-  endforeach()
+  weft_add_runs(${name} ${arg_RANKS})
 endfunction()
 
-# These two layers never communicate.
-weft_add_suite(core RANKS 1 PLAIN core/numbers_test.cpp core/storage_test.cpp core/text_test.cpp)
+# These never communicate.
+weft_add_suite(core RANKS 1
+  PLAIN core/float16_test.cpp core/numbers_test.cpp core/storage_test.cpp core/text_test.cpp)
+weft_add_suite(settings RANKS 1 PLAIN comm/settings_test.cpp)
+weft_add_suite(layout RANKS 1 PLAIN mesh/layout_test.cpp)
 weft_add_suite(state RANKS 1 PLAIN state/boxes_test.cpp)
 
-weft_add_suite(comm PLAIN comm/communicator_test.cpp KOKKOS comm/collectives_test.cpp
-               USES MPI::MPI_CXX)
-weft_add_suite(mesh PLAIN mesh/mesh_test.cpp)
+weft_add_suite(comm PLAIN comm/communicator_test.cpp
+  KOKKOS comm/huge_test.cpp comm/ordering_test.cpp comm/reductions_test.cpp comm/refusals_test.cpp
+         comm/transfers_test.cpp)
+weft_add_suite(mesh KOKKOS mesh/mesh_test.cpp USES MPI::MPI_CXX)
 weft_add_suite(checkpoint PLAIN checkpoint/checkpoint_test.cpp checkpoint/series_test.cpp)
 weft_add_suite(data PLAIN data/pack_test.cpp data/splitter_test.cpp KOKKOS data/loader_test.cpp)
 weft_add_suite(embedding KOKKOS embedding/grouping_test.cpp embedding/table_test.cpp)
@@ -75,21 +88,45 @@ add_library(weft_test_faults MODULE cli/faults.cpp)
 target_compile_options(weft_test_faults PRIVATE ${weft_warnings})
 target_link_libraries(weft_test_faults PRIVATE ${CMAKE_DL_LIBS})
 
+add_executable(misbehaving)
+weft_add_sources(misbehaving KOKKOS cli/misbehaving.cpp)
+target_link_libraries(misbehaving PRIVATE Weft::weft)
+
 add_executable(test_cli)
 weft_add_sources(test_cli
-  PLAIN cli/elastic_test.cpp cli/interruption_test.cpp cli/job.cpp cli/usage_test.cpp
+  PLAIN cli/elastic_test.cpp cli/hangs_test.cpp cli/interruption_test.cpp cli/job.cpp
+        cli/main.cpp cli/reports_test.cpp cli/usage_test.cpp
   USES weft_test_headers)
-target_link_libraries(test_cli PRIVATE weft_test_support Weft::weft GTest::gtest_main)
+target_link_libraries(test_cli PRIVATE weft_test_support Weft::weft)
 list(JOIN MPIEXEC_PREFLAGS " " preflags)
 target_compile_definitions(test_cli_plain PRIVATE
-  WEFT_PROGRAM="$<TARGET_FILE:weft_cli>" WEFT_EXAMPLE="$<TARGET_FILE:resumable_job>"
-  WEFT_FAULTS="$<TARGET_FILE:weft_test_faults>"
   WEFT_MPIEXEC="${MPIEXEC_EXECUTABLE}" WEFT_MPIEXEC_NUMPROC_FLAG="${MPIEXEC_NUMPROC_FLAG}"
   WEFT_MPIEXEC_PREFLAGS="${preflags}")
-add_dependencies(test_cli weft_cli weft_test_faults resumable_job)
-weft_add_test(cli.elastic 1 test_cli --gtest_filter=Elastic.*)
-weft_add_test(cli.interruption 1 test_cli --gtest_filter=Interruption.*)
-weft_add_test(cli.usage 1 test_cli --gtest_filter=-Elastic.*:Interruption.*)
+
+# Gives test_cli the path of a target, as a macro.
+function(weft_pass_to_cli_tests macro target)
+  target_compile_definitions(test_cli_plain PRIVATE ${macro}="$<TARGET_FILE:${target}>")
+  add_dependencies(test_cli ${target})
+endfunction()
+weft_pass_to_cli_tests(WEFT_PROGRAM weft_cli)
+weft_pass_to_cli_tests(WEFT_EXAMPLE resumable_job)
+weft_pass_to_cli_tests(WEFT_FAULTS weft_test_faults)
+weft_pass_to_cli_tests(WEFT_MISBEHAVING misbehaving)
+
+function(weft_add_cli_test name filter)
+  weft_add_test(cli.${name} 1 test_cli --gtest_filter=${filter})
+  if(Kokkos_ENABLE_CUDA)
+    set_tests_properties(cli.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
+  endif()
+endfunction()
+weft_add_cli_test(elastic Elastic.*)
+weft_add_cli_test(hangs Own/NoHangs.*)
+weft_add_cli_test(interruption Interruption.*)
+weft_add_cli_test(usage -Elastic.*:*NoHangs.*:Interruption.*:OnNccl.*)
+
+if(TARGET weft_nccl AND NOT Kokkos_ENABLE_CUDA)
+  add_subdirectory(nccl)
+endif()
 
 weft_add_test(interop 1 ${WEFT_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/interop/test_interop.py
   $<TARGET_FILE:weft_cli> ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3 ${MPIEXEC_PREFLAGS})

@@ -1,9 +1,26 @@
 #include "common/command.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
 namespace weft::app {
+
+std::string aligned(const TextTable& rows) {
+  std::vector<std::size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t at = 0; at < row.size(); ++at)
+      widths[at] = std::max(widths[at], row[at].size());
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    for (std::size_t at = 0; at + 1 < row.size(); ++at)
+      text += fmt::format("{:<{}}  ", row[at], widths[at]);
+    text += row.back() + '\n';
+  }
+  return text;
+}
 
 void print_result(const Communicator& ranks, const std::string& text) {
   ranks.on_first_rank([&] {

@@ -20,15 +20,24 @@ enum ExitStatus : int {
 
 using Arguments = std::vector<std::string>;
 
-// The subcommands. All ranks call one with the same arguments: those after its name.
-ExitStatus train_command(const Runtime& runtime, const Arguments& arguments);
-ExitStatus neighbors_command(const Runtime& runtime, const Arguments& arguments);
-ExitStatus data_pack_command(const Runtime& runtime, const Arguments& arguments);
+// The subcommands. All ranks call one with the same arguments: those after its name. One that
+// moves Views calls `Runtime::connect`.
+ExitStatus info_command(Runtime& runtime, const Arguments& arguments);
+ExitStatus bench_collectives_command(Runtime& runtime, const Arguments& arguments);
+ExitStatus train_command(Runtime& runtime, const Arguments& arguments);
+ExitStatus neighbors_command(Runtime& runtime, const Arguments& arguments);
+ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments);
 
 template <class... Args>
 [[noreturn]] void bad_input(fmt::format_string<Args...> format, Args&&... args) {
   throw Error(Error::Kind::input, fmt::format(format, std::forward<Args>(args)...));
 }
+
+/// Rows of cells.
+using TextTable = std::vector<std::vector<std::string>>;
+
+/// A line for each row, in columns.
+std::string aligned(const TextTable& rows);
 
 /// Writes a result to stdout from rank 0. Collective: if that fails, it is an Error on all ranks.
 void print_result(const Communicator& ranks, const std::string& text);

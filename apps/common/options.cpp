@@ -29,6 +29,22 @@ Number parse_number(const std::string& text, Number min, Number max, const char*
   return value;
 }
 
+std::int64_t parse_bytes(const std::string& text, std::int64_t min, std::int64_t max) {
+  std::int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  std::string unit = lower_case({end, text.data() + text.size()});
+  std::erase(unit, ' ');
+  const std::size_t power = unit.empty() ? 0 : std::string_view("kmgt").find(unit.front()) + 1;
+  unit.erase(0, power > 0 ? 1 : 0);
+  const std::int64_t scale = std::int64_t{1} << (10 * power);
+  const bool is_unit = unit.empty() || unit == "b" || (power > 0 && unit == "ib");
+  if (error != std::errc() || !is_unit || value < 0 || value > max / scale || value * scale < min) {
+    bad_input("'{}' is not valid; give a size such as 4096, 64K or 2G, from {} to {} bytes", text,
+              min, max);
+  }
+  return value * scale;
+}
+
 bool parse_switch(const std::string& text) {
   const std::string word = lower_case(text);
   if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
@@ -81,6 +97,14 @@ void Options::integer(std::string name, std::int64_t& value, std::int64_t min, s
         value = parse_number(text, min, max, "a whole number");
       },
       value < min ? help : fmt::format("{} (default {})", help, value));
+}
+
+void Options::bytes(std::string name, std::int64_t& value, std::int64_t min, std::int64_t max,
+                    const std::string& help) {
+  custom(
+      std::move(name), "SIZE",
+      [&value, min, max](const std::string& text) { value = parse_bytes(text, min, max); },
+      fmt::format("{} (default {})", help, value));
 }
 
 void Options::number(std::string name, double& value, double min, double max,

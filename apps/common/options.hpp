@@ -19,6 +19,9 @@ class Options {
   void flag(std::string name, bool& value, std::string help);
   void integer(std::string name, std::int64_t& value, std::int64_t min, std::int64_t max,
                const std::string& help);
+  /// A size such as 4096, 64K, 16MiB or 2G, in powers of 1024.
+  void bytes(std::string name, std::int64_t& value, std::int64_t min, std::int64_t max,
+             const std::string& help);
   void number(std::string name, double& value, double min, double max, const std::string& help);
   void text(std::string name, std::string placeholder, std::string& value, const std::string& help);
   void required_text(std::string name, std::string placeholder, std::string& value,

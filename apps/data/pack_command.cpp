@@ -3,7 +3,7 @@
 
 namespace weft::app {
 
-ExitStatus data_pack_command(const Runtime& runtime, const Arguments& arguments) {
+ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments) {
   Arguments inputs;
   std::string folder;
   PackOptions pack;

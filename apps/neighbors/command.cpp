@@ -44,7 +44,7 @@ std::string as_json(const std::vector<Neighborhood>& results) {
 
 }  // namespace
 
-ExitStatus neighbors_command(const Runtime& runtime, const Arguments& arguments) {
+ExitStatus neighbors_command(Runtime& runtime, const Arguments& arguments) {
   Arguments operands;
   std::int64_t count = 10;
   bool wants_json = false;

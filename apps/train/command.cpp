@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "common/comm_options.hpp"
 #include "common/json.hpp"
 #include "common/packing.hpp"
 #include "common/vectors_file.hpp"
@@ -16,6 +17,8 @@ struct TrainArguments {
   std::string data;
   std::string out;
   std::string mesh = "ep=rest";
+  MeshOptions placement;
+  CommOptions comm;
   PackOptions pack;
   Recipe recipe;
   Launch launch;
@@ -43,6 +46,8 @@ void declare_options(Options& options, TrainArguments& into) {
   options.integer("seed", recipe.seed, 0, any, "decides every random choice");
   options.text("mesh", "SHAPE", into.mesh,
                "tables are sharded over ep ranks, in dp copies, as in dp=2,ep=4");
+  add_mesh_options(options, into.placement);
+  add_comm_options(options, into.comm);
   options.integer("checkpoint-every", into.launch.checkpoint_every, 1, any,
                   "steps between checkpoints (default: every 10 s, or rarer to cost under 2%)");
   options.integer("keep-last", into.keep_last, 0, 1'000'000, "checkpoints to keep; 0 for all");
@@ -52,7 +57,7 @@ void declare_options(Options& options, TrainArguments& into) {
 }
 
 /// The user's axes, with "dp" or "ep" added at size 1 if it was left out.
-Mesh make_mesh(const Runtime& runtime, const std::string& shape) {
+Mesh make_mesh(const Runtime& runtime, const std::string& shape, const MeshOptions& placement) {
   std::vector<Axis> axes = Layout(parse_axes(shape), runtime.world().size()).axes();
   for (const Axis& axis : axes) {
     if (axis.name == "dp" || axis.name == "ep" || axis.size == 1) continue;
@@ -60,9 +65,10 @@ Mesh make_mesh(const Runtime& runtime, const std::string& shape) {
               axis.name, shape);
   }
   for (const char* name : {"dp", "ep"}) {
-    if (std::ranges::find(axes, name, &Axis::name) == axes.end()) axes.push_back({name, 1});
+    if (std::ranges::find(axes, name, &Axis::name) == axes.end())
+      axes.insert(axes.begin(), {name, 1});
   }
-  return {runtime, axes};
+  return {runtime, axes, placement};
 }
 
 /// Whether --data is a packed folder. Refuses what is neither that nor a file, before the run's
@@ -116,7 +122,7 @@ std::string as_json(const TrainingReport& report, const Launch& launch) {
 
 }  // namespace
 
-ExitStatus train_command(const Runtime& runtime, const Arguments& arguments) {
+ExitStatus train_command(Runtime& runtime, const Arguments& arguments) {
   TrainArguments given;
   Options options("train", "--data PATH --out DIR [options]",
                   "Trains skip-gram embeddings and writes DIR/vectors.bin in word2vec's binary "
@@ -126,7 +132,8 @@ ExitStatus train_command(const Runtime& runtime, const Arguments& arguments) {
   if (!options.parse(runtime.world(), arguments)) return exit_done;
   given.launch.vectors = fs::path(given.out) / vectors_file_name;
 
-  const Mesh mesh = make_mesh(runtime, given.mesh);
+  runtime.connect(given.comm);
+  const Mesh mesh = make_mesh(runtime, given.mesh, given.placement);
   const bool is_packed = data_is_packed(mesh.all(), options, given.data);
   // Its lock guards the rest of the run's folder too.
   Checkpoints checkpoints(mesh, fs::path(given.out) / "checkpoints",
@@ -135,8 +142,8 @@ ExitStatus train_command(const Runtime& runtime, const Arguments& arguments) {
   std::optional<Tokens> tokens;
   mesh.all().together([&] { tokens = open_tokens(data); });
 
-  print_note(mesh.all(),
-             fmt::format("mesh {} ({})", mesh.layout().to_string(), runtime.describe()));
+  print_note(mesh.all(), fmt::format("mesh {} over {} ({})", mesh.layout().to_string(),
+                                     name_of(runtime.backend()), runtime.describe()));
   const TrainingReport report =
       train(runtime, mesh, *tokens, given.recipe, checkpoints, given.launch);
   print_result(mesh.all(), (given.wants_json ? as_json : as_text)(report, given.launch));

@@ -16,7 +16,7 @@ class RandomState {
     Dice tensors(tensor_seed);
     Dice sharding(sharding_seed);
     for (const char* key : {"a", "b \"quoted\"/\u00e9", "c"}) {
-      const auto type = static_cast<ElementType>(tensors.below(10));
+      const auto type = static_cast<ElementType>(tensors.below(12));
       const Shape shape = random_shape(tensors);
       for (const Box& box : random_cover(sharding, shape)) {
         for (int replica = 0; replica < 2; ++replica) {

@@ -1,15 +1,9 @@
 #include <csignal>
-#include <numeric>
 
-#include "support/ranks.hpp"
-#include "weft/comm/detail/mpi/mpi_transport.hpp"
+#include "support/ways.hpp"
 
 namespace weft::test {
 namespace {
-
-int last_rank() {
-  return world().size() - 1;
-}
 
 TEST(Communicator, Reduces) {
   const int size = world().size();
@@ -23,16 +17,18 @@ TEST(Communicator, Reduces) {
 
 TEST(Communicator, BroadcastsAndGathersBytesOfAnyLength) {
   const auto bytes_of = [](int rank) {
-    return std::string(static_cast<std::size_t>(rank) * 3, '\0');
+    return std::string(static_cast<std::size_t>(rank) * 30, '\0');
   };
-  for (int root = 0; root < world().size(); ++root) {
-    EXPECT_EQ(world().broadcast(bytes_of(world().rank()), root), bytes_of(root));
-    std::vector<std::string> expected;
-    for (int rank = 0; rank < world().size() && world().rank() == root; ++rank) {
-      expected.push_back(bytes_of(rank));
+  for_each_way([&] {
+    for (int root = 0; root < world().size(); ++root) {
+      EXPECT_EQ(world().broadcast(bytes_of(world().rank()), root), bytes_of(root));
+      std::vector<std::string> expected;
+      for (int rank = 0; rank < world().size() && world().rank() == root; ++rank) {
+        expected.push_back(bytes_of(rank));
+      }
+      EXPECT_EQ(world().gather(bytes_of(world().rank()), root), expected);
     }
-    EXPECT_EQ(world().gather(bytes_of(world().rank()), root), expected);
-  }
+  });
   EXPECT_TRUE(fails_with(Kind::input, {"root 9", "'world'"}, [] { (void)world().gather("", 9); }));
 }
 
@@ -64,35 +60,6 @@ TEST(Communicator, NamesAValueThatDiffersBetweenRanks) {
   if (world().size() == 1) return;
   EXPECT_TRUE(fails_with(Kind::input, {"rank 1: size", "(1)", "(0)"},
                          [] { world().require_same("size", std::to_string(world().rank())); }));
-}
-
-TEST(MpiTransport, CutsLargeTransfersIntoPieces) {
-  MPI_Comm comm = MPI_COMM_NULL;
-  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-  detail::MpiTransport transport(comm, 24);
-  const std::int64_t rank = transport.rank();
-  const std::int64_t size = transport.size();
-  constexpr std::int64_t part = 11;
-  const auto counting_from = [&](std::int64_t first) {
-    std::vector<std::int64_t> values(static_cast<std::size_t>(part * size));
-    std::iota(values.begin(), values.end(), first);
-    return values;
-  };
-
-  auto values = counting_from(1000 * rank);
-  transport.all_reduce(values.data(), part * size, ElementType::i64, Reduction::max, nullptr);
-  EXPECT_EQ(values, counting_from(1000 * (size - 1)));
-
-  values = counting_from(1000 * rank);
-  transport.broadcast(std::as_writable_bytes(std::span(values)), 0, nullptr);
-  EXPECT_EQ(values, counting_from(0));
-
-  const auto sent = counting_from(1000 * rank);
-  transport.all_to_all(std::as_bytes(std::span(sent)), std::as_writable_bytes(std::span(values)),
-                       nullptr);
-  for (std::int64_t at = 0; at < part * size; ++at) {
-    EXPECT_EQ(values[static_cast<std::size_t>(at)], 1000 * (at / part) + part * rank + at % part);
-  }
 }
 
 TEST(Runtime, ASignalToOneRankIsSeenByAll) {

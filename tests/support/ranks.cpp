@@ -70,6 +70,11 @@ void tamper(const std::function<void()>& work) {
   world().on_first_rank(work);
 }
 
+/// Whether the job cannot start because it has no GPUs, or too few.
+bool lacks_gpus(const Error& error) {
+  return mentions(error.what(), {"needs a GPU"});
+}
+
 int run_on_all_ranks(int argc, char** argv) {
   const Runtime runtime(argc, argv, {.timeout = std::chrono::seconds(120)});
   the_runtime = &runtime;
@@ -85,5 +90,11 @@ int run_on_all_ranks(int argc, char** argv) {
 }  // namespace weft::test
 
 int main(int argc, char** argv) {
-  return weft::test::run_on_all_ranks(argc, argv);
+  constexpr int skipped = 77;
+  try {
+    return weft::test::run_on_all_ranks(argc, argv);
+  } catch (const weft::Error& error) {
+    std::printf("%s\n", error.what());
+    return weft::test::lacks_gpus(error) ? skipped : EXIT_FAILURE;
+  }
 }

@@ -9,11 +9,24 @@
 namespace weft {
 namespace {
 
+using detail::array_of_span;
+using detail::Operation;
+
 void check_root(const Communicator& comm, int root) {
   if (root < 0 || root >= comm.size()) {
     detail::bad_input("root {} is not in group '{}', whose ranks are 0 to {}", root, comm.name(),
                       comm.size() - 1);
   }
+}
+
+void broadcast_bytes(const Communicator& comm, std::span<std::byte> bytes, int root) {
+  detail::Call call{.operation = Operation::broadcast, .root = root};
+  if (comm.rank() == root) {
+    call.sent = array_of_span(std::as_bytes(bytes));
+  } else {
+    call.received = array_of_span(bytes);
+  }
+  detail::run_on_host(comm, call);
 }
 
 Error as_error(const std::exception_ptr& failure) {
@@ -32,14 +45,12 @@ Error as_error(const std::exception_ptr& failure) {
 
 }  // namespace
 
-Communicator::Communicator(std::shared_ptr<detail::Group> group) : group_(std::move(group)) {}
-
 int Communicator::rank() const {
-  return group_->control->rank();
+  return group_->rank;
 }
 
 int Communicator::size() const {
-  return group_->control->size();
+  return group_->size;
 }
 
 const std::string& Communicator::name() const {
@@ -50,37 +61,26 @@ Communicator Communicator::split(int colour, int key, std::string name) const {
   together([&] {
     if (colour < 0) detail::bad_input("split: colour {} is negative; use 0 or more", colour);
   });
-  const auto watch = group_->watch("split");
-  const std::shared_ptr control = group_->control->split(colour, key);
-  return Communicator(std::make_shared<detail::Group>(detail::Group{
-      .name = std::move(name),
-      .job_rank = group_->job_rank,
-      .watchdog = group_->watchdog,
-      .control = control,
-      .data = group_->data == group_->control ? control : group_->data->split(colour, key)}));
+  return *detail::split_some(*this, colour, key, std::move(name));
 }
 
 void Communicator::barrier() const {
-  const auto watch = group_->watch("barrier");
-  group_->control->barrier(nullptr);
+  detail::run_on_host(*this, {.operation = Operation::barrier});
 }
 
 std::string Communicator::broadcast(std::string bytes, int root) const {
   check_root(*this, root);
-  const auto watch = group_->watch("broadcast");
   std::array<std::uint64_t, 1> length{bytes.size()};
-  group_->control->broadcast(std::as_writable_bytes(std::span(length)), root, nullptr);
+  broadcast_bytes(*this, std::as_writable_bytes(std::span(length)), root);
   bytes.resize(length[0]);
-  group_->control->broadcast(std::as_writable_bytes(std::span(bytes)), root, nullptr);
+  broadcast_bytes(*this, std::as_writable_bytes(std::span(bytes)), root);
   return bytes;
 }
 
 std::vector<std::string> Communicator::gather(std::string_view bytes, int root) const {
   check_root(*this, root);
   const auto ranks = static_cast<std::size_t>(size());
-  std::vector<std::int64_t> lengths(ranks);
-  lengths[static_cast<std::size_t>(rank())] = std::ssize(bytes);
-  all_reduce(std::span(lengths), Reduction::sum);
+  const std::vector<std::int64_t> lengths = all_gather(std::ssize(bytes));
 
   std::vector<Segment> sent(ranks);
   sent[static_cast<std::size_t>(root)].count = std::ssize(bytes);
@@ -90,10 +90,12 @@ std::vector<std::string> Communicator::gather(std::string_view bytes, int root) 
     received[peer] = {std::ssize(joined), lengths[peer]};
     joined.append(static_cast<std::size_t>(lengths[peer]), '\0');
   }
-  const auto watch = group_->watch("gather");
-  group_->control->exchange({std::as_bytes(std::span(bytes)).data(), sent, 1},
-                            {std::as_writable_bytes(std::span(joined)).data(), received, 1},
-                            nullptr);
+  detail::Call call{.operation = Operation::all_to_all_v,
+                    .sent = array_of_span(std::span(bytes)),
+                    .received = array_of_span(std::span(joined))};
+  call.sent.parts = sent;
+  call.received.parts = received;
+  detail::run_on_host(*this, call);
 
   std::vector<std::string> gathered;
   for (std::size_t peer = 0; peer < ranks && rank() == root; ++peer) {
@@ -104,8 +106,22 @@ std::vector<std::string> Communicator::gather(std::string_view bytes, int root) 
 
 void Communicator::all_reduce(void* values, std::int64_t count, ElementType type,
                               Reduction reduction) const {
-  const auto watch = group_->watch("all_reduce");
-  group_->control->all_reduce(values, count, type, reduction, nullptr);
+  const std::int64_t width = size_of(type);
+  auto* const bytes = static_cast<std::byte*>(values);
+  detail::run_on_host(*this, {.operation = Operation::all_reduce,
+                              .item = {type, static_cast<std::int32_t>(width)},
+                              .sent = {bytes, count * width},
+                              .received = {bytes, count * width},
+                              .reduction = reduction});
+}
+
+std::vector<std::int64_t> Communicator::all_gather(std::int64_t value) const {
+  std::vector<std::int64_t> values(static_cast<std::size_t>(size()));
+  detail::run_on_host(*this, {.operation = Operation::all_gather,
+                              .item = detail::item_of<std::int64_t>(),
+                              .sent = array_of_span(std::span<const std::int64_t>(&value, 1)),
+                              .received = array_of_span(std::span(values))});
+  return values;
 }
 
 void Communicator::all_to_all(std::span<const std::int64_t> sent,
@@ -114,8 +130,10 @@ void Communicator::all_to_all(std::span<const std::int64_t> sent,
     detail::bad_input("all_to_all: got {} values to send and room for {}; group '{}' needs {} each",
                       sent.size(), received.size(), name(), size());
   }
-  const auto watch = group_->watch("all_to_all");
-  group_->control->all_to_all(std::as_bytes(sent), std::as_writable_bytes(received), nullptr);
+  detail::run_on_host(*this, {.operation = Operation::all_to_all,
+                              .item = detail::item_of<std::int64_t>(),
+                              .sent = array_of_span(sent),
+                              .received = array_of_span(received)});
 }
 
 void Communicator::require_same(std::string_view what, const std::string& value) const {
@@ -131,6 +149,7 @@ void Communicator::agree(const std::exception_ptr& failure, bool name_culprit) c
   const int culprit = all_reduce(failure ? rank() : size(), Reduction::min);
   if (culprit == size()) return;
 
+  group_->job->has_agreed_on_failure = true;
   const bool some_succeeded = any(!failure);
   std::string encoded;  // the kind in one byte, then the message
   if (rank() == culprit) {
@@ -139,7 +158,7 @@ void Communicator::agree(const std::exception_ptr& failure, bool name_culprit) c
     const bool is_named = std::string_view(error.what()).starts_with("rank ");
     encoded = static_cast<char>(error.kind());
     if (name_culprit && some_succeeded && !is_named)
-      encoded += fmt::format("rank {}: ", group_->job_rank);
+      encoded += fmt::format("rank {}: ", group_->job->rank);
     encoded += error.what();
   }
   encoded = broadcast(std::move(encoded), culprit);

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "weft/core/element_type.hpp"
@@ -13,11 +14,15 @@
 
 namespace weft {
 
+class Communicator;
+
 namespace detail {
 struct Group;
-}
+Group& group_of(const Communicator& comm);
+Communicator communicator_of(std::shared_ptr<Group> group);
+}  // namespace detail
 
-enum class Reduction { sum, min, max };
+enum class Reduction { sum, min, max, product };
 
 /// Consecutive elements of an array.
 struct Segment {
@@ -25,21 +30,29 @@ struct Segment {
   std::int64_t count = 0;
 };
 
-/// A named group of ranks. Copies share the group. All must be gone before the Runtime is.
+/// A named group of ranks. Copies share the group. All must be gone before the Runtime is, and
+/// ranks let go of their last copies in one order, since closing an NCCL group is collective.
 ///
 /// Every call but `rank`, `size` and `name` is collective: all ranks of the group make it, in the
 /// same order, from the thread that made the Runtime. These calls work on host memory and are
 /// complete on return; <weft/comm/collectives.hpp> has those on Kokkos Views.
 class Communicator {
  public:
-  explicit Communicator(std::shared_ptr<detail::Group> group);
-
   [[nodiscard]] int rank() const;
   [[nodiscard]] int size() const;
   [[nodiscard]] const std::string& name() const;
 
-  /// Ranks with the same `colour` (at least 0) form a new group, ordered by `key`.
+  /// Whether both are copies of one group. Local.
+  bool operator==(const Communicator& other) const { return group_ == other.group_; }
+
+  /// Ranks with the same `colour` (at least 0) form a new group, ordered by `key`. Its name chooses
+  /// its NCCL settings.
   [[nodiscard]] Communicator split(int colour, int key, std::string name) const;
+
+  /// A new group of the same ranks, such as "pp_p2p" beside "pp".
+  [[nodiscard]] Communicator duplicate(std::string name) const {
+    return split(0, rank(), std::move(name));
+  }
 
   void barrier() const;
 
@@ -66,6 +79,9 @@ class Communicator {
     return all_reduce(value ? 1 : 0, Reduction::max) != 0;
   }
 
+  /// Every rank's `value`, in rank order.
+  [[nodiscard]] std::vector<std::int64_t> all_gather(std::int64_t value) const;
+
   /// Sends `sent[p]` to rank p, and puts what rank p sent in `received[p]`.
   void all_to_all(std::span<const std::int64_t> sent, std::span<std::int64_t> received) const;
 
@@ -89,10 +105,12 @@ class Communicator {
   /// The agreement of `together`, for a failure that was caught earlier. Null means none.
   void throw_if_any_failed(const std::exception_ptr& failure) const { agree(failure, true); }
 
-  /// For Weft's own use.
-  [[nodiscard]] detail::Group& group() const { return *group_; }
-
  private:
+  friend detail::Group& detail::group_of(const Communicator& comm);
+  friend Communicator detail::communicator_of(std::shared_ptr<detail::Group> group);
+
+  explicit Communicator(std::shared_ptr<detail::Group> group) : group_(std::move(group)) {}
+
   template <class Work>
   static std::exception_ptr failure_of(Work& work) {
     try {

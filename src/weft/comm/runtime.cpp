@@ -1,110 +1,189 @@
 #include "weft/comm/runtime.hpp"
 
-#include <algorithm>
-#include <cctype>
-#include <charconv>
 #include <cstdio>
-#include <cstdlib>
 #include <optional>
 
+#include "weft/comm/detail/environment.hpp"
 #include "weft/comm/detail/group.hpp"
 #include "weft/comm/detail/kokkos_session.hpp"
 #include "weft/comm/detail/mpi/mpi_session.hpp"
 #include "weft/comm/detail/stop_signals.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/simd.hpp"
+#include "weft/core/files.hpp"
 
 namespace weft {
 namespace {
 
-// How long a failing rank waits to learn whether the others are failing too.
-constexpr std::chrono::seconds failure_patience(5);
-
-std::string lower_case_variable(const char* name) {
-  const char* value = std::getenv(name);
-  std::string text = value != nullptr ? value : "";
-  std::ranges::transform(text, text.begin(),
-                         [](unsigned char byte) { return static_cast<char>(std::tolower(byte)); });
-  return text;
+/// How long a failing rank waits to learn whether the others are failing too. One that may be
+/// alone must speak before their errors end the job.
+std::chrono::milliseconds failure_patience(const detail::Job& job) {
+  return std::chrono::milliseconds(job.has_agreed_on_failure ? 5000 : 500);
 }
 
-std::chrono::seconds timeout_from_environment(std::chrono::seconds fallback) {
-  const std::string text = lower_case_variable("WEFT_TIMEOUT");
-  if (text.empty()) return fallback;
-  std::uint32_t seconds = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
-  if (error != std::errc() || end != text.data() + text.size()) {
-    detail::bad_input("WEFT_TIMEOUT is '{}'; give a whole number of seconds, or 0 for no limit",
-                      text);
-  }
-  return std::chrono::seconds(seconds);
-}
-
-void apply_simd_from_environment() {
-  const std::string text = lower_case_variable("WEFT_SIMD");
-  if (text == "off") {
-    limit_simd(Simd::off);
-  } else if (text == "avx2") {
-    limit_simd(Simd::avx2);
-  } else if (!text.empty() && text != "avx512") {
-    detail::bad_input("WEFT_SIMD is '{}'; use avx512, avx2 or off", text);
-  }
+detail::SettingsFile shared_settings(const Communicator& world, const std::filesystem::path& path) {
+  const std::string name = world.broadcast(path.string());
+  if (name.empty()) return {};
+  std::string text;
+  world.on_first_rank([&] { text = read_text(path, detail::SettingsFile::max_bytes); });
+  return {world.broadcast(std::move(text)), name};
 }
 
 }  // namespace
 
-// Members start in this order and stop in reverse.
 struct Runtime::Impl {
-  std::optional<detail::StopSignals> signals;
+  // Signals come before MPI, which can take long to start: one without a handler kills the job.
+  explicit Impl(const RuntimeOptions& options)
+      : signals(options.catch_stop_signals), job(std::make_shared<detail::Job>()) {
+    std::chrono::seconds timeout = options.timeout;
+    try {
+      timeout = detail::timeout_from_environment(timeout);
+      detail::apply_simd_from_environment();
+    } catch (const Error&) {
+      start_failure = std::current_exception();
+    }
+    job->watchdog = std::make_shared<detail::Watchdog>(timeout);
+  }
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
+
+  // Here and not in ~Runtime, so that it also follows a failure in the constructor.
+  ~Impl() {
+    const detail::Watchdog::Watch watch(*job->watchdog, "shutdown", world_name);
+    if (std::uncaught_exceptions() > exceptions_at_start && mpi) leave_after_failure();
+    if (!has_failed) job->tuning.mention_unused();
+    if (job->nccl) job->nccl->close();
+    world.reset();
+    kokkos.reset();
+    mpi.reset();
+  }
+
+  void start(int& argc, char**& argv) {
+    const detail::Watchdog::Watch watch(*job->watchdog, "start-up", world_name);
+    world = detail::make_group(job, world_name, mpi.emplace(argc, argv).make_world());
+    job->rank = world->rank();
+    job->watchdog->set_rank(job->rank);
+    const detail::NodeShare share = mpi->share_of_node();
+    job->node = share.first_rank;
+    try {
+      kokkos.emplace(argc, argv, share.own_cores, share.node_rank);
+      if (const auto index = kokkos->gpu()) gpu = detail::use_gpu(*index);
+    } catch (const Error&) {
+      start_failure = std::current_exception();
+    }
+    placement.host = share.host;
+    placement.node = share.first_rank;
+    placement.cores = share.cores;
+    placement.gpu = gpu ? gpu->index : -1;
+    placement.gpu_name = gpu ? gpu->name : "";
+    placement.gpu_uuid = gpu ? gpu->uuid : "";
+  }
+
+  /// Returns whether all ranks are failing.
+  bool leave_after_failure() {
+    has_failed = true;
+    const bool all_fail = mpi->all_are_leaving(failure_patience(*job));
+    if (job->nccl) job->nccl->abort();
+    return all_fail;
+  }
+
+  const std::string world_name = "world";
+  detail::StopSignals signals;
+  std::shared_ptr<detail::Job> job;
   std::optional<detail::MpiSession> mpi;
   std::optional<detail::KokkosSession> kokkos;
   std::optional<Communicator> world;
+  std::optional<detail::Gpu> gpu;
+  Placement placement;
+  std::exception_ptr start_failure;  // kept for `connect`
+  bool has_tried_to_connect = false;
+  bool has_failed = false;
   int exceptions_at_start = std::uncaught_exceptions();
 };
 
 Runtime::Runtime(int& argc, char**& argv, const RuntimeOptions& options)
-    : impl_(std::make_unique<Impl>()) {
-  // Before MPI, which can take long to start: a signal without a handler kills the whole job.
-  if (options.catch_stop_signals) impl_->signals.emplace();
-  const std::chrono::seconds timeout = timeout_from_environment(options.timeout);
-  apply_simd_from_environment();
-
-  detail::MpiSession& mpi = impl_->mpi.emplace(argc, argv);
-  const std::shared_ptr transport = mpi.make_world();
-  impl_->world.emplace(std::make_shared<detail::Group>(
-      detail::Group{.name = "world",
-                    .job_rank = transport->rank(),
-                    .watchdog = std::make_shared<detail::Watchdog>(timeout, transport->rank()),
-                    .control = transport,
-                    .data = transport}));
-  const int cores = mpi.cores_of_own();
-  world().together([&] { impl_->kokkos.emplace(argc, argv, cores); });
+    : impl_(std::make_unique<Impl>(options)) {
+  impl_->start(argc, argv);
+  if (!options.connect_later) connect(options.comm);
 }
 
-Runtime::~Runtime() {
-  if (std::uncaught_exceptions() > impl_->exceptions_at_start) {
-    impl_->mpi->all_are_leaving(failure_patience);
+Runtime::Runtime(const RuntimeOptions& options) : impl_(std::make_unique<Impl>(options)) {
+  int argc = 0;
+  char** argv = nullptr;
+  impl_->start(argc, argv);
+  if (!options.connect_later) connect(options.comm);
+}
+
+Runtime::~Runtime() = default;
+
+void Runtime::connect(const CommOptions& options) {
+  if (std::exchange(impl_->has_tried_to_connect, true)) {
+    detail::bad_input("Runtime::connect may be called once, and only after connect_later");
   }
+  world().throw_if_any_failed(impl_->start_failure);
+  CommOptions chosen;
+  world().together([&] { chosen = detail::completed_from_environment(options); });
+  if (chosen.backend == Backend::automatic)
+    chosen.backend = detail::nccl_versions() ? Backend::nccl : Backend::mpi;
+  world().require_same("back end", fmt::format("{}, checking {}", name_of(chosen.backend),
+                                               chosen.check ? "on" : "off"));
+
+  detail::Job& job = *impl_->job;
+  const detail::SettingsFile settings = shared_settings(world(), chosen.config);
+  if (chosen.backend == Backend::nccl) job.nccl = detail::start_nccl(world(), impl_->gpu, settings);
+  world().together([&] {
+    job.tuning = {settings, job.nccl ? job.nccl->facts() : detail::NcclFacts(), chosen,
+                  job.rank == 0};
+  });
+  job.stages_views = !job.nccl && detail::KokkosSession::runs_on_device();
+  job.checks = chosen.check;
+  job.is_connected = true;
+  detail::connect(world());
 }
 
 const Communicator& Runtime::world() const {
   return *impl_->world;
 }
 
+Backend Runtime::backend() const {
+  if (!impl_->job->is_connected) return Backend::automatic;
+  return impl_->job->nccl ? Backend::nccl : Backend::mpi;
+}
+
 std::string Runtime::describe() const {
-  return impl_->kokkos->describe();
+  return impl_->kokkos ? detail::KokkosSession::describe() : "Kokkos did not start";
+}
+
+const Placement& Runtime::placement() const {
+  return impl_->placement;
+}
+
+std::vector<Component> Runtime::components() const {
+  std::vector<Component> components{{"MPI", impl_->mpi->version()},
+                                    {"Kokkos", detail::KokkosSession::version()}};
+  if (const auto versions = detail::nccl_versions()) {
+    components.push_back({"NCCL", detail::nccl_version_text(versions->nccl)});
+    components.push_back(
+        {"CUDA", fmt::format("{}.{}", versions->cuda / 1000, versions->cuda / 10 % 100)});
+  }
+  return components;
+}
+
+std::vector<Setting> Runtime::settings() const {
+  return impl_->job->tuning.report();
 }
 
 bool Runtime::stop_requested() const {
-  return world().any(impl_->signals && detail::StopSignals::received());
+  return world().any(impl_->signals.received());
 }
 
 void Runtime::report_failure(const std::exception& error) {
-  if (!impl_->mpi->all_are_leaving(failure_patience)) {
+  if (!impl_->mpi->all_are_leaving(failure_patience(*impl_->job))) {
     std::fputs(fmt::format("weft: rank {}: {}\n", world().rank(), error.what()).c_str(), stderr);
   } else if (world().rank() == 0) {
     std::fputs(fmt::format("weft: {}\n", error.what()).c_str(), stderr);
   }
+  const detail::Watchdog::Watch watch(*impl_->job->watchdog, "shutdown", impl_->world_name);
+  impl_->leave_after_failure();
 }
 
 }  // namespace weft

@@ -15,7 +15,7 @@ struct TypeFacts {
 };
 
 // In the order of the enumeration.
-constexpr std::array<TypeFacts, 10> type_facts{{{"U8", 1},
+constexpr std::array<TypeFacts, 12> type_facts{{{"U8", 1},
                                                 {"I8", 1},
                                                 {"U16", 2},
                                                 {"I16", 2},
@@ -24,7 +24,9 @@ constexpr std::array<TypeFacts, 10> type_facts{{{"U8", 1},
                                                 {"U64", 8},
                                                 {"I64", 8},
                                                 {"F32", 4},
-                                                {"F64", 8}}};
+                                                {"F64", 8},
+                                                {"F16", 2},
+                                                {"BF16", 2}}};
 
 }  // namespace
 

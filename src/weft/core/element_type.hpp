@@ -5,9 +5,11 @@
 #include <string_view>
 #include <type_traits>
 
+#include "weft/core/float16.hpp"
+
 namespace weft {
 
-enum class ElementType { u8, i8, u16, i16, u32, i32, u64, i64, f32, f64 };
+enum class ElementType { u8, i8, u16, i16, u32, i32, u64, i64, f32, f64, f16, bf16 };
 
 /// Bytes in one element.
 std::int64_t size_of(ElementType type);
@@ -18,14 +20,20 @@ std::string_view name_of(ElementType type);
 /// The inverse of `name_of`.
 std::optional<ElementType> element_type_named(std::string_view name);
 
+namespace detail {
+template <class T, class... Listed>
+inline constexpr bool is_one_of = (std::is_same_v<std::remove_cv_t<T>, Listed> || ...);
+}
+
 template <class T>
-concept Element = std::is_same_v < std::remove_cv_t<T>,
-float > || std::is_same_v<std::remove_cv_t<T>, double> ||
-    (std::is_integral_v<T> && !std::is_same_v<std::remove_cv_t<T>, bool> && sizeof(T) <= 8);
+concept Element = detail::is_one_of<T, float, double, Float16, BFloat16> ||
+    (std::is_integral_v<T> && !detail::is_one_of<T, bool> && sizeof(T) <= 8);
 
 template <Element T>
 constexpr ElementType element_type_of() {
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (detail::is_one_of<T, Float16, BFloat16>) {
+    return detail::is_one_of<T, Float16> ? ElementType::f16 : ElementType::bf16;
+  } else if constexpr (std::is_floating_point_v<T>) {
     return sizeof(T) == 4 ? ElementType::f32 : ElementType::f64;
   } else if constexpr (sizeof(T) == 1) {
     return std::is_signed_v<T> ? ElementType::i8 : ElementType::u8;

@@ -1,92 +1,101 @@
 #include "weft/mesh/layout.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <cctype>
-#include <charconv>
-#include <climits>
-#include <cstdint>
-#include <set>
-#include <utility>
+#include <map>
+#include <numeric>
 
 #include "weft/core/detail/fail.hpp"
+#include "weft/mesh/detail/axes.hpp"
 
 namespace weft {
-namespace {
 
 using detail::bad_input;
 
-std::string_view without_blanks(std::string_view text) {
-  while (text.starts_with(' ')) text.remove_prefix(1);
-  while (text.ends_with(' ')) text.remove_suffix(1);
-  return text;
+RankArray::RankArray(std::span<const RankArray> rows) {
+  if (rows.empty()) bad_input("mesh: a list of ranks is empty; give each axis at least one");
+  for (const RankArray& row : rows) {
+    if (row.shape_ != rows.front().shape_) {
+      bad_input("mesh: the array of ranks has rows of shapes ({}) and ({}); make them alike",
+                fmt::join(rows.front().shape_, ","), fmt::join(row.shape_, ","));
+    }
+    ranks_.insert(ranks_.end(), row.ranks_.begin(), row.ranks_.end());
+  }
+  shape_ = rows.front().shape_;
+  shape_.insert(shape_.begin(), static_cast<int>(rows.size()));
 }
 
-Axis parse_axis(std::string_view item, std::string_view shape) {
-  const std::size_t equals = item.find('=');
-  Axis axis{std::string(without_blanks(item.substr(0, equals)))};
-  if (equals == std::string_view::npos) return axis;
-  const std::string_view size = without_blanks(item.substr(equals + 1));
-  if (size == "rest") return axis;
-  const auto [end, error] = std::from_chars(size.data(), size.data() + size.size(), axis.size);
-  if (error != std::errc() || end != size.data() + size.size()) {
-    bad_input("mesh: cannot read the size '{}' in '{}'; write a shape such as dp=2,ep=rest", size,
-              shape);
-  }
-  return axis;
+Layout::Layout(std::vector<Axis> axes, int count) {
+  detail::fit_axes(axes, count, "the job");
+  std::vector<int> ranks(static_cast<std::size_t>(count));
+  std::iota(ranks.begin(), ranks.end(), 0);
+  *this = of_ranks(std::move(axes), std::move(ranks));
 }
 
-void check_axes(const std::vector<Axis>& axes) {
-  if (axes.empty()) bad_input("mesh: there are no axes; give at least one");
-  std::set<std::string_view> names;
-  for (const Axis& axis : axes) {
-    const auto is_name_part = [](unsigned char byte) {
-      return std::isalnum(byte) != 0 || byte == '_';
-    };
-    if (axis.name.empty() || std::isdigit(static_cast<unsigned char>(axis.name.front())) != 0 ||
-        !std::ranges::all_of(axis.name, is_name_part)) {
-      bad_input("mesh: '{}' is not an axis name; write a shape such as dp=2,ep=rest", axis.name);
-    }
-    if (!names.insert(axis.name).second) {
-      bad_input("mesh: axis '{}' is given twice; give each axis its own name", axis.name);
-    }
-    if (axis.size < 1 && axis.size != rest) {
-      bad_input("mesh: axis '{}' has size {}; use 1 or more", axis.name, axis.size);
-    }
-  }
+Layout Layout::of_ranks(std::vector<Axis> axes, std::vector<int> ranks) {
+  detail::fit_axes(axes, std::ssize(ranks), "the list");
+  Layout layout;
+  layout.axes_ = std::move(axes);
+  layout.ranks_ = std::move(ranks);
+  auto& positions = layout.positions_;
+  for (const int rank : layout.ranks_)
+    positions.emplace_back(rank, static_cast<int>(positions.size()));
+  std::ranges::sort(positions);
+  if (positions.front().first < 0)
+    bad_input("mesh: rank {} is negative; use 0 or more", positions.front().first);
+  const auto twin = std::ranges::adjacent_find(positions, {}, &std::pair<int, int>::first);
+  if (twin != positions.end())
+    bad_input("mesh: rank {} is given twice; give each one place", twin->first);
+  return layout;
 }
 
-}  // namespace
-
-std::vector<Axis> parse_axes(std::string_view text) {
-  std::vector<Axis> axes;
-  for (std::size_t start = 0; start <= text.size();) {
-    const std::size_t end = std::min(text.find(',', start), text.size());
-    axes.push_back(parse_axis(text.substr(start, end - start), text));
-    start = end + 1;
+Layout Layout::of_array(const std::vector<std::string>& axes, const RankArray& logical,
+                        std::vector<int> physical) {
+  if (axes.size() != logical.shape_.size()) {
+    bad_input("mesh: the array of ranks has {} axes, but there are {} names; give one for each",
+              logical.shape_.size(), axes.size());
   }
-  return axes;
-}
+  std::vector<Axis> sized;
+  sized.reserve(axes.size());
+  for (const std::string& name : axes) sized.push_back({name, logical.shape_[sized.size()]});
+  Layout layout = of_ranks(std::move(sized), logical.ranks_);
+  if (physical.empty()) return layout;
 
-Layout::Layout(std::vector<Axis> axes, int ranks) : axes_(std::move(axes)), size_(ranks) {
-  check_axes(axes_);
-  if (ranks < 1) bad_input("mesh: {} ranks cannot form a mesh; use 1 or more", ranks);
-  Axis* open = nullptr;
-  std::int64_t fixed = 1;
-  for (Axis& axis : axes_) {
-    if (axis.size != rest) {
-      fixed *= axis.size;
-      if (fixed > INT_MAX)
-        bad_input("mesh: {} is larger than any job; use smaller sizes", to_string());
-    } else if (std::exchange(open, &axis) != nullptr) {
-      bad_input("mesh: {} leaves more than one size open; give all sizes but one", to_string());
+  const Layout hardware = of_ranks({{"physical", rest}}, physical);
+  for (const std::vector<int>* ranks : {&layout.ranks_, &physical}) {
+    for (const int rank : *ranks) {
+      if (layout.contains(rank) && hardware.contains(rank)) continue;
+      bad_input(
+          "mesh: rank {} is in only one of the logical array and the physical list; give both the "
+          "same ranks",
+          rank);
     }
   }
-  if (open != nullptr ? ranks % fixed != 0 : ranks != fixed) {
-    bad_input("mesh: {} needs {}{} {}, but the job has {}; change the mesh or the number of ranks",
-              to_string(), open != nullptr ? "a multiple of " : "", fixed,
-              fixed == 1 ? "rank" : "ranks", ranks);
+  layout.physical_ = std::move(physical);
+  return layout;
+}
+
+Layout Layout::by_node(std::vector<Axis> axes, std::span<const int> nodes) {
+  detail::fit_axes(axes, std::ssize(nodes), "the job");
+  std::map<int, std::size_t> numbers;  // nodes in the order of their first ranks
+  std::vector<std::vector<int>> residents;
+  for (std::size_t rank = 0; rank < nodes.size(); ++rank) {
+    const auto [node, is_new] = numbers.emplace(nodes[rank], residents.size());
+    if (is_new) residents.emplace_back();
+    residents[node->second].push_back(static_cast<int>(rank));
   }
-  if (open != nullptr) open->size = static_cast<int>(ranks / fixed);
+  std::vector<int> ranks;
+  for (const std::vector<int>& node : residents) {
+    if (std::ssize(node) % axes.back().size != 0) {
+      bad_input(
+          "mesh: the last axis of {} cannot stay within nodes, since the node of rank {} has {} "
+          "ranks; start a multiple of {} on each node, or make that axis smaller",
+          detail::axes_text(axes), node.front(), node.size(), axes.back().size);
+    }
+    ranks.insert(ranks.end(), node.begin(), node.end());
+  }
+  return of_ranks(std::move(axes), std::move(ranks));
 }
 
 std::size_t Layout::index_of(std::string_view axis) const {
@@ -96,37 +105,140 @@ std::size_t Layout::index_of(std::string_view axis) const {
   bad_input("mesh: there is no axis '{}' in {}; use one of those", axis, to_string());
 }
 
-int Layout::coordinate(int rank, std::string_view axis) const {
-  if (rank < 0 || rank >= size_) {
-    bad_input("mesh: rank {} is not in {}, whose ranks are 0 to {}", rank, to_string(), size_ - 1);
+bool Layout::contains(int rank) const {
+  return std::ranges::binary_search(positions_, rank, {}, &std::pair<int, int>::first);
+}
+
+int Layout::position(int rank) const {
+  const auto found = std::ranges::lower_bound(positions_, std::pair(rank, 0));
+  if (found == positions_.end() || found->first != rank) {
+    bad_input("mesh: rank {} is outside {}, and has no coordinates; ask `contains` first", rank,
+              to_string());
   }
+  return found->second;
+}
+
+int Layout::coordinate(int rank, std::string_view axis) const {
   const std::size_t index = index_of(axis);
-  return rank / stride(index) % axes_[index].size;
+  return position(rank) / stride(index) % axes_[index].size;
+}
+
+std::vector<int> Layout::coordinates(int rank) const {
+  std::vector<int> coordinates(axes_.size());
+  int remaining = position(rank);
+  for (std::size_t index = axes_.size(); index-- > 0; remaining /= axes_[index].size) {
+    coordinates[index] = remaining % axes_[index].size;
+  }
+  return coordinates;
+}
+
+int Layout::rank_at(const std::vector<int>& coordinates) const {
+  bool is_inside = coordinates.size() == axes_.size();
+  int at = 0;
+  for (std::size_t index = 0; is_inside && index < axes_.size(); ++index) {
+    is_inside = coordinates[index] >= 0 && coordinates[index] < axes_[index].size;
+    if (is_inside) at = at * axes_[index].size + coordinates[index];
+  }
+  if (!is_inside) {
+    bad_input("mesh: ({}) is not a place in {}; give one coordinate for each axis, from 0",
+              fmt::join(coordinates, ","), to_string());
+  }
+  return ranks_[static_cast<std::size_t>(at)];
 }
 
 std::vector<int> Layout::group(int rank, std::string_view axis) const {
   const std::size_t index = index_of(axis);
+  return walk(position(rank) - coordinate(rank, axis) * stride(index), {&index, 1});
+}
+
+std::vector<std::vector<int>> Layout::groups(std::string_view axis) const {
+  const std::size_t index = index_of(axis);
   const int step = stride(index);
-  const int first = rank - coordinate(rank, axis) * step;
-  std::vector<int> ranks;
-  ranks.reserve(static_cast<std::size_t>(axes_[index].size));
-  for (int at = 0; at < axes_[index].size; ++at) ranks.push_back(first + at * step);
-  return ranks;
+  std::vector<std::vector<int>> groups;
+  for (int at = 0; at < size(); ++at) {
+    if (at / step % axes_[index].size == 0) groups.push_back(walk(at, {&index, 1}));
+  }
+  return groups;
+}
+
+Layout Layout::slice(int rank, const std::vector<std::string>& axes) const {
+  const std::vector<std::size_t> indices = indices_of(axes);
+  std::vector<Axis> kept;
+  int first = position(rank);
+  for (const std::size_t index : indices) {
+    kept.push_back(axes_[index]);
+    first -= coordinate(rank, axes_[index].name) * stride(index);
+  }
+  return of_ranks(std::move(kept), walk(first, indices));
+}
+
+Layout Layout::flatten(const std::vector<std::string>& axes, std::string name) const {
+  const std::vector<std::size_t> merged = indices_of(axes);
+  std::vector<Axis> result;
+  std::vector<std::size_t> order;
+  for (std::size_t index = 0; index < axes_.size(); ++index) {
+    if (std::ranges::find(merged, index) != merged.end()) continue;
+    result.push_back(axes_[index]);
+    order.push_back(index);
+  }
+  const auto place = static_cast<std::ptrdiff_t>(merged.front());
+  result.insert(result.begin() + place,
+                {name.empty() ? detail::joined_name(axes) : std::move(name), rest});
+  order.insert(order.begin() + place, merged.begin(), merged.end());
+  Layout layout = of_ranks(std::move(result), walk(0, order));
+  layout.physical_ = physical_.empty() ? ranks_ : physical_;
+  return layout;
+}
+
+Layout Layout::unflatten(std::string_view axis, std::vector<Axis> parts) const {
+  const std::size_t index = index_of(axis);
+  detail::fit_axes(parts, axes_[index].size, fmt::format("axis '{}'", axis));
+  Layout layout = *this;
+  const auto place = layout.axes_.erase(layout.axes_.begin() + static_cast<std::ptrdiff_t>(index));
+  layout.axes_.insert(place, parts.begin(), parts.end());
+  detail::fit_axes(layout.axes_, size(), "the mesh");
+  return layout;
+}
+
+Layout Layout::in_physical_order(std::string name) const {
+  return of_ranks({{std::move(name), rest}}, physical_.empty() ? ranks_ : physical_);
 }
 
 std::string Layout::to_string() const {
-  std::string text;
-  for (const Axis& axis : axes_) {
-    if (!text.empty()) text += ',';
-    text += fmt::format("{}={}", axis.name, axis.size == rest ? "rest" : std::to_string(axis.size));
-  }
-  return text;
+  return detail::axes_text(axes_);
 }
 
 int Layout::stride(std::size_t index) const {
   int product = 1;
   for (std::size_t later = index + 1; later < axes_.size(); ++later) product *= axes_[later].size;
   return product;
+}
+
+std::vector<std::size_t> Layout::indices_of(const std::vector<std::string>& axes) const {
+  std::vector<std::size_t> indices;
+  indices.reserve(axes.size());
+  for (const std::string& axis : axes) indices.push_back(index_of(axis));
+  if (indices.empty() ||
+      std::ranges::adjacent_find(indices, std::greater_equal()) != indices.end()) {
+    bad_input("mesh: cannot take the axes ({}) of {}; name one or more, each once, in that order",
+              fmt::join(axes, ","), to_string());
+  }
+  return indices;
+}
+
+std::vector<int> Layout::walk(int first, std::span<const std::size_t> indices) const {
+  std::vector<int> places{first};
+  for (const std::size_t index : indices) {
+    const int step = stride(index);
+    std::vector<int> finer;
+    finer.reserve(places.size() * static_cast<std::size_t>(axes_[index].size));
+    for (const int place : places) {
+      for (int at = 0; at < axes_[index].size; ++at) finer.push_back(place + at * step);
+    }
+    places = std::move(finer);
+  }
+  for (int& place : places) place = ranks_[static_cast<std::size_t>(place)];
+  return places;
 }
 
 }  // namespace weft

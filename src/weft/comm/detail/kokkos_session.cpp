@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include "weft/comm/detail/nccl/backend.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/kokkos_version.hpp"
 #include "weft/core/views.hpp"
@@ -27,22 +28,33 @@ std::vector<std::string> take_kokkos_arguments(int& argc, char** argv) {
   return taken;
 }
 
-bool threads_are_chosen(const std::vector<std::string>& arguments) {
-  return std::getenv("OMP_NUM_THREADS") != nullptr ||
-         std::getenv("KOKKOS_NUM_THREADS") != nullptr ||
-         std::any_of(arguments.begin(), arguments.end(), [](const std::string& argument) {
-           return argument.find("threads=") != std::string::npos;
+bool is_chosen(const std::vector<std::string>& arguments, std::string_view topic,
+               std::initializer_list<const char*> variables) {
+  return std::any_of(variables.begin(), variables.end(),
+                     [](const char* name) { return std::getenv(name) != nullptr; }) ||
+         std::any_of(arguments.begin(), arguments.end(), [&](const std::string& argument) {
+           return argument.substr(0, argument.find('=')).find(topic) != std::string::npos;
          });
 }
 
 }  // namespace
 
-KokkosSession::KokkosSession(int& argc, char** argv, int default_threads) {
-  if (Kokkos::is_initialized()) return;
-  std::vector<std::string> arguments = take_kokkos_arguments(argc, argv);
+KokkosSession::KokkosSession(int& argc, char** argv, int default_threads, int node_rank) {
+  const bool is_adopted = Kokkos::is_initialized();
+  std::vector<std::string> arguments;
+  if (!is_adopted) arguments = take_kokkos_arguments(argc, argv);
+  default_gpu_ = choose_gpu(node_rank);
+  if (is_adopted) return;
   // Left alone, each of the ranks that share a socket would start a thread on all of its cores.
-  if (!threads_are_chosen(arguments)) {
+  if (!is_chosen(arguments, "threads", {"OMP_NUM_THREADS", "KOKKOS_NUM_THREADS"})) {
     arguments.push_back(std::string(kokkos_threads_option) + std::to_string(default_threads));
+  }
+  // Kokkos 3 would put all ranks on GPU 0, and later ones guess from the launcher's variables.
+  if (default_gpu_ && !space_is_host &&
+      !is_chosen(arguments, "device",
+                 {"KOKKOS_DEVICE_ID", "KOKKOS_MAP_DEVICE_ID_BY", "KOKKOS_VISIBLE_DEVICES",
+                  "KOKKOS_NUM_DEVICES", "KOKKOS_RAND_DEVICES"})) {
+    arguments.push_back("--kokkos-device-id=" + std::to_string(*default_gpu_));
   }
   // Every rank would print the same advice on OMP_PROC_BIND.
   arguments.insert(arguments.begin(), {"weft", "--kokkos-disable-warnings"});
@@ -65,6 +77,23 @@ KokkosSession::KokkosSession(int& argc, char** argv, int default_threads) {
 
 KokkosSession::~KokkosSession() {
   if (started_here_) Kokkos::finalize();
+}
+
+std::string KokkosSession::version() {
+  return fmt::format("{}.{}.{}", KOKKOS_VERSION / 10000, KOKKOS_VERSION / 100 % 100,
+                     KOKKOS_VERSION % 100);
+}
+
+bool KokkosSession::runs_on_device() {
+  return !space_is_host;
+}
+
+std::optional<int> KokkosSession::gpu() const {
+#ifdef KOKKOS_ENABLE_CUDA
+  return Space().cuda_device();
+#else
+  return default_gpu_;
+#endif
 }
 
 std::string KokkosSession::describe() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace weft::detail {
@@ -7,9 +8,9 @@ namespace weft::detail {
 /// Starts Kokkos unless the application has, and stops what it started.
 class KokkosSession {
  public:
-  /// Takes the `--kokkos-` arguments out of `argv`. `default_threads` applies when neither they
-  /// nor the environment give a number of threads.
-  KokkosSession(int& argc, char** argv, int default_threads);
+  /// Takes the `--kokkos-` arguments out of `argv`. Where neither those nor the environment choose,
+  /// it starts `default_threads`, on the GPU of this `node_rank`.
+  KokkosSession(int& argc, char** argv, int default_threads, int node_rank);
   KokkosSession(const KokkosSession&) = delete;
   KokkosSession& operator=(const KokkosSession&) = delete;
   ~KokkosSession();
@@ -17,7 +18,14 @@ class KokkosSession {
   /// Such as "Kokkos OpenMP, 4 threads, AVX2".
   [[nodiscard]] static std::string describe();
 
+  [[nodiscard]] static std::string version();
+  [[nodiscard]] static bool runs_on_device();
+
+  /// The CUDA device that this rank ended up with.
+  [[nodiscard]] std::optional<int> gpu() const;
+
  private:
+  std::optional<int> default_gpu_;
   bool started_here_ = false;
 };
 

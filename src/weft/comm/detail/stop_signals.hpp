@@ -1,23 +1,28 @@
 #pragma once
 
-#include <array>
 #include <csignal>
+#include <utility>
+#include <vector>
 
 namespace weft::detail {
 
-/// While it lives, SIGUSR1, SIGTERM and a first SIGINT set a flag in place of ending the process.
+/// Signal handlers for as long as it lives. A SIGTERM always names an operation that has stalled.
 class StopSignals {
  public:
-  StopSignals();
+  /// With `catches`, SIGUSR1, SIGTERM and a first SIGINT set a flag in place of ending the process.
+  /// Without, handlers that the application has set are left alone.
+  explicit StopSignals(bool catches);
   StopSignals(const StopSignals&) = delete;
   StopSignals& operator=(const StopSignals&) = delete;
   ~StopSignals();
 
-  [[nodiscard]] static bool received();
+  [[nodiscard]] bool received() const;
 
  private:
-  static constexpr std::array numbers{SIGUSR1, SIGTERM, SIGINT};
-  std::array<struct sigaction, numbers.size()> previous_{};
+  void handle(int number, void (*handler)(int), unsigned flags);
+
+  bool catches_;
+  std::vector<std::pair<int, struct sigaction>> previous_;
 };
 
 }  // namespace weft::detail

@@ -1,34 +1,28 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <memory>
-#include <span>
 
-#include "weft/comm/communicator.hpp"
+#include "weft/comm/detail/call.hpp"
 
 namespace weft::detail {
 
 /// The queue that orders an operation after earlier kernels: a `cudaStream_t`, or null on a host.
 using Stream = void*;
 
-/// One side of an exchange: an array, and the part of it that belongs to each rank.
-template <class Byte>
-struct Parts {
-  Byte* data;
-  std::span<const Segment> segments;
-  std::int64_t element_bytes;
+/// An operation that has been started. `Request` says what the two calls mean.
+class Pending {
+ public:
+  Pending() = default;
+  Pending(const Pending&) = delete;
+  Pending& operator=(const Pending&) = delete;
+  virtual ~Pending() = default;
 
-  [[nodiscard]] std::span<Byte> of(int rank) const {
-    const Segment& segment = segments[static_cast<std::size_t>(rank)];
-    if (segment.count == 0) return {};
-    return {data + segment.offset * element_bytes,
-            static_cast<std::size_t>(segment.count * element_bytes)};
-  }
+  virtual void wait() = 0;
+  virtual bool done() = 0;
 };
 
-/// What a back end provides. It moves either host memory, and is done on return, or device memory,
-/// and is done when the stream gets there. Sizes are 64-bit, and arguments are already checked.
+/// One group on one back end. It moves either host memory, or device memory in the order of a
+/// stream. Calls are already validated, and their lists need not outlive `run` or `start`.
 class Transport {
  public:
   Transport() = default;
@@ -36,23 +30,8 @@ class Transport {
   Transport& operator=(const Transport&) = delete;
   virtual ~Transport() = default;
 
-  [[nodiscard]] virtual bool moves_device_memory() const = 0;
-  [[nodiscard]] virtual int rank() const = 0;
-  [[nodiscard]] virtual int size() const = 0;
-
-  virtual std::unique_ptr<Transport> split(int colour, int key) = 0;
-  virtual void barrier(Stream stream) = 0;
-  virtual void broadcast(std::span<std::byte> bytes, int root, Stream stream) = 0;
-  virtual void all_reduce(void* values, std::int64_t count, ElementType type, Reduction reduction,
-                          Stream stream) = 0;
-
-  /// Equal parts, one for each rank.
-  virtual void all_to_all(std::span<const std::byte> sent, std::span<std::byte> received,
-                          Stream stream) = 0;
-
-  /// Parts of any size, on which both ends agree. An empty part costs nothing.
-  virtual void exchange(const Parts<const std::byte>& sent, const Parts<std::byte>& received,
-                        Stream stream) = 0;
+  virtual void run(const Call& call, Stream stream) = 0;
+  virtual std::unique_ptr<Pending> start(const Call& call, Stream stream) = 0;
 };
 
 }  // namespace weft::detail

@@ -1,53 +1,131 @@
 #include "weft/comm/detail/watchdog.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <future>
+#include <utility>
 
 namespace weft::detail {
+namespace {
+
+constexpr std::chrono::milliseconds tick(250);
+constexpr std::chrono::milliseconds stalled_after = 2 * tick;
+constexpr std::chrono::seconds last_act_patience(5);
+
+// The text is written only while its length is zero.
+std::array<char, 512> explanation;
+std::atomic<std::size_t> explanation_length{0};
+
+}  // namespace
 
 Watchdog::Watch::Watch(Watchdog& watchdog, const char* operation, const std::string& group)
     : watchdog_(watchdog) {
   const std::lock_guard lock(watchdog_.mutex_);
-  watchdog_.operation_ = operation;
-  watchdog_.group_ = &group;
-  watchdog_.waited_ = {};
+  outer_ = std::exchange(watchdog_.host_, {operation, &group, watchdog_.now_});
 }
 
 Watchdog::Watch::~Watch() {
   const std::lock_guard lock(watchdog_.mutex_);
-  watchdog_.operation_ = nullptr;
+  watchdog_.host_ = outer_;
+  if (watchdog_.has_explanation_) watchdog_.prepare_explanation(nullptr);
 }
 
-Watchdog::Watchdog(std::chrono::seconds limit, int job_rank) {
-  if (limit.count() > 0) thread_ = std::thread(&Watchdog::patrol, this, limit, job_rank);
-}
+Watchdog::Watchdog(std::chrono::seconds limit) : limit_(limit), thread_(&Watchdog::patrol, this) {}
 
 Watchdog::~Watchdog() {
   {
     const std::lock_guard lock(mutex_);
     closing_ = true;
+    prepare_explanation(nullptr);
   }
   wake_.notify_one();
-  if (thread_.joinable()) thread_.join();
+  thread_.join();
+}
+
+void Watchdog::set_rank(int job_rank) {
+  const std::lock_guard lock(mutex_);
+  who_ = fmt::format("rank {}", job_rank);
+}
+
+void Watchdog::set_last_act(std::function<void()> act) {
+  const std::lock_guard lock(mutex_);
+  last_act_ = std::move(act);
+}
+
+void Watchdog::watch_device(const char* operation, const std::string* group) {
+  const std::lock_guard lock(mutex_);
+  device_ = {operation, group, now_};
+}
+
+void Watchdog::still_waiting(std::optional<std::chrono::milliseconds>& since, const char* operation,
+                             const std::string& group) {
+  const std::lock_guard lock(mutex_);
+  if (!since) since = now_;
+  enforce_limit({operation, &group, *since});
+}
+
+void Watchdog::end_job(const std::string& reason) {
+  const std::lock_guard lock(mutex_);
+  end_job_locked(fmt::format("{}: {}", who_, reason));
+}
+
+void Watchdog::explain_termination() {
+  const std::size_t length = explanation_length.exchange(0);
+  if (length == 0) return;
+  [[maybe_unused]] const auto written = ::write(STDERR_FILENO, explanation.data(), length);
 }
 
 // Counts its own ticks, not the clock, so that a job which is suspended as a whole survives.
-void Watchdog::patrol(std::chrono::seconds limit, int job_rank) {
-  constexpr std::chrono::milliseconds tick(250);
+void Watchdog::patrol() {
   std::unique_lock lock(mutex_);
   while (!wake_.wait_for(lock, tick, [this] { return closing_; })) {
-    if (operation_ == nullptr) continue;
-    waited_ += tick;
-    if (waited_ <= limit) continue;
-    const std::string message = fmt::format(
-        "weft: rank {} waited {} s in {} on group '{}': another rank has stalled or died. Ending "
-        "the job; if that rank was only slow, raise WEFT_TIMEOUT (seconds)\n",
-        job_rank, limit.count(), operation_, *group_);
-    std::fputs(message.c_str(), stderr);
-    std::_Exit(EXIT_FAILURE);
+    now_ += tick;
+    const bool device_is_older = device_.operation != nullptr &&
+                                 (host_.operation == nullptr || device_.since <= host_.since);
+    const Wait& oldest = device_is_older ? device_ : host_;
+    const bool has_stalled = oldest.operation != nullptr && now_ - oldest.since >= stalled_after;
+    prepare_explanation(has_stalled ? &oldest : nullptr);
+    if (has_stalled) enforce_limit(oldest);
   }
+}
+
+void Watchdog::enforce_limit(const Wait& wait) {
+  if (limit_.count() == 0 || now_ - wait.since <= limit_) return;
+  end_job_locked(fmt::format(
+      "{} waited {} s in {} on group '{}': another rank has stalled, died or gone another way. "
+      "Ending the job; if that rank was only slow, raise WEFT_TIMEOUT (seconds)",
+      who_, limit_.count(), wait.operation, *wait.group));
+}
+
+void Watchdog::prepare_explanation(const Wait* stalled) {
+  const bool had_explanation = std::exchange(has_explanation_, stalled != nullptr);
+  if (had_explanation == has_explanation_) return;
+  explanation_length = 0;
+  if (stalled == nullptr) return;
+  const auto text = fmt::format_to_n(
+      explanation.data(), explanation.size(),
+      "weft: {} got SIGTERM while it waited for other ranks in {} on group '{:.200}'\n", who_,
+      stalled->operation, *stalled->group);
+  explanation_length = std::min(text.size, explanation.size());
+}
+
+// Keeps the lock, so that the main thread stops at its next operation.
+void Watchdog::end_job_locked(const std::string& reason) {
+  std::fputs(fmt::format("weft: {}\n", reason).c_str(), stderr);
+  prepare_explanation(nullptr);
+  if (last_act_) {
+    std::packaged_task<void()> act(last_act_);
+    const std::future<void> finished = act.get_future();
+    std::thread(std::move(act)).detach();
+    finished.wait_for(last_act_patience);
+  }
+  std::_Exit(EXIT_FAILURE);
 }
 
 }  // namespace weft::detail

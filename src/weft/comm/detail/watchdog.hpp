@@ -2,18 +2,26 @@
 
 #include <chrono>
 #include <condition_variable>
+#include <functional>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 
 namespace weft::detail {
 
-/// Ends the process, naming the operation, when one collective lasts longer than the limit. The
-/// launcher then ends the other ranks. A thread does this because a blocked MPI call cannot be
-/// interrupted, and the non-blocking forms are slower.
+/// Ends the process, naming the operation, when one lasts longer than the limit. The launcher then
+/// ends the other ranks. A thread does this because a blocked MPI call cannot be interrupted, and
+/// the non-blocking forms are slower. It calls neither MPI nor CUDA, so it cannot get stuck itself.
 class Watchdog {
+  struct Wait {
+    const char* operation = nullptr;  // null if there is none
+    const std::string* group = nullptr;
+    std::chrono::milliseconds since{0};
+  };
+
  public:
-  /// Marks a collective for as long as it lives.
+  /// Marks a call that the host waits in, for as long as it lives.
   class Watch {
    public:
     Watch(Watchdog& watchdog, const char* operation, const std::string& group);
@@ -23,23 +31,51 @@ class Watchdog {
 
    private:
     Watchdog& watchdog_;
+    Wait outer_;
   };
 
   /// A limit of zero means none.
-  Watchdog(std::chrono::seconds limit, int job_rank);
+  explicit Watchdog(std::chrono::seconds limit);
   Watchdog(const Watchdog&) = delete;
   Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog();
 
- private:
-  void patrol(std::chrono::seconds limit, int job_rank);
+  void set_rank(int job_rank);
 
+  /// What to do before the process ends. It runs on another thread, and gets a few seconds.
+  void set_last_act(std::function<void()> act);
+
+  /// Names the oldest operation that the GPU has yet to finish. A null `operation` means none.
+  /// `group` must live until the next call.
+  void watch_device(const char* operation, const std::string* group);
+
+  /// For an operation that is polled. `since` is empty the first time, and is kept by the caller.
+  void still_waiting(std::optional<std::chrono::milliseconds>& since, const char* operation,
+                     const std::string& group);
+
+  /// From any thread.
+  [[noreturn]] void end_job(const std::string& reason);
+
+  /// If an operation has stalled, says so on stderr, once. Safe in a signal handler: when a rank
+  /// dies, the launcher's SIGTERM is all that the others learn of it.
+  static void explain_termination();
+
+ private:
+  void patrol();
+  void enforce_limit(const Wait& wait);
+  void prepare_explanation(const Wait* stalled);
+  [[noreturn]] void end_job_locked(const std::string& reason);
+
+  std::chrono::seconds limit_;
   std::mutex mutex_;
   std::condition_variable wake_;
   bool closing_ = false;
-  const char* operation_ = nullptr;  // null between collectives
-  const std::string* group_ = nullptr;
-  std::chrono::milliseconds waited_{0};
+  bool has_explanation_ = false;
+  std::string who_ = "a rank";
+  std::function<void()> last_act_;
+  std::chrono::milliseconds now_{0};
+  Wait host_;
+  Wait device_;
   std::thread thread_;
 };
 

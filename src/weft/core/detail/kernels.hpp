@@ -48,14 +48,37 @@ class Buffer {
   std::int64_t size_ = 0;
 };
 
+/// Host memory that a GPU can copy to and from at full speed. It only grows.
+class PinnedBuffer {
+ public:
+  explicit PinnedBuffer(const char* label) : label_(label) {}
+
+  /// The contents are undefined afterwards.
+  std::byte* at_least(std::int64_t bytes) {
+    if (static_cast<std::size_t>(bytes) > storage_.size()) {
+      storage_ = {};
+      storage_ = Storage(Kokkos::view_alloc(Kokkos::WithoutInitializing, std::string(label_)),
+                         static_cast<std::size_t>(bytes));
+    }
+    return storage_.data();
+  }
+
+ private:
+#ifdef KOKKOS_ENABLE_CUDA
+  using Storage = Kokkos::View<std::byte*, Kokkos::CudaHostPinnedSpace>;
+#else
+  using Storage = Kokkos::View<std::byte*, Kokkos::HostSpace>;
+#endif
+
+  const char* label_;
+  Storage storage_;
+};
+
 /// Copies from `Space` to the host, after the kernels before it. Done on return.
 template <class T>
 void copy_to_host(const Space& space, T* host, const T* source, std::int64_t count) {
+  if (count == 0) return;
   const auto size = static_cast<std::size_t>(count);
-  if (space_is_host) {
-    std::copy_n(source, size, host);
-    return;
-  }
   Kokkos::deep_copy(space, HostSpan<T>(host, size), Vector<const T>(source, size));
   space.fence();
 }
@@ -63,11 +86,8 @@ void copy_to_host(const Space& space, T* host, const T* source, std::int64_t cou
 /// Copies from the host to `Space`. The host memory may be reused on return.
 template <class T>
 void copy_from_host(const Space& space, T* target, const T* host, std::int64_t count) {
+  if (count == 0) return;
   const auto size = static_cast<std::size_t>(count);
-  if (space_is_host) {
-    std::copy_n(host, size, target);
-    return;
-  }
   Kokkos::deep_copy(space, Vector<T>(target, size), HostSpan<const T>(host, size));
   space.fence();
 }

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <thread>
 #include <vector>
@@ -32,7 +33,7 @@ MpiSession::MpiSession(int& argc, char**& argv) : impl_(std::make_unique<Impl>()
     }
     impl_->started_here = true;
   }
-  check_mpi(MPI_Comm_dup(MPI_COMM_WORLD, &impl_->job), "MPI_Comm_dup");
+  impl_->job = duplicate_of(MPI_COMM_WORLD);
   check_mpi(MPI_Comm_set_errhandler(impl_->job, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
 }
 
@@ -44,34 +45,50 @@ MpiSession::~MpiSession() {
   if (impl_->started_here) MPI_Finalize();
 }
 
-std::unique_ptr<Transport> MpiSession::make_world() const {
-  MPI_Comm world = MPI_COMM_NULL;
-  check_mpi(MPI_Comm_dup(impl_->job, &world), "MPI_Comm_dup");
-  return std::make_unique<MpiTransport>(world);
+std::shared_ptr<MpiTransport> MpiSession::make_world() const {
+  return std::make_shared<MpiTransport>(duplicate_of(impl_->job));
 }
 
-int MpiSession::cores_of_own() const {
+NodeShare MpiSession::share_of_node() const {
   MPI_Comm node_comm = MPI_COMM_NULL;
   check_mpi(MPI_Comm_split_type(impl_->job, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node_comm),
             "MPI_Comm_split_type");
-  MpiTransport node(node_comm);
+  const MpiTransport node(node_comm);
+
+  NodeShare share;
+  std::array<char, MPI_MAX_PROCESSOR_NAME> host{};
+  int length = 0;
+  check_mpi(MPI_Get_processor_name(host.data(), &length), "MPI_Get_processor_name");
+  share.host = host.data();
+  share.node_rank = node.rank();
+  check_mpi(MPI_Comm_rank(impl_->job, &share.first_rank), "MPI_Comm_rank");
+  check_mpi(MPI_Bcast(&share.first_rank, 1, MPI_INT, 0, node_comm), "MPI_Bcast");
 
   cpu_set_t allowed;
   if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0) CPU_ZERO(&allowed);
-  std::vector<std::int32_t> claims(CPU_SETSIZE);
+  std::vector<int> claims(CPU_SETSIZE);
   for (std::size_t core = 0; core < claims.size(); ++core) {
     claims[core] = CPU_ISSET(core, &allowed) ? 1 : 0;
+    if (claims[core] != 0) share.cores.push_back(static_cast<int>(core));
   }
-  node.all_reduce(claims.data(), std::ssize(claims), ElementType::i32, Reduction::sum, nullptr);
-
+  check_mpi(MPI_Allreduce(MPI_IN_PLACE, claims.data(), CPU_SETSIZE, MPI_INT, MPI_SUM, node_comm),
+            "MPI_Allreduce");
   int rivals = 1;
-  for (std::size_t core = 0; core < claims.size(); ++core) {
-    if (CPU_ISSET(core, &allowed)) rivals = std::max(rivals, claims[core]);
-  }
-  return std::max(1, CPU_COUNT(&allowed) / rivals);
+  for (const int core : share.cores)
+    rivals = std::max(rivals, claims[static_cast<std::size_t>(core)]);
+  share.own_cores = std::max(1, CPU_COUNT(&allowed) / rivals);
+  return share;
 }
 
-bool MpiSession::all_are_leaving(std::chrono::seconds patience) {
+std::string MpiSession::version() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  check_mpi(MPI_Get_library_version(text.data(), &length), "MPI_Get_library_version");
+  const std::string whole = text.data();
+  return whole.substr(0, whole.find_first_of(",\n"));
+}
+
+bool MpiSession::all_are_leaving(std::chrono::milliseconds patience) {
   if (impl_->all_left) return *impl_->all_left;
   const auto deadline = std::chrono::steady_clock::now() + patience;
   MPI_Request request = MPI_REQUEST_NULL;

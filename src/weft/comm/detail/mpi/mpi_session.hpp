@@ -2,10 +2,21 @@
 
 #include <chrono>
 #include <memory>
-
-#include "weft/comm/detail/transport.hpp"
+#include <string>
+#include <vector>
 
 namespace weft::detail {
+
+class MpiTransport;
+
+/// A rank's place among those that share its memory.
+struct NodeShare {
+  std::string host;
+  int first_rank = 0;  ///< In the job.
+  int node_rank = 0;
+  std::vector<int> cores;  ///< Those that it may run on.
+  int own_cores = 1;       ///< Their number, divided among the ranks that may run on them too.
+};
 
 /// Starts MPI unless the application has, and stops what it started.
 class MpiSession {
@@ -17,16 +28,18 @@ class MpiSession {
   ~MpiSession();
 
   /// A private duplicate of MPI_COMM_WORLD. Collective.
-  [[nodiscard]] std::unique_ptr<Transport> make_world() const;
+  [[nodiscard]] std::shared_ptr<MpiTransport> make_world() const;
 
-  /// The cores that this rank may run on, divided among the ranks that may run on them too.
   /// Collective.
-  [[nodiscard]] int cores_of_own() const;
+  [[nodiscard]] NodeShare share_of_node() const;
+
+  /// Such as "Open MPI v4.1.4".
+  [[nodiscard]] static std::string version();
 
   /// Says that this rank is leaving, and waits up to `patience` for all others to say so. If they
   /// do not, MPI is never stopped, and the launcher ends the job when this process exits. Only
   /// the first call communicates.
-  bool all_are_leaving(std::chrono::seconds patience);
+  bool all_are_leaving(std::chrono::milliseconds patience);
 
  private:
   struct Impl;

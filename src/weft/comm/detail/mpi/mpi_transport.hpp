@@ -11,37 +11,57 @@ namespace weft::detail {
 /// Throws if an MPI call did not succeed.
 void check_mpi(int status, const char* call);
 
+/// Collective over `comm`.
+MPI_Comm duplicate_of(MPI_Comm comm);
+
+/// Moves host memory. `run` is done on return.
 class MpiTransport final : public Transport {
  public:
-  /// MPI counts in `int`, so larger transfers go in pieces of this size.
-  static constexpr std::int64_t default_piece_bytes = std::int64_t{1} << 30U;
-
-  /// Takes ownership of `comm`. `piece_bytes` is at least 8, and the same on all ranks.
-  explicit MpiTransport(MPI_Comm comm, std::int64_t piece_bytes = default_piece_bytes);
+  /// Takes ownership of `comm`.
+  explicit MpiTransport(MPI_Comm comm);
   MpiTransport(const MpiTransport&) = delete;
   MpiTransport& operator=(const MpiTransport&) = delete;
   ~MpiTransport() override;
 
-  [[nodiscard]] bool moves_device_memory() const override { return false; }
-  [[nodiscard]] int rank() const override { return rank_; }
-  [[nodiscard]] int size() const override { return size_; }
+  [[nodiscard]] MPI_Comm handle() const { return comm_; }
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int size() const { return size_; }
 
-  std::unique_ptr<Transport> split(int colour, int key) override;
-  void barrier(Stream stream) override;
-  void broadcast(std::span<std::byte> bytes, int root, Stream stream) override;
-  void all_reduce(void* values, std::int64_t count, ElementType type, Reduction reduction,
-                  Stream stream) override;
-  void all_to_all(std::span<const std::byte> sent, std::span<std::byte> received,
-                  Stream stream) override;
-  void exchange(const Parts<const std::byte>& sent, const Parts<std::byte>& received,
-                Stream stream) override;
+  /// MPI counts in `int`, so larger transfers go in pieces.
+  static constexpr std::int64_t default_piece_bytes = std::int64_t{1} << 30U;
+
+  /// At least 8, and the same on all ranks.
+  void set_piece_bytes(std::int64_t bytes) { piece_bytes_ = bytes; }
+
+  /// Null for a negative colour. Collective.
+  [[nodiscard]] std::unique_ptr<MpiTransport> split(int colour, int key) const;
+
+  /// Lets MPI work on its messages while this rank waits for something else.
+  void make_progress() const;
+
+  void run(const Call& call, Stream stream) override;
+  std::unique_ptr<Pending> start(const Call& call, Stream stream) override;
 
  private:
+  class Issuer;
+
+  /// What must live until an operation is complete.
+  struct Progress {
+    std::vector<MPI_Request> requests;
+    std::vector<int> counts_then_offsets;
+    std::vector<std::byte> result;  ///< Of a reduce-scatter in place, on its way to `result_place`.
+    std::byte* result_place = nullptr;
+
+    void wait();
+    bool done();
+    void finish();
+  };
+
   MPI_Comm comm_;
-  std::int64_t piece_bytes_;
+  std::int64_t piece_bytes_ = default_piece_bytes;
   int rank_ = 0;
   int size_ = 1;
-  std::vector<MPI_Request> requests_;
+  Progress blocking_;  // kept, so that a blocking call allocates nothing
 };
 
 }  // namespace weft::detail

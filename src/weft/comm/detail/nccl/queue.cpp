@@ -1,0 +1,290 @@
+#include "weft/comm/detail/nccl/queue.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "weft/comm/detail/nccl/calls.hpp"
+
+namespace weft::detail {
+namespace {
+
+constexpr std::chrono::milliseconds monitor_period(100);
+
+// The main thread gets this many periods to meet a failure itself, and throw.
+constexpr int failure_grace = 10;
+
+// Asking CUDA costs time, so a launch looks for events to reuse only behind this many others.
+constexpr std::size_t retire_behind = 64;
+
+cudaEvent_t new_event() {
+  cudaEvent_t event = nullptr;
+  check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreate");
+  return event;
+}
+
+void wait_for(cudaStream_t stream, cudaEvent_t event) {
+  check_cuda(cudaStreamWaitEvent(stream, event, 0), "cudaStreamWaitEvent");
+}
+
+}  // namespace
+
+NcclQueue::NcclQueue(int device, std::shared_ptr<Watchdog> watchdog, std::function<void()> idle)
+    : watchdog_(std::move(watchdog)), idle_(std::move(idle)), fork_(new_event()) {
+  // The highest priority, so that a transfer is not stuck behind the kernels that it overlaps.
+  int lowest = 0;
+  int highest = 0;
+  check_cuda(cudaDeviceGetStreamPriorityRange(&lowest, &highest),
+             "cudaDeviceGetStreamPriorityRange");
+  check_cuda(cudaStreamCreateWithPriority(&own_stream_, cudaStreamNonBlocking, highest),
+             "cudaStreamCreate");
+  check_cuda(cudaMalloc(&scratch_, 1), "cudaMalloc");
+  check_cuda(cudaMemsetAsync(scratch_, 0, 1, own_stream_), "cudaMemsetAsync");
+  check_cuda(cudaStreamSynchronize(own_stream_), "cudaStreamSynchronize");
+  watchdog_->set_last_act([this, device] {
+    cudaSetDevice(device);
+    mutex_.lock();  // for good: the process is ending, and the main thread must make no more calls
+    for (const auto& channel : channels_) ncclCommAbort(channel->comm);
+  });
+  thread_ = std::thread(&NcclQueue::monitor, this, device);
+}
+
+NcclQueue::~NcclQueue() {
+  stop();
+}
+
+ncclResult_t NcclQueue::open(const std::shared_ptr<Channel>& channel, const ncclUniqueId& id,
+                             ncclConfig_t& config) {
+  const Lock lock(mutex_);
+  if (!end_.empty()) return ncclInvalidUsage;
+  std::erase_if(channels_, [](const auto& old) { return old->comm == nullptr; });
+  channels_.push_back(channel);
+  return ncclCommInitRankConfig(&channel->comm, channel->size, id, channel->rank, &config);
+}
+
+ncclResult_t NcclQueue::poll(const Channel& channel) {
+  const Lock lock(mutex_);
+  return state_of(channel.comm);
+}
+
+void NcclQueue::run(const std::shared_ptr<Channel>& channel, const Call& call,
+                    cudaStream_t stream) {
+  if (is_point_to_point(call.operation) && !held_.empty())
+    return make_wait(stream, start(channel, call, stream));
+  Lock lock(mutex_);
+  launch_held(lock);
+  const Order order{channel, call};
+  launch(lock, {&order, 1}, stream);
+  if (call.operation == Operation::barrier) await_drained(lock);
+}
+
+NcclQueue::Ticket NcclQueue::start(const std::shared_ptr<Channel>& channel, const Call& call,
+                                   cudaStream_t stream) {
+  Lock lock(mutex_);
+  require_alive();
+  if (!is_point_to_point(call.operation)) launch_held(lock);
+  check_cuda(cudaEventRecord(fork_, stream), "cudaEventRecord");
+  wait_for(own_stream_, fork_);
+  held_.push_back({channel, call});
+  const Ticket ticket = retired_ + in_flight_.size() + 1;
+  if (call.operation != Operation::send && call.operation != Operation::receive) launch_held(lock);
+  return ticket;
+}
+
+void NcclQueue::flush() {
+  if (held_.empty()) return;  // only the main thread touches it
+  Lock lock(mutex_);
+  launch_held(lock);
+}
+
+void NcclQueue::make_wait(cudaStream_t stream, Ticket ticket) {
+  Lock lock(mutex_);
+  require_alive();
+  launch_held(lock);
+  join(stream, ticket);
+}
+
+bool NcclQueue::has_finished(Ticket ticket) {
+  Lock lock(mutex_);
+  require_alive();
+  launch_held(lock);
+  retire();
+  if (const std::string failure = failure_in_flight(); !failure.empty()) give_up(failure);
+  if (ticket <= retired_) return true;
+  idle_();
+  return false;
+}
+
+void NcclQueue::close(Channel& channel) {
+  Lock lock(mutex_);
+  if (channel.comm == nullptr) return;
+  const Watchdog::Watch watch(*watchdog_, "closing", channel.group);
+  launch_held(lock);
+  await_drained(lock);
+  await_ready(lock, channel, "closing", ncclCommFinalize(channel.comm));
+  const ncclResult_t status = ncclCommDestroy(std::exchange(channel.comm, nullptr));
+  if (is_failure(status)) give_up(nccl_failure(status, "closing", channel.group));
+}
+
+void NcclQueue::close_all() {
+  for (const auto& channel : std::vector(channels_)) close(*channel);
+}
+
+void NcclQueue::discard(Channel& channel) noexcept {
+  const Lock lock(mutex_);
+  ncclCommAbort(std::exchange(channel.comm, nullptr));
+}
+
+void NcclQueue::abort() noexcept {
+  const Lock lock(mutex_);
+  if (end_.empty()) end_ = "NCCL has been shut down; start the job again";
+  abort_locked();
+}
+
+void NcclQueue::stop() noexcept {
+  if (!thread_.joinable()) return;
+  abort();
+  {
+    const Lock lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+  watchdog_->set_last_act(nullptr);
+  idle_ = nullptr;
+  for (cudaEvent_t event : spare_events_) cudaEventDestroy(event);
+  cudaEventDestroy(fork_);
+  cudaStreamDestroy(own_stream_);
+  cudaFree(scratch_);
+}
+
+void NcclQueue::launch(Lock& lock, std::span<const Order> orders, cudaStream_t stream) {
+  require_alive();
+  const char* const operation = name_of(orders.front().call.operation);
+  if (in_flight_.size() >= retire_behind) retire();
+  if (spare_events_.empty()) spare_events_.push_back(new_event());
+  join(stream, retired_ + in_flight_.size());
+
+  ncclResult_t status = ncclGroupStart();
+  for (const auto& [channel, call] : orders) {
+    if (is_failure(status)) break;
+    status = issue(call, {channel->comm, channel->rank, channel->size, stream, scratch_});
+  }
+  const ncclResult_t ended = ncclGroupEnd();  // after a failure too, or the group would stay open
+  if (!is_failure(status)) status = ended;
+  // Until the communicators are ready again, the work is not on the stream.
+  for (const Order& order : orders) await_ready(lock, *order.channel, operation, status);
+
+  check_cuda(cudaEventRecord(spare_events_.back(), stream), "cudaEventRecord");
+  in_flight_.push_back({spare_events_.back(), operation, orders.front().channel});
+  spare_events_.pop_back();
+  if (in_flight_.size() == 1) watchdog_->watch_device(operation, &orders.front().channel->group);
+}
+
+void NcclQueue::launch_held(Lock& lock) {
+  if (held_.empty()) return;
+  const std::vector<Order> orders = std::exchange(held_, {});
+  const Watchdog::Watch watch(*watchdog_, name_of(orders.front().call.operation),
+                              orders.front().channel->group);
+  launch(lock, orders, own_stream_);
+}
+
+void NcclQueue::join(cudaStream_t stream, Ticket ticket) {
+  if (ticket > retired_) wait_for(stream, in_flight_.at(ticket - retired_ - 1).finished);
+}
+
+void NcclQueue::await_ready(Lock& lock, const Channel& channel, const char* operation,
+                            ncclResult_t status) {
+  for (int round = 0; !is_failure(status) && (status = state_of(channel.comm)) == ncclInProgress;
+       ++round) {
+    pause(lock, round);
+  }
+  if (is_failure(status)) give_up(nccl_failure(status, operation, channel.group));
+}
+
+// Not cudaStreamSynchronize, which never returns once an operation has failed.
+void NcclQueue::await_drained(Lock& lock) {
+  for (int round = 0; retire(), !in_flight_.empty(); ++round) {
+    if (const std::string failure = failure_in_flight(); !failure.empty()) give_up(failure);
+    pause(lock, round);
+  }
+}
+
+void NcclQueue::pause(Lock& lock, int round) {
+  constexpr int eager_rounds = 2000;
+  lock.unlock();
+  idle_();
+  if (round < eager_rounds) {
+    std::this_thread::yield();
+  } else {
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+  lock.lock();
+}
+
+void NcclQueue::retire() {
+  while (!in_flight_.empty()) {
+    const cudaError_t status = cudaEventQuery(in_flight_.front().finished);
+    if (status == cudaErrorNotReady) return;
+    if (status != cudaSuccess) {
+      fail(Error::Kind::io,
+           "the GPU failed in or before {} on group '{}': {}; try compute-sanitizer, and check "
+           "nvidia-smi",
+           in_flight_.front().operation, in_flight_.front().channel->group,
+           cudaGetErrorString(status));
+    }
+    const Launch* const next = in_flight_.size() > 1 ? &in_flight_[1] : nullptr;
+    watchdog_->watch_device(next != nullptr ? next->operation : nullptr,
+                            next != nullptr ? &next->channel->group : nullptr);
+    spare_events_.push_back(in_flight_.front().finished);
+    in_flight_.pop_front();
+    ++retired_;
+  }
+}
+
+std::string NcclQueue::failure_in_flight() const {
+  if (in_flight_.empty()) return "";
+  const Launch& oldest = in_flight_.front();
+  const ncclResult_t state = state_of(oldest.channel->comm);
+  return is_failure(state) ? nccl_failure(state, oldest.operation, oldest.channel->group) : "";
+}
+
+// All communicators go, since their work stands in one line behind what failed.
+void NcclQueue::give_up(const std::string& reason) {
+  end_ = reason;
+  abort_locked();
+  throw Error(Error::Kind::io, reason);
+}
+
+void NcclQueue::abort_locked() noexcept {
+  for (const auto& channel : channels_) ncclCommAbort(std::exchange(channel->comm, nullptr));
+  watchdog_->watch_device(nullptr, nullptr);
+  for (const Launch& launch : in_flight_) cudaEventDestroy(launch.finished);
+  in_flight_.clear();
+  held_.clear();
+  channels_.clear();
+}
+
+void NcclQueue::require_alive() const {
+  if (!end_.empty()) throw Error(Error::Kind::io, end_);
+}
+
+void NcclQueue::monitor(int device) {
+  cudaSetDevice(device);
+  Lock lock(mutex_);
+  for (int failed_rounds = 0;
+       !wake_.wait_for(lock, monitor_period, [this] { return stopping_; });) {
+    std::string failure;
+    try {
+      retire();
+      failure = failure_in_flight();
+    } catch (const Error& error) {
+      failure = error.what();
+    }
+    failed_rounds = failure.empty() ? 0 : failed_rounds + 1;
+    if (failed_rounds <= failure_grace) continue;
+    lock.unlock();
+    watchdog_->end_job(failure);
+  }
+}
+
+}  // namespace weft::detail

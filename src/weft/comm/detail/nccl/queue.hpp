@@ -1,0 +1,115 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "weft/comm/detail/nccl/status.hpp"
+#include "weft/comm/detail/settings/settings_file.hpp"
+#include "weft/comm/detail/transport.hpp"
+#include "weft/comm/detail/watchdog.hpp"
+
+namespace weft::detail {
+
+/// One NCCL communicator.
+struct Channel {
+  std::string group;
+  int rank = 0;
+  int size = 1;
+  std::vector<Entry> fields;  ///< Its config points into these.
+  ncclComm_t comm = nullptr;  ///< Null once closed or aborted.
+};
+
+/// The one line in which all of a process's NCCL work stands. Communicators that run in different
+/// orders on different ranks can deadlock, so each operation waits for the one before, whatever
+/// their streams. Its own thread notices what has finished or failed while the host is elsewhere,
+/// as in a fence.
+class NcclQueue {
+ public:
+  /// Operations are numbered from 1 as they are launched.
+  using Ticket = std::uint64_t;
+
+  /// `idle` is called while the host waits. `device` is this thread's.
+  NcclQueue(int device, std::shared_ptr<Watchdog> watchdog, std::function<void()> idle);
+  NcclQueue(const NcclQueue&) = delete;
+  NcclQueue& operator=(const NcclQueue&) = delete;
+  ~NcclQueue();
+
+  /// Calls ncclCommInitRankConfig; `poll` then tells how it goes.
+  ncclResult_t open(const std::shared_ptr<Channel>& channel, const ncclUniqueId& id,
+                    ncclConfig_t& config);
+  ncclResult_t poll(const Channel& channel);
+
+  /// Puts the call on `stream`.
+  void run(const std::shared_ptr<Channel>& channel, const Call& call, cudaStream_t stream);
+
+  /// Puts it on the queue's own stream, after what `stream` now holds. A lone send or receive is
+  /// held back for those that may follow it.
+  Ticket start(const std::shared_ptr<Channel>& channel, const Call& call, cudaStream_t stream);
+
+  void flush();
+  void make_wait(cudaStream_t stream, Ticket ticket);
+  bool has_finished(Ticket ticket);
+
+  /// Drains the queue, then finalizes and destroys the communicator. Collective over its ranks.
+  void close(Channel& channel);
+  void close_all();
+
+  /// For a communicator that never got ready.
+  void discard(Channel& channel) noexcept;
+
+  /// Ends every communicator. Later operations throw.
+  void abort() noexcept;
+
+  /// Ends the thread, and frees what CUDA holds. Call it before Kokkos stops.
+  void stop() noexcept;
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  struct Order {
+    std::shared_ptr<Channel> channel;
+    Call call;
+  };
+
+  struct Launch {
+    cudaEvent_t finished;
+    const char* operation;
+    std::shared_ptr<Channel> channel;
+  };
+
+  void launch(Lock& lock, std::span<const Order> orders, cudaStream_t stream);
+  void launch_held(Lock& lock);
+  void join(cudaStream_t stream, Ticket ticket);
+  void await_ready(Lock& lock, const Channel& channel, const char* operation, ncclResult_t status);
+  void await_drained(Lock& lock);
+  void pause(Lock& lock, int round);
+  void retire();
+  [[nodiscard]] std::string failure_in_flight() const;
+  [[noreturn]] void give_up(const std::string& reason);
+  void abort_locked() noexcept;
+  void require_alive() const;
+  void monitor(int device);
+
+  std::shared_ptr<Watchdog> watchdog_;
+  std::function<void()> idle_;
+  std::mutex mutex_;  // held for every NCCL call, since a communicator takes one thread at a time
+  std::vector<std::shared_ptr<Channel>> channels_;
+  std::vector<Order> held_;
+  std::deque<Launch> in_flight_;
+  Ticket retired_ = 0;
+  std::vector<cudaEvent_t> spare_events_;
+  cudaStream_t own_stream_ = nullptr;
+  cudaEvent_t fork_ = nullptr;
+  void* scratch_ = nullptr;
+  std::string end_;  // why no more can run
+  bool stopping_ = false;
+  std::condition_variable wake_;
+  std::thread thread_;
+};
+
+}  // namespace weft::detail

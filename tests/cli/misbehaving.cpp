@@ -1,0 +1,78 @@
+// A program whose last rank misbehaves as its argument says, while the others work on.
+
+#include <mpi.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <stdexcept>
+#include <string>
+
+#include "weft/comm/collectives.hpp"
+#include "weft/mesh/mesh.hpp"
+
+namespace {
+
+void misbehave(const std::string& deed) {
+  if (deed == "throw") throw std::runtime_error("the input is rotten");
+  if (deed == "exit") std::exit(3);
+  if (deed == "freeze") std::raise(SIGSTOP);
+  if (deed != "die") return;
+  ::sleep(2);  // by when the others are waiting
+  std::raise(SIGKILL);
+}
+
+void work(const weft::Runtime& runtime, const std::string& deed, const std::string& style) {
+  const weft::Mesh mesh(runtime, {{"dp", weft::rest}});
+  const weft::Communicator& group = mesh["dp"];
+  const bool is_last = group.rank() == group.size() - 1;
+  const weft::Space space;
+  const weft::Vector<float> values("values", 8);
+  if (is_last) misbehave(deed);
+
+  if (deed == "send too little") {
+    if (is_last) weft::send(space, group, weft::Vector<float>("fewer", 5), 0);
+    if (group.rank() == 0) weft::receive(space, group, values, group.size() - 1);
+  }
+  weft::Request request =
+      weft::start_all_reduce(space, group, values, values, weft::Reduction::sum);
+  while (style == "poll" && !request.done()) {
+  }
+  request.wait();
+  Kokkos::deep_copy(Kokkos::create_mirror(values), values);
+}
+
+int run(int argc, char** argv, const std::string& deed, const std::string& style) {
+  weft::Runtime runtime(argc, argv, {.catch_stop_signals = false});
+  try {
+    work(runtime, deed, style);
+    return EXIT_SUCCESS;
+  } catch (const std::exception& error) {
+    if (style == "unwind") throw;
+    runtime.report_failure(error);
+    return EXIT_FAILURE;
+  }
+}
+
+/// Starts both libraries itself, and uses them again after Weft has gone.
+int host(int argc, char** argv) {
+  MPI_Init(&argc, &argv);
+  Kokkos::initialize(argc, argv);
+  int successes = run(argc, argv, "", "") == EXIT_SUCCESS && Kokkos::is_initialized() ? 1 : 0;
+  MPI_Allreduce(MPI_IN_PLACE, &successes, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  std::printf("%d ranks went on\n", successes);
+  Kokkos::finalize();
+  return MPI_Finalize();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    const std::string deed = argc > 1 ? argv[1] : "";
+    return deed == "host" ? host(argc, argv) : run(argc, argv, deed, argc > 2 ? argv[2] : "");
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "unwound: %s\n", error.what());
+    return EXIT_FAILURE;
+  }
+}

@@ -1,0 +1,103 @@
+// The life of the back end's communicators, when all goes well and when it does not.
+
+#include <cstdlib>
+
+#include "nccl/double/double.hpp"
+#include "support/views.hpp"
+#include "support/ways.hpp"
+#include "weft/comm/collectives.hpp"
+
+namespace weft::test {
+namespace {
+
+using Endings = std::vector<std::string>;
+
+/// Each test has a Runtime of its own, since a failure ends all of one's communicators.
+class NcclBackend : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    (void)nccl_double::take_endings();
+    job.emplace(RuntimeOptions{.catch_stop_signals = false});
+  }
+
+  void TearDown() override {
+    ::unsetenv("NCCL_DOUBLE_FAULT");
+    ::unsetenv("NCCL_DOUBLE_FAULT_AT");
+    job.reset();
+    EXPECT_EQ(nccl_double::take_violations(), std::vector<std::string>());
+  }
+
+  static void inject(const char* fault, const std::string& place = "") {
+    ::setenv("NCCL_DOUBLE_FAULT", fault, 1);
+    ::setenv("NCCL_DOUBLE_FAULT_AT", place.c_str(), 1);
+  }
+
+  static void expect_working(const Communicator& comm) {
+    const auto ones = to_space(std::vector(2, 1));
+    all_reduce(Space(), comm, ones, ones, Reduction::sum);
+    EXPECT_EQ(to_host(ones), std::vector(2, comm.size()));
+  }
+
+  std::optional<Runtime> job;
+};
+
+TEST_F(NcclBackend, IsTheDefaultAndGivesEachRankOfANodeItsOwnGpu) {
+  EXPECT_EQ(job->backend(), Backend::nccl);
+  EXPECT_EQ(job->placement().gpu, world().rank());
+}
+
+TEST_F(NcclBackend, DrainsFinalizesAndDestroysEachGroupWhenItsLastCopyGoes) {
+  const auto ones = to_space(std::vector(2, 1));
+  {
+    const Communicator first = job->world().duplicate("first");
+    const Communicator second = first.duplicate("second");
+    all_reduce(Space(), first, ones, ones, Reduction::sum);
+    EXPECT_EQ(nccl_double::take_endings(), Endings());
+  }
+  job.reset();
+  EXPECT_EQ(nccl_double::take_endings(),
+            (Endings{"destroyed second", "destroyed first", "destroyed world"}));
+  EXPECT_EQ(to_host(ones), std::vector(2, world().size()));
+}
+
+TEST_F(NcclBackend, AnInitThatFailsOnOneRankIsAnErrorOnAllAndTheJobGoesOn) {
+  for (const char* fault : {"init", "connect"}) {
+    inject(fault, "tp:" + std::to_string(last_rank()));
+    EXPECT_TRUE(fails_with(Kind::io, {"NCCL failed in connecting on group 'tp'", "NCCL_DEBUG"},
+                           [&] { (void)job->world().duplicate("tp"); }));
+    const bool had_none = fault == std::string("init") && world().rank() == last_rank();
+    EXPECT_EQ(nccl_double::take_endings(), had_none ? Endings() : Endings{"aborted tp"});
+  }
+  inject("id");
+  EXPECT_TRUE(fails_with(Kind::io, {"ncclGetUniqueId on group 'tp'"},
+                         [&] { (void)job->world().duplicate("tp"); }));
+  inject("");
+  expect_working(job->world().duplicate("tp"));
+}
+
+TEST_F(NcclBackend, AFailedOperationAbortsAllCommunicatorsAndIsNamedFromThenOn) {
+  for (const char* fault : {"launch", "network"}) {
+    {
+      const Communicator group = job->world().duplicate("dp");
+      expect_working(group);
+      world().barrier();
+      inject(fault);
+      const Phrases message{"NCCL failed in barrier on group 'dp'"};
+      EXPECT_TRUE(fails_with(Kind::io, message, [&] { barrier(Space(), group); }));
+      EXPECT_EQ(nccl_double::take_endings(), (Endings{"aborted world", "aborted dp"}));
+      EXPECT_TRUE(fails_with(Kind::io, message, [&] { expect_working(job->world()); }));
+    }
+    TearDown();
+    SetUp();
+  }
+}
+
+TEST_F(NcclBackend, PollingARequestFindsAnAsynchronousError) {
+  inject("network");
+  EXPECT_TRUE(fails_with(Kind::io, {"barrier on group 'world'", "network error"}, [&] {
+    in_some_form(2, nullptr, [&] { return start_barrier(Space(), job->world()); });
+  }));
+}
+
+}  // namespace
+}  // namespace weft::test

@@ -35,7 +35,7 @@ TEST_F(Refusals, OfRanksOutsideTheGroup) {
          [&] { broadcast(space, comm, zeros(1), 9); });
   expect({"root -1"}, [&] { reduce(space, comm, zeros(1), zeros(1), Reduction::sum, -1); });
   expect({"target 7"}, [&] { send(space, comm, zeros(1), 7); });
-  expect({"source -2"}, [&] { (void)start_receive(space, comm, zeros(1), -2); });
+  expect({"source -2"}, [&] { start_receive(space, comm, zeros(1), -2); });
 }
 
 TEST_F(Refusals, OfViewsOfTheWrongSize) {
@@ -94,7 +94,7 @@ TEST_F(Refusals, InTheCheckingModeNameWhatRanksDisagreeOn) {
               : broadcast(space, comm, zeros(3));
     });
     expect({"the root", "root 0", "root 1"},
-           [&] { (void)start_broadcast(space, comm, values, is_last ? 1 : 0); });
+           [&] { start_broadcast(space, comm, values, is_last ? 1 : 0); });
     expect({"the reduction", "sum", "max"}, [&] {
       all_reduce(space, comm, values, values, is_last ? Reduction::max : Reduction::sum);
     });

@@ -198,9 +198,8 @@ TEST(GroupPlan, SaysWhatTheRunningNcclLacks) {
 TEST(GroupPlan, NoKeyGoesUnreportedOnAnyNccl) {
   for (const detail::Key& key : detail::keys) {
     const std::string name(key.name);
-    const char* const value = name == "proto" ? "\"simple\""
-                              : key.is_text() ? "\"ring\""
-                                              : "1";  // NOLINT
+    const std::string text = name == "proto" ? R"("simple")" : R"("ring")";
+    const std::string value = key.is_text() ? text : "1";
     for (const int version : {0, 21801, 22809, 22907, 23007}) {
       const GroupPlan made = plan(R"({"tp": {")" + name + "\": " + value + "}}", "tp", version);
       EXPECT_EQ(std::ranges::count(made.report, name, &Setting::key), 1) << name << ' ' << version;

@@ -20,7 +20,7 @@ class OnNccl : public Training {
   }
 
   /// Makes the groups world, dp, tp and pp in turn, and returns the report on the settings.
-  Json info_with(std::string_view settings, const Words& environment) const {
+  [[nodiscard]] Json info_with(std::string_view settings, const Words& environment) const {
     const Outcome outcome = weft(2,
                                  {"info", "--mesh", "dp=1,tp=2,pp=1", "--json", "--comm-config",
                                   write_file(folder / "nccl.txt", settings)},

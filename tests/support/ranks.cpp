@@ -11,6 +11,7 @@ const Runtime* the_runtime = nullptr;
 /// Prints the failures of the ranks other than 0, which are otherwise silent. A rank that leaves a
 /// test early would strand the others in a collective, so a fatal failure ends the job.
 class RankListener : public ::testing::EmptyTestEventListener {
+ public:
   void OnTestPartResult(const ::testing::TestPartResult& result) override {
     if (result.failed() && world().rank() != 0) {
       std::printf("rank %d: %s:%d: %s\n", world().rank(),

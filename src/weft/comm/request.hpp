@@ -10,7 +10,7 @@ class Pending;
 
 /// An operation on Views that has been started. It keeps its Views alive. Leave them alone until it
 /// has been waited for; what it only sends may be read.
-class [[nodiscard]] Request {
+class Request {
  public:
   /// One that is complete.
   Request();

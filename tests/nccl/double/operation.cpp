@@ -63,8 +63,8 @@ void combine_as(std::string& total, const std::string& more, ncclRedOp_t how) {
     std::array<T, 2> pair{};
     std::memcpy(static_cast<void*>(pair.data()), &total[at], sizeof(T));
     std::memcpy(static_cast<void*>(&pair[1]), &more[at], sizeof(T));
-    const auto one = static_cast<Wide>(pair[0]);
-    const auto other = static_cast<Wide>(pair[1]);
+    const std::array<Wide, 2> wide{static_cast<Wide>(pair[0]), static_cast<Wide>(pair[1])};
+    const auto [one, other] = wide;
     Wide result = how == ncclSum ? one + other : one * other;
     if (how == ncclMin || how == ncclMax)
       result = (how == ncclMin) == (pair[0] < pair[1]) ? one : other;

@@ -131,7 +131,7 @@ class Validator {
 
   /// Returns whether the segments follow one another.
   template <class Byte>
-  bool check_fit(const Array<Byte>& array) const {
+  [[nodiscard]] bool check_fit(const Array<Byte>& array) const {
     require_one_each(array.parts.size(), "segments");
     if (array.row_bytes == 0) return true;
     const std::int64_t rows = array.bytes / array.row_bytes;
@@ -150,7 +150,7 @@ class Validator {
   }
 
   void check_segments() const {
-    check_fit(call_.sent);
+    (void)check_fit(call_.sent);
     const bool is_ascending = check_fit(call_.received);
     require_equal_rows();
     require_own_transfer(call_.sent.part(rank_, ranks_), call_.received.part(rank_, ranks_));

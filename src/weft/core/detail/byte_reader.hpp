@@ -8,7 +8,7 @@
 
 #include "weft/core/detail/file.hpp"
 
-struct z_stream_s;
+struct z_stream_s;  // NOLINT(readability-identifier-naming): zlib's
 
 namespace weft::detail {
 

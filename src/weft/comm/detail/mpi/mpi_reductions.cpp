@@ -16,8 +16,8 @@ Wide combined(Wide one, Wide other) {
   return one > other ? one : other;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature
 template <class T, class Wide, Reduction How>
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature
 void combine(void* from, void* into, int* count, MPI_Datatype* /*type*/) {
   const T* const sources = static_cast<const T*>(from);
   T* const targets = static_cast<T*>(into);

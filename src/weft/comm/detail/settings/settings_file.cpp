@@ -114,7 +114,7 @@ std::string text_in(const Json& value, const Key& key) {
 
 std::vector<Entry> entries_in(const Json& group) {
   if (!group.is_object()) {
-    bad_input("{} is not an object; write one such as {{\"proto\": \"simple\"}}", excerpt(group));
+    bad_input(R"({} is not an object; write one such as {{"proto": "simple"}})", excerpt(group));
   }
   std::vector<Entry> entries;
   for (auto member = group.begin(); member != group.end(); ++member) {
@@ -228,9 +228,8 @@ SettingsFile::SettingsFile(const std::string& text, std::string path) : path_(st
   at_place(fmt::format("'{}'", path_), [&] {
     const Json root = parse_json(text);
     if (!root.is_object()) {
-      bad_input(
-          "{} is not an object of groups; write one such as {{\"tp\": {{\"n_channels\": 8}}}}",
-          excerpt(root));
+      bad_input(R"({} is not an object of groups; write one such as {{"tp": {{"n_channels": 8}}}})",
+                excerpt(root));
     }
     for (auto member = root.begin(); member != root.end(); ++member) {
       const std::string& group = order_.emplace_back(listing_of(member.key()));

@@ -22,6 +22,8 @@ endfunction()
 add_library(weft_test_headers INTERFACE)
 target_include_directories(weft_test_headers INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(weft_test_headers INTERFACE GTest::gtest)
+# Optimising the tests' own code would take far longer than it saves.
+target_compile_options(weft_test_headers INTERFACE -O0)
 
 add_library(weft_test_support STATIC)
 weft_add_sources(weft_test_support

@@ -12,6 +12,7 @@ class NoHangs : public ::testing::TestWithParam<const char*> {
     const Outcome outcome = Job(3, arguments, environment, GetParam()).wait();
     EXPECT_NE(outcome.status, 0);
     EXPECT_TRUE(mentions(outcome.err, phrases));
+    if (arguments.front() == "send too little") return;
     EXPECT_EQ(outcome.err.find("NCCL double"), std::string::npos) << outcome.err;
   }
 };
@@ -22,8 +23,14 @@ TEST_P(NoHangs, AnApplicationMayStartMpiAndKokkosItself) {
   EXPECT_TRUE(mentions(outcome.out, {"3 ranks went on"}));
 }
 
+TEST_P(NoHangs, RanksOutsideTheMeshMayWaitPastTheLimit) {
+  const Outcome outcome = Job(2, {"stay outside"}, {"WEFT_TIMEOUT=2"}, GetParam()).wait();
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+}
+
 TEST_P(NoHangs, WhenOneRankThrows) {
   expect_end({"throw"}, {}, {"weft: rank 2: the input is rotten"});
+  expect_end({"throw", "receiving"}, {}, {"weft: rank 2: the input is rotten"});
   expect_end({"throw", "unwind"}, {}, {"unwound: the input is rotten"});
 }
 

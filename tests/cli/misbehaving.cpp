@@ -28,6 +28,15 @@ void work(const weft::Runtime& runtime, const std::string& deed, const std::stri
   const bool is_last = group.rank() == group.size() - 1;
   const weft::Space space;
   const weft::Vector<float> values("values", 8);
+  weft::Request unanswered;
+  if (style == "receiving") {
+    // NCCL connects two ranks at their first transfer, and waits for both.
+    const weft::Vector<float> awaited("awaited", 8);
+    if (group.rank() == 0) weft::send(space, group, values, group.size() - 1);
+    if (is_last) weft::receive(space, group, awaited, 0);
+    if (is_last) unanswered = weft::start_receive(space, group, awaited, 0);
+    group.barrier();
+  }
   if (is_last) misbehave(deed);
 
   if (deed == "send too little") {
@@ -45,7 +54,11 @@ void work(const weft::Runtime& runtime, const std::string& deed, const std::stri
 int run(int argc, char** argv, const std::string& deed, const std::string& style) {
   weft::Runtime runtime(argc, argv, {.catch_stop_signals = false});
   try {
-    work(runtime, deed, style);
+    if (deed != "stay outside") {
+      work(runtime, deed, style);
+    } else if (weft::Mesh::of_layout(runtime.world(), weft::Layout({{"dp", 1}}, 1)).is_member()) {
+      ::sleep(4);
+    }
     return EXIT_SUCCESS;
   } catch (const std::exception& error) {
     if (style == "unwind") throw;

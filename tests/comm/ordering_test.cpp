@@ -54,6 +54,19 @@ TEST(Ordering, ManyRequestsOnSeveralGroupsMayBeWaitedForInAnyOrder) {
   });
 }
 
+TEST(Ordering, ABatchOfTransfersMaySpanGroupsInAnyOrder) {
+  if (world().size() == 1) return;
+  const std::array groups{world().duplicate("forward"), world().duplicate("backward")};
+  if (world().rank() > 1) return;
+  const auto own = static_cast<std::size_t>(world().rank());
+  const Counts received("received", 2);
+  Request sending = start_send(Space(), groups.at(own), to_space(std::vector<std::int64_t>(2, 7)),
+                               1 - world().rank());
+  start_receive(Space(), groups.at(1 - own), received, 1 - world().rank()).wait();
+  sending.wait();
+  EXPECT_EQ(to_host(received), std::vector<std::int64_t>(2, 7));
+}
+
 TEST(Request, KeepsItsViewsAndItsGroupAliveAndWaitsWhenItEnds) {
   const Counts sum("sum", 4);
   {

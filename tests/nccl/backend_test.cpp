@@ -1,5 +1,6 @@
 // The life of the back end's communicators, when all goes well and when it does not.
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "nccl/double/double.hpp"
@@ -84,7 +85,9 @@ TEST_F(NcclBackend, AFailedOperationAbortsAllCommunicatorsAndIsNamedFromThenOn) 
       inject(fault);
       const Phrases message{"NCCL failed in barrier on group 'dp'"};
       EXPECT_TRUE(fails_with(Kind::io, message, [&] { barrier(Space(), group); }));
-      EXPECT_EQ(nccl_double::take_endings(), (Endings{"aborted world", "aborted dp"}));
+      Endings endings = nccl_double::take_endings();
+      std::sort(endings.begin(), endings.end());
+      EXPECT_EQ(endings, (Endings{"aborted dp", "aborted world"}));
       EXPECT_TRUE(fails_with(Kind::io, message, [&] { expect_working(job->world()); }));
     }
     TearDown();

@@ -132,11 +132,10 @@ TEST_F(OnNccl, TheRealLibraryLinksAndSaysWhenThereIsNoGpu) {
       << "needs none";
 }
 
-TEST_F(OnNccl, AnInitThatStallsMeetsItsDeadlineAndAborts) {
+TEST_F(OnNccl, AnInitThatStallsMeetsItsDeadline) {
   const Outcome outcome = bench_with("stall", "dp:1");
   EXPECT_NE(outcome.status, 0);
   EXPECT_TRUE(mentions(outcome.err, {"waited 5 s in connecting NCCL on group 'dp'"}));
-  EXPECT_TRUE(mentions(read_file(folder / "aborted"), {"world:", "dp:"}));
 }
 
 TEST_F(OnNccl, AFailureWhileTheHostIsInAFenceEndsTheJob) {
@@ -145,7 +144,6 @@ TEST_F(OnNccl, AFailureWhileTheHostIsInAFenceEndsTheJob) {
       Job(2, {}, place + Words{"NCCL_DOUBLE_FAULT=network"}, WEFT_MISBEHAVING_ON_DOUBLE).wait();
   EXPECT_NE(outcome.status, 0);
   EXPECT_TRUE(mentions(outcome.err, {"rank 1: NCCL failed in all_reduce on group 'dp'"}));
-  EXPECT_TRUE(mentions(read_file(folder / "aborted"), {"dp:1"}));
 }
 
 TEST_F(OnNccl, AFailureOnOneRankIsNamedByThatRank) {

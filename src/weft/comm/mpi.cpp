@@ -14,6 +14,7 @@ Communicator from_mpi(const Runtime& runtime, MPI_Comm comm, std::string name) {
                       name, is_inter != 0 ? "an intercommunicator" : "MPI_COMM_NULL");
   }
   const std::shared_ptr<detail::Job>& job = detail::group_of(runtime.world()).job;
+  if (job->nccl) job->nccl->flush();
   std::unique_ptr<detail::MpiTransport> control;
   {
     const detail::Watchdog::Watch watch(*job->watchdog, "from_mpi", name);

@@ -13,7 +13,7 @@ namespace {
 // After a failure the other ranks may never come, and the back end may yet write to the buffers.
 // So they are neither waited for nor freed.
 void abandon(std::unique_ptr<detail::Pending>& pending) {
-  [[maybe_unused]] const detail::Pending* const leaked = pending.release();
+  if (detail::Pending* const leaked = pending.release()) leaked->abandon();
 }
 
 }  // namespace

@@ -48,9 +48,19 @@ struct Runtime::Impl {
 
   // Here and not in ~Runtime, so that it also follows a failure in the constructor.
   ~Impl() {
-    const detail::Watchdog::Watch watch(*job->watchdog, "shutdown", world_name);
+    const auto watch = [&] {
+      return detail::Watchdog::Watch(*job->watchdog, "shutdown", world_name);
+    };
+    if (mpi && !has_failed && std::uncaught_exceptions() <= exceptions_at_start) {
+      if (job->is_outside_a_mesh) {
+        leave_after_success();
+      } else {
+        const auto limited = watch();
+        leave_after_success();
+      }
+    }
+    const auto limited = watch();
     if (std::uncaught_exceptions() > exceptions_at_start && mpi) leave_after_failure();
-    if (!has_failed) job->tuning.mention_unused();
     if (job->nccl) job->nccl->close();
     world.reset();
     kokkos.reset();
@@ -78,12 +88,15 @@ struct Runtime::Impl {
     placement.gpu_uuid = gpu ? gpu->uuid : "";
   }
 
-  /// Returns whether all ranks are failing.
-  bool leave_after_failure() {
-    has_failed = true;
-    const bool all_fail = mpi->all_are_leaving(failure_patience(*job));
+  void leave_after_success() {
+    if (mpi->all_have_finished()) return job->tuning.mention_unused();
     if (job->nccl) job->nccl->abort();
-    return all_fail;
+  }
+
+  void leave_after_failure() {
+    has_failed = true;
+    mpi->all_are_failing(failure_patience(*job));
+    if (job->nccl) job->nccl->abort();
   }
 
   const std::string world_name = "world";
@@ -177,7 +190,7 @@ bool Runtime::stop_requested() const {
 }
 
 void Runtime::report_failure(const std::exception& error) {
-  if (!impl_->mpi->all_are_leaving(failure_patience(*impl_->job))) {
+  if (!impl_->mpi->all_are_failing(failure_patience(*impl_->job))) {
     std::fputs(fmt::format("weft: rank {}: {}\n", world().rank(), error.what()).c_str(), stderr);
   } else if (world().rank() == 0) {
     std::fputs(fmt::format("weft: {}\n", error.what()).c_str(), stderr);

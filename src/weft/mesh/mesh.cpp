@@ -72,6 +72,7 @@ Mesh Mesh::of_layout(const Communicator& parent, const Layout& layout) {
   std::iota(standing.begin(), standing.end(), 0);
   Mesh mesh(layout, parent.rank());
   mesh.make_groups(parent, standing, "mesh", nullptr);
+  if (!mesh.is_member()) detail::group_of(parent).job->is_outside_a_mesh = true;
   detail::group_of(parent).job->tuning.mention_unused();
   return mesh;
 }

@@ -268,16 +268,12 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
 }
 
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
-  const Lock lock(state().mutex);
+  Lock lock(state().mutex);
   if (comm == nullptr) return ncclSuccess;
   const auto member = member_of(comm, "ncclCommAbort");
   if (!member) return ncclInvalidArgument;
-  if (is_in_group()) violation(0, "ncclCommAbort with a group open");
   end(*member, "aborted");
-  if (!variable("NCCL_DOUBLE_LOG").empty()) {
-    std::ofstream(variable("NCCL_DOUBLE_LOG") + "/aborted", std::ios::app)
-        << member->name + ':' + std::to_string(member->rank) + '\n';
-  }
+  wait_for_device(lock, "ncclCommAbort");  // as it frees its memory
   return ncclSuccess;
 }
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)

@@ -121,6 +121,19 @@ bool is_device_memory(const void* start, std::size_t bytes) {
   return address + bytes <= after->first + after->second;
 }
 
+void wait_for_device(Lock& lock, const std::string& call) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);
+  const auto is_idle = [](const auto& stream) { return reach(end_of(stream.second)); };
+  while (!std::ranges::all_of(state().streams, is_idle)) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      return (void)violation(0, call + " behind a kernel that never ends");
+    }
+    lock.unlock();
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+    lock.lock();
+  }
+}
+
 void start_progress_thread() {
   static std::once_flag once;
   std::call_once(once, [] {

@@ -19,14 +19,18 @@ struct OpenGroup {
 
 thread_local OpenGroup open_group;
 
-/// Those that share a lane and a peer finish in order; all others run side by side.
+/// Communicators run one after another, in the order of their first calls. Within one, operations
+/// that share a lane and a peer finish in order, and all others run side by side.
 bool advance_all(Operations& operations) {
   std::erase_if(operations, [](const Operation& operation) { return !operation.member->wire; });
+  if (operations.empty()) return true;
+  const Member* const running = operations.front().member.get();
   for (Operation& operation : operations) {
-    if (!operation.has_begun) operation.begin();
+    if (operation.member.get() == running && !operation.has_begun) operation.begin();
   }
   std::set<std::tuple<const Member*, int, int>> blocked;
   std::erase_if(operations, [&](Operation& operation) {
+    if (!operation.has_begun) return false;
     const std::tuple lane(operation.member.get(),
                           operation.is_transfer() ? static_cast<int>(operation.kind) : -1,
                           operation.is_transfer() ? operation.peer : -1);

@@ -33,10 +33,12 @@ void attach_to_kokkos() {
           const Lock lock(state().mutex);
           state().allocations[reinterpret_cast<std::uintptr_t>(start)] = bytes + header;
         });
-    // Freeing device memory waits for the device, but only the default stream is taken on trust.
+    // Freeing device memory waits for the device. Weft must not rely on that but for the default
+    // stream, and must not be stuck in it behind an exception.
     tools::set_deallocate_data_callback([](Where, const char*, const void* start, std::uint64_t) {
       if (std::uncaught_exceptions() == 0) wait_for_default_stream();
-      const Lock lock(state().mutex);
+      Lock lock(state().mutex);
+      if (std::uncaught_exceptions() > 0) wait_for_device(lock, "freeing a View");
       state().allocations.erase(reinterpret_cast<std::uintptr_t>(start));
     });
   });

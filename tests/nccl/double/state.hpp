@@ -93,6 +93,9 @@ std::shared_ptr<StreamState> stream_of(cudaStream_t handle);
 Mark add_step(const std::shared_ptr<StreamState>& stream, Step step);
 bool is_device_memory(const void* start, std::size_t bytes);
 
+/// Runs all streams to their ends. Where that would never happen, it is a violation.
+void wait_for_device(Lock& lock, const std::string& call);
+
 /// Moves work forward in the background once a peer is waiting for it.
 void start_progress_thread();
 

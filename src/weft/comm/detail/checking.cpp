@@ -125,8 +125,6 @@ class PeerComparison final : public Pending {
   void compare() const {
     const char* const difference = receives_ ? coming_.difference_from(expected_) : nullptr;
     if (difference == nullptr) return;
-    // The transfer may never end, and the caller is about to free its memory.
-    if (const auto& nccl = group_of(comm_).job->nccl) nccl->abort();
     bad_input(
         "ranks disagree on the {} in a receive on group '{}': rank {} sends {} x {}, but rank {} "
         "expects {} x {}; give both ends the same",

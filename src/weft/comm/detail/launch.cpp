@@ -129,6 +129,8 @@ class Started final : public Pending {
     return true;
   }
 
+  void abandon() noexcept override { transfer_->abandon(); }
+
  private:
   Space space_;
   Communicator comm_;

@@ -19,6 +19,9 @@ class Pending {
 
   virtual void wait() = 0;
   virtual bool done() = 0;
+
+  /// Nobody will wait for it, because of an exception.
+  virtual void abandon() noexcept {}
 };
 
 /// One group on one back end. It moves either host memory, or device memory in the order of a

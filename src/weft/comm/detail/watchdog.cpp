@@ -8,7 +8,6 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
-#include <future>
 #include <utility>
 
 namespace weft::detail {
@@ -16,7 +15,6 @@ namespace {
 
 constexpr std::chrono::milliseconds tick(250);
 constexpr std::chrono::milliseconds stalled_after = 2 * tick;
-constexpr std::chrono::seconds last_act_patience(5);
 
 // The text is written only while its length is zero.
 std::array<char, 512> explanation;
@@ -51,11 +49,6 @@ Watchdog::~Watchdog() {
 void Watchdog::set_rank(int job_rank) {
   const std::lock_guard lock(mutex_);
   who_ = fmt::format("rank {}", job_rank);
-}
-
-void Watchdog::set_last_act(std::function<void()> act) {
-  const std::lock_guard lock(mutex_);
-  last_act_ = std::move(act);
 }
 
 void Watchdog::watch_device(const char* operation, const std::string* group) {
@@ -115,16 +108,11 @@ void Watchdog::prepare_explanation(const Wait* stalled) {
   explanation_length = std::min(text.size, explanation.size());
 }
 
-// Keeps the lock, so that the main thread stops at its next operation.
+// NCCL is not aborted first: that would release a fence, and the program would go on with wrong
+// data.
 void Watchdog::end_job_locked(const std::string& reason) {
   std::fputs(fmt::format("weft: {}\n", reason).c_str(), stderr);
   prepare_explanation(nullptr);
-  if (last_act_) {
-    std::packaged_task<void()> act(last_act_);
-    const std::future<void> finished = act.get_future();
-    std::thread(std::move(act)).detach();
-    finished.wait_for(last_act_patience);
-  }
   std::_Exit(EXIT_FAILURE);
 }
 

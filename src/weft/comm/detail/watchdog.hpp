@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <condition_variable>
-#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -42,9 +41,6 @@ class Watchdog {
 
   void set_rank(int job_rank);
 
-  /// What to do before the process ends. It runs on another thread, and gets a few seconds.
-  void set_last_act(std::function<void()> act);
-
   /// Names the oldest operation that the GPU has yet to finish. A null `operation` means none.
   /// `group` must live until the next call.
   void watch_device(const char* operation, const std::string* group);
@@ -72,7 +68,6 @@ class Watchdog {
   bool closing_ = false;
   bool has_explanation_ = false;
   std::string who_ = "a rank";
-  std::function<void()> last_act_;
   std::chrono::milliseconds now_{0};
   Wait host_;
   Wait device_;

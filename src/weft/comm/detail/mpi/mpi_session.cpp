@@ -16,7 +16,22 @@ namespace weft::detail {
 struct MpiSession::Impl {
   bool started_here = false;
   MPI_Comm job = MPI_COMM_NULL;  // nothing else is ever pending on it, so leaving cannot mismatch
-  std::optional<bool> all_left;
+  std::optional<bool> all_fail;
+  std::array<int, 2> any_failed_then_finished{};
+
+  /// Returns whether all ranks have come by the deadline.
+  bool leave(bool has_failed, std::chrono::steady_clock::time_point deadline) {
+    any_failed_then_finished.at(has_failed ? 0 : 1) = 1;
+    MPI_Request request = MPI_REQUEST_NULL;
+    int done = 0;
+    int status = MPI_Iallreduce(MPI_IN_PLACE, any_failed_then_finished.data(), 2, MPI_INT, MPI_MAX,
+                                job, &request);
+    while (status == MPI_SUCCESS && done == 0 && std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      status = MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    }
+    return done != 0;
+  }
 };
 
 MpiSession::MpiSession(int& argc, char**& argv) : impl_(std::make_unique<Impl>()) {
@@ -40,7 +55,11 @@ MpiSession::MpiSession(int& argc, char**& argv) : impl_(std::make_unique<Impl>()
 MpiSession::~MpiSession() {
   int finalized = 0;
   MPI_Finalized(&finalized);
-  if (finalized != 0 || impl_->all_left == false) return;
+  if (finalized != 0) return;
+  if (impl_->all_fail == false) {
+    [[maybe_unused]] const Impl* const still_known_to_mpi = impl_.release();
+    return;
+  }
   MPI_Comm_free(&impl_->job);
   if (impl_->started_here) MPI_Finalize();
 }
@@ -88,18 +107,19 @@ std::string MpiSession::version() {
   return whole.substr(0, whole.find_first_of(",\n"));
 }
 
-bool MpiSession::all_are_leaving(std::chrono::milliseconds patience) {
-  if (impl_->all_left) return *impl_->all_left;
-  const auto deadline = std::chrono::steady_clock::now() + patience;
-  MPI_Request request = MPI_REQUEST_NULL;
-  int done = 0;
-  int status = MPI_Ibarrier(impl_->job, &request);
-  while (status == MPI_SUCCESS && done == 0 && std::chrono::steady_clock::now() < deadline) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    status = MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+bool MpiSession::all_are_failing(std::chrono::milliseconds patience) {
+  if (!impl_->all_fail) {
+    impl_->all_fail = impl_->leave(true, std::chrono::steady_clock::now() + patience) &&
+                      impl_->any_failed_then_finished[1] == 0;
   }
-  impl_->all_left = done != 0;
-  return done != 0;
+  return *impl_->all_fail;
+}
+
+bool MpiSession::all_have_finished() {
+  int finalized = 0;
+  MPI_Finalized(&finalized);
+  return finalized != 0 || (impl_->leave(false, std::chrono::steady_clock::time_point::max()) &&
+                            impl_->any_failed_then_finished[0] == 0);
 }
 
 }  // namespace weft::detail

@@ -36,10 +36,13 @@ class MpiSession {
   /// Such as "Open MPI v4.1.4".
   [[nodiscard]] static std::string version();
 
-  /// Says that this rank is leaving, and waits up to `patience` for all others to say so. If they
-  /// do not, MPI is never stopped, and the launcher ends the job when this process exits. Only
-  /// the first call communicates.
-  bool all_are_leaving(std::chrono::milliseconds patience);
+  /// Says that this rank is leaving after a failure, and waits up to `patience` to hear the same
+  /// from all others. If it does not, MPI is never stopped, and the launcher ends the job when this
+  /// process exits. Only the first call communicates.
+  bool all_are_failing(std::chrono::milliseconds patience);
+
+  /// Sleeps until all ranks are leaving, and returns whether none of them has failed.
+  bool all_have_finished();
 
  private:
   struct Impl;

@@ -58,6 +58,7 @@ class NcclTransport final : public Transport {
       NcclQueue::Ticket ticket = 0;
       void wait() override { queue->make_wait(stream, ticket); }
       bool done() override { return queue->has_finished(ticket); }
+      void abandon() noexcept override { queue->abandon(ticket); }
     };
     auto started = std::make_unique<Started>();
     started->queue = queue_.get();
@@ -89,7 +90,7 @@ class Session final : public NcclBackend {
     std::memcpy(id.internal, shared.data(), sizeof id.internal);
 
     const auto channel = std::make_shared<Channel>(
-        Channel{members.name(), members.rank(), members.size(), plan.fields});
+        Channel{members.name(), shared, members.rank(), members.size(), plan.fields});
     std::string failure;
     bool is_ready = false;
     {

@@ -29,7 +29,7 @@ void wait_for(cudaStream_t stream, cudaEvent_t event) {
 }  // namespace
 
 NcclQueue::NcclQueue(int device, std::shared_ptr<Watchdog> watchdog, std::function<void()> idle)
-    : watchdog_(std::move(watchdog)), idle_(std::move(idle)), fork_(new_event()) {
+    : device_(device), watchdog_(std::move(watchdog)), idle_(std::move(idle)), fork_(new_event()) {
   // The highest priority, so that a transfer is not stuck behind the kernels that it overlaps.
   int lowest = 0;
   int highest = 0;
@@ -40,12 +40,7 @@ NcclQueue::NcclQueue(int device, std::shared_ptr<Watchdog> watchdog, std::functi
   check_cuda(cudaMalloc(&scratch_, 1), "cudaMalloc");
   check_cuda(cudaMemsetAsync(scratch_, 0, 1, own_stream_), "cudaMemsetAsync");
   check_cuda(cudaStreamSynchronize(own_stream_), "cudaStreamSynchronize");
-  watchdog_->set_last_act([this, device] {
-    cudaSetDevice(device);
-    mutex_.lock();  // for good: the process is ending, and the main thread must make no more calls
-    for (const auto& channel : channels_) ncclCommAbort(channel->comm);
-  });
-  thread_ = std::thread(&NcclQueue::monitor, this, device);
+  thread_ = std::thread(&NcclQueue::monitor, this);
 }
 
 NcclQueue::~NcclQueue() {
@@ -114,6 +109,17 @@ bool NcclQueue::has_finished(Ticket ticket) {
   return false;
 }
 
+void NcclQueue::abandon(Ticket ticket) noexcept {
+  const auto deadline = std::chrono::steady_clock::now() + failure_grace * monitor_period / 2;
+  try {
+    while (held_.empty() && std::chrono::steady_clock::now() < deadline) {
+      if (has_finished(ticket)) return;
+    }
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first error is on its way
+  }
+  abort();
+}
+
 void NcclQueue::close(Channel& channel) {
   Lock lock(mutex_);
   if (channel.comm == nullptr) return;
@@ -149,7 +155,6 @@ void NcclQueue::stop() noexcept {
   }
   wake_.notify_one();
   thread_.join();
-  watchdog_->set_last_act(nullptr);
   idle_ = nullptr;
   for (cudaEvent_t event : spare_events_) cudaEventDestroy(event);
   cudaEventDestroy(fork_);
@@ -182,7 +187,10 @@ void NcclQueue::launch(Lock& lock, std::span<const Order> orders, cudaStream_t s
 
 void NcclQueue::launch_held(Lock& lock) {
   if (held_.empty()) return;
-  const std::vector<Order> orders = std::exchange(held_, {});
+  std::vector<Order> orders = std::exchange(held_, {});
+  // NCCL runs a kernel for each communicator, and before 2.26 in the order of the calls.
+  std::ranges::stable_sort(orders, {},
+                           [](const Order& order) { return std::string_view(order.channel->id); });
   const Watchdog::Watch watch(*watchdog_, name_of(orders.front().call.operation),
                               orders.front().channel->group);
   launch(lock, orders, own_stream_);
@@ -256,7 +264,17 @@ void NcclQueue::give_up(const std::string& reason) {
 }
 
 void NcclQueue::abort_locked() noexcept {
-  for (const auto& channel : channels_) ncclCommAbort(std::exchange(channel->comm, nullptr));
+  {
+    // All at once: an abort waits for the GPU, and so for the kernels of the other communicators.
+    std::vector<std::jthread> aborts;
+    for (const auto& channel : channels_) {
+      if (channel->comm == nullptr) continue;
+      aborts.emplace_back([this, comm = std::exchange(channel->comm, nullptr)] {
+        cudaSetDevice(device_);
+        ncclCommAbort(comm);
+      });
+    }
+  }
   watchdog_->watch_device(nullptr, nullptr);
   for (const Launch& launch : in_flight_) cudaEventDestroy(launch.finished);
   in_flight_.clear();
@@ -268,8 +286,8 @@ void NcclQueue::require_alive() const {
   if (!end_.empty()) throw Error(Error::Kind::io, end_);
 }
 
-void NcclQueue::monitor(int device) {
-  cudaSetDevice(device);
+void NcclQueue::monitor() {
+  cudaSetDevice(device_);
   Lock lock(mutex_);
   for (int failed_rounds = 0;
        !wake_.wait_for(lock, monitor_period, [this] { return stopping_; });) {

@@ -18,6 +18,7 @@ namespace weft::detail {
 /// One NCCL communicator.
 struct Channel {
   std::string group;
+  std::string id;  ///< The same on all its ranks.
   int rank = 0;
   int size = 1;
   std::vector<Entry> fields;  ///< Its config points into these.
@@ -54,6 +55,10 @@ class NcclQueue {
   void flush();
   void make_wait(cudaStream_t stream, Ticket ticket);
   bool has_finished(Ticket ticket);
+
+  /// Aborts everything unless the operation finishes in a moment. Freeing a View waits for the GPU,
+  /// so an operation that never ends would stop an exception on its way.
+  void abandon(Ticket ticket) noexcept;
 
   /// Drains the queue, then finalizes and destroys the communicator. Collective over its ranks.
   void close(Channel& channel);
@@ -93,8 +98,9 @@ class NcclQueue {
   [[noreturn]] void give_up(const std::string& reason);
   void abort_locked() noexcept;
   void require_alive() const;
-  void monitor(int device);
+  void monitor();
 
+  int device_;
   std::shared_ptr<Watchdog> watchdog_;
   std::function<void()> idle_;
   std::mutex mutex_;  // held for every NCCL call, since a communicator takes one thread at a time

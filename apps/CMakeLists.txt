@@ -6,7 +6,10 @@ target_link_libraries(weft_commands PRIVATE Weft::weft)
 
 weft_add_sources(weft_commands
   PLAIN
+    bench/checkpoint_command.cpp
     bench/collectives_command.cpp
+    bench/measuring.cpp
+    ckpt/commands.cpp
     common/comm_options.cpp
     common/command.cpp
     common/config_file.cpp
@@ -25,6 +28,7 @@ weft_add_sources(weft_commands
     train/sample_rows.cpp
     train/word_odds.cpp
   KOKKOS
+    bench/checkpoint.cpp
     bench/collectives.cpp
     train/export.cpp
     train/gradients.cpp

@@ -29,9 +29,13 @@ constexpr std::array commands{
     Command{"", "train", "train word, item or node embeddings, or resume", train_command, true},
     Command{"", "neighbors", "print the words nearest to a word", neighbors_command, false},
     Command{"data", "pack", "pack text into token files", data_pack_command, true},
+    Command{"ckpt", "info", "list what a checkpoint holds", ckpt_info_command, false},
+    Command{"ckpt", "verify", "check every byte of a checkpoint", ckpt_verify_command, false},
+    Command{"ckpt", "diff", "compare two checkpoints by value", ckpt_diff_command, false},
     Command{"", "info", "print versions, placement, groups and NCCL settings", info_command, false},
     Command{"bench", "collectives", "time the collectives on each axis", bench_collectives_command,
             false},
+    Command{"bench", "checkpoint", "time saving and loading", bench_checkpoint_command, false},
 };
 
 std::string overview() {

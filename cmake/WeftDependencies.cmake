@@ -55,6 +55,14 @@ if(weft_missing)
     "Install them (on Debian, scripts/build does), or add their prefixes to CMAKE_PREFIX_PATH.")
 endif()
 
+include(CheckCXXSymbolExists)
+set(CMAKE_REQUIRED_LIBRARIES weft_xxhash)
+check_cxx_symbol_exists(XXH3_64bits_dispatch xxh_x86dispatch.h WEFT_XXHASH_DISPATCH)
+unset(CMAKE_REQUIRED_LIBRARIES)
+if(WEFT_XXHASH_DISPATCH)
+  target_compile_definitions(weft_xxhash INTERFACE WEFT_XXHASH_DISPATCH)
+endif()
+
 if(WEFT_REQUIRE_CUDA AND NOT Kokkos_ENABLE_CUDA)
   message(FATAL_ERROR "The Kokkos in ${Kokkos_DIR} has no CUDA back end; remove this build "
                       "folder, and set Kokkos_ROOT to one that has")

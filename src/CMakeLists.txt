@@ -6,13 +6,26 @@ target_link_libraries(weft PUBLIC Kokkos::kokkos MPI::MPI_CXX)
 
 weft_add_sources(weft
   PLAIN
-    weft/checkpoint/checkpoint.cpp
-    weft/checkpoint/detail/box_reader.cpp
+    weft/checkpoint/detail/block_reader.cpp
+    weft/checkpoint/detail/file_plan.cpp
+    weft/checkpoint/detail/filler.cpp
     weft/checkpoint/detail/formats/index.cpp
+    weft/checkpoint/detail/formats/manifest.cpp
     weft/checkpoint/detail/formats/safetensors.cpp
+    weft/checkpoint/detail/inventory.cpp
+    weft/checkpoint/detail/load_planner.cpp
+    weft/checkpoint/detail/loading.cpp
+    weft/checkpoint/detail/mail.cpp
+    weft/checkpoint/detail/read_task.cpp
+    weft/checkpoint/detail/save_plan.cpp
+    weft/checkpoint/detail/save_planner.cpp
     weft/checkpoint/detail/shard_writer.cpp
-    weft/checkpoint/detail/validation.cpp
+    weft/checkpoint/detail/shared_reads.cpp
+    weft/checkpoint/detail/strictness.cpp
+    weft/checkpoint/diff.cpp
+    weft/checkpoint/reader.cpp
     weft/checkpoint/series.cpp
+    weft/checkpoint/writer.cpp
     weft/comm/communicator.cpp
     weft/comm/detail/call.cpp
     weft/comm/detail/checking.cpp
@@ -21,6 +34,7 @@ weft_add_sources(weft
     weft/comm/detail/mpi/mpi_reductions.cpp
     weft/comm/detail/mpi/mpi_session.cpp
     weft/comm/detail/mpi/mpi_transport.cpp
+    weft/comm/detail/node_memory.cpp
     weft/comm/detail/settings/group_plan.cpp
     weft/comm/detail/settings/selection.cpp
     weft/comm/detail/settings/settings_file.cpp
@@ -33,11 +47,13 @@ weft_add_sources(weft
     weft/comm/runtime.cpp
     weft/core/detail/byte_reader.cpp
     weft/core/detail/checksum.cpp
+    weft/core/detail/convert.cpp
     weft/core/detail/file.cpp
     weft/core/detail/huge_pages.cpp
     weft/core/detail/manifest.cpp
     weft/core/detail/spelling.cpp
     weft/core/detail/staging.cpp
+    weft/core/detail/streaming_copy.cpp
     weft/core/detail/text_reader.cpp
     weft/core/element_type.cpp
     weft/core/files.cpp
@@ -61,7 +77,12 @@ weft_add_sources(weft
     weft/mesh/detail/grid.cpp
     weft/mesh/layout.cpp
     weft/mesh/mesh.cpp
+    weft/state/detail/box_tree.cpp
     weft/state/detail/boxes.cpp
+    weft/state/detail/strided.cpp
+    weft/state/sharded_tensor.cpp
+    weft/state/state.cpp
+    weft/state/tensor_data.cpp
   KOKKOS
     weft/comm/detail/kokkos_session.cpp
     weft/comm/detail/launch.cpp
@@ -73,6 +94,7 @@ weft_add_sources(weft
     weft/embedding/detail/transfers.cpp
     weft/embedding/table.cpp
     weft/mesh/profile.cpp
+    weft/state/detail/device_memory.cpp
   USES MPI::MPI_CXX Threads::Threads ZLIB::ZLIB weft_utf8proc weft_xxhash)
 
 # The NCCL back end is plain C++. Where Kokkos has no CUDA it is built for the tests alone, which

@@ -69,24 +69,42 @@ endfunction()
 
 # These never communicate.
 weft_add_suite(core RANKS 1
-  PLAIN core/float16_test.cpp core/numbers_test.cpp core/storage_test.cpp core/text_test.cpp)
+  PLAIN core/convert_test.cpp core/float16_test.cpp core/numbers_test.cpp
+        core/storage_test.cpp core/text_test.cpp)
 weft_add_suite(settings RANKS 1 PLAIN comm/settings_test.cpp)
 weft_add_suite(layout RANKS 1 PLAIN mesh/layout_test.cpp)
-weft_add_suite(state RANKS 1 PLAIN state/boxes_test.cpp)
+weft_add_suite(state RANKS 1 PLAIN state/boxes_test.cpp state/sharded_tensor_test.cpp)
+target_compile_definitions(test_state_plain PRIVATE WEFT_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 
 weft_add_suite(comm PLAIN comm/communicator_test.cpp
   KOKKOS comm/huge_test.cpp comm/ordering_test.cpp comm/reductions_test.cpp comm/refusals_test.cpp
          comm/transfers_test.cpp)
 weft_add_suite(mesh KOKKOS mesh/mesh_test.cpp USES MPI::MPI_CXX)
-weft_add_suite(checkpoint PLAIN checkpoint/checkpoint_test.cpp checkpoint/series_test.cpp)
+weft_add_suite(checkpoint
+  PLAIN checkpoint/checkpoint_test.cpp checkpoint/series_test.cpp checkpoint/state_test.cpp
+  KOKKOS checkpoint/resharding_test.cpp)
+weft_add_suite(checkpoint_faults PLAIN checkpoint/faults_test.cpp support/faults.cpp
+               USES ${CMAKE_DL_LIBS})
 weft_add_suite(data PLAIN data/pack_test.cpp data/splitter_test.cpp KOKKOS data/loader_test.cpp)
 weft_add_suite(embedding KOKKOS embedding/grouping_test.cpp embedding/table_test.cpp)
 weft_add_suite(apps PLAIN apps/options_test.cpp
                KOKKOS apps/export_test.cpp apps/gradients_test.cpp apps/sampler_test.cpp
                USES weft_command_headers)
 
+# Every release must load the checkpoint that is stored for each version of the format.
+add_executable(specimen)
+weft_add_sources(specimen PLAIN checkpoint/specimen.cpp)
+target_link_libraries(specimen PRIVATE Weft::weft)
+foreach(ranks 1 2 3 4)
+  weft_add_test(stored.checkpoint-v1.np${ranks} 1
+    ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} ${MPIEXEC_PREFLAGS}
+    $<TARGET_FILE:specimen> check ${CMAKE_CURRENT_SOURCE_DIR}/checkpoint/data/v1)
+  set_tests_properties(stored.checkpoint-v1.np${ranks} PROPERTIES SKIP_RETURN_CODE 77)
+endforeach()
+weft_add_test(planner_scale 1 planner_scale 512 40)
+
 # The program as users run it. These tests start mpiexec themselves.
-add_library(weft_test_faults MODULE cli/faults.cpp)
+add_library(weft_test_faults MODULE support/faults.cpp)
 target_compile_options(weft_test_faults PRIVATE ${weft_warnings})
 target_link_libraries(weft_test_faults PRIVATE ${CMAKE_DL_LIBS})
 
@@ -96,8 +114,8 @@ target_link_libraries(misbehaving PRIVATE Weft::weft)
 
 add_executable(test_cli)
 weft_add_sources(test_cli
-  PLAIN cli/elastic_test.cpp cli/hangs_test.cpp cli/interruption_test.cpp cli/job.cpp
-        cli/main.cpp cli/reports_test.cpp cli/usage_test.cpp
+  PLAIN cli/checkpoints_test.cpp cli/elastic_test.cpp cli/hangs_test.cpp cli/interruption_test.cpp
+        cli/job.cpp cli/main.cpp cli/reports_test.cpp cli/usage_test.cpp
   USES weft_test_headers)
 target_link_libraries(test_cli PRIVATE weft_test_support Weft::weft)
 list(JOIN MPIEXEC_PREFLAGS " " preflags)
@@ -130,13 +148,17 @@ if(TARGET weft_nccl AND NOT Kokkos_ENABLE_CUDA)
   add_subdirectory(nccl)
 endif()
 
-weft_add_test(interop 1 ${WEFT_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/interop/test_interop.py
-  $<TARGET_FILE:weft_cli> ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3 ${MPIEXEC_PREFLAGS})
-set_tests_properties(interop PROPERTIES LABELS interop SKIP_RETURN_CODE 77)
 find_program(WEFT_PYTHON_FOUND ${WEFT_PYTHON} NO_CACHE)
-if(NOT WEFT_PYTHON_FOUND AND NOT EXISTS ${WEFT_PYTHON})
-  set_tests_properties(interop PROPERTIES DISABLED TRUE)
-endif()
+function(weft_add_interop_test name program)
+  weft_add_test(interop.${name} 1 ${WEFT_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/interop/test_${name}.py
+    $<TARGET_FILE:${program}> ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3 ${MPIEXEC_PREFLAGS})
+  set_tests_properties(interop.${name} PROPERTIES LABELS interop SKIP_RETURN_CODE 77)
+  if(NOT WEFT_PYTHON_FOUND AND NOT EXISTS ${WEFT_PYTHON})
+    set_tests_properties(interop.${name} PROPERTIES DISABLED TRUE)
+  endif()
+endfunction()
+weft_add_interop_test(checkpoints specimen)
+weft_add_interop_test(training weft_cli)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_BUILD_TYPE STREQUAL "Release"
    AND NOT WEFT_SANITIZE)

@@ -5,6 +5,7 @@
 #include <functional>
 #include <vector>
 
+#include "bench/measuring.hpp"
 #include "weft/comm/collectives.hpp"
 #include "weft/comm/mpi.hpp"
 
@@ -141,10 +142,8 @@ std::vector<double> median_times(const Communicator& all, const std::vector<Work
     }
   }
   std::vector<double> medians;
-  for (std::vector<double>& series : times) {
-    std::sort(series.begin(), series.end());
-    medians.push_back(series[series.size() / 2]);
-  }
+  medians.reserve(times.size());
+  for (const std::vector<double>& series : times) medians.push_back(median_of(series));
   return medians;
 }
 

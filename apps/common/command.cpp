@@ -1,10 +1,19 @@
 #include "common/command.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
+#include <cmath>
 #include <system_error>
 
 namespace weft::app {
+
+std::string size_text(std::int64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  const int unit = (static_cast<int>(std::bit_width(static_cast<std::uint64_t>(bytes))) - 1) / 10;
+  return fmt::format("{:.1f} {}iB", std::ldexp(static_cast<double>(bytes), -10 * unit),
+                     "KMGTPE"[unit - 1]);
+}
 
 std::string aligned(const TextTable& rows) {
   std::vector<std::size_t> widths;

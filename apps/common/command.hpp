@@ -24,6 +24,10 @@ using Arguments = std::vector<std::string>;
 // moves Views calls `Runtime::connect`.
 ExitStatus info_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus bench_collectives_command(Runtime& runtime, const Arguments& arguments);
+ExitStatus bench_checkpoint_command(Runtime& runtime, const Arguments& arguments);
+ExitStatus ckpt_info_command(Runtime& runtime, const Arguments& arguments);
+ExitStatus ckpt_verify_command(Runtime& runtime, const Arguments& arguments);
+ExitStatus ckpt_diff_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus train_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus neighbors_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments);
@@ -32,6 +36,9 @@ template <class... Args>
 [[noreturn]] void bad_input(fmt::format_string<Args...> format, Args&&... args) {
   throw Error(Error::Kind::input, fmt::format(format, std::forward<Args>(args)...));
 }
+
+/// Such as "1.5 MiB".
+std::string size_text(std::int64_t bytes);
 
 /// Rows of cells.
 using TextTable = std::vector<std::vector<std::string>>;

@@ -23,6 +23,7 @@ struct TrainArguments {
   Recipe recipe;
   Launch launch;
   std::int64_t keep_last = CheckpointsOptions().keep_last;
+  std::int64_t keep_every = 0;
   bool wants_json = false;
 };
 
@@ -51,6 +52,10 @@ void declare_options(Options& options, TrainArguments& into) {
   options.integer("checkpoint-every", into.launch.checkpoint_every, 1, any,
                   "steps between checkpoints (default: every 10 s, or rarer to cost under 2%)");
   options.integer("keep-last", into.keep_last, 0, 1'000'000, "checkpoints to keep; 0 for all");
+  options.integer("keep-every", into.keep_every, 1, any,
+                  "also keep those whose step is a multiple of this");
+  options.flag("sync-checkpoints", into.launch.waits_for_saves,
+               "wait for each save, and so need no second copy of the tables");
   options.integer("stop-after", into.launch.stop_after, 1, any,
                   "save and exit 0 after this many steps of this launch");
   options.flag("json", into.wants_json, "report as JSON");
@@ -136,8 +141,9 @@ ExitStatus train_command(Runtime& runtime, const Arguments& arguments) {
   const Mesh mesh = make_mesh(runtime, given.mesh, given.placement);
   const bool is_packed = data_is_packed(mesh.all(), options, given.data);
   // Its lock guards the rest of the run's folder too.
-  Checkpoints checkpoints(mesh, fs::path(given.out) / "checkpoints",
-                          {.keep_last = static_cast<int>(given.keep_last)});
+  Checkpoints checkpoints(
+      mesh, fs::path(given.out) / "checkpoints",
+      {.keep_last = static_cast<int>(given.keep_last), .keep_every = given.keep_every});
   const fs::path data = is_packed ? fs::path(given.data) : packed_text(runtime, given, checkpoints);
   std::optional<Tokens> tokens;
   mesh.all().together([&] { tokens = open_tokens(data); });

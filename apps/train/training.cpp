@@ -112,13 +112,14 @@ class Run {
       } else if (launch.stop_after > 0 && step() - first_step == launch.stop_after) {
         ending = Ending::paused;
       } else {
-        meter.add_step(take_step(launch.checkpoint_every));
+        meter.add_step(take_step(launch));
       }
     }
     meter.finish();
 
     if (ending == Ending::finished) guard_.finish();
-    save();
+    checkpoints_.wait();
+    save(false);
     if (ending == Ending::finished) {
       export_vectors(ranks_, model_.input(), vocabulary_, launch.vectors);
     }
@@ -131,7 +132,7 @@ class Run {
   }
 
   /// Returns the loss over all ranks.
-  Loss take_step(std::int64_t checkpoint_every) {
+  Loss take_step(const Launch& launch) {
     const float rate = rate_at(recipe_, step(), loader_.total_steps());
     const Loss mine = model_.train_on(loader_.next().value(), rate);
 
@@ -140,21 +141,27 @@ class Run {
     ranks_.all_reduce(std::span(sums), Reduction::sum);
     const Loss loss{sums[0], sums[1]};
     guard_.add(loss);
-    const bool save_is_due = checkpoint_every > 0 ? step() % checkpoint_every == 0 : sums[2] > 0;
+    const bool is_saving = !checkpoints_.done();
+    const std::int64_t every = launch.checkpoint_every;
+    const bool save_is_due = every > 0 ? step() % every == 0 : sums[2] > 0 && !is_saving;
     // A run that may be diverging must not push out the checkpoints from before that.
-    if (save_is_due && !guard_.is_worse_than_untrained()) save();
+    if (save_is_due && !guard_.is_worse_than_untrained()) save(!launch.waits_for_saves);
     return loss;
   }
 
-  void save() {
+  void save(bool in_background) {
     if (saved_step_ == step()) return;
     const Clock::time_point start = Clock::now();
-    checkpoints_.save(step(), state_);
+    if (in_background) {
+      checkpoints_.start_save(step(), state_);
+    } else {
+      checkpoints_.save(step(), state_);
+    }
     saved_step_ = step();
     next_save_ = Clock::now() + std::max(min_save_interval, work_per_save * (Clock::now() - start));
   }
 
-  // By the clock, saving takes at most 2% of the time, whatever the size of the tables.
+  // By the clock, saving holds training up for at most 2% of the time.
   static constexpr Clock::duration min_save_interval = std::chrono::seconds(10);
   static constexpr int work_per_save = 50;
 
@@ -181,6 +188,7 @@ TrainingReport train(const Runtime& runtime, const Mesh& mesh, const Tokens& tok
     return run.proceed(runtime, launch);
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::numeric) throw;
+    checkpoints.wait();
     throw Error(error.kind(),
                 fmt::format("training diverged by step {} ({}); start again with a --rate below {} "
                             "and another --out",

@@ -15,6 +15,7 @@ struct Launch {
   std::filesystem::path vectors;
   std::int64_t checkpoint_every = 0;  ///< Steps; 0 goes by the clock.
   std::int64_t stop_after = 0;        ///< Steps of this launch; 0 never stops.
+  bool waits_for_saves = false;
 };
 
 struct TrainingReport {

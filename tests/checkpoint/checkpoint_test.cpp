@@ -1,179 +1,221 @@
 #include "weft/checkpoint/checkpoint.hpp"
 
 #include <array>
-#include <list>
+#include <thread>
 
 #include "checkpoint/sample_state.hpp"
-#include "support/boxes.hpp"
+#include "weft/checkpoint/detail/save_plan.hpp"
 
 namespace weft::test {
 namespace {
 
-/// Random tensors, dealt out in random boxes. Byte b of a tensor is a function of b alone.
-class RandomState {
- public:
-  RandomState(std::uint64_t tensor_seed, std::uint64_t sharding_seed, const Communicator& ranks) {
-    Dice tensors(tensor_seed);
-    Dice sharding(sharding_seed);
-    for (const char* key : {"a", "b \"quoted\"/\u00e9", "c"}) {
-      const auto type = static_cast<ElementType>(tensors.below(12));
-      const Shape shape = random_shape(tensors);
-      for (const Box& box : random_cover(sharding, shape)) {
-        for (int replica = 0; replica < 2; ++replica) {
-          if (sharding.below(ranks.size()) == ranks.rank())
-            add(key, {type, shape, box, {}, replica});
-        }
-      }
-    }
+class Checkpoint : public ::testing::Test {
+ protected:
+  [[nodiscard]] fs::path file_of(int writer) const {
+    return path / ("rank-0000" + std::to_string(writer) + "-0.safetensors");
   }
 
-  void fill() { std::ranges::copy(expected, actual.begin()); }
-
-  State state;
-  std::list<std::vector<std::uint8_t>> expected;
-  std::list<std::vector<std::uint8_t>> actual;
-
- private:
-  void add(const char* key, ShardedTensor tensor) {
-    auto& bytes = expected.emplace_back();
-    const std::int64_t width = size_of(tensor.type);
-    for (const std::int64_t element : positions_of(tensor.box, tensor.global_shape)) {
-      for (std::int64_t byte = element * width; byte < (element + 1) * width; ++byte) {
-        bytes.push_back(
-            static_cast<std::uint8_t>(Random(0).bits(static_cast<std::uint64_t>(byte))));
-      }
-    }
-    tensor.host_data = actual.emplace_back(bytes.size()).data();
-    state.add(key, tensor);
-  }
+  const SharedFolder folder;
+  const fs::path path = folder / "c";
+  const int rank = world().rank();
+  const int ranks = world().size();
+  static constexpr std::size_t data_start = 4096;
 };
 
-TEST(Checkpoint, AnyShardingOnAnyRanksLoadsAnyOther) {
-  const SharedFolder folder;
-  for (std::uint64_t seed = 0; seed < 40; ++seed) {
-    Dice dice(seed + 5000);
-    on_first_ranks(1 + dice.below(world().size()), [&](const Communicator& ranks) {
-      RandomState saved(seed, seed + 1000, ranks);
-      saved.fill();
-      save_checkpoint(ranks, folder / "c", saved.state);
-    });
-    on_first_ranks(1 + dice.below(world().size()), [&](const Communicator& ranks) {
-      RandomState loaded(seed, seed + 2000, ranks);
-      load_checkpoint(ranks, folder / "c", loaded.state);
-      EXPECT_EQ(loaded.actual, loaded.expected) << "seed " << seed;
-    });
-  }
-}
-
-fs::path last_file_in(const fs::path& checkpoint) {
-  return checkpoint / ("rank-0000" + std::to_string(world().size() - 1) + "-0.safetensors");
-}
-
-TEST(Checkpoint, EveryKindOfDamageIsFoundOnAllRanks) {
-  const SharedFolder folder;
-  const fs::path file = last_file_in(folder / "c");
-  constexpr std::size_t data_start = 4096;
-  SampleState sample(600'000);  // over two checksum blocks
-  const std::array<std::function<void()>, 6> harms{
-      [&] { flip_bit(file, 20); },
+TEST_F(Checkpoint, EveryKindOfDamageIsFoundOnAllRanks) {
+  const fs::path file = file_of(ranks - 1);
+  SampleState sample(150'000);  // over two checksum blocks
+  save_checkpoint(world(), folder / "other", sample.at(5));
+  const std::array<std::function<void()>, 8> harms{
+      [&] { flip_bit(file, 50); },
+      [&] { flip_bit(file, data_start - 1); },
       [&] { flip_bit(file, data_start); },
       [&] { flip_bit(file, fs::file_size(file) - 1); },
       [&] { fs::resize_file(file, fs::file_size(file) - 1); },
       [&] { fs::resize_file(file, fs::file_size(file) + 1); },
+      [&] {
+        fs::copy(folder / "other" / file.filename(), file, fs::copy_options::overwrite_existing);
+      },
       [&] { fs::remove(file); }};
   for (const auto& harm : harms) {
-    save_checkpoint(world(), folder / "c", sample.at(1));
+    save_checkpoint(world(), path, sample.at(1));
     tamper(harm);
     EXPECT_TRUE(fails_with(Kind::damaged, {file.string(), "'w'"},
-                           [&] { load_checkpoint(world(), folder / "c", sample.at(2)); }));
+                           [&] { load_checkpoint(world(), path, sample.at(2)); }));
     EXPECT_EQ(sample.step, 2);
+    const std::vector<std::string> faults = CheckpointReader(world(), path).verify();
+    ASSERT_EQ(faults.size(), 1);
+    EXPECT_TRUE(mentions(faults[0], {file.string(), "'w'"}));
   }
 }
 
-TEST(Checkpoint, APartialReadVerifiesJustItsOwnBlocks) {
-  const SharedFolder folder;
-  constexpr std::int64_t length = 600'000;
-  constexpr std::int64_t block = (1 << 20) / sizeof(int);
-  SampleState sample(length);
-  save_checkpoint(world(), folder / "c", sample.at(0));
-  tamper([&] { flip_bit(folder / "c/rank-00000-0.safetensors", 4096); });
+TEST_F(Checkpoint, AFlippedBitInAnyByteOfAnyFileIsFound) {
+  SampleState sample(3);
+  save_checkpoint(world(), path, sample.at(1));
+  for (const std::string& name : names_in(path)) {
+    const std::string bytes = read_file(path / name);
+    for (std::size_t byte = 0; byte < bytes.size();
+         byte += bytes.substr(byte, 200) == std::string(200, ' ') ? 199 : ranks) {
+      tamper([&] { flip_bit(path / name, byte); });
+      EXPECT_TRUE(fails_with(Kind::damaged, {name}, [&] {
+        load_checkpoint(world(), path, sample.state);
+      })) << byte;
+      tamper([&] { flip_bit(path / name, byte); });
+    }
+  }
+}
 
-  std::array<int, 2> pair{};
+TEST_F(Checkpoint, APartialLoadReadsAndVerifiesJustItsOwnBlocks) {
+  constexpr std::int64_t length = 300'000;
+  const std::int64_t block = detail::granularity().block_bytes / 4;
+  SampleState sample(length);
+  save_checkpoint(world(), path, sample.at(0));
+  tamper([&] { flip_bit(file_of(0), data_start); });
+
+  std::vector<int> pair(2);
   const auto load_pair = [&](std::int64_t first) {
-    State state;
-    state.add("w", {ElementType::i32, {length * world().size()}, {{first}, {2}}, pair.data()});
-    load_checkpoint(world(), folder / "c", state);
+    State state{{"w", ShardedTensor::at_offset(pair, {length * ranks}, {first})}};
+    return load_checkpoint(world(), path, state);
   };
-  load_pair(2 * block - 1);
-  EXPECT_EQ(pair, (std::array<int, 2>{2 * block - 1, 2 * block}));
+  const LoadReport report = load_pair(2 * block - 1);
+  EXPECT_EQ(pair[1], 2 * block);
+  EXPECT_EQ(world().all_reduce(report.bytes_read, Reduction::sum), 2 * block * 4);
+  EXPECT_EQ(world().all_reduce(report.files_opened, Reduction::sum), 1);
   EXPECT_TRUE(fails_with(Kind::damaged, {"fails its checksum"}, [&] { load_pair(block - 1); }));
 }
 
-TEST(Checkpoint, AFaultyDescriptionIsRefusedBeforeAnythingIsWritten) {
-  const SharedFolder folder;
+TEST_F(Checkpoint, ReplicasShareTheWritingAndTheReadingEvenly) {
+  std::vector<std::vector<int>> arrays(24, std::vector<int>(1000, 7));
+  arrays.emplace_back(6 << 20, 7);
+  State state;
+  for (std::size_t index = 0; index < arrays.size(); ++index) {
+    state.add(std::to_string(index),
+              ShardedTensor::from_rank_offsets(arrays[index], {}, {.replica_id = {0, rank}}));
+  }
+  const std::int64_t share = ((6 << 20) + 24'000) * std::int64_t{4} / ranks;
+  save_checkpoint(world(), path, state);
+  EXPECT_LE(fs::file_size(file_of(rank)), 2 * data_start + share);
+
+  arrays.back().back() = 0;
+  const LoadReport report = load_checkpoint(world(), path, state);
+  EXPECT_EQ(arrays.back().back(), 7);
+  EXPECT_EQ(report.bytes_read, share);
+  EXPECT_EQ(load_checkpoint(world(), path, state, {.share_reads = false}).bytes_read,
+            share * ranks);
+}
+
+TEST_F(Checkpoint, AStackOfLayersIsOnePieceInOneFile) {
+  std::vector<std::vector<int>> layers(10, std::vector<int>(4));
+  State state;
+  for (int layer = 9; layer >= 0; --layer) {
+    state.add("w", ShardedTensor::from_rank_offsets(layers[static_cast<std::size_t>(layer)],
+                                                    {{0, layer, 10}, {1, rank, ranks}},
+                                                    {.prepended_axes = 1}));
+  }
+  save_checkpoint(world(), path, state);
+  const CheckpointInfo info = CheckpointReader(world(), path).info();
+  EXPECT_EQ(info.tensors.at(0).pieces, ranks);
+  EXPECT_EQ(info.files, ranks + 2);
+  EXPECT_EQ(names_in(path).size(), info.files);
+}
+
+TEST_F(Checkpoint, APlanIsKeptUntilSomeRanksDescriptionChanges) {
+  SampleState sample;
+  detail::SavePlan plan;
+  const auto update = [&] {
+    plan.update(
+        world(),
+        detail::Inventory(detail::contents_of(sample.state), detail::Inventory::Use::save).items);
+  };
+  update();
+  plan.index = "kept";
+  update();
+  EXPECT_EQ(plan.index, "kept");
+  if (rank == ranks - 1)
+    sample.state.add("more", ShardedTensor::from_rank_offsets(sample.values, {}));
+  update();
+  EXPECT_NE(plan.index, "kept");
+}
+
+TEST_F(Checkpoint, ASaveInTheBackgroundHasTheValuesOfItsStart) {
+  SampleState sample(100'000);
+  CheckpointWriter writer(world());
+  for (int step = 1; step <= 3; ++step)
+    writer.start_save(folder / std::to_string(step), sample.at(step));
+  sample.at(-1);
+  while (!writer.done()) std::this_thread::yield();
+  for (int step = 1; step <= 3; ++step) {
+    load_checkpoint(world(), folder / std::to_string(step), sample.state);
+    EXPECT_TRUE(sample.is_at(step));
+  }
+  EXPECT_TRUE(fails_with(Kind::io, {"elsewhere"}, [&] {
+    CheckpointWriter dropped(world());
+    dropped.start_save(path, sample.state);
+    throw Error(Kind::io, "elsewhere");
+  }));
+  world().barrier();
+  EXPECT_FALSE(fs::exists(path));
+}
+
+TEST_F(Checkpoint, AFaultyDescriptionIsRefusedBeforeAnythingIsWritten) {
   std::array<float, 4> values{};
-  const bool is_last = world().rank() == world().size() - 1;
   const auto refuses = [&](Phrases phrases, const std::vector<ShardedTensor>& last_ranks_pieces) {
     State state;
     for (const ShardedTensor& piece : last_ranks_pieces) {
-      if (is_last) state.add("t", piece);
+      if (rank == ranks - 1) state.add("t", piece);
     }
-    return fails_with(Kind::input, phrases, [&] { save_checkpoint(world(), folder / "c", state); });
+    return fails_with(Kind::input, phrases, [&] { save_checkpoint(world(), path, state); });
   };
-  const auto piece = [&](std::int64_t size, std::int64_t offset, std::int64_t length) {
-    return ShardedTensor{ElementType::f32, {size}, {{offset}, {length}}, values.data()};
+  const auto piece = [&](std::int64_t size, std::int64_t offset, std::int64_t length,
+                         int replica = 0) {
+    return ShardedTensor{{values.data(), {length}}, {length}, {size}, {offset}, {}, {},
+                         {.replica_id = replica}};
   };
-  EXPECT_TRUE(refuses({"'t'", "no piece holds element [3]"}, {piece(4, 0, 3)}));
+  EXPECT_TRUE(refuses({"'t'", "no piece holds element [3]"}, {piece(4, 0, 3), piece(4, 3, 1, 1)}));
   EXPECT_TRUE(refuses({"2 pieces hold element [2]"}, {piece(4, 0, 3), piece(4, 2, 2)}));
+  EXPECT_TRUE(refuses({"2 pieces hold element [0]"}, {piece(4, 0, 4), piece(4, 0, 4)}));
   EXPECT_TRUE(refuses({"F32 [4]", "F32 [5]"}, {piece(4, 0, 2), piece(5, 2, 2)}));
-  EXPECT_TRUE(refuses({"does not lie within [4]"}, {piece(4, 3, 2)}));
-  EXPECT_TRUE(refuses({"has no data"}, {{ElementType::f32, {4}, {{0}, {4}}}}));
+  EXPECT_TRUE(refuses({"'t'", "does not lie within [4]"}, {piece(4, 3, 2)}));
+  EXPECT_TRUE(
+      refuses({"has no data"}, {ShardedTensor::from_rank_offsets({ElementType::f32, {4}}, {})}));
+  ShardedTensor integers = piece(4, 2, 2);
+  integers.data = integers.data.as(ElementType::i32);
+  EXPECT_TRUE(refuses({"F32 [4]", "I32 [4]"}, {piece(4, 0, 2), integers}));
   EXPECT_TRUE(names_in(folder.path()).empty());
 }
 
-TEST(Checkpoint, RanksMustAgreeOnCounters) {
-  if (world().size() == 1) GTEST_SKIP() << "needs two ranks";
-  const SharedFolder folder;
+TEST_F(Checkpoint, RanksMustAgreeOnCommonState) {
+  if (ranks == 1) GTEST_SKIP() << "needs two ranks";
   SampleState sample;
-  EXPECT_TRUE(fails_with(Kind::input, {"ranks 0 and 1 disagree on 'step'"}, [&] {
-    save_checkpoint(world(), folder / "c", sample.at(world().rank()));
-  }));
+  EXPECT_TRUE(fails_with(Kind::input, {"rank 1: state: 'step' is 1 here, but 0"},
+                         [&] { save_checkpoint(world(), path, sample.at(rank)); }));
 }
 
-TEST(Checkpoint, OtherSettingsOrShapesAreRefusedWithTheStateUnchanged) {
-  const SharedFolder folder;
+TEST_F(Checkpoint, OtherSettingsAreRefusedWithTheStateUnchanged) {
   SampleState saved;
   saved.state.require("dim", "128");
   saved.state.require("seed", "1");
-  save_checkpoint(world(), folder / "c", saved.at(1));
-  const auto refuses = [&](SampleState& sample, Phrases phrases) {
-    auto result = fails_with(Kind::input, phrases,
-                             [&] { load_checkpoint(world(), folder / "c", sample.at(2)); });
-    return sample.is_at(2) ? result : ::testing::AssertionFailure() << "the state was changed";
-  };
-
-  SampleState other_settings;
-  other_settings.state.require("dim", "64");
-  other_settings.state.require("new", "x");
-  EXPECT_TRUE(refuses(other_settings, {"dim was 128, and is now 64", "new was not set"}));
-  SampleState other_shape(50);
-  EXPECT_TRUE(refuses(other_shape, {"'w' is I32 [", "make them the same"}));
-  SampleState more;
-  more.state.add("epoch", more.step);
-  EXPECT_TRUE(refuses(more, {"'epoch' is not in the checkpoint"}));
+  save_checkpoint(world(), path, saved.at(1));
+  SampleState other;
+  other.state.require("dim", "64");
+  other.state.require("new", "x");
+  EXPECT_TRUE(fails_with(Kind::input, {"dim was 128, and is now 64", "new was not set"},
+                         [&] { load_checkpoint(world(), path, other.at(2)); }));
+  EXPECT_TRUE(other.is_at(2));
 }
 
-TEST(Checkpoint, NeverReplacesAFolderOfOtherFiles) {
-  const SharedFolder folder;
+TEST_F(Checkpoint, NeverReplacesAFolderOfOtherFiles) {
   const fs::path precious = folder.with_file("thesis.tex", "years");
   SampleState sample;
   EXPECT_TRUE(fails_with(Kind::input, {"not a checkpoint"},
                          [&] { save_checkpoint(world(), folder.path(), sample.at(1)); }));
   EXPECT_EQ(read_file(precious), "years");
-  save_checkpoint(world(), folder / "c", sample.at(1));
-  (void)folder.with_file("c/notes.txt", "mine");
-  EXPECT_TRUE(fails_with(Kind::input, {"would delete 'notes.txt'"},
-                         [&] { save_checkpoint(world(), folder / "c", sample.at(2)); }));
+  save_checkpoint(world(), path, sample.at(1));
+  (void)folder.with_file("c/mine.safetensors", "mine");
+  EXPECT_TRUE(fails_with(Kind::input, {"would delete 'mine.safetensors'"},
+                         [&] { save_checkpoint(world(), path, sample.at(2)); }));
+  EXPECT_TRUE(mentions(CheckpointReader(world(), path).verify().at(0),
+                       {"mine.safetensors", "not part of"}));
   EXPECT_TRUE(fails_with(Kind::input, {"does not exist"},
                          [&] { load_checkpoint(world(), folder / "absent", sample.state); }));
 }

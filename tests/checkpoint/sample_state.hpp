@@ -5,17 +5,32 @@
 #include <vector>
 
 #include "support/ranks.hpp"
+#include "weft/checkpoint/detail/granularity.hpp"
 #include "weft/state/state.hpp"
 
 namespace weft::test {
 
+/// For as long as it lives, a few bytes make several blocks, chunks and shares, and a few ranks
+/// several planners.
+class FineGrain {
+ public:
+  explicit FineGrain(Dice& dice) {
+    const std::int64_t block = 16 << dice.below(4);
+    detail::granularity() = {block, block * (1 + dice.below(4)), 16 << dice.below(6),
+                             1 + dice.below(3)};
+  }
+  FineGrain(const FineGrain&) = delete;
+  FineGrain& operator=(const FineGrain&) = delete;
+  ~FineGrain() { detail::granularity() = before_; }
+
+ private:
+  detail::Granularity before_ = detail::granularity();
+};
+
 /// A vector "w", of which each rank holds `length` elements, and a counter "step".
 struct SampleState {
   explicit SampleState(std::int64_t length = 100) : values(static_cast<std::size_t>(length)) {
-    state.add("w", {.type = ElementType::i32,
-                    .global_shape = {length * world().size()},
-                    .box = {{length * world().rank()}, {length}},
-                    .host_data = values.data()});
+    state.add("w", ShardedTensor::from_rank_offsets(values, {{0, world().rank(), world().size()}}));
     state.add("step", step);
   }
   SampleState(const SampleState&) = delete;

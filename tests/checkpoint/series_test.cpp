@@ -45,6 +45,20 @@ TEST_F(Series, KeepsAllWhenAskedAndIgnoresOtherNames) {
   EXPECT_EQ(Checkpoints(mesh, folder.path()).steps(), (Steps{1, 2, 3, 4, 5}));
 }
 
+TEST_F(Series, KeepsEveryKthTooAndSavesInTheBackground) {
+  {
+    Checkpoints checkpoints(mesh, folder.path(), {.keep_last = 2, .keep_every = 4});
+    for (int step = 1; step <= 11; ++step) checkpoints.start_save(step, sample.at(step));
+  }
+  Checkpoints checkpoints(mesh, folder.path());
+  EXPECT_EQ(checkpoints.steps(), (Steps{4, 8, 10, 11}));
+  State step_alone{{"step", sample.step}};
+  sample.at(0);
+  EXPECT_EQ(checkpoints.restore_latest(step_alone), 11);
+  EXPECT_EQ(sample.step, 11);
+  EXPECT_EQ(checkpoints.report().not_requested, Names{"w"});
+}
+
 TEST_F(Series, FallsBackFromADamagedCheckpointAndKeepsIt) {
   save({1, 2, 3});
   damage("step-3");
@@ -74,7 +88,8 @@ TEST_F(Series, RefusesAStepBeforeTheNewest) {
   EXPECT_TRUE(fails_with(Kind::input, {"step 4", "holds step 5"}, [&] { save({4}); }));
   EXPECT_TRUE(fails_with(Kind::input, {"negative"}, [&] { save({-1}); }));
   if (world().size() == 1) return;
-  EXPECT_TRUE(fails_with(Kind::input, {"same step"}, [&] { save({6 + world().rank()}); }));
+  EXPECT_TRUE(fails_with(Kind::input, {"the step to save", "(7)", "(6)"},
+                         [&] { save({6 + world().rank()}); }));
 }
 
 TEST_F(Series, RefusesASecondLiveJob) {

@@ -245,14 +245,15 @@ TEST_F(Tables, AreStoredInGlobalRowOrderThroughSmallSlabs) {
     mine.push_back(static_cast<float>(row));
   const auto state_of = [&](const Vector<float>& values, std::int64_t slab_bytes) {
     State state;
-    state.contents().pieces.push_back(detail::as_row_block("t", shard, values, {}, slab_bytes));
+    detail::contents_of(state).tensors.push_back(
+        detail::as_row_block("t", shard, values, {}, slab_bytes));
     return state;
   };
   save_checkpoint(world(), folder / "c", state_of(to_space(mine), 20));
 
   Floats whole(rows);
   State plain;
-  plain.add("t", {ElementType::f32, {rows}, {{0}, {rows}}, whole.data()});
+  plain.add("t", ShardedTensor::from_rank_offsets(whole, {}));
   load_checkpoint(world(), folder / "c", plain);
   Floats counting(rows);
   std::iota(counting.begin(), counting.end(), 0.0F);

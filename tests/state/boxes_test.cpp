@@ -3,9 +3,31 @@
 #include <algorithm>
 
 #include "support/boxes.hpp"
+#include "weft/state/detail/box_tree.hpp"
 
 namespace weft::test {
 namespace {
+
+using detail::Extents;
+using detail::Region;
+
+Region region_of(const Box& box) {
+  return {Extents(box.offset), Extents(box.shape)};
+}
+
+Box box_of(const Region& region) {
+  return {{region.offset.begin(), region.offset.end()}, {region.shape.begin(), region.shape.end()}};
+}
+
+std::vector<Region> regions_of(const std::vector<Box>& boxes) {
+  std::vector<Region> regions(boxes.size());
+  std::ranges::transform(boxes, regions.begin(), region_of);
+  return regions;
+}
+
+std::optional<std::string> fault_in_cover(const std::vector<Box>& boxes, const Shape& shape) {
+  return detail::fault_in_cover(regions_of(boxes), Extents(shape));
+}
 
 TEST(Boxes, TheCoverCheckAgreesWithCounting) {
   int exact = 0;
@@ -22,7 +44,7 @@ TEST(Boxes, TheCoverCheckAgreesWithCounting) {
       for (const std::int64_t at : positions_of(box, shape)) ++layers[static_cast<std::size_t>(at)];
     }
     const bool is_exact = std::ranges::all_of(layers, [](int count) { return count == 1; });
-    EXPECT_EQ(!detail::fault_in_cover(boxes, shape), is_exact) << "seed " << seed;
+    EXPECT_EQ(!fault_in_cover(boxes, shape), is_exact) << "seed " << seed;
     exact += is_exact ? 1 : 0;
   }
   EXPECT_GT(exact, cases / 5);
@@ -30,19 +52,53 @@ TEST(Boxes, TheCoverCheckAgreesWithCounting) {
 }
 
 TEST(Boxes, AFaultNamesAnElement) {
-  const std::vector<Box> hole{{{0, 0}, {2, 4}}, {{2, 0}, {2, 3}}};
-  EXPECT_EQ(detail::fault_in_cover(hole, {4, 4}), "no piece holds element [2, 3]");
-  const std::vector<Box> overlap{{{0}, {3}}, {{2}, {2}}};
-  EXPECT_EQ(detail::fault_in_cover(overlap, {4}), "2 pieces hold element [2]");
+  EXPECT_EQ(fault_in_cover({{{0, 0}, {2, 4}}, {{2, 0}, {2, 3}}}, {4, 4}),
+            "no piece holds element [2, 3]");
+  EXPECT_EQ(fault_in_cover({{{0}, {3}}, {{2}, {2}}}, {4}), "2 pieces hold element [2]");
+  EXPECT_TRUE(fault_in_cover(
+      {{{0, 0}, {1, 1}}, {{0, 1}, {1, 1}}, {{0, 1}, {1, 1}}, {{1, 1}, {1, 1}}}, {2, 2}));
 }
 
-TEST(Boxes, MustLieWithinATensorOfBoundedSize) {
-  EXPECT_FALSE(detail::fault_in({{4}, {0}}, {4}));
-  EXPECT_TRUE(detail::fault_in({{3}, {2}}, {4}));
-  EXPECT_TRUE(detail::fault_in({{-1}, {2}}, {4}));
-  EXPECT_TRUE(detail::fault_in({{0}, {2}}, {4, 4}));
-  EXPECT_TRUE(detail::fault_in({{0, 0}, {0, 0}}, {std::int64_t{1} << 40, std::int64_t{1} << 40}));
-  EXPECT_TRUE(detail::fault_in({Shape(9), Shape(9, 1)}, Shape(9, 1)));
+TEST(Boxes, RunsAreCutIntoFewBoxesAndMeetABoxInARun) {
+  for (std::uint64_t seed = 0; seed < 500; ++seed) {
+    Dice dice(seed);
+    const Shape shape = random_shape(dice);
+    const Region whole = detail::whole_of(Extents(shape));
+    const std::int64_t end = dice.below(detail::volume(shape) + 1);
+    std::int64_t next = dice.below(end + 1);
+    const std::vector<Region> boxes = detail::boxes_of_run(whole, next, end);
+    EXPECT_LE(boxes.size(), std::max<std::size_t>(2 * shape.size(), 2) - 1);
+    for (const Region& box : boxes) {
+      for (const std::int64_t position : positions_of(box_of(box), shape))
+        ASSERT_EQ(position, next++) << seed;
+    }
+    EXPECT_EQ(next, end);
+
+    const Box part = random_cover(dice, shape).back();
+    const std::vector<std::int64_t> positions = positions_of(part, shape);
+    if (positions.empty()) continue;
+    EXPECT_EQ(detail::count_before(region_of(part), whole, end),
+              std::ranges::lower_bound(positions, end) - positions.begin());
+  }
+}
+
+TEST(BoxTree, FindsWhatAScanFinds) {
+  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+    Dice dice(seed);
+    const Shape shape = random_shape(dice);
+    std::vector<Region> boxes;
+    for (int layer = 0; layer < 9; ++layer)
+      std::ranges::copy(regions_of(random_cover(dice, shape)), std::back_inserter(boxes));
+    const Region query = region_of(random_cover(dice, shape).back());
+    std::vector<std::size_t> expected;
+    for (std::size_t index = 0; index < boxes.size(); ++index) {
+      if (detail::intersect(boxes[index], query)) expected.push_back(index);
+    }
+    std::vector<std::size_t> found;
+    detail::BoxTree(boxes).find(query, found);
+    std::ranges::sort(found);
+    EXPECT_EQ(found, expected) << seed;
+  }
 }
 
 }  // namespace

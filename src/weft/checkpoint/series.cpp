@@ -63,17 +63,45 @@ void set_aside(const fs::path& checkpoint, const std::string& reason, std::int64
 struct Checkpoints::Impl {
   Communicator ranks;
   fs::path folder;
-  int keep_last;
+  fs::path absolute_folder;
+  CheckpointsOptions options;
   std::optional<detail::File> lock = std::nullopt;  // rank 0's
+  LoadReport report = {};
+  CheckpointWriter writer{ranks};  // last, so that it finishes under the lock
+
+  /// Finishes an earlier save, and checks that this step may follow.
+  void prepare(std::int64_t step) {
+    writer.wait();
+    ranks.require_same("checkpoints: the step to save", std::to_string(step));
+    if (step < 0) detail::bad_input("checkpoints: step {} is negative; use 0 or more", step);
+    ranks.on_first_rank([&] {
+      const auto saved = list_steps(folder);
+      if (saved.empty() || step >= saved.back()) return;
+      detail::bad_input(
+          "cannot save step {} in '{}', which already holds step {}; resume from that, or start "
+          "afresh in another folder",
+          step, folder.string(), saved.back());
+    });
+  }
+
+  void prune() const {
+    if (options.keep_last == 0) return;
+    std::vector<std::int64_t> old = list_steps(absolute_folder);
+    old.resize(old.size() - std::min(old.size(), static_cast<std::size_t>(options.keep_last)));
+    for (const std::int64_t step : old) {
+      if (options.keep_every == 0 || step % options.keep_every != 0)
+        detail::remove_atomically(absolute_folder / step_name(step));
+    }
+  }
 };
 
 Checkpoints::Checkpoints(const Mesh& mesh, const fs::path& folder,
                          const CheckpointsOptions& options)
-    : impl_(std::make_unique<Impl>(Impl{mesh.all(), folder, options.keep_last})) {
+    : impl_(std::make_unique<Impl>(Impl{mesh.all(), folder, fs::absolute(folder), options})) {
   impl_->ranks.on_first_rank([&] {
-    if (options.keep_last < 0) {
-      detail::bad_input("checkpoints: keep_last is {}; use 1 or more, or 0 to keep all",
-                        options.keep_last);
+    if (options.keep_last < 0 || options.keep_every < 0) {
+      detail::bad_input("checkpoints: keep_last is {} and keep_every is {}; use 0 or more",
+                        options.keep_last, options.keep_every);
     }
     detail::make_directories(folder);
     impl_->lock = lock_folder(folder, options.lock_patience);
@@ -94,38 +122,40 @@ std::vector<std::int64_t> Checkpoints::steps() const {
   return steps;
 }
 
-void Checkpoints::save(std::int64_t step, const State& state) {
-  const Communicator& ranks = impl_->ranks;
-  const std::int64_t lowest = ranks.all_reduce(step, Reduction::min);
-  const std::int64_t highest = ranks.all_reduce(step, Reduction::max);
-  if (lowest != highest) {
-    detail::bad_input("checkpoints: ranks want to save steps {} and {}; give all the same step",
-                      lowest, highest);
-  }
-  if (step < 0) detail::bad_input("checkpoints: step {} is negative; use 0 or more", step);
-  if (const auto saved = steps(); !saved.empty() && step < saved.back()) {
-    detail::bad_input(
-        "cannot save step {} in '{}', which already holds step {}; resume from that, or start "
-        "afresh in another folder",
-        step, impl_->folder.string(), saved.back());
-  }
-
-  save_checkpoint(ranks, impl_->folder / step_name(step), state);
-  ranks.on_first_rank([&] {
-    if (impl_->keep_last == 0) return;
-    const auto saved = list_steps(impl_->folder);
-    for (std::int64_t index = 0; index < std::ssize(saved) - impl_->keep_last; ++index) {
-      detail::remove_atomically(impl_->folder / step_name(saved[static_cast<std::size_t>(index)]));
-    }
-  });
+fs::path Checkpoints::path_of(std::int64_t step) const {
+  return impl_->folder / step_name(step);
 }
 
-std::optional<std::int64_t> Checkpoints::restore_latest(State& state) {
+void Checkpoints::save(std::int64_t step, const State& state) {
+  impl_->prepare(step);
+  impl_->writer.save(path_of(step), state);
+  impl_->ranks.on_first_rank([&] { impl_->prune(); });
+}
+
+void Checkpoints::start_save(std::int64_t step, const State& state) {
+  impl_->prepare(step);
+  impl_->writer.start_save(path_of(step), state, [impl = impl_.get()] { impl->prune(); });
+}
+
+bool Checkpoints::done() {
+  return impl_->writer.done();
+}
+
+void Checkpoints::wait() {
+  impl_->writer.wait();
+}
+
+const LoadReport& Checkpoints::report() const {
+  return impl_->report;
+}
+
+std::optional<std::int64_t> Checkpoints::restore_latest(State& state, const LoadOptions& options) {
+  wait();
   std::vector<std::pair<fs::path, std::string>> damaged;
   for (auto saved = steps(); !saved.empty(); saved.pop_back()) {
-    const fs::path checkpoint = impl_->folder / step_name(saved.back());
+    const fs::path checkpoint = path_of(saved.back());
     try {
-      load_checkpoint(impl_->ranks, checkpoint, state);
+      impl_->report = load_checkpoint(impl_->ranks, checkpoint, state, options);
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::damaged) throw;
       damaged.emplace_back(checkpoint, error.what());

@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
+#include "weft/checkpoint/reader.hpp"
 #include "weft/mesh/mesh.hpp"
-#include "weft/state/state.hpp"
 
 namespace weft {
 
@@ -16,12 +16,16 @@ struct CheckpointsOptions {
   /// How many to keep; 0 keeps all. An old one is removed only after a new one is on the disk.
   int keep_last = 3;
 
+  /// Steps that are multiples of this are kept as well; 0 keeps none.
+  std::int64_t keep_every = 0;
+
   /// How long to wait for another job to let go of the folder. The ranks of a launcher that was
   /// killed live on for a moment.
   std::chrono::seconds lock_patience{15};
 };
 
-/// The checkpoints of one run: `folder/step-N`. Every call is collective over the mesh.
+/// The checkpoints of one run: `folder/step-N`. Every call but `path_of` and `report` is collective
+/// over the mesh.
 class Checkpoints {
  public:
   /// Makes the folder, locks it against other live jobs, and clears what a crash left in it.
@@ -31,16 +35,25 @@ class Checkpoints {
   Checkpoints& operator=(Checkpoints&& other) noexcept;
   ~Checkpoints();
 
-  /// The saved steps, ascending.
+  /// The steps that are whole on the disk, ascending.
   [[nodiscard]] std::vector<std::int64_t> steps() const;
 
-  /// `step` is the same on all ranks, and not before the newest saved step.
+  [[nodiscard]] std::filesystem::path path_of(std::int64_t step) const;
+
+  // As a CheckpointWriter's, and so is the destructor. `step` is the same on all ranks, and not
+  // before the newest saved step.
   void save(std::int64_t step, const State& state);
+  void start_save(std::int64_t step, const State& state);
+  bool done();
+  void wait();
 
   /// Loads the newest checkpoint and returns its step, or nothing if there is none. A damaged one
   /// is reported on stderr and renamed to `step-N.damaged`, once an older one has loaded in its
   /// place. If all are damaged, that is an Error and nothing is renamed.
-  std::optional<std::int64_t> restore_latest(State& state);
+  std::optional<std::int64_t> restore_latest(State& state, const LoadOptions& options = {});
+
+  /// Of the load that `restore_latest` last made.
+  [[nodiscard]] const LoadReport& report() const;
 
  private:
   struct Impl;

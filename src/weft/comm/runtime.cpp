@@ -38,6 +38,7 @@ struct Runtime::Impl {
     try {
       timeout = detail::timeout_from_environment(timeout);
       detail::apply_simd_from_environment();
+      job->shares_memory = detail::may_share_memory();
     } catch (const Error&) {
       start_failure = std::current_exception();
     }

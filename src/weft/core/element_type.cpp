@@ -15,7 +15,7 @@ struct TypeFacts {
 };
 
 // In the order of the enumeration.
-constexpr std::array<TypeFacts, 12> type_facts{{{"U8", 1},
+constexpr std::array<TypeFacts, 19> type_facts{{{"U8", 1},
                                                 {"I8", 1},
                                                 {"U16", 2},
                                                 {"I16", 2},
@@ -26,7 +26,14 @@ constexpr std::array<TypeFacts, 12> type_facts{{{"U8", 1},
                                                 {"F32", 4},
                                                 {"F64", 8},
                                                 {"F16", 2},
-                                                {"BF16", 2}}};
+                                                {"BF16", 2},
+                                                {"BOOL", 1},
+                                                {"C64", 8},
+                                                {"C128", 16},
+                                                {"F8_E4M3", 1},
+                                                {"F8_E5M2", 1},
+                                                {"F8_E4M3FNUZ", 1},
+                                                {"F8_E5M2FNUZ", 1}}};
 
 }  // namespace
 

@@ -144,7 +144,7 @@ void Table::update(const Plan& plan, const Matrix<const float>& gradients) {
 
 void Table::describe(State& state, const std::string& name) {
   const auto& shard = impl_->shard;
-  auto& pieces = state.contents().pieces;
+  auto& pieces = detail::contents_of(state).tensors;
   pieces.push_back(detail::as_row_block(name + ".weight", shard, shard->weights, {dim()}));
   pieces.push_back(detail::as_row_block(name + ".squares", shard, shard->squares, {}));
 }

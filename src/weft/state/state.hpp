@@ -7,11 +7,8 @@
 #include <utility>
 
 #include "weft/state/detail/contents.hpp"
-#include "weft/state/sharded_tensor.hpp"
 
 namespace weft {
-
-class State;
 
 /// An object that adds its own parts to a State, under keys that start with `name` and a dot.
 template <class T>
@@ -21,15 +18,20 @@ concept Describable = requires(T& object, State& state, const std::string& name)
 
 /// Says what a checkpoint saves and restores. It points at the objects that it is given, which
 /// must outlive it; so make it once, and use it for every save. All calls are local, and the
-/// checking is done by the collective save or load.
+/// checking is done by the collective save or load. Keys are UTF-8, of up to 4096 bytes.
 class State {
  public:
-  /// A named object, as in `State state{{"loader", loader}, {"words", table}}`.
+  /// Anything that `add` takes, as in `State state{{"loader", loader}, {"step", step}}`.
   class Part {
    public:
-    template <Describable T>
-    Part(std::string name, T& object)
-        : add_to_([name = std::move(name), &object](State& state) { state.add(name, object); }) {}
+    template <class T>
+    Part(std::string name, T&& part)
+        : add_to_([name = std::move(name), &part](State& state) {
+            state.add(name, std::forward<T>(part));
+          }) {}
+    Part(const Part&) = delete;  // it may point at a temporary
+    Part& operator=(const Part&) = delete;
+    ~Part() = default;
 
    private:
     friend State;
@@ -46,27 +48,42 @@ class State {
     object.describe(*this, name);
   }
 
+  /// All that `nested` holds now, under keys that start with `name` and a dot.
+  void add(const std::string& name, const State& nested);
+
   /// A piece of the global tensor `key`. A rank may add several pieces of one tensor, or none.
   void add(std::string key, ShardedTensor tensor) {
-    contents_.pieces.push_back({std::move(key), std::move(tensor), nullptr});
+    contents_.tensors.push_back({std::move(key), std::move(tensor), nullptr});
   }
 
-  /// A number that is the same on all ranks, such as a step count.
-  void add(std::string key, std::int64_t& counter) {
-    contents_.counters.emplace(std::move(key), &counter);
+  void add(std::string key, ShardedObject object) {
+    contents_.objects.emplace_back(std::move(key), std::move(object));
+  }
+
+  void add(std::string key, Factory factory) {
+    contents_.factories.emplace_back(std::move(key), std::move(factory));
+  }
+
+  /// Common state: a number, a `bool` or UTF-8 text that is the same on all ranks.
+  template <detail::Common T>
+  void add(std::string key, T& value) {
+    contents_.common.emplace_back(std::move(key), detail::variable_for(value));
   }
 
   /// A setting that the saved values depend on. A checkpoint that holds another value for it is
   /// refused, naming both, before anything is loaded.
   void require(std::string key, std::string value) {
-    contents_.settings.emplace(std::move(key), std::move(value));
+    contents_.settings.emplace_back(std::move(key), std::move(value));
   }
 
-  /// For Weft's own use.
-  [[nodiscard]] detail::Contents& contents() { return contents_; }
-  [[nodiscard]] const detail::Contents& contents() const { return contents_; }
+  /// Makes `key`, and all keys under it, non-persistent: a save leaves them out, and a load leaves
+  /// them as they are.
+  void set_non_persistent(std::string key) { contents_.non_persistent.push_back(std::move(key)); }
 
  private:
+  friend detail::Contents& detail::contents_of(State& state);
+  friend const detail::Contents& detail::contents_of(const State& state);
+
   detail::Contents contents_;
 };
 

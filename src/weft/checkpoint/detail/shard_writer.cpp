@@ -1,129 +1,263 @@
 #include "weft/checkpoint/detail/shard_writer.hpp"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <optional>
-#include <tuple>
-#include <utility>
 
 #include "weft/checkpoint/detail/formats/safetensors.hpp"
-#include "weft/checkpoint/detail/slabs.hpp"
-#include "weft/checkpoint/detail/validation.hpp"
+#include "weft/checkpoint/detail/granularity.hpp"
 #include "weft/core/detail/checksum.hpp"
 #include "weft/core/detail/file.hpp"
+#include "weft/state/detail/device_memory.hpp"
 
 namespace weft::detail {
 namespace {
 
-using PieceList = std::vector<const Piece*>;
+namespace fs = std::filesystem;
+using Bytes = std::span<const std::byte>;
 
-// A safetensors file holds a name only once, so a rank's k-th piece of a tensor goes in its k-th
-// file. Wider types come first, which aligns them all; and streams, being first pieces, then come
-// in the same order on every rank.
-std::vector<PieceList> assign_to_files(const Contents& contents) {
-  std::vector<PieceList> files;
-  std::map<std::string_view, std::size_t> pieces_seen;
-  for (const Piece& piece : contents.pieces) {
-    if (piece.tensor.replica_id != 0) continue;
-    if (!piece.stream && volume(piece.tensor.box.shape) == 0) continue;
-    const std::size_t file = pieces_seen[piece.key]++;
-    if (file == files.size()) files.emplace_back();
-    files[file].push_back(&piece);
-  }
-  for (PieceList& file : files) {
-    std::ranges::sort(file, {}, [](const Piece* piece) {
-      return std::tuple(-size_of(piece->tensor.type), std::string_view(piece->key));
-    });
-  }
-  return files;
-}
+constexpr std::int64_t write_bytes =
+    1 << 20;  // so that a write finds in the cache what was just hashed
+constexpr std::int64_t writeback_bytes = 8 << 20;
 
-/// One safetensors file, written front to back, with a record of it in `index`.
+/// One safetensors file. Its header is written last, when it has all the checksums.
 class ShardFile {
  public:
-  ShardFile(const std::filesystem::path& path, const PieceList& pieces, CheckpointIndex& index)
-      : file_(File::create(path)), name_(path.filename()), index_(index) {
-    const std::string header = safetensors_header(pieces);
-    file_.append(header);
-    index_.files[name_] = {std::ssize(header), std::ssize(header), checksum(header)};
+  ShardFile(const fs::path& folder, const PlannedFile& plan)
+      : file_(File::create(folder / plan.id.name())), plan_(plan), header_(plan.header) {}
+
+  void begin(const Location& piece) {
+    if (piece.position != position_ + std::ssize(gathered_)) {
+      flush();
+      position_ = written_back_ = piece.position;
+    }
+    block_ = piece.first_block;
+    left_in_piece_ = piece.bytes;
   }
 
-  // A block at a time, so that the write finds in the cache what the checksum has just read.
-  void append(std::span<const std::byte> bytes) {
+  void append(Bytes bytes) {
     while (!bytes.empty()) {
-      const std::int64_t room = index_.block_bytes - piece_bytes_ % index_.block_bytes;
-      const auto part = bytes.first(std::min(bytes.size(), static_cast<std::size_t>(room)));
-      block_.add(part);
-      file_.append(part);
-      piece_bytes_ += std::ssize(part);
-      if (std::ssize(part) == room) checksums_.push_back(block_.finish());
+      const Bytes part = bytes.first(std::min<std::size_t>(bytes.size(), write_bytes));
+      add_to_checksums(part);
+      if (std::ssize(part) < write_bytes / 4) {
+        gathered_.insert(gathered_.end(), part.begin(), part.end());
+        if (std::ssize(gathered_) >= write_bytes) flush();
+      } else {
+        flush();
+        write(part);
+      }
       bytes = bytes.subspan(part.size());
     }
   }
 
-  void end_piece(const Piece& piece) {
-    if (piece_bytes_ == 0) return;
-    if (piece_bytes_ % index_.block_bytes != 0) checksums_.push_back(block_.finish());
-    std::int64_t& file_bytes = index_.files[name_].bytes;
-    index_.tensors[piece.key].pieces.push_back(
-        {piece.tensor.box, name_, file_bytes, std::exchange(checksums_, {})});
-    file_bytes += std::exchange(piece_bytes_, 0);
+  void finish(FileRecords& records) {
+    flush();
+    file_.write_at(0, std::as_bytes(std::span(header_)));
+    file_.sync();
+    records[plan_.id.name()] = {plan_.bytes, std::ssize(header_), checksum(header_)};
   }
-
-  void sync() { file_.sync(); }
 
  private:
+  void add_to_checksums(Bytes bytes) {
+    while (!bytes.empty()) {
+      if (left_in_block_ == 0) left_in_block_ = std::min(granularity().block_bytes, left_in_piece_);
+      const Bytes part =
+          bytes.first(std::min(bytes.size(), static_cast<std::size_t>(left_in_block_)));
+      running_.add(part);
+      left_in_block_ -= std::ssize(part);
+      left_in_piece_ -= std::ssize(part);
+      bytes = bytes.subspan(part.size());
+      if (left_in_block_ > 0) continue;
+      running_.finish().copy(
+          &header_[first_checksum_byte + static_cast<std::size_t>(block_++) * checksum_digits],
+          checksum_digits);
+    }
+  }
+
+  void flush() {
+    write(gathered_);
+    gathered_.clear();
+  }
+
+  void write(Bytes bytes) {
+    file_.write_at(position_, bytes);
+    position_ += std::ssize(bytes);
+    // Whole pages only, or the next write might have to wait for the last one.
+    if (const std::int64_t end = position_ / writeback_bytes * writeback_bytes;
+        end > written_back_) {
+      file_.start_writeback(written_back_, end - written_back_);
+      written_back_ = end;
+    }
+  }
+
   File file_;
-  std::string name_;
-  CheckpointIndex& index_;
-  RunningChecksum block_;
-  std::vector<std::string> checksums_;
-  std::int64_t piece_bytes_ = 0;
+  const PlannedFile& plan_;
+  std::string header_;
+  std::vector<std::byte> gathered_;  // small pieces, which go at `position_` in one write
+  std::int64_t position_ = 0;
+  std::int64_t written_back_ = 0;
+  RunningChecksum running_;
+  std::int64_t block_ = 0;
+  std::int64_t left_in_block_ = 0;
+  std::int64_t left_in_piece_ = 0;
 };
 
-void write_file(const std::filesystem::path& path, const PieceList& pieces, CheckpointIndex& index,
-                DeferredFailure& failure) {
-  PieceList stored = pieces;
-  std::erase_if(stored, [](const Piece* piece) { return volume(piece->tensor.box.shape) == 0; });
-  std::optional<ShardFile> file;
-  if (!stored.empty()) failure.attempt([&] { file.emplace(path, stored, index); });
-  const auto with_file = [&](auto work) {
-    if (file) failure.attempt(work);
-  };
+Strided memory_of(const Inventory& inventory, const Slice& slice) {
+  const Item& item = inventory.items[slice.item];
+  return item.facts.is_object ? item.memory : item.memory.within(item.box, slice.box);
+}
 
-  std::vector<std::byte> slab;
-  for (const Piece* piece : pieces) {
-    const ShardedTensor& tensor = piece->tensor;
-    if (piece->stream) {
-      for (std::int64_t round = 0; round < piece->stream->rounds(); ++round) {
-        slab.resize(bytes_in(slab_of(*piece, round), tensor.type));
-        piece->stream->save(round, slab);
-        with_file([&] { file->append(slab); });
-      }
-    } else {
-      const auto* data = static_cast<const std::byte*>(tensor.host_data);
-      with_file([&] { file->append({data, bytes_in(tensor.box, tensor.type)}); });
+bool is_streamed(const Inventory& inventory, const PlannedPiece& piece) {
+  return inventory.items[piece.slices.front().item].stream != nullptr;
+}
+
+bool uses_device(const Inventory& inventory) {
+  return std::ranges::any_of(inventory.items,
+                             [](const Item& item) { return item.memory.is_on_device; });
+}
+
+/// Takes the rounds of all streams. Each slab goes where `place_for(piece, offset)` says, or if
+/// that is null in a buffer, and is then passed to `take(piece, offset, slab)`.
+template <class PlaceFor, class Take>
+void run_streams(const SavePlan& plan, const Inventory& inventory, PlaceFor place_for, Take take) {
+  std::map<std::size_t, const Location*> locations;
+  if (!plan.files.empty()) {  // a stream is the only piece of its key, and so in the first file
+    for (const PlannedPiece& piece : plan.files.front().pieces) {
+      if (is_streamed(inventory, piece)) locations[piece.slices.front().item] = &piece.location;
     }
-    with_file([&] { file->end_piece(*piece); });
   }
-  with_file([&] { file->sync(); });
+  std::vector<std::byte> buffer;
+  for (const std::size_t number : inventory.streams()) {
+    const Item& item = inventory.items[number];
+    const Location* const piece = locations[number];
+    std::int64_t offset = 0;
+    for (std::int64_t round = 0; round < item.stream->rounds(); ++round) {
+      const auto bytes =
+          static_cast<std::size_t>(volume(slab_of(item, round).shape) * item.memory.width);
+      std::byte* const place = piece != nullptr ? place_for(*piece, offset) : nullptr;
+      if (place == nullptr) buffer.resize(bytes);
+      const std::span slab(place != nullptr ? place : buffer.data(), bytes);
+      item.stream->save(round, slab);
+      if (piece != nullptr) take(*piece, offset, slab);
+      offset += std::ssize(slab);
+    }
+  }
+}
+
+/// Appends the elements of arrays to a file, through a buffer unless they lie in order on the host.
+class SliceCopier {
+ public:
+  explicit SliceCopier(bool for_device)
+      : bytes_(for_device ? 16 * write_bytes : write_bytes),
+        buffer_(allocate_staging(bytes_, for_device)) {}
+
+  void append(const Strided& memory, ShardFile& file) {
+    const std::int64_t count = volume(memory.shape);
+    if (count == 0) return;
+    if (const std::byte* const start = memory.place_of({0, count})) {
+      return file.append({start, static_cast<std::size_t>(count * memory.width)});
+    }
+    for (Run run; (run.first += run.count) < count;) {
+      run.count = std::min(bytes_ / memory.width, count - run.first);
+      mover_.gather(memory, run, buffer_.get());
+      file.append({buffer_.get(), static_cast<std::size_t>(run.count * memory.width)});
+    }
+  }
+
+ private:
+  std::int64_t bytes_;
+  std::shared_ptr<std::byte> buffer_;
+  Mover mover_;
+};
+
+void write_index(const fs::path& folder, const SavePlan& plan, FileRecords& records) {
+  if (plan.own_index_file < 0) return;
+  const std::string name = index_file_name(plan.own_index_file);
+  write_durably(folder / name, plan.index);
+  records[name] = {std::ssize(plan.index), std::ssize(plan.index), checksum(plan.index)};
 }
 
 }  // namespace
 
-CheckpointIndex write_shards(const Communicator& ranks, const std::filesystem::path& folder,
-                             const Contents& contents) {
-  CheckpointIndex index = outline_of(contents);
-  for (auto& entry : index.tensors) entry.second.pieces.clear();
-  DeferredFailure failure;
-  int number = 0;
-  for (const PieceList& pieces : assign_to_files(contents)) {
-    const std::string name = fmt::format("rank-{:05}-{}.safetensors", ranks.rank(), number++);
-    write_file(folder / name, pieces, index, failure);
+FileRecords write_shards(const fs::path& folder, const SavePlan& plan, const Inventory& inventory,
+                         DeferredFailure& failure) {
+  std::optional<ShardFile> file;
+  if (!plan.files.empty()) failure.attempt([&] { file.emplace(folder, plan.files.front()); });
+  run_streams(
+      plan, inventory, [](const Location&, std::int64_t) -> std::byte* { return nullptr; },
+      [&](const Location& piece, std::int64_t offset, Bytes slab) {
+        failure.attempt([&] {
+          if (offset == 0) file->begin(piece);
+          file->append(slab);
+        });
+      });
+  FileRecords records;
+  failure.attempt([&] {
+    SliceCopier copier(uses_device(inventory));
+    for (const PlannedFile& planned : plan.files) {
+      if (planned.id.part > 0) file.emplace(folder, planned);
+      for (const PlannedPiece& piece : planned.pieces) {
+        if (is_streamed(inventory, piece)) continue;
+        file->begin(piece.location);
+        for (const Slice& slice : piece.slices) copier.append(memory_of(inventory, slice), *file);
+      }
+      file->finish(records);
+    }
+    write_index(folder, plan, records);
+  });
+  return records;
+}
+
+// The memory has each file as it will be on the disk, but for its header.
+void Snapshot::capture(const SavePlan& plan, const Inventory& inventory, DeferredFailure& failure) {
+  std::int64_t total = 0;
+  for (const PlannedFile& file : plan.files) total += file.bytes;
+  failure.attempt([&] {
+    if (total <= capacity_ && is_pinned_ == uses_device(inventory)) return;
+    capacity_ = -1;
+    memory_.reset();
+    is_pinned_ = uses_device(inventory);
+    const std::int64_t with_room = total + total / 256;  // for objects that grow
+    memory_ = allocate_staging(with_room, is_pinned_);
+    capacity_ = with_room;
+  });
+  run_streams(
+      plan, inventory,
+      [&](const Location& piece, std::int64_t offset) {
+        return failure.get() ? nullptr : memory_.get() + piece.position + offset;
+      },
+      [](const Location&, std::int64_t, Bytes) {});
+  failure.attempt([&] {
+    Mover mover(total > beyond_caches);
+    std::byte* image = memory_.get();
+    for (const PlannedFile& file : plan.files) {
+      for (const PlannedPiece& piece : file.pieces) {
+        if (is_streamed(inventory, piece)) continue;
+        std::byte* target = image + piece.location.position;
+        for (const Slice& slice : piece.slices) {
+          const Strided memory = memory_of(inventory, slice);
+          mover.gather(memory, {0, volume(memory.shape)}, target);
+          target += volume(memory.shape) * memory.width;
+        }
+      }
+      image += file.bytes;
+    }
+  });
+}
+
+FileRecords Snapshot::write(const fs::path& folder, const SavePlan& plan) const {
+  FileRecords records;
+  const std::byte* image = memory_.get();
+  for (const PlannedFile& planned : plan.files) {
+    ShardFile file(folder, planned);
+    for (const PlannedPiece& piece : planned.pieces) {
+      file.begin(piece.location);
+      file.append(
+          {image + piece.location.position, static_cast<std::size_t>(piece.location.bytes)});
+    }
+    file.finish(records);
+    image += planned.bytes;
   }
-  ranks.throw_if_any_failed(failure.get());
-  return index;
+  write_index(folder, plan, records);
+  return records;
 }
 
 }  // namespace weft::detail

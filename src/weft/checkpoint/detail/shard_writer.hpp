@@ -1,15 +1,34 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
+#include <memory>
 
-#include "weft/checkpoint/detail/formats/index.hpp"
-#include "weft/comm/communicator.hpp"
-#include "weft/state/detail/contents.hpp"
+#include "weft/checkpoint/detail/deferred_failure.hpp"
+#include "weft/checkpoint/detail/save_plan.hpp"
 
 namespace weft::detail {
 
-/// Writes and syncs this rank's files in `folder`, and returns their index. Collective.
-CheckpointIndex write_shards(const Communicator& ranks, const std::filesystem::path& folder,
-                             const Contents& contents);
+using FileRecords = std::map<std::string, StoredFile>;
+
+/// Writes and syncs this rank's files in `folder`, straight from the state. It takes the rounds of
+/// all streams, also after a failure.
+FileRecords write_shards(const std::filesystem::path& folder, const SavePlan& plan,
+                         const Inventory& inventory, DeferredFailure& failure);
+
+/// A copy of all that a rank writes, so that the state may change meanwhile.
+class Snapshot {
+ public:
+  /// Takes the rounds of all streams, also after a failure. It keeps its memory from call to call.
+  void capture(const SavePlan& plan, const Inventory& inventory, DeferredFailure& failure);
+
+  /// As `write_shards`. Any thread may call it.
+  [[nodiscard]] FileRecords write(const std::filesystem::path& folder, const SavePlan& plan) const;
+
+ private:
+  std::shared_ptr<std::byte> memory_;
+  std::int64_t capacity_ = -1;
+  bool is_pinned_ = false;
+};
 
 }  // namespace weft::detail

@@ -35,13 +35,13 @@ constexpr bool is_reduction(Operation operation) {
 }
 
 /// The type of a call's elements.
-struct Item {
+struct ItemType {
   ElementType type = ElementType::u8;  ///< `u8` for any type that is not an Element.
   std::int32_t bytes = 1;
 };
 
 template <class T>
-constexpr Item item_of() {
+constexpr ItemType item_of() {
   if constexpr (Element<T>) {
     return {element_type_of<T>(), sizeof(T)};
   } else {
@@ -92,7 +92,7 @@ Array<Byte> array_in_parts(Byte* data, std::span<const Segment> parts, std::int6
 /// does not use is empty: the root of a broadcast only sends.
 struct Call {
   Operation operation;
-  Item item = {};
+  ItemType item = {};
   Array<const std::byte> sent = {};
   Array<std::byte> received = {};
   Reduction reduction = Reduction::sum;

@@ -46,6 +46,10 @@ void apply_simd_from_environment() {
   }
 }
 
+bool may_share_memory() {
+  return word_in("WEFT_SHARED_MEMORY").empty() || is_switched_on("WEFT_SHARED_MEMORY");
+}
+
 CommOptions completed_from_environment(CommOptions options) {
   const std::string backend = word_in("WEFT_BACKEND");
   try {

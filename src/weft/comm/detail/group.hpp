@@ -24,6 +24,7 @@ struct Job {
   std::shared_ptr<NcclBackend> nccl;  ///< Null on the MPI back end.
   Tuning tuning;
   bool checks = false;
+  bool shares_memory = true;
   bool is_outside_a_mesh = false;  ///< If so, it may reach its end long before the other ranks.
   bool has_agreed_on_failure = false;
   bool stages_views = false;  ///< Whether MPI needs a host copy of a View.

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 #include <xxhash.h>
+#ifdef WEFT_XXHASH_DISPATCH
+#include <xxh_x86dispatch.h>  // the same values, with the widest SIMD that the processor has
+#endif
 
 #include <new>
 
@@ -13,6 +16,10 @@ std::string as_hex(XXH64_hash_t hash) {
 }
 
 }  // namespace
+
+std::uint64_t hash_of(std::string_view text) {
+  return XXH3_64bits(text.data(), text.size());
+}
 
 std::string checksum(std::span<const std::byte> bytes) {
   return as_hex(XXH3_64bits(bytes.data(), bytes.size()));

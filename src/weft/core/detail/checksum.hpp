@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -13,6 +14,9 @@ namespace weft::detail {
 /// XXH3-64 as 16 hexadecimal digits, the value that `xxhsum -H3` prints.
 std::string checksum(std::span<const std::byte> bytes);
 std::string checksum(std::string_view text);
+
+/// The same as a number.
+std::uint64_t hash_of(std::string_view text);
 
 /// The same checksum, of bytes that arrive in pieces.
 class RunningChecksum {

@@ -134,6 +134,21 @@ void File::append(std::span<const std::byte> bytes) {
   }
 }
 
+void File::write_at(std::int64_t offset, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count =
+        despite_signals([&] { return ::pwrite(descriptor_, bytes.data(), bytes.size(), offset); });
+    if (count <= 0) fail_io("write", path_, count == 0 ? ENOSPC : errno);
+    offset += count;
+    bytes = bytes.subspan(static_cast<std::size_t>(count));
+  }
+}
+
+// Without a flag to wait, it leaves any error for fsync to report.
+void File::start_writeback(std::int64_t offset, std::int64_t bytes) const {
+  ::sync_file_range(descriptor_, offset, bytes, SYNC_FILE_RANGE_WRITE);
+}
+
 void File::sync() {
   if (despite_signals([&] { return ::fsync(descriptor_); }) != 0) fail_io("write", path_, errno);
 }

@@ -45,6 +45,11 @@ class File {
   void append(std::span<const std::byte> bytes);
   void append(std::string_view text) { append(std::as_bytes(std::span(text))); }
 
+  void write_at(std::int64_t offset, std::span<const std::byte> bytes);
+
+  /// Asks for these bytes to start for the disk, so that `sync` has less to wait for. Only a hint.
+  void start_writeback(std::int64_t offset, std::int64_t bytes) const;
+
   /// Returns once the contents are on the disk.
   void sync();
 

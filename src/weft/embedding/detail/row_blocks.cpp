@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "weft/comm/collectives.hpp"
 #include "weft/comm/detail/exchange.hpp"
 #include "weft/core/detail/kernels.hpp"
 #include "weft/state/detail/boxes.hpp"
@@ -40,6 +41,7 @@ class RowBlockStream final : public SlabStream {
                  std::int64_t slab_bytes)
       : shard_(std::move(shard)),
         partition_(shard_->partition),
+        replicas_(shard_->replicas ? shard_->replicas->size() : 1),
         values_(std::move(values)),
         width_(width),
         slab_rows_(std::max<std::int64_t>(slab_bytes / (width * std::int64_t{sizeof(float)}), 1)),
@@ -48,12 +50,12 @@ class RowBlockStream final : public SlabStream {
   [[nodiscard]] std::int64_t slab_rows() const override { return slab_rows_; }
 
   [[nodiscard]] std::int64_t rounds() const override {
-    return divide_up(divide_up(partition_.rows, partition_.ranks), slab_rows_);
+    return divide_up(divide_up(partition_.rows, replicas_ * partition_.ranks), slab_rows_);
   }
 
+  /// Of that rank in this replica.
   [[nodiscard]] Segment block_of(std::int64_t rank) const {
-    const std::int64_t begin = slice_start(partition_.rows, rank, partition_.ranks);
-    return {begin, slice_start(partition_.rows, rank + 1, partition_.ranks) - begin};
+    return blocks((shard_->replicas ? shard_->replicas->rank() : 0) * partition_.ranks + rank, 1);
   }
 
   void save(std::int64_t round, std::span<std::byte> slab) override {
@@ -75,7 +77,28 @@ class RowBlockStream final : public SlabStream {
              width_);
   }
 
+  void finish_load() override {
+    if (!shard_->replicas) return;
+    std::vector<std::int64_t> counts;
+    Vector<float> own;
+    for (std::int64_t replica = 0; replica < replicas_; ++replica) {
+      const Segment rows =
+          owned_of(blocks(replica * partition_.ranks, partition_.ranks), shard_->shards.rank());
+      counts.push_back(rows.count * width_);
+      if (replica == shard_->replicas->rank())
+        own = Vector<float>(values_.data() + rows.offset * width_,
+                            static_cast<std::size_t>(counts.back()));
+    }
+    all_gather(shard_->space, *shard_->replicas, own, values_, counts);
+  }
+
  private:
+  [[nodiscard]] Segment blocks(std::int64_t first, std::int64_t count) const {
+    const std::int64_t begin = slice_start(partition_.rows, first, replicas_ * partition_.ranks);
+    return {begin,
+            slice_start(partition_.rows, first + count, replicas_ * partition_.ranks) - begin};
+  }
+
   [[nodiscard]] Segment slab_of(std::int64_t rank, std::int64_t round) const {
     const Segment block = block_of(rank);
     const std::int64_t skipped = std::min(round * slab_rows_, block.count);
@@ -109,6 +132,7 @@ class RowBlockStream final : public SlabStream {
 
   std::shared_ptr<const Shard> shard_;
   RemainderPartition partition_;
+  std::int64_t replicas_;
   Vector<float> values_;
   std::int64_t width_;
   std::int64_t slab_rows_;
@@ -129,13 +153,11 @@ Piece as_row_block(std::string key, const std::shared_ptr<const Shard>& shard,
     return shape;
   };
   const Segment block = stream->block_of(shard->shards.rank());
-  return {
-      std::move(key),
-      {.type = ElementType::f32,
-       .global_shape = with_rows(shard->partition.rows, row_shape),
-       .box = {with_rows(block.offset, Shape(row_shape.size())), with_rows(block.count, row_shape)},
-       .replica_id = shard->replicas ? shard->replicas->rank() : 0},
-      std::move(stream)};
+  return {std::move(key),
+          ShardedTensor::at_offset({ElementType::f32, with_rows(block.count, row_shape)},
+                                   with_rows(shard->partition.rows, row_shape),
+                                   with_rows(block.offset, Shape(row_shape.size()))),
+          std::move(stream)};
 }
 
 }  // namespace weft::detail

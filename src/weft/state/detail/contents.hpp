@@ -2,20 +2,32 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
+#include <functional>
+#include <limits>
 #include <memory>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
-#include "weft/state/sharded_tensor.hpp"
+#include "weft/state/factory.hpp"
+#include "weft/state/sharded_object.hpp"
+
+namespace weft {
+
+class State;
+
+/// Common state as a checkpoint holds it.
+using CommonValue = std::variant<bool, std::int64_t, double, std::string>;
+
+}  // namespace weft
 
 namespace weft::detail {
 
 /// The values of a box that no rank holds as a box, such as the rows of a table that is dealt out
 /// by remainder. They pass through host memory in *rounds*, one *slab* of `slab_rows()` rows of
-/// the first axis each. Rounds are collective over the replica's ranks, so every one of them
-/// takes all `rounds()` in order, with an empty slab once its own box has ended.
+/// the first axis each. Rounds are collective over the stream's ranks, so every one of them takes
+/// all `rounds()` in order, with an empty slab once its own box has ended.
 class SlabStream {
  public:
   SlabStream() = default;
@@ -27,19 +39,60 @@ class SlabStream {
   [[nodiscard]] virtual std::int64_t rounds() const = 0;
   virtual void save(std::int64_t round, std::span<std::byte> slab) = 0;
   virtual void load(std::int64_t round, std::span<const std::byte> slab) = 0;
+
+  /// After the last round of a load. Collective too.
+  virtual void finish_load() = 0;
 };
 
 struct Piece {
   std::string key;
   ShardedTensor tensor;
-  std::shared_ptr<SlabStream> stream;  ///< When set, it stands in for `tensor.host_data`.
+  std::shared_ptr<SlabStream> stream;  ///< When set, it stands in for the tensor's memory.
 };
+
+template <class T>
+concept Common =
+    !std::is_const_v<T> && (std::is_integral_v<T> || is_one_of<T, float, double, std::string>);
+
+/// A variable of common state.
+struct Variable {
+  std::function<CommonValue()> get;
+  std::function<bool(const CommonValue&)> can_hold;
+  std::function<void(const CommonValue&)> set;
+};
+
+/// Integers of 64 bits keep their bits, whatever their sign.
+template <Common T>
+Variable variable_for(T& value) {
+  constexpr bool is_integer = std::is_integral_v<T> && !std::is_same_v<T, bool>;
+  using Stored = std::conditional_t<is_integer, std::int64_t,
+                                    std::conditional_t<std::is_floating_point_v<T>, double, T>>;
+  Variable variable;
+  variable.get = [&value] { return CommonValue(static_cast<Stored>(value)); };
+  variable.can_hold = [](const CommonValue& stored) {
+    const Stored* const held = std::get_if<Stored>(&stored);
+    return held != nullptr && (!is_integer || static_cast<Stored>(static_cast<T>(*held)) == *held);
+  };
+  variable.set = [&value](const CommonValue& stored) {
+    value = static_cast<T>(std::get<Stored>(stored));
+  };
+  return variable;
+}
+
+template <class T>
+using Keyed = std::vector<std::pair<std::string, T>>;
 
 /// What a State describes.
 struct Contents {
-  std::vector<Piece> pieces;
-  std::multimap<std::string, std::int64_t*> counters;
-  std::multimap<std::string, std::string> settings;
+  std::vector<Piece> tensors;
+  Keyed<ShardedObject> objects;
+  Keyed<Factory> factories;
+  Keyed<Variable> common;
+  Keyed<std::string> settings;
+  std::vector<std::string> non_persistent;
 };
+
+Contents& contents_of(State& state);
+const Contents& contents_of(const State& state);
 
 }  // namespace weft::detail

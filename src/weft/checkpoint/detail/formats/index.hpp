@@ -1,53 +1,64 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <map>
 #include <string>
 #include <vector>
 
-#include "weft/state/sharded_tensor.hpp"
+#include "weft/core/detail/codec.hpp"
+#include "weft/core/element_type.hpp"
+#include "weft/state/detail/boxes.hpp"
 
-// What a checkpoint's manifest says, and its JSON form. docs/formats.md specifies it.
+// Where the pieces of tensors are stored. docs/formats.md specifies the index files.
 namespace weft::detail {
 
-struct StoredPiece {
-  Box box;
-  std::string file = {};
-  std::int64_t position = 0;                ///< Of its first byte, from the start of the file.
-  std::vector<std::string> checksums = {};  ///< One for each block of its bytes.
+/// What all pieces of a tensor agree on. A grid of objects is a tensor whose pieces are single
+/// cells.
+struct TensorFacts {
+  ElementType type = ElementType::u8;
+  bool is_object = false;
+  Extents shape = {};
+
+  bool operator==(const TensorFacts&) const = default;
+
+  /// Such as "F32 [3, 4]".
+  [[nodiscard]] std::string text() const;
+};
+
+struct FileId {
+  int rank = 0;
+  int part = 0;
+
+  auto operator<=>(const FileId&) const = default;
+
+  [[nodiscard]] std::string name() const;
+};
+
+struct Location {
+  FileId file;
+  std::int64_t position = 0;  ///< Of the first byte, from the start of the file.
+  std::int64_t bytes = 0;
+  std::int64_t first_block = 0;  ///< The place of its first checksum among the file's.
 };
 
 struct StoredTensor {
-  ElementType type = ElementType::f32;
-  Shape shape;
-  std::vector<StoredPiece> pieces = {};
+  TensorFacts facts;
+  std::vector<Region> boxes = {};
+  std::vector<Location> locations = {};  ///< One for each box.
 };
 
-struct StoredFile {
-  std::int64_t bytes = 0;
-  std::int64_t header_bytes = 0;
-  std::string header_checksum;
-};
+using Index = std::map<std::string, StoredTensor, std::less<>>;
 
-struct CheckpointIndex {
-  std::int64_t block_bytes = std::int64_t{1} << 20U;
-  std::map<std::string, std::string> settings;
-  std::map<std::string, std::int64_t> counters;
-  std::map<std::string, StoredFile> files;
-  std::map<std::string, StoredTensor> tensors;
-};
+void put_facts(Encoder& out, const TensorFacts& facts);
+TensorFacts take_facts(Decoder& in);
+void put_location(Encoder& out, const Location& location);
+Location take_location(Decoder& in);
 
-/// For passing an index between ranks.
-std::string serialise(const CheckpointIndex& index);
-CheckpointIndex deserialise_index(const std::string& bytes);
+std::string index_file_name(int number);
+std::string encode_index(const Index& index);
 
-/// Throws unless `folder` is vacant, or holds a checkpoint and nothing else.
-void require_replaceable(const std::filesystem::path& folder);
-
-void write_index(const std::filesystem::path& folder, const CheckpointIndex& index);
-
-/// The result is consistent: its pieces cover their tensors and lie within their files.
-CheckpointIndex read_index(const std::filesystem::path& folder);
+/// Throws a `damaged` Error unless each tensor's pieces cover it, and have the sizes of their
+/// boxes.
+Index decode_index(std::string_view bytes);
 
 }  // namespace weft::detail

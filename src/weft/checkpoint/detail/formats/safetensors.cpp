@@ -1,34 +1,74 @@
 #include "weft/checkpoint/detail/formats/safetensors.hpp"
 
+#include <fmt/format.h>
+
 #include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "weft/core/detail/arithmetic.hpp"
-#include "weft/state/detail/boxes.hpp"
+#include "weft/core/detail/fail.hpp"
 
 namespace weft::detail {
+namespace {
 
-std::string safetensors_header(std::span<const Piece* const> pieces) {
-  auto entries = nlohmann::json::object();
-  auto offsets = nlohmann::json::object();
-  std::int64_t end = 0;
-  for (const Piece* piece : pieces) {
-    const ShardedTensor& tensor = piece->tensor;
-    const std::int64_t begin = end;
-    end += volume(tensor.box.shape) * size_of(tensor.type);
-    entries[piece->key] = {{"dtype", name_of(tensor.type)},
-                           {"shape", tensor.box.shape},
-                           {"data_offsets", {begin, end}}};
-    offsets[piece->key]["saved_offsets"] = tensor.box.offset;
-  }
-  entries["__metadata__"] = {{"format", "pt"}, {"DCP_SHARDING_INFO", offsets.dump()}};
+constexpr std::string_view opening = R"({"__metadata__":{"weft_checksums":")";
+static_assert(sizeof(std::uint64_t) + opening.size() == first_checksum_byte);
 
+constexpr std::int64_t largest_header = 100'000'000;  // that the safetensors library reads
+
+std::string quoted(const std::string& text) {
+  return nlohmann::json(text).dump();
+}
+
+std::vector<std::int64_t> listed(const Extents& extents, bool has_pairs, std::int64_t last) {
+  std::vector<std::int64_t> numbers(extents.begin(), extents.end());
+  if (has_pairs) numbers.push_back(last);
+  return numbers;
+}
+
+}  // namespace
+
+std::string entry_name(std::string_view key, const TensorFacts& facts, const Region& box) {
+  if (!facts.is_object) return std::string(key);
+  return fmt::format("{}/shard_{}_{}", key, fmt::join(box.offset, "."),
+                     fmt::join(facts.shape, "."));
+}
+
+void SafetensorsHeader::add(const std::string& name, const TensorFacts& facts, Region box,
+                            std::int64_t bytes) {
+  if (facts.is_object) box = whole_of(Extents(1, bytes));
+  const bool has_pairs = facts.type == ElementType::c128;  // which safetensors lacks
+  const std::string key = quoted(name);
+  fmt::format_to(std::back_inserter(entries_),
+                 R"(,{}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})", key,
+                 name_of(has_pairs ? ElementType::f64 : facts.type),
+                 fmt::join(listed(box.shape, has_pairs, 2), ","), end_, end_ + bytes);
+  fmt::format_to(std::back_inserter(offsets_), R"({}{}:{{"saved_offsets":[{}]}})",
+                 offsets_.empty() ? "" : ",", key,
+                 fmt::join(listed(box.offset, has_pairs, 0), ","));
+  end_ += bytes;
+}
+
+std::string SafetensorsHeader::finish(std::int64_t blocks) const {
+  const std::string rest = fmt::format(R"(","format":"pt","DCP_SHARDING_INFO":{}}}{}}})",
+                                       quoted('{' + offsets_ + '}'), entries_);
+  const std::size_t rest_start =
+      first_checksum_byte + static_cast<std::size_t>(blocks) * checksum_digits;
   // The format allows trailing spaces. With them the data starts on a page.
   constexpr std::int64_t page = 4096;
-  std::string header = std::string(sizeof(std::uint64_t), '\0') + entries.dump();
-  header.resize(static_cast<std::size_t>(divide_up(std::ssize(header), page) * page), ' ');
-  const std::uint64_t json_bytes = header.size() - sizeof(std::uint64_t);
+  const std::int64_t bytes =
+      divide_up(static_cast<std::int64_t>(rest_start + rest.size()), page) * page;
+  if (bytes > largest_header) {
+    bad_input(
+        "a rank's {} bytes of data need a file header of {} bytes, over the limit of {}; use more "
+        "ranks, or fewer tensors",
+        end_, bytes, largest_header);
+  }
+  std::string header(static_cast<std::size_t>(bytes), ' ');
+  const std::uint64_t json_bytes = header.size() - sizeof json_bytes;
   std::memcpy(header.data(), &json_bytes, sizeof json_bytes);
+  opening.copy(&header[sizeof json_bytes], opening.size());
+  rest.copy(&header[rest_start], rest.size());
   return header;
 }
 

@@ -1,14 +1,33 @@
 #pragma once
 
-#include <span>
 #include <string>
+#include <string_view>
 
-#include "weft/state/detail/contents.hpp"
+#include "weft/checkpoint/detail/formats/index.hpp"
 
 namespace weft::detail {
 
-/// All of a safetensors file that comes before the data, for non-empty pieces of distinct tensors
-/// stored in this order. It gives their offsets as PyTorch's HuggingFaceStorageReader wants them.
-std::string safetensors_header(std::span<const Piece* const> pieces);
+/// The header of each file has the checksums of its blocks, in hexadecimal, from this byte on.
+inline constexpr std::size_t first_checksum_byte = 43;
+inline constexpr std::size_t checksum_digits = 16;
+
+/// The name of a piece in its file. For an object it is Megatron's, such as "rng/shard_1.0_2.2".
+std::string entry_name(std::string_view key, const TensorFacts& facts, const Region& box);
+
+/// Makes all of a safetensors file that comes before the data. It gives the pieces' offsets as
+/// PyTorch's HuggingFaceStorageReader wants them.
+class SafetensorsHeader {
+ public:
+  /// In the order of the data. Names are distinct.
+  void add(const std::string& name, const TensorFacts& facts, Region box, std::int64_t bytes);
+
+  /// With blanks for the checksums.
+  [[nodiscard]] std::string finish(std::int64_t blocks) const;
+
+ private:
+  std::string entries_;
+  std::string offsets_;
+  std::int64_t end_ = 0;
+};
 
 }  // namespace weft::detail

@@ -1,4 +1,4 @@
-"""Checks that other tools read what Weft writes. Usage: test_interop.py WEFT MPIEXEC..."""
+"""Checks that other tools read what Weft writes. Usage: test_training.py WEFT MPIEXEC..."""
 
 import json
 import random

@@ -1,0 +1,208 @@
+// weft ckpt info, verify and diff.
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <cmath>
+#include <numeric>
+#include <optional>
+
+#include "common/json.hpp"
+#include "common/options.hpp"
+#include "weft/checkpoint/diff.hpp"
+#include "weft/core/progress.hpp"
+
+namespace weft::app {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t any_number = 0;
+constexpr const char* path_help =
+    "\nPATH is a checkpoint, or a series or a run, which stands for its newest.";
+
+std::optional<fs::path> newest_in(const fs::path& series) {
+  std::int64_t newest = -1;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(series, ignored)) {
+    const std::string name = entry.path().filename();
+    std::int64_t step = -1;
+    if (name.starts_with("step-"))
+      std::from_chars(name.data() + 5, name.data() + name.size(), step);
+    if (name == fmt::format("step-{}", step)) newest = std::max(newest, step);
+  }
+  return newest < 0 ? std::nullopt : std::optional(series / fmt::format("step-{}", newest));
+}
+
+fs::path checkpoint_at(const fs::path& path) {
+  std::error_code ignored;
+  if (!fs::is_directory(path, ignored) || fs::exists(path / "manifest.json", ignored) ||
+      fs::exists(path / "index-0.bin", ignored))
+    return path;
+  for (const fs::path& series : {path, path / "checkpoints"}) {
+    if (const auto newest = newest_in(series)) return *newest;
+  }
+  bad_input(
+      "'{}' is not a checkpoint, and holds none; give a folder with a manifest.json, or with "
+      "step-N folders",
+      path.string());
+}
+
+/// The command's checkpoints; none if it has only printed its help.
+std::vector<std::string> parse(const Communicator& ranks, const Arguments& arguments,
+                               Options options, std::size_t count, bool& wants_json) {
+  Arguments paths;
+  options.operands(paths);
+  options.flag("json", wants_json, "report as JSON");
+  if (!options.parse(ranks, arguments)) return {};
+  if (paths.empty() || (count != any_number && paths.size() != count)) {
+    bad_input("got {} paths; give {}", paths.size(),
+              count == 2 ? "two checkpoints" : "a checkpoint");
+  }
+  for (std::string& path : paths) {
+    ranks.on_first_rank([&] { path = checkpoint_at(path); });
+    path = ranks.broadcast(path);
+  }
+  return paths;
+}
+
+/// Shows rank 0's share, which stands for all.
+ProgressCallback progress_of(const Communicator& ranks, const char* task) {
+  if (ranks.rank() != 0) return {};
+  return [task, bar = std::shared_ptr<Progress>()](std::int64_t done, std::int64_t total) mutable {
+    if (!bar) bar = std::make_shared<Progress>(task, total);
+    if (bar->due()) bar->show(done, size_text(done) + " on this rank");
+  };
+}
+
+Json json_of(const CommonValue& value) {
+  const double* const number = std::get_if<double>(&value);
+  if (number != nullptr && !std::isfinite(*number)) return fmt::format("{}", *number);
+  return std::visit([](const auto& held) { return Json(held); }, value);
+}
+
+std::string_view type_of(const TensorInfo& tensor) {
+  return tensor.is_object ? "OBJECT" : name_of(tensor.type);
+}
+
+std::int64_t bytes_in(const CheckpointInfo& info) {
+  return std::accumulate(
+      info.tensors.begin(), info.tensors.end(), std::int64_t{0},
+      [](std::int64_t sum, const TensorInfo& tensor) { return sum + tensor.bytes; });
+}
+
+Json as_json(const std::string& path, const CheckpointInfo& info) {
+  Json json{{"path", path},
+            {"format", "weft"},
+            {"version", info.version},
+            {"ranks", info.ranks},
+            {"files", info.files},
+            {"bytes", bytes_in(info)},
+            {"tensors", Json::array()},
+            {"common", Json::object()},
+            {"settings", info.settings}};
+  for (const TensorInfo& tensor : info.tensors) {
+    json["tensors"].push_back({{"key", tensor.key},
+                               {"type", type_of(tensor)},
+                               {"shape", tensor.shape},
+                               {"pieces", tensor.pieces},
+                               {"bytes", tensor.bytes}});
+  }
+  for (const auto& [key, value] : info.common) json["common"][key] = json_of(value);
+  return json;
+}
+
+std::string as_text(const std::string& path, const CheckpointInfo& info) {
+  std::string text = fmt::format("{}: version {}, {} in {} files, saved on {} {}\n", path,
+                                 info.version, size_text(bytes_in(info)), info.files, info.ranks,
+                                 info.ranks == 1 ? "rank" : "ranks");
+  TextTable tensors{{"tensor", "type", "shape", "pieces", "size"}};
+  for (const TensorInfo& tensor : info.tensors) {
+    tensors.push_back({tensor.key, std::string(type_of(tensor)),
+                       fmt::format("[{}]", fmt::join(tensor.shape, ", ")),
+                       std::to_string(tensor.pieces), size_text(tensor.bytes)});
+  }
+  TextTable common{{"common", "value"}};
+  for (const auto& [key, value] : info.common) common.push_back({key, json_of(value).dump()});
+  TextTable settings{{"setting", "value"}};
+  for (const auto& [key, value] : info.settings) settings.push_back({key, value});
+  for (const TextTable* table : {&tensors, &common, &settings}) {
+    if (table->size() > 1) text += '\n' + aligned(*table);
+  }
+  return text;
+}
+
+}  // namespace
+
+ExitStatus ckpt_info_command(Runtime& runtime, const Arguments& arguments) {
+  const Communicator& ranks = runtime.world();
+  bool wants_json = false;
+  const auto paths =
+      parse(ranks, arguments,
+            {"ckpt info", "PATH [options]",
+             std::string("Lists what a checkpoint holds, without reading its values.") + path_help},
+            1, wants_json);
+  if (paths.empty()) return exit_done;
+  const CheckpointInfo info = CheckpointReader(ranks, paths[0]).info();
+  print_result(ranks, wants_json ? as_line(as_json(paths[0], info)) : as_text(paths[0], info));
+  return exit_done;
+}
+
+ExitStatus ckpt_verify_command(Runtime& runtime, const Arguments& arguments) {
+  const Communicator& ranks = runtime.world();
+  bool wants_json = false;
+  const auto paths = parse(
+      ranks, arguments,
+      {"ckpt verify", "PATH... [options]",
+       std::string("Checks every byte of checkpoints, and exits 1 if any is damaged.") + path_help},
+      any_number, wants_json);
+  Json results = Json::array();
+  bool all_are_whole = true;
+  for (const std::string& path : paths) {
+    std::vector<std::string> faults;
+    try {
+      faults = CheckpointReader(ranks, path).verify(progress_of(ranks, "verify"));
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::damaged) throw;
+      faults = {error.what()};
+    }
+    all_are_whole = all_are_whole && faults.empty();
+    results.push_back({{"path", path}, {"whole", faults.empty()}, {"faults", faults}});
+    if (wants_json) continue;
+    print_result(ranks, faults.empty()
+                            ? fmt::format("{}: whole\n", path)
+                            : fmt::format("{}: DAMAGED\n  {}\n", path, fmt::join(faults, "\n  ")));
+  }
+  if (wants_json && !paths.empty()) print_result(ranks, as_line(results));
+  return all_are_whole ? exit_done : exit_failed;
+}
+
+ExitStatus ckpt_diff_command(Runtime& runtime, const Arguments& arguments) {
+  const Communicator& ranks = runtime.world();
+  bool wants_json = false;
+  const auto paths = parse(ranks, arguments,
+                           {"ckpt diff", "PATH PATH [options]",
+                            std::string("Compares global values bit for bit, whatever the "
+                                        "sharding, and exits 1 if they differ.") +
+                                path_help},
+                           2, wants_json);
+  if (paths.empty()) return exit_done;
+  const std::vector<Difference> differences =
+      diff_checkpoints(ranks, paths[0], paths[1], progress_of(ranks, "diff"));
+  Json json{{"first", paths[0]},
+            {"second", paths[1]},
+            {"equal", differences.empty()},
+            {"differences", Json::array()}};
+  TextTable rows;
+  for (const auto& [key, how] : differences) {
+    json["differences"].push_back({{"key", key}, {"how", how}});
+    rows.push_back({key, how});
+  }
+  const std::string text = fmt::format("{} and {} {}\n", paths[0], paths[1],
+                                       differences.empty() ? "are equal" : "differ") +
+                           aligned(rows);
+  print_result(ranks, wants_json ? as_line(json) : text);
+  return differences.empty() ? exit_done : exit_failed;
+}
+
+}  // namespace weft::app

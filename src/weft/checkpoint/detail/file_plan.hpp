@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "weft/checkpoint/detail/inventory.hpp"
+
+namespace weft::detail {
+
+/// A part of an item's box that this rank writes.
+struct Slice {
+  std::size_t item = 0;
+  Region box;
+};
+
+/// A piece in a file. Its bytes are those of its slices, one after another.
+struct PlannedPiece {
+  Region box;
+  Location location;
+  std::vector<Slice> slices;
+};
+
+struct PlannedFile {
+  FileId id;
+  std::string header;
+  std::int64_t bytes = 0;
+  std::vector<PlannedPiece> pieces;  ///< In the order of their bytes.
+};
+
+/// What a planner's answers tell this rank to write.
+std::vector<Slice> slices_in(const Mail& answers);
+
+/// Lays out one rank's files.
+std::vector<PlannedFile> plan_files(std::span<const Item> items, std::vector<Slice> slices,
+                                    int rank);
+
+/// Tells each planner where its tensors' pieces go.
+Mail placements_of(std::span<const Item> items, std::span<const PlannedFile> files,
+                   const Planners& planners);
+
+}  // namespace weft::detail

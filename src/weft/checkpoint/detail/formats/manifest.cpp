@@ -1,0 +1,96 @@
+#include "weft/checkpoint/detail/formats/manifest.hpp"
+
+#include <cmath>
+
+#include "weft/core/detail/file.hpp"
+#include "weft/core/detail/manifest.hpp"
+
+namespace weft::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Format checkpoint_format{"weft-checkpoint", 1};
+constexpr std::int64_t max_block_bytes = std::int64_t{64} << 20U;
+
+// JSON has no numbers that are not finite.
+Json encode(const CommonValue& value) {
+  const double* const number = std::get_if<double>(&value);
+  if (number != nullptr && !std::isfinite(*number)) {
+    return {{"float", std::isnan(*number) ? "nan" : fmt::format("{}", *number)}};
+  }
+  return std::visit([](const auto& held) { return Json(held); }, value);
+}
+
+CommonValue decode_value(const Json& json) {
+  if (json.is_boolean()) return json.get<bool>();
+  if (json.is_number_integer()) return json.get<std::int64_t>();
+  if (json.is_number()) return json.get<double>();
+  if (json.is_string()) return json.get<std::string>();
+  return std::strtod(json.at("float").get<std::string>().c_str(), nullptr);
+}
+
+Manifest decode(const fs::path& folder, const Json& json) {
+  Manifest manifest{
+      json.at("version"), json.at("ranks"), json.at("block_bytes"), json.at("index_files"), {}, {}};
+  json.at("settings").get_to(manifest.values.settings);
+  for (const auto& [key, value] : json.at("common").items())
+    manifest.values.common[key] = decode_value(value);
+  bool is_sound = manifest.block_bytes > 0 && manifest.block_bytes % 16 == 0 &&
+                  manifest.block_bytes <= max_block_bytes && manifest.index_files > 0;
+  for (const auto& [name, entry] : json.at("files").items()) {
+    const StoredFile file{entry.at("bytes"), entry.at("header_bytes"), entry.at("header_checksum")};
+    is_sound = is_sound && file.header_bytes >= 0 && file.header_bytes <= file.bytes;
+    manifest.files[plain_file_name(folder, name)] = file;
+  }
+  if (!is_sound || manifest.index_files > std::ssize(manifest.files)) {
+    damaged("'{}' is damaged: a size in it is out of range", (folder / manifest_name).string());
+  }
+  return manifest;
+}
+
+}  // namespace
+
+std::string text_of(const CommonValue& value) {
+  return encode(value).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+void require_replaceable(const fs::path& folder) {
+  if (is_vacant(folder)) return;
+  if (!holds_format(folder, checkpoint_format)) {
+    bad_input("'{}' exists and is not a checkpoint; remove it, or choose another path",
+              folder.string());
+  }
+  std::set<std::string> own_files;
+  for (const auto& entry :
+       parse_checkpoint_manifest(folder, read_checkpoint_manifest(folder)).files) {
+    own_files.insert(entry.first);
+  }
+  require_only(folder, own_files);
+}
+
+void write_checkpoint_manifest(const fs::path& folder, const Manifest& manifest) {
+  Json json{{"ranks", manifest.ranks},
+            {"block_bytes", manifest.block_bytes},
+            {"index_files", manifest.index_files},
+            {"settings", manifest.values.settings},
+            {"common", Json::object()},
+            {"files", Json::object()}};
+  for (const auto& [key, value] : manifest.values.common) json["common"][key] = encode(value);
+  for (const auto& [name, file] : manifest.files) {
+    json["files"][name] = {{"bytes", file.bytes},
+                           {"header_bytes", file.header_bytes},
+                           {"header_checksum", file.header_checksum}};
+  }
+  write_manifest(folder, checkpoint_format, std::move(json));
+}
+
+std::string read_checkpoint_manifest(const fs::path& folder) {
+  return read_manifest(folder, checkpoint_format).dump();
+}
+
+Manifest parse_checkpoint_manifest(const fs::path& folder, const std::string& text) {
+  return decode_manifest(folder, [&] { return decode(folder, Json::parse(text)); });
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+namespace weft::detail {
+
+/// The sizes that saving and loading work in. Tests lower them, alike on all ranks, to reach with a
+/// few bytes and ranks what otherwise takes many.
+struct Granularity {
+  std::int64_t block_bytes = 256 << 10;  ///< Under one checksum. A multiple of 16.
+  std::int64_t chunk_bytes = 1 << 20;    ///< Read and passed on at a time, while in the cache.
+  std::int64_t share_bytes = 4 << 20;    ///< The least that is worth giving to another replica.
+  std::int64_t ranks_per_planner = 64;
+};
+
+inline Granularity& granularity() {
+  static Granularity sizes;
+  return sizes;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "weft/checkpoint/detail/formats/index.hpp"
+#include "weft/checkpoint/detail/formats/manifest.hpp"
+#include "weft/checkpoint/detail/mail.hpp"
+#include "weft/state/detail/contents.hpp"
+#include "weft/state/detail/strided.hpp"
+
+namespace weft::detail {
+
+/// One box of a global tensor that this rank holds, or one object.
+struct Item {
+  std::string_view key;
+  TensorFacts facts;
+  Region box;
+  Strided memory = {};  ///< For an object, its bytes, once it has any.
+  bool is_main = true;
+  bool may_resize = false;
+  SlabStream* stream = nullptr;
+  const ShardedObject* object = nullptr;
+};
+
+/// An Item as a planner sees it.
+struct Claim {
+  int rank = 0;
+  std::int64_t item = 0;
+  Region box;
+  bool is_main = true;
+  bool may_resize = false;
+  bool is_streamed = false;
+};
+
+/// Each item's description, for the planner of its key.
+Mail claims_of(std::span<const Item> items, const Planners& planners);
+
+/// Calls `take` for each description in a planner's mail, in the order of the ranks.
+void for_each_claim(
+    const Mail& mail,
+    const std::function<void(std::string_view, const TensorFacts&, const Claim&)>& take);
+
+/// The part of a streamed item that travels in `round`.
+Region slab_of(const Item& item, std::int64_t round);
+
+/// A State, ready for one save or load: checked, with its factories built, its flat ranges cut into
+/// boxes, and nothing that is non-persistent. Local.
+class Inventory {
+ public:
+  enum class Use { save, load };
+
+  Inventory(const Contents& contents, Use use);
+  Inventory(const Inventory&) = delete;
+  Inventory& operator=(const Inventory&) = delete;
+  ~Inventory() = default;
+
+  [[nodiscard]] bool is_persistent(std::string_view key) const;
+  [[nodiscard]] SharedValues shared_values() const;
+
+  /// The streamed items by key, which is the order that all ranks take their rounds in.
+  [[nodiscard]] std::vector<std::size_t> streams() const;
+
+  /// Gives an object's item room for this many bytes.
+  void make_room(Item& object, std::int64_t bytes);
+
+  /// Hands objects the bytes that were loaded, and lets factories merge their parts.
+  void finish_load() const;
+
+  std::vector<Item> items;
+  std::map<std::string_view, const Variable*> variables;
+  std::map<std::string, std::string> settings;
+
+ private:
+  void add_tensor(const std::string& key, const ShardedTensor& tensor, SlabStream* stream);
+  void add_object(const std::string& key, const ShardedObject& object);
+  void check_unique_keys() const;
+
+  const Contents& contents_;
+  Use use_;
+  std::deque<std::pair<const Factory*, std::vector<Factory::Part>>> built_;
+  std::deque<std::string> object_bytes_;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,95 @@
+#include "weft/checkpoint/detail/loading.hpp"
+
+#include "weft/checkpoint/detail/shared_reads.hpp"
+
+namespace weft::detail {
+namespace {
+
+using Tasks = std::vector<const ReadTask*>;
+using Wanted = std::vector<std::pair<Region, Destination>>;
+
+bool is_for_others(const ReadTask& task, int own_rank) {
+  return std::ranges::any_of(task.demands, [&](const Demand& demand) {
+    return std::ranges::any_of(demand.takers,
+                               [&](const Taker& taker) { return taker.rank != own_rank; });
+  });
+}
+
+Wanted wanted_of(const ReadTask& task, std::span<const Item> items) {
+  Wanted wanted;
+  for (const Demand& demand : task.demands) {
+    for (const Taker& taker : demand.takers) {
+      wanted.emplace_back(demand.box,
+                          destination_in(items[static_cast<std::size_t>(taker.item)], demand.box));
+    }
+  }
+  return wanted;
+}
+
+void read_slab(const Item& slab, const Tasks& tasks, BlockReader& reader, Filler& filler) {
+  for (const ReadTask* whole_task : tasks) {
+    const auto box = intersect(whole_task->box, slab.box);
+    if (!box) continue;
+    ReadTask task = *whole_task;
+    const std::int64_t per_block = reader.block_bytes() / size_of(task.type);
+    task.first_block = position_in(task.box, box->offset) / per_block;
+    task.end_block =
+        position_in(task.box, element_at(*box, volume(box->shape) - 1)) / per_block + 1;
+    filler.read(reader, task, Wanted{{*box, destination_in(slab, *box)}});
+  }
+}
+
+void load_stream(const Item& item, const Tasks& tasks, BlockReader& reader,
+                 DeferredFailure& failure) {
+  Filler filler(false);
+  std::vector<std::byte> bytes;
+  for (std::int64_t round = 0; round < item.stream->rounds(); ++round) {
+    Item slab = item;
+    slab.box = slab_of(item, round);
+    if (item.may_resize) bytes.clear();  // so that what the checkpoint lacks is zero
+    bytes.resize(static_cast<std::size_t>(volume(slab.box.shape) * item.memory.width));
+    slab.memory = row_major(bytes.data(), item.memory.width, slab.box.shape);
+    failure.attempt([&] { read_slab(slab, tasks, reader, filler); });
+    item.stream->load(round, bytes);
+  }
+  item.stream->finish_load();
+}
+
+}  // namespace
+
+void load_items(const Communicator& ranks, const LoadOrders& orders, Inventory& inventory,
+                BlockReader& reader) {
+  std::vector<Item>& items = inventory.items;
+  std::int64_t total = 0;
+  for (const Item& item : items) total += volume(item.box.shape) * item.memory.width;
+  Filler filler(total > beyond_caches);
+  ranks.together([&] {
+    for (const auto& [item, bytes] : orders.object_sizes) inventory.make_room(items[item], bytes);
+    for (const std::size_t item : orders.resized) {
+      if (items[item].stream == nullptr) filler.fill_with_zeros(items[item].memory);
+    }
+  });
+
+  Tasks shared;
+  Tasks own;
+  std::map<std::size_t, Tasks> of_streams;
+  for (const ReadTask& task : orders.tasks) {
+    const auto item = static_cast<std::size_t>(task.demands.front().takers.front().item);
+    if (is_for_others(task, ranks.rank())) {
+      shared.push_back(&task);
+    } else {
+      (items[item].stream != nullptr ? of_streams[item] : own).push_back(&task);
+    }
+  }
+  DeferredFailure failure;
+  share_reads(ranks, shared, items, reader, filler, failure);
+  for (const std::size_t item : inventory.streams()) {
+    if (!orders.skipped.contains(item)) load_stream(items[item], of_streams[item], reader, failure);
+  }
+  failure.attempt([&] {
+    for (const ReadTask* task : own) filler.read(reader, *task, wanted_of(*task, items));
+  });
+  ranks.throw_if_any_failed(failure.get());
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "weft/checkpoint/reader.hpp"
+
+namespace weft {
+
+struct Difference {
+  std::string key;
+  std::string how;  ///< Such as "3 of 40 elements differ, first at [1, 2], by up to 0.5".
+};
+
+/// Compares two checkpoints by the bits of their global values, whatever their sharding.
+/// Collective: the ranks share the work, and all get the result, sorted by key.
+std::vector<Difference> diff_checkpoints(const Communicator& ranks,
+                                         const std::filesystem::path& first,
+                                         const std::filesystem::path& second,
+                                         const ProgressCallback& progress = {});
+
+}  // namespace weft

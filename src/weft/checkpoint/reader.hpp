@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "weft/comm/communicator.hpp"
+#include "weft/state/state.hpp"
+
+namespace weft {
+
+/// What to do about keys that only one side has. They are in the LoadReport in any case.
+enum class Strictness { ignore, warn, error };
+
+/// All ranks give the same.
+struct LoadOptions {
+  /// Keys of the state. If this is not an error, they keep their values.
+  Strictness not_in_checkpoint = Strictness::error;
+
+  /// Keys of the checkpoint that no rank's state has.
+  Strictness not_requested = Strictness::ignore;
+
+  /// Whether a tensor may have another type than it was saved with: floats among themselves,
+  /// complex numbers likewise, and integers where they fit.
+  bool cast = false;
+
+  /// Whether bytes that several ranks need are read by one, and sent to the others.
+  bool share_reads = true;
+};
+
+/// The lists are sorted, and the same on all ranks.
+struct LoadReport {
+  std::vector<std::string> not_in_checkpoint;
+  std::vector<std::string> not_requested;
+
+  /// Objects that were saved on another grid, and keep their values. They are an error when
+  /// `not_in_checkpoint` is, and else always get a warning.
+  std::vector<std::string> on_another_grid;
+
+  std::int64_t bytes_read = 0;  ///< Of tensors and objects, by this rank.
+  std::int64_t files_opened = 0;
+};
+
+struct TensorInfo {
+  std::string key;
+  ElementType type = ElementType::u8;
+  Shape shape;             ///< For objects, of their grid.
+  bool is_object = false;  ///< Whether it is a grid of ShardedObjects.
+  std::int64_t pieces = 0;
+  std::int64_t bytes = 0;
+};
+
+struct CheckpointInfo {
+  std::int64_t version = 0;
+  std::int64_t ranks = 0;  ///< That saved it.
+  std::int64_t files = 0;
+  std::vector<TensorInfo> tensors;  ///< By key.
+  std::map<std::string, CommonValue> common;
+  std::map<std::string, std::string> settings;
+};
+
+/// Gets the bytes that this rank has done so far, and those that it has to do in all.
+using ProgressCallback = std::function<void(std::int64_t, std::int64_t)>;
+
+/// An open checkpoint, whatever ranks and sharding wrote it. Every call is collective, and an Error
+/// is thrown on all ranks.
+class CheckpointReader {
+ public:
+  /// Reads and checks what describes the checkpoint, and none of its values.
+  CheckpointReader(const Communicator& ranks, const std::filesystem::path& folder);
+  CheckpointReader(CheckpointReader&& other) noexcept;
+  CheckpointReader& operator=(CheckpointReader&& other) noexcept;
+  ~CheckpointReader();
+
+  [[nodiscard]] CheckpointInfo info() const;
+
+  /// Fills `state`. It reads only the blocks that some rank needs, and verifies each.
+  ///
+  /// After an `input` Error, such as a setting that differs, the state is unchanged, unless an
+  /// object or a factory refused what it was given. After any other it may be partly loaded.
+  LoadReport load(State& state, const LoadOptions& options = {}) const;
+
+  /// Reads everything, shared out among the ranks, and returns a message for each damaged file.
+  [[nodiscard]] std::vector<std::string> verify(const ProgressCallback& progress = {}) const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace weft

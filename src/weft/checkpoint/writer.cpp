@@ -1,0 +1,176 @@
+#include "weft/checkpoint/writer.hpp"
+
+#include <cstdio>
+#include <future>
+#include <optional>
+
+#include "weft/checkpoint/detail/granularity.hpp"
+#include "weft/checkpoint/detail/shard_writer.hpp"
+#include "weft/core/detail/staging.hpp"
+#include "weft/state/detail/device_memory.hpp"
+
+namespace weft {
+
+namespace fs = std::filesystem;
+using detail::Inventory;
+
+// Threads never communicate. A save in the background has two stages, and the ranks agree on the
+// end of each: all write their files, and then rank 0 writes the manifest and renames the folder.
+struct CheckpointWriter::Impl {
+  enum class Stage { idle, writing, committing };
+
+  explicit Impl(Communicator group) : ranks(std::move(group)) {}
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
+
+  ~Impl() {
+    if (std::uncaught_exceptions() > exceptions_at_start) return;
+    try {
+      advance(true);
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "weft: %s\n", error.what());
+      std::_Exit(EXIT_FAILURE);
+    }
+  }
+
+  /// Checks everything, and then makes the hidden folder.
+  void prepare(const fs::path& folder, const State& state, std::optional<Inventory>& inventory) {
+    advance(true);
+    ranks.together([&] {
+      detail::wait_for_kernels();
+      manifest.values =
+          inventory.emplace(detail::contents_of(state), Inventory::Use::save).shared_values();
+      detail::wait_for_kernels();  // those of the factories
+    });
+    detail::require_same_values(ranks, manifest.values);
+    plan.update(ranks, inventory->items);
+    ranks.on_first_rank([&] {
+      detail::require_replaceable(folder);
+      staged.emplace(fs::absolute(folder));
+    });
+    partial = ranks.broadcast(staged ? staged->path().string() : "");
+  }
+
+  /// Drops the save if it has failed on any rank.
+  void agree(const std::exception_ptr& failure, bool is_of_first_rank = false) {
+    try {
+      if (is_of_first_rank) {
+        ranks.on_first_rank([&] {
+          if (failure) std::rethrow_exception(failure);
+        });
+      } else {
+        ranks.throw_if_any_failed(failure);
+      }
+    } catch (const Error&) {
+      stage = Stage::idle;
+      staged.reset();
+      throw;
+    }
+  }
+
+  void gather_records() {
+    detail::Encoder out;
+    for (const auto& [name, file] : records) {
+      out.text(name).number(file.bytes).number(file.header_bytes).text(file.header_checksum);
+    }
+    manifest.files.clear();
+    for (const std::string& bytes : ranks.gather(out.bytes())) {
+      for (detail::Decoder in(bytes); in.has_more();) {
+        const std::string name(in.text());
+        manifest.files[name] = {in.number(), in.number(), std::string(in.text())};
+      }
+    }
+  }
+
+  void commit() {
+    manifest.ranks = ranks.size();
+    manifest.block_bytes = detail::granularity().block_bytes;
+    manifest.index_files = plan.index_files;
+    detail::write_checkpoint_manifest(partial, manifest);
+    staged->commit();
+    staged.reset();
+  }
+
+  /// Returns whether the save has ended.
+  bool advance(bool waits) {
+    while (stage != Stage::idle) {
+      const bool is_busy =
+          thread.valid() && thread.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+      if (!waits && ranks.any(is_busy)) return false;
+      detail::DeferredFailure failure;
+      if (thread.valid()) failure.attempt([&] { thread.get(); });
+      agree(failure.get(), stage == Stage::committing);
+      stage = stage == Stage::writing ? Stage::committing : Stage::idle;
+      if (stage == Stage::idle) break;
+      gather_records();
+      run_in_background(ranks.rank() == 0, [this] {
+        commit();
+        if (then) then();
+      });
+    }
+    return true;
+  }
+
+  template <class Work>
+  void run_in_background(bool has_work, Work work) {
+    detail::DeferredFailure failure;
+    if (has_work) failure.attempt([&] { thread = std::async(std::launch::async, work); });
+    if (!failure.get()) return;
+    std::promise<void> unstarted;
+    unstarted.set_exception(failure.get());
+    thread = unstarted.get_future();
+  }
+
+  Communicator ranks;
+  detail::SavePlan plan;
+  detail::Snapshot snapshot;
+  detail::Manifest manifest;
+  detail::FileRecords records;
+  std::optional<detail::StagedDirectory> staged;  // rank 0's
+  fs::path partial;
+  std::function<void()> then;
+  Stage stage = Stage::idle;
+  int exceptions_at_start = std::uncaught_exceptions();
+  std::future<void> thread;  // last, so that it is joined before what it uses goes
+};
+
+CheckpointWriter::CheckpointWriter(const Communicator& ranks)
+    : impl_(std::make_unique<Impl>(ranks)) {}
+CheckpointWriter::CheckpointWriter(CheckpointWriter&&) noexcept = default;
+CheckpointWriter& CheckpointWriter::operator=(CheckpointWriter&&) noexcept = default;
+CheckpointWriter::~CheckpointWriter() = default;
+
+void CheckpointWriter::save(const fs::path& folder, const State& state) {
+  std::optional<Inventory> inventory;
+  impl_->prepare(folder, state, inventory);
+  detail::DeferredFailure failure;
+  impl_->records = detail::write_shards(impl_->partial, impl_->plan, *inventory, failure);
+  impl_->agree(failure.get());
+  impl_->gather_records();
+  if (impl_->ranks.rank() == 0) failure.attempt([&] { impl_->commit(); });
+  impl_->agree(failure.get(), true);
+}
+
+void CheckpointWriter::start_save(const fs::path& folder, const State& state,
+                                  std::function<void()> then) {
+  std::optional<Inventory> inventory;
+  impl_->prepare(folder, state, inventory);
+  detail::DeferredFailure failure;
+  impl_->snapshot.capture(impl_->plan, *inventory, failure);
+  impl_->agree(failure.get());
+  impl_->then = std::move(then);
+  impl_->stage = Impl::Stage::writing;
+  impl_->run_in_background(true, [impl = impl_.get()] {
+    impl->records = impl->snapshot.write(impl->partial, impl->plan);
+  });
+}
+
+bool CheckpointWriter::done() {
+  return impl_->advance(false);
+}
+
+void CheckpointWriter::wait() {
+  impl_->advance(true);
+}
+
+}  // namespace weft

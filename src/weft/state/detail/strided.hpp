@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "weft/state/detail/boxes.hpp"
+#include "weft/state/tensor_data.hpp"
+
+namespace weft::detail {
+
+/// Consecutive elements in the row-major order of some array.
+struct Run {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+};
+
+/// An array in memory. Its first element is `origin` bytes from `base`, and need not exist, so this
+/// can describe an array of which a buffer holds only a run.
+struct Strided {
+  std::byte* base = nullptr;
+  std::int64_t origin = 0;
+  std::int64_t width = 1;
+  Extents shape = {};
+  Extents strides = {};  ///< In bytes.
+  bool is_on_device = false;
+
+  /// Of an array that holds `whole`, the elements of `part`.
+  [[nodiscard]] Strided within(const Region& whole, const Region& part) const;
+
+  /// The same elements with as few axes as possible, and at least one.
+  [[nodiscard]] Strided simplified() const;
+
+  [[nodiscard]] std::int64_t offset_of(std::int64_t position) const;
+
+  /// The start of a run that lies without gaps in host memory; else null.
+  [[nodiscard]] std::byte* place_of(Run run) const;
+};
+
+Strided row_major(std::byte* base, std::int64_t width, const Extents& shape);
+Strided strided_of(const TensorData& data);
+
+class DeviceBuffer;
+
+/// Copies that add up to more bytes than this are in bulk.
+inline constexpr std::int64_t beyond_caches = 32 << 20;
+
+/// Copies runs of arrays, on the host or the device, to and from dense host memory. Done on return.
+class Mover {
+ public:
+  /// With `is_bulk`, what it writes on the host goes past the caches.
+  explicit Mover(bool is_bulk = false) : is_bulk_(is_bulk) {}
+
+  void gather(const Strided& array, Run run, std::byte* dense);
+  void scatter(const std::byte* dense, const Strided& array, Run run);
+
+ private:
+  void move(const Strided& array, Run run, std::byte* dense, bool gathers);
+
+  bool is_bulk_;
+  std::shared_ptr<DeviceBuffer> on_device_;
+};
+
+}  // namespace weft::detail

@@ -8,6 +8,7 @@ weft_add_sources(weft_commands
   PLAIN
     bench/checkpoint_command.cpp
     bench/collectives_command.cpp
+    bench/exchange_command.cpp
     bench/measuring.cpp
     ckpt/commands.cpp
     common/comm_options.cpp
@@ -30,6 +31,7 @@ weft_add_sources(weft_commands
   KOKKOS
     bench/checkpoint.cpp
     bench/collectives.cpp
+    bench/exchange.cpp
     train/export.cpp
     train/gradients.cpp
     train/model.cpp

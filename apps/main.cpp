@@ -35,6 +35,8 @@ constexpr std::array commands{
     Command{"", "info", "print versions, placement, groups and NCCL settings", info_command, false},
     Command{"bench", "collectives", "time the collectives on each axis", bench_collectives_command,
             false},
+    Command{"bench", "exchange", "time pulls, pushes and table updates", bench_exchange_command,
+            false},
     Command{"bench", "checkpoint", "time saving and loading", bench_checkpoint_command, false},
 };
 

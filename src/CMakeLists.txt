@@ -71,7 +71,8 @@ weft_add_sources(weft
     weft/data/pack.cpp
     weft/data/tokenizer.cpp
     weft/data/tokens.cpp
-    weft/embedding/detail/row_simd.cpp
+    weft/embedding/detail/lookups_simd.cpp
+    weft/embedding/detail/sums_simd.cpp
     weft/mesh/cost.cpp
     weft/mesh/detail/axes.cpp
     weft/mesh/detail/grid.cpp
@@ -87,11 +88,19 @@ weft_add_sources(weft
     weft/comm/detail/kokkos_session.cpp
     weft/comm/detail/launch.cpp
     weft/data/loader.cpp
+    weft/embedding/detail/courier.cpp
     weft/embedding/detail/grouping.cpp
-    weft/embedding/detail/routes.cpp
+    weft/embedding/detail/keys.cpp
+    weft/embedding/detail/optimizer_state.cpp
+    weft/embedding/detail/pooling.cpp
+    weft/embedding/detail/router_plans.cpp
+    weft/embedding/detail/router_transfers.cpp
     weft/embedding/detail/row_blocks.cpp
     weft/embedding/detail/row_kernels.cpp
-    weft/embedding/detail/transfers.cpp
+    weft/embedding/detail/units.cpp
+    weft/embedding/detail/updater.cpp
+    weft/embedding/exchange.cpp
+    weft/embedding/partition.cpp
     weft/embedding/table.cpp
     weft/mesh/profile.cpp
     weft/state/detail/device_memory.cpp

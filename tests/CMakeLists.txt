@@ -86,7 +86,9 @@ weft_add_suite(checkpoint
 weft_add_suite(checkpoint_faults PLAIN checkpoint/faults_test.cpp support/faults.cpp
                USES ${CMAKE_DL_LIBS})
 weft_add_suite(data PLAIN data/pack_test.cpp data/splitter_test.cpp KOKKOS data/loader_test.cpp)
-weft_add_suite(embedding KOKKOS embedding/grouping_test.cpp embedding/table_test.cpp)
+weft_add_suite(embedding PLAIN embedding/torch_cases.cpp
+  KOKKOS embedding/exchange_test.cpp embedding/grouping_test.cpp embedding/table_test.cpp)
+target_compile_definitions(test_embedding_plain PRIVATE WEFT_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 weft_add_suite(apps PLAIN apps/options_test.cpp
                KOKKOS apps/export_test.cpp apps/gradients_test.cpp apps/sampler_test.cpp
                USES weft_command_headers)
@@ -130,6 +132,7 @@ function(weft_pass_to_cli_tests macro target)
 endfunction()
 weft_pass_to_cli_tests(WEFT_PROGRAM weft_cli)
 weft_pass_to_cli_tests(WEFT_EXAMPLE resumable_job)
+weft_pass_to_cli_tests(WEFT_RECOMMENDER recommender)
 weft_pass_to_cli_tests(WEFT_FAULTS weft_test_faults)
 weft_pass_to_cli_tests(WEFT_MISBEHAVING misbehaving)
 

@@ -36,8 +36,9 @@ std::optional<fs::path> newest_in(const fs::path& series) {
 
 fs::path checkpoint_at(const fs::path& path) {
   std::error_code ignored;
-  if (!fs::is_directory(path, ignored) || fs::exists(path / "manifest.json", ignored) ||
-      fs::exists(path / "index-0.bin", ignored))
+  if (!fs::is_directory(path, ignored))
+    bad_input("'{}' does not exist, or is not a folder; check the path", path.string());
+  if (fs::exists(path / "manifest.json", ignored) || fs::exists(path / "index-0.bin", ignored))
     return path;
   for (const fs::path& series : {path, path / "checkpoints"}) {
     if (const auto newest = newest_in(series)) return *newest;

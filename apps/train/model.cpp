@@ -18,8 +18,9 @@ Table make_table(const Mesh& mesh, std::int64_t words, const Recipe& recipe,
            .dim = static_cast<int>(recipe.dim),
            .replicas = mesh["dp"],
            .initial_range = initial_range,
-           .seed = static_cast<std::uint64_t>(recipe.seed)},
-          {.rate = static_cast<float>(recipe.rate), .epsilon = damping}};
+           .seed = static_cast<std::uint64_t>(recipe.seed),
+           .precision = Precision::by_step},
+          RowwiseAdagrad{.rate = static_cast<float>(recipe.rate), .epsilon = damping}};
 }
 
 }  // namespace

@@ -119,6 +119,31 @@ TEST_F(Checkpoint, AStackOfLayersIsOnePieceInOneFile) {
   EXPECT_EQ(names_in(path).size(), info.files);
 }
 
+TEST_F(Checkpoint, AReplicatedStackIsNotDealtOutLayerByLayer) {
+  std::vector<int> layer(4);
+  State state;
+  for (int index = 0; index < 30; ++index) {
+    state.add("w", ShardedTensor::from_rank_offsets(layer, {{0, index, 30}},
+                                                    {.replica_id = rank, .prepended_axes = 1}));
+  }
+  save_checkpoint(world(), path, state);
+  EXPECT_EQ(names_in(path).size(), 3);
+}
+
+TEST_F(Checkpoint, AFileThatVanishesBeforeTheCommitIsAnErrorAndReadersTouchNothing) {
+  SampleState sample;
+  CheckpointWriter writer(world());
+  writer.start_save(path, sample.at(1));
+  EXPECT_TRUE(
+      fails_with(Kind::input, {"does not exist"}, [&] { CheckpointReader(world(), path); }));
+  tamper([&] {
+    const fs::path index = folder / names_in(folder.path()).at(0) / "index-0.bin";
+    while (!fs::remove(index)) std::this_thread::yield();
+  });
+  EXPECT_TRUE(fails_with(Kind::io, {"index-0.bin", "cannot see it"}, [&] { writer.wait(); }));
+  EXPECT_FALSE(fs::exists(path));
+}
+
 TEST_F(Checkpoint, APlanIsKeptUntilSomeRanksDescriptionChanges) {
   SampleState sample;
   detail::SavePlan plan;

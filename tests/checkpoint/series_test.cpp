@@ -74,6 +74,28 @@ TEST_F(Series, FallsBackFromADamagedCheckpointAndKeepsIt) {
             (Names{".lock", "step-1", "step-2", "step-2.damaged", "step-3.damaged"}));
 }
 
+TEST_F(Series, NeverRemovesOtherFiles) {
+  save({1});
+  (void)folder.with_file("step-1/scores.json", "{}");
+  save({2, 3}, 1);
+  EXPECT_EQ(names_in(folder.path()), (Names{".lock", "step-1", "step-3"}));
+}
+
+TEST_F(Series, DoesNotGoOnWithWhatADamagedCheckpointLeftInTheState) {
+  save({1});
+  std::vector<int> average(4);
+  sample.state.add(
+      "average", ShardedTensor::from_rank_offsets(average, {{0, world().rank(), world().size()}}));
+  save({2});
+  damage("step-2");
+  Checkpoints checkpoints(mesh, folder.path());
+  const auto restore = [&] {
+    return checkpoints.restore_latest(sample.state, {.not_in_checkpoint = Strictness::ignore});
+  };
+  EXPECT_TRUE(fails_with(Kind::damaged, {"'average'", "start the job again"}, restore));
+  EXPECT_EQ(restore(), 1);
+}
+
 TEST_F(Series, NeverStartsAfreshOverDamage) {
   save({1});
   damage("step-1");

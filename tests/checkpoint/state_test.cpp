@@ -141,6 +141,8 @@ TEST_F(States, AFactoryBuildsAndMergesAsInMegatronsTest) {
   std::ranges::fill(level1, 50);
   load(state);
   EXPECT_EQ(level1, (std::vector{2, 3, 4}));
+  load({{"absent", Factory{level1, build, merge}}}, {.not_in_checkpoint = Strictness::ignore});
+  EXPECT_EQ(level1, (std::vector{2, 3, 4})) << "nothing was loaded, so nothing is merged";
 }
 
 /// Tensor-parallel rank `index` of `count` holds its gate rows above its up rows, while the global

@@ -56,6 +56,12 @@ TEST_F(Reports, AskingForABackEndThatIsAbsentIsAnError) {
   EXPECT_TRUE(fails(run(2, {"info", "--backend", "nccl"}), 2, {"no NCCL back end"}));
 }
 
+TEST_F(Reports, BenchExchangeChecksItsRowsAndCountsAllocations) {
+  const Outcome outcome = run(3, {"bench", "exchange", "--rows", "9000", "--dim", "8", "--ids",
+                                  "5000", "--zipf", "1.05", "--rounds", "2"});
+  EXPECT_TRUE(mentions(outcome.out, {"pooled bags", "allocated 0 Views"})) << outcome.err;
+}
+
 TEST_F(Reports, BenchTimesAndChecksEachAxisAndSize) {
   const Outcome outcome = run(4, {"bench", "collectives", "--mesh", "dp=2,tp=2", "--min-bytes",
                                   "1K", "--max-bytes", "4KiB", "--rounds", "1", "--json"});

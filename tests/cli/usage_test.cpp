@@ -115,6 +115,20 @@ TEST_F(Usage, TheExampleRunsAndRestoresOnOtherRanks) {
   EXPECT_EQ(Job(2, {corpus, out}, {}, WEFT_EXAMPLE).wait().out, first.out);
 }
 
+TEST_F(Usage, TheRecommenderLearnsAndResumesOnAnotherMeshWithTheSameBits) {
+  const auto loss_after = [&](int ranks, const fs::path& place, const char* steps,
+                              const char* mesh) {
+    const Outcome outcome = Job(ranks, {place, steps, mesh}, {}, WEFT_RECOMMENDER).wait();
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return std::stod(outcome.out.substr(5));
+  };
+  EXPECT_GT(loss_after(4, out, "1", "dp=2,ep=2"), 0.2);
+  (void)loss_after(3, out, "40", "dp=1,ep=3");
+  EXPECT_LT(loss_after(2, out, "100", "dp=2,ep=1"), 0.001);
+  (void)loss_after(1, folder / "alone", "100", "dp=1,ep=1");
+  EXPECT_EQ(run(no_launcher, {"ckpt", "diff", out, folder / "alone"}).status, 0);
+}
+
 TEST_F(Usage, HelpAndMistakesComeOnceWithTheirStatus) {
   for (const Words& command : {Words{}, {"train"}, {"neighbors"}, {"data", "pack"}}) {
     const Outcome help = run(2, command + Words{"--help"});

@@ -2,175 +2,309 @@
 
 #include <cmath>
 #include <limits>
-#include <map>
 #include <numeric>
 
-#include "support/ranks.hpp"
+#include "embedding/plain_table.hpp"
+#include "embedding/sharing.hpp"
+#include "embedding/torch_cases.hpp"
 #include "support/views.hpp"
 #include "weft/checkpoint/checkpoint.hpp"
-#include "weft/embedding/detail/row_blocks.hpp"
-#include "weft/mesh/mesh.hpp"
 
 namespace weft::test {
 namespace {
 
-using Ids = std::vector<std::int64_t>;
+using Numbers = std::vector<std::int64_t>;
 using Floats = std::vector<float>;
 
 constexpr RowwiseAdagrad adagrad{.rate = 0.1F, .epsilon = 1e-30F};
 
-Floats all_rows(Table& table) {
-  Ids ids(static_cast<std::size_t>(table.rows()));
+const std::vector<Optimizer> optimizers{
+    Sgd{0.01F},
+    adagrad,
+    Adagrad{.rate = 0.1F, .epsilon = 0.05F, .rate_decay = 0.5F},
+    Adagrad{.rate = 0.1F, .epsilon = 0.05F, .averages = true, .has_epsilon_under_root = true},
+    Adam{.rate = 0.1F, .epsilon = 0.05F},
+    Adam{.rate = 0.1F, .beta2 = 0.99, .epsilon = 0.05F, .averages = true, .counts_by_row = true}};
+
+Vector<std::int64_t> ids_below(std::int64_t count) {
+  Numbers ids(static_cast<std::size_t>(count));
   std::iota(ids.begin(), ids.end(), 0);
-  const Plan plan = table.plan(to_space(ids));
+  return to_space(ids);
+}
+
+Floats all_rows(Table& table) {
+  const Plan plan = table.plan(ids_below(table.rows()));
   return to_host(table.lookup(plan));
 }
 
-/// The ids and gradients of one step, over all ranks. Low ids are frequent.
-struct Step {
-  Step(Dice& dice, const TableOptions& shape, float scale = 1) : dim(shape.dim) {
-    for (int count = dice.below(200); count > 0; --count) {
-      ids.push_back(dice.below(1 + dice.below(shape.rows)));
-      for (int column = 0; column < dim; ++column) gradients.push_back(scale * dice.signed_unit());
-    }
-  }
+void expect_near(const Floats& actual, const std::vector<double>& expected, double tolerance) {
+  ASSERT_EQ(actual.size(), expected.size());
+  for (std::size_t at = 0; at < actual.size(); ++at)
+    ASSERT_NEAR(actual[at], expected[at], tolerance) << at;
+}
 
-  /// Deals the ids out at random, so that some ranks may get none.
-  void apply(Table& table, const Communicator& ranks, std::uint64_t seed) const {
-    Dice dice(seed);
-    const int takers = 1 + dice.below(ranks.size());
-    Ids my_ids;
-    Floats mine;
-    for (std::ptrdiff_t at = 0; at < std::ssize(ids); ++at) {
-      if (ranks.size() - 1 - dice.below(takers) != ranks.rank()) continue;
-      my_ids.push_back(ids[static_cast<std::size_t>(at)]);
-      mine.insert(mine.end(), gradients.begin() + at * dim, gradients.begin() + (at + 1) * dim);
-    }
-    table.update(table.plan(to_space(my_ids)), to_space(mine, dim));
-  }
+/// One lookup of a step, over all ranks: of plain ids, or of bags. Low ids are frequent.
+struct Lookup {
+  struct Bag {
+    Numbers ids;
+    Floats weights;
+    Floats gradient;
+  };
 
-  int dim;
-  Ids ids;
-  Floats gradients;
-};
-
-/// Row-wise Adagrad in one process, in doubles.
-struct PlainTable {
-  void apply(const Step& step) {
-    const auto dim = static_cast<std::size_t>(step.dim);
-    std::map<std::size_t, std::vector<double>> sums;
-    for (std::size_t at = 0; at < step.gradients.size(); ++at) {
-      auto& sum = sums.try_emplace(static_cast<std::size_t>(step.ids[at / dim]), dim).first->second;
-      sum[at % dim] += step.gradients[at];
-    }
-    for (const auto& [row, sum] : sums) {
-      squares[row] += std::inner_product(sum.begin(), sum.end(), sum.begin(), 0.0) / step.dim;
-      for (std::size_t column = 0; column < dim; ++column) {
-        weights[row * dim + column] -=
-            adagrad.rate * sum[column] / (std::sqrt(squares[row]) + adagrad.epsilon);
+  Lookup(Dice& dice, const TableOptions& shape, float scale)
+      : is_pooled(dice.below(2) == 0),
+        is_weighted(is_pooled && dice.below(2) == 0),
+        pooling(is_pooled && dice.below(2) == 0 ? Pooling::mean : Pooling::sum),
+        bags(dice.below(std::size_t{60})) {
+    for (Bag& bag : bags) {
+      for (int count = is_pooled ? dice.below(6) : 1; count > 0; --count) {
+        bag.ids.push_back(dice.below(1 + dice.below(shape.rows)));
+        bag.weights.push_back(is_weighted ? dice.signed_unit() : 1);
       }
+      while (std::ssize(bag.gradient) < shape.dim)
+        bag.gradient.push_back(scale * dice.signed_unit());
     }
   }
 
-  std::vector<double> weights;
-  std::map<std::size_t, double> squares = {};
+  [[nodiscard]] double factor(const Bag& bag, std::size_t at) const {
+    return bag.weights[at] / (pooling == Pooling::mean ? static_cast<double>(bag.ids.size()) : 1);
+  }
+
+  bool is_pooled;
+  bool is_weighted;
+  Pooling pooling;
+  std::vector<Bag> bags;
 };
+
+/// A rank's part of a Lookup. The bags are dealt out at random, so that some ranks may get none.
+struct Share {
+  Share(const Lookup& lookup, Table& table, const Communicator& ranks, Dice& dice) {
+    const int takers = 1 + dice.below(ranks.size());
+    Numbers ids;
+    Numbers offsets{0};
+    Floats weights;
+    Floats rows;
+    for (const Lookup::Bag& bag : lookup.bags) {
+      if (ranks.size() - 1 - dice.below(takers) != ranks.rank()) continue;
+      own.push_back(&bag);
+      ids.insert(ids.end(), bag.ids.begin(), bag.ids.end());
+      offsets.push_back(std::ssize(ids));
+      weights.insert(weights.end(), bag.weights.begin(), bag.weights.end());
+      rows.insert(rows.end(), bag.gradient.begin(), bag.gradient.end());
+    }
+    plan = table.plan(to_space(ids));
+    bags = {to_space(offsets), lookup.pooling, to_space(lookup.is_weighted ? weights : Floats())};
+    gradients = to_space(rows, table.dim());
+  }
+
+  std::vector<const Lookup::Bag*> own;
+  std::optional<Plan> plan;
+  Bags bags;
+  Matrix<float> gradients;
+};
+
+using Step = std::vector<Lookup>;
+
+std::vector<Step> random_steps(Dice& dice, const TableOptions& options, const Floats& scales) {
+  std::vector<Step> steps;
+  for (const float scale : scales) {
+    Step& step = steps.emplace_back();
+    for (int count = std::array{0, 1, 1, 1, 2, 3}.at(dice.below(6U)); count > 0; --count)
+      step.emplace_back(dice, options, scale);
+  }
+  return steps;
+}
+
+void take(const Step& step, Table& table, const Communicator& ranks, Dice& dice) {
+  for (const Lookup& lookup : step) {
+    const Share share(lookup, table, ranks, dice);
+    lookup.is_pooled ? table.accumulate(*share.plan, share.bags, share.gradients)
+                     : table.accumulate(*share.plan, share.gradients);
+  }
+  table.step();
+}
+
+void take(const Step& step, PlainTable& table) {
+  for (const Lookup& lookup : step) {
+    for (const Lookup::Bag& bag : lookup.bags) {
+      for (std::size_t at = 0; at < bag.ids.size(); ++at)
+        table.add(bag.ids[at], bag.gradient.data(), lookup.factor(bag, at));
+    }
+  }
+  table.step();
+}
 
 TableOptions random_options(Dice& dice) {
   const std::vector<int> dims{1, 3, 8, 16, 20, 47, 128, 150};
-  return {.rows = 1 + dice.below(dice.below(2) == 0 ? 4 : 300),
+  return {.rows = 1 + dice.below(dice.below(2) == 0 ? 4 : 100),
           .dim = dims[dice.below(dims.size())],
-          .seed = dice.below(std::uint64_t{1000})};
+          .seed = dice.below(std::uint64_t{1000}),
+          .precision = dice.below(3) == 0 ? Precision::by_step : Precision::by_row};
 }
 
-Table table_on(const Communicator& ranks, int copies, TableOptions options) {
+/// With random replicas and a random partition.
+Table table_on(const Communicator& ranks, Dice& dice, TableOptions options,
+               const Optimizer& optimizer) {
+  int copies = 1 + dice.below(ranks.size());
+  while (ranks.size() % copies != 0) --copies;
   const Mesh mesh(ranks, {{"dp", copies}, {"ep", rest}});
+  std::int64_t rows = options.rows;
+  for (const TableOptions::Member& member : options.members) rows += member.rows;
   options.replicas = mesh["dp"];
-  return {mesh["ep"], options, adagrad};
+  options.partition = random_partition(dice, rows, mesh["ep"].size());
+  return {mesh["ep"], options, optimizer};
 }
 
-Floats trained(const Communicator& ranks, int copies, const TableOptions& options,
-               const std::vector<Step>& steps) {
-  Table table = table_on(ranks, copies, options);
-  std::uint64_t seed = options.seed;
-  for (const Step& step : steps) step.apply(table, ranks, ++seed);
+Floats trained(const Communicator& ranks, Dice dice, const TableOptions& options,
+               const Optimizer& optimizer, const std::vector<Step>& steps) {
+  Table table = table_on(ranks, dice, options, optimizer);
+  for (const Step& step : steps) take(step, table, ranks, dice);
   return all_rows(table);
 }
 
 class Tables : public ::testing::Test {
  protected:
   const Communicator alone = world().split(world().rank(), 0, "alone");
+  const bool is_last = world().rank() == world().size() - 1;
+  const SharedFolder folder;
 };
 
-TEST_F(Tables, LookUpRowsInTheOrderAskedWithRepeats) {
-  const TableOptions options{.rows = 10, .dim = 2, .initial_range = 0.5F, .seed = 3};
-  Table table(world(), options, adagrad);
-  const Ids ids = world().rank() == 1 ? Ids{} : Ids{7, 0, 4, 7, 3, 9};
-  Floats expected;
-  for (const std::int64_t id : ids) {
-    for (const std::int64_t position : {2 * id, 2 * id + 1}) {
-      expected.push_back(Random(3).uniform(static_cast<std::uint64_t>(position)) - 0.5F);
+TEST_F(Tables, LookUpRowsInTheOrderAskedWithRepeatsAndRoundThemAllForTheWire) {
+  const Numbers ids = world().rank() == 1 ? Numbers{} : Numbers{7, 0, 4, 7, 3, 9};
+  for (const ElementType wire : {ElementType::f32, ElementType::f16, ElementType::bf16}) {
+    const Nodes nodes(wire == ElementType::f16 ? 3 : 1);
+    Table table(world(), {.rows = 10, .dim = 19, .initial_range = 0.5F, .seed = 3, .wire = wire},
+                adagrad);
+    Floats expected;
+    for (std::size_t at = 0; at < 19 * ids.size(); ++at) {
+      const float value =
+          Random(3).uniform(static_cast<std::uint64_t>(ids[at / 19]) * 19 + at % 19) - 0.5F;
+      const auto rounded = wire == ElementType::f16 ? static_cast<float>(Float16(value))
+                                                    : static_cast<float>(BFloat16(value));
+      expected.push_back(wire == ElementType::f32 ? value : rounded);
     }
+    const Plan plan = table.plan(to_space(ids));
+    const Plan other =
+        table.plan(to_space(Numbers{1}));  // must not take over the first one's buffers
+    EXPECT_EQ(plan.size(), std::ssize(ids));
+    for_each_simd([&] { EXPECT_EQ(to_host(table.lookup(plan)), expected); });
   }
-  const Plan plan = table.plan(to_space(ids));
-  const Plan other = table.plan(to_space(Ids{1}));  // must not take over the first one's buffers
-  EXPECT_EQ(plan.size(), std::ssize(ids));
-  for_each_simd([&] { EXPECT_EQ(to_host(table.lookup(plan)), expected); });
 }
 
-TEST_F(Tables, FollowAdagradForGradientsOfAnyMagnitude) {
-  for (std::uint64_t seed = 0; seed < 12; ++seed) {
+TEST_F(Tables, PoolBagsAndGiveTheGradientsOfTheirWeights) {
+  for (std::uint64_t seed = 0; seed < 24; ++seed) {
+    SCOPED_TRACE(seed);
     Dice dice(seed);
+    const Nodes nodes(1 + dice.below(3));
     const TableOptions options = random_options(dice);
-    const float scale = std::pow(10.0F, static_cast<float>(dice.below(20) - 12));
-    const Floats start = trained(alone, 1, options, {});
-    PlainTable plain{{start.begin(), start.end()}};
-    std::vector<Step> steps;
-    for (int count = 0; count < 3; ++count) plain.apply(steps.emplace_back(dice, options, scale));
-    const Floats actual = trained(world(), 1, options, steps);
-    for (std::size_t at = 0; at < actual.size(); ++at) {
-      ASSERT_NEAR(actual[at], plain.weights[at], 2e-6) << "seed " << seed << ", scale " << scale;
+    Table table = table_on(world(), dice, options, adagrad);
+    const Floats rows = all_rows(table);
+    const Lookup lookup(dice, options, 1);
+    const Share share(lookup, table, world(), dice);
+    const auto dim = static_cast<std::size_t>(options.dim);
+    std::vector<double> pooled;
+    std::vector<double> of_weights;
+    for (const Lookup::Bag* bag : share.own) {
+      pooled.resize(pooled.size() + dim);
+      for (std::size_t at = 0; at < bag->ids.size(); ++at) {
+        const float* const row = &rows[static_cast<std::size_t>(bag->ids[at]) * dim];
+        for (std::size_t column = 0; column < dim; ++column)
+          pooled[pooled.size() - dim + column] += lookup.factor(*bag, at) * row[column];
+        of_weights.push_back(std::inner_product(row, row + dim, bag->gradient.begin(), 0.0) *
+                             lookup.factor(*bag, at) / bag->weights[at]);
+      }
+    }
+    const Floats first = to_host(table.pool(*share.plan, share.bags));
+    expect_near(first, pooled, 1e-6);
+    for_each_simd([&] {
+      EXPECT_TRUE(to_host(table.pool(*share.plan, share.bags)) == first);
+      expect_near(to_host(table.weight_gradients(*share.plan, share.bags, share.gradients)),
+                  of_weights, 1e-6);
+    });
+  }
+}
+
+TEST_F(Tables, MatchPyTorchsOptimizers) {
+  const TorchCases torch;
+  for (const TorchCases::Case& given : torch.cases) {
+    SCOPED_TRACE(given.name);
+    Table table(world(), {.rows = 11, .dim = 5}, given.optimizer);
+    const auto own_part = [&](const auto& all, std::size_t width) {
+      std::decay_t<decltype(all)> own;
+      for (std::size_t at = 0; at < all.size(); ++at) {
+        if (static_cast<int>(at / width) % world().size() == world().rank()) own.push_back(all[at]);
+      }
+      return own;
+    };
+    Kokkos::deep_copy(table.local_weights(), to_space(own_part(torch.initial, 5), 5));
+    for (std::size_t step = 0; step < torch.ids.size(); ++step) {
+      table.update(table.plan(to_space(own_part(torch.ids[step], 1))),
+                   to_space(own_part(torch.gradients[step], 5), 5));
+      expect_near(all_rows(table), {given.weights[step].begin(), given.weights[step].end()}, 1e-6);
+    }
+    save_checkpoint(world(), folder / "c", {{"t", table}});
+    for (const auto& [name, expected] : given.state) {
+      Floats stored(expected.size());
+      State state{{"t." + name, ShardedTensor::from_rank_offsets({stored.data(), {11, 5}}, {})}};
+      load_checkpoint(world(), folder / "c", state);
+      for (std::size_t at = 0; at < stored.size(); ++at)
+        EXPECT_NEAR(stored[at], expected[at], 1e-6 * (1 + std::abs(expected[at])));
     }
   }
 }
 
-TEST_F(Tables, HaveTheSameBitsOnAnyMeshAndAnySimdWidth) {
-  for (std::uint64_t seed = 0; seed < 10; ++seed) {
+TEST_F(Tables, FollowEveryOptimizerAndHaveTheSameBitsOnAnyMeshAndSimdWidth) {
+  for (std::uint64_t seed = 0; seed < 18; ++seed) {
+    SCOPED_TRACE(seed);
     Dice dice(seed + 100);
+    const Optimizer& optimizer = optimizers[seed % optimizers.size()];
     const TableOptions options = random_options(dice);
-    const std::vector<Step> steps{{dice, options}, {dice, options, 100}, {dice, options, 0}};
-    const Floats expected = trained(alone, 1, options, steps);
-    for (int copies = 1; copies <= world().size(); ++copies) {
-      if (world().size() % copies != 0) continue;
-      for_each_simd([&] {
-        EXPECT_TRUE(trained(world(), copies, options, steps) == expected)
-            << "seed " << seed << ", " << copies << " copies";
-      });
-    }
+    const std::vector<Step> steps = random_steps(dice, options, {1, 4, 0, 0.5F});
+    PlainTable plain(trained(alone, dice, options, optimizer, {}), options.dim, optimizer);
+    for (const Step& step : steps) take(step, plain);
+    const Floats expected = trained(alone, dice, options, optimizer, steps);
+    expect_near(expected, plain.weights, 2e-5);
+    for_each_simd([&] {
+      EXPECT_TRUE(trained(world(), Dice(dice.below(std::uint64_t{9999})), options, optimizer,
+                          steps) == expected);
+    });
   }
+}
+
+TEST_F(Tables, EachRowKeepsItsPrecisionBesideRowsOfAnyOtherMagnitude) {
+  Table table(world(), {.rows = 5, .dim = 2, .initial_range = 0.0F}, Sgd{1});
+  const Floats gradients{3e9F,     -1e9F,    1.1F,     0.3F,     1.1e-9F,
+                         -0.3e-9F, 1.1e-18F, 0.3e-18F, 1.1e-27F, -0.3e-27F};
+  table.update(table.plan(ids_below(5)), to_space(gradients, 2));
+  const Floats rows = all_rows(table);
+  for (std::size_t at = 0; at < rows.size(); ++at)
+    EXPECT_FLOAT_EQ(rows[at], -gradients[at] * static_cast<float>(world().size()));
 }
 
 TEST_F(Tables, ManyEqualGradientsCannotOverflow) {
   constexpr std::size_t each = 1 << 15;
-  Table table(world(), {.rows = 1, .dim = 1, .initial_range = 0.0F}, {.rate = 1, .epsilon = 1e9F});
-  const float largest = std::nextafter(2.0F, 0.0F);
-  table.update(table.plan(to_space(Ids(each))), to_space(Floats(each, largest), 1));
-  const double sum = 2.0 * each * world().size();
-  EXPECT_NEAR(all_rows(table).at(0), -sum / (sum + 1e9), 1e-9);
+  Table table(world(), {.rows = 1, .dim = 1, .initial_range = 0.0F}, Sgd{1});
+  table.update(table.plan(to_space(Numbers(each))),
+               to_space(Floats(each, std::nextafter(2.0F, 0.0F)), 1));
+  EXPECT_FLOAT_EQ(all_rows(table).at(0), -2.0F * each * static_cast<float>(world().size()));
 }
 
-TEST_F(Tables, BadIdsAndGradientsFailOnAllRanksAndChangeNothing) {
-  const int copies = world().size() == 4 ? 2 : 1;
-  Table table = table_on(world(), copies, {.rows = 10, .dim = 100});
+TEST_F(Tables, BadIdsBagsAndGradientsFailOnAllRanksAndChangeNothing) {
+  Dice dice(1);
+  Table table = table_on(world(), dice, {.rows = 10, .dim = 100}, adagrad);
   const Floats before = all_rows(table);
-  const bool is_last = world().rank() == world().size() - 1;
+  const auto refuses = [](Phrases phrases, const std::function<void()>& work) {
+    return fails_with(Kind::input, phrases, work);
+  };
   for (const std::int64_t id : {-1, 10}) {
-    EXPECT_TRUE(fails_with(Kind::input, {"id " + std::to_string(id), "position 1", "0 to 9"}, [&] {
-      (void)table.plan(to_space(Ids{0, is_last ? id : 1}));
+    EXPECT_TRUE(refuses({"id " + std::to_string(id), "position 1", "0 to 9"}, [&] {
+      (void)table.plan(to_space(Numbers{0, is_last ? id : 1}));
     }));
   }
 
-  const Plan plan = table.plan(to_space(Ids{5}));
+  const Plan plan = table.plan(to_space(Numbers{5}));
+  const auto ones = to_space(Floats(100, 1), 100);
+  const auto one_bag = to_space(Numbers{0, 1});
   for_each_simd([&] {
     for (const float bad : {std::nanf(""), -std::numeric_limits<float>::infinity(), 0x1p32F}) {
       for (const std::size_t column : {std::size_t{0}, std::size_t{99}}) {
@@ -179,109 +313,139 @@ TEST_F(Tables, BadIdsAndGradientsFailOnAllRanksAndChangeNothing) {
         EXPECT_TRUE(fails_with(Kind::numeric, {"limit is 2^32"},
                                [&] { table.update(plan, to_space(gradient, 100)); }));
       }
+      EXPECT_TRUE(fails_with(Kind::numeric, {"limit is 2^32"}, [&] {
+        table.update(plan, {one_bag, Pooling::sum, to_space(Floats{is_last ? bad : 1})}, ones);
+      }));
     }
   });
-  EXPECT_TRUE(fails_with(Kind::input, {"2 x 100; give 1 x 100"},
-                         [&] { table.update(plan, to_space(Floats(is_last ? 200 : 100), 100)); }));
-  const Plan pair = table.plan(to_space(Ids{1, 2}));
+  EXPECT_TRUE(refuses({"2 x 100; give 1 x 100"},
+                      [&] { table.update(plan, to_space(Floats(is_last ? 200 : 100), 100)); }));
+  EXPECT_TRUE(refuses({"offset 1 of the bags is 2"}, [&] {
+    (void)table.pool(plan, {to_space(Numbers{0, is_last ? 2 : 1})});
+  }));
+  EXPECT_TRUE(refuses({"offset 2 of the bags is 0"}, [&] {
+    table.update(plan, {to_space(Numbers{0, 1, 0, 1})}, ones);
+  }));
+  EXPECT_TRUE(refuses({"2 weights"}, [&] {
+    (void)table.pool(plan, {one_bag, Pooling::sum, to_space(Floats(2))});
+  }));
+  const Plan pair = table.plan(to_space(Numbers{1, 2}));
   const auto wide = to_space(Floats(400), 200);
-  EXPECT_TRUE(fails_with(Kind::input, {"gaps between their rows"}, [&] {
+  EXPECT_TRUE(refuses({"gaps between their rows"}, [&] {
     table.update(pair, Kokkos::subview(wide, Kokkos::ALL, std::pair(0, 100)));
   }));
   if (world().size() > 1) {
+    if (is_last) table.accumulate(plan, ones);
+    EXPECT_TRUE(refuses({"different plans"}, [&] { table.step(); }));
     table.set_rate(is_last ? 0.5F : 0.25F);
-    EXPECT_TRUE(fails_with(Kind::input, {"rates from 0.25 to 0.5"},
-                           [&] { table.update(plan, to_space(Floats(100, 1), 100)); }));
+    EXPECT_TRUE(refuses({"rates from 0.25 to 0.5"}, [&] { table.update(plan, ones); }));
   }
   Table other(world(), {.rows = 10, .dim = 100}, adagrad);
-  EXPECT_TRUE(fails_with(Kind::input, {"another table"}, [&] { (void)other.pull(plan); }));
+  EXPECT_TRUE(refuses({"another table"}, [&] { (void)other.lookup(plan); }));
   EXPECT_EQ(all_rows(table), before);
 }
 
 TEST_F(Tables, BadOptionsAreNamed) {
-  const auto refuses = [](Phrases phrases, const TableOptions& options, RowwiseAdagrad optimizer) {
+  const auto refuses = [](Phrases phrases, const TableOptions& options,
+                          const Optimizer& optimizer = adagrad) {
     return fails_with(Kind::input, phrases, [&] { Table(world(), options, optimizer); });
   };
-  EXPECT_TRUE(refuses({"rows is 0"}, {.dim = 1}, adagrad));
-  EXPECT_TRUE(refuses({"dim is 4097"}, {.rows = 1, .dim = 4097}, adagrad));
-  EXPECT_TRUE(refuses({"epsilon is 0"}, {.rows = 1, .dim = 1}, {.epsilon = 0}));
+  EXPECT_TRUE(refuses({"rows is 0"}, {.dim = 1}));
+  EXPECT_TRUE(refuses({"dim is 4097"}, {.rows = 1, .dim = 4097}));
+  EXPECT_TRUE(refuses({"epsilon is 0"}, {.rows = 1, .dim = 1}, Adagrad{.epsilon = 0}));
+  EXPECT_TRUE(refuses({"a beta is 1"}, {.rows = 1, .dim = 1}, Adam{.beta2 = 1}));
+  EXPECT_TRUE(refuses({"wire is I8"}, {.rows = 1, .dim = 1, .wire = ElementType::i8}));
+  EXPECT_TRUE(refuses({"named 'a'"}, {.dim = 1, .members = {{"a", 1}, {"a", 2}}}));
+  EXPECT_TRUE(
+      refuses({"partition has 2 rows"},
+              {.rows = 1, .dim = 1, .partition = Partition::by_remainder(2, world().size())}));
   if (world().size() == 1) return;
-  EXPECT_TRUE(refuses({"rows 2", "rows 1"}, {.rows = 1 + world().rank(), .dim = 1}, adagrad));
+  EXPECT_TRUE(refuses({"rows 2", "rows 1"}, {.rows = 1 + world().rank(), .dim = 1}));
 }
 
-TEST_F(Tables, ResumeFromACheckpointOnAnyOtherMesh) {
-  const SharedFolder folder;
-  for (std::uint64_t seed = 0; seed < 10; ++seed) {
+TEST_F(Tables, ResumeFromACheckpointOnAnyOtherMeshAndPartition) {
+  const std::int64_t usual_slab = std::exchange(detail::slab_bytes(), 700);
+  for (std::uint64_t seed = 0; seed < 18; ++seed) {
     Dice dice(seed + 200);
+    const Optimizer& optimizer = optimizers[seed % optimizers.size()];
     const TableOptions options = random_options(dice);
-    const std::vector<Step> steps{{dice, options}, {dice, options}};
-    const Floats expected = trained(alone, 1, options, steps);
-    for (const bool is_first_half : {true, false}) {
-      const int size = 1 + dice.below(world().size());
-      const int copies = dice.below(2) == 0 && size % 2 == 0 ? 2 : 1;
-      on_first_ranks(size, [&](const Communicator& ranks) {
-        Table table = table_on(ranks, copies, options);
+    const std::vector<Step> steps = random_steps(dice, options, {1, 1, 1, 1});
+    const Floats expected = trained(alone, dice, options, optimizer, steps);
+    for (const std::size_t first : {0U, 2U}) {
+      Dice own(dice.below(std::uint64_t{9999}));
+      on_first_ranks(1 + dice.below(world().size()), [&](const Communicator& ranks) {
+        Table table = table_on(ranks, own, options, optimizer);
         State state{{"table", table}};
-        if (is_first_half) {
-          steps.front().apply(table, ranks, seed);
-          return save_checkpoint(ranks, folder / "c", state);
-        }
-        load_checkpoint(ranks, folder / "c", state);
-        steps.back().apply(table, ranks, seed);
-        EXPECT_TRUE(all_rows(table) == expected) << "seed " << seed;
+        if (first > 0)
+          load_checkpoint(ranks, folder / "c", state, {.not_requested = Strictness::error});
+        for (const std::size_t step : {first, first + 1}) take(steps[step], table, ranks, own);
+        CheckpointWriter writer(ranks);
+        seed % 2 == 0 ? writer.save(folder / "c", state) : writer.start_save(folder / "c", state);
+        EXPECT_TRUE(first == 0 || all_rows(table) == expected) << "seed " << seed;
       });
     }
   }
+  detail::slab_bytes() = usual_slab;
 }
 
-TEST_F(Tables, AreStoredInGlobalRowOrderThroughSmallSlabs) {
-  const SharedFolder folder;
-  constexpr std::int64_t rows = 53;
-  const std::int64_t size = world().size();
-  const auto shard = std::make_shared<detail::Shard>(
-      detail::Shard{world(), std::nullopt, Space(), {rows, size}, 1});
-  Floats mine;
-  for (std::int64_t row = world().rank(); row < rows; row += size)
-    mine.push_back(static_cast<float>(row));
-  const auto state_of = [&](const Vector<float>& values, std::int64_t slab_bytes) {
-    State state;
-    detail::contents_of(state).tensors.push_back(
-        detail::as_row_block("t", shard, values, {}, slab_bytes));
-    return state;
+TEST_F(Tables, MembersShareAnExchangeAndMayEachGrow) {
+  const auto with_rows = [](std::int64_t users, std::int64_t items, bool may_grow, int dim = 3) {
+    Dice dice(static_cast<std::uint64_t>(users + items));
+    return table_on(
+        world(), dice,
+        {.dim = dim, .members = {{"user", users}, {"item", items}}, .may_grow = may_grow}, Sgd{1});
   };
-  save_checkpoint(world(), folder / "c", state_of(to_space(mine), 20));
+  const auto rows_of = [](Table& table, std::int64_t users, std::int64_t items) {
+    const Plan plan = table.plan({ids_below(users), ids_below(items)});
+    return to_host(table.lookup(plan));
+  };
+  Table table = with_rows(4, 7, false);
+  table.update(table.plan({to_space(std::vector{3}), to_space(Numbers{0})}),
+               to_space(Floats(6, 1), 3));
+  EXPECT_TRUE(
+      fails_with(Kind::input, {"id 4", "not a row of user"}, [&] { (void)rows_of(table, 5, 1); }));
+  save_checkpoint(world(), folder / "c", {{"t", table}});
 
-  Floats whole(rows);
-  State plain;
-  plain.add("t", ShardedTensor::from_rank_offsets(whole, {}));
-  load_checkpoint(world(), folder / "c", plain);
-  Floats counting(rows);
-  std::iota(counting.begin(), counting.end(), 0.0F);
-  EXPECT_EQ(whole, counting);
+  Table grown = with_rows(6, 9, true);
+  Floats expected = rows_of(grown, 6, 9);
+  for (const std::size_t at : {9U, 10U, 11U, 18U, 19U, 20U})
+    expected[at] -= static_cast<float>(world().size());
+  State state{{"t", grown}};
+  load_checkpoint(world(), folder / "c", state);
+  EXPECT_EQ(rows_of(grown, 6, 9), expected);
 
-  const Vector<float> restored = to_space(Floats(mine.size()));
-  State streamed = state_of(restored, 12);
-  load_checkpoint(world(), folder / "c", streamed);
-  EXPECT_EQ(to_host(restored), mine);
+  const auto refuses = [&](Table other, Phrases phrases) {
+    State wanted{{"t", other}};
+    return fails_with(Kind::input, phrases,
+                      [&] { load_checkpoint(world(), folder / "c", wanted); });
+  };
+  EXPECT_TRUE(refuses(with_rows(4, 8, false), {"'t.item.weight'", "may_grow"}));
+  EXPECT_TRUE(refuses(with_rows(3, 7, true), {"F32 [4, 3]", "F32 [3, 3]"}));
+  EXPECT_TRUE(refuses(with_rows(5, 7, true, 4), {"F32 [4, 3]", "F32 [5, 4]"}));
 }
 
 int allocations = 0;
 
 TEST_F(Tables, ASteadyStepAllocatesNoViews) {
-  Table table(world(), {.rows = 1000, .dim = 16}, adagrad);
-  Ids values(500);
-  std::iota(values.begin(), values.end(), 0);
-  const auto ids = to_space(values);
+  namespace tools = Kokkos::Tools::Experimental;
+  if (space_is_host && runtime().backend() == Backend::nccl)
+    GTEST_SKIP() << "the double needs the hook";
+  Dice dice(4);
+  Table table = table_on(world(), dice, {.rows = 1000, .dim = 16}, Adam());
+  const auto ids = ids_below(500);
+  const Bags bags{to_space(Numbers{0, 100, 500})};
   const auto step = [&] {
     const Plan plan = table.plan(ids);
-    table.update(plan, table.lookup(plan));
+    const Plan pooled = table.plan(ids);
+    table.accumulate(plan, table.lookup(plan));
+    table.update(pooled, bags, table.pool(pooled, bags));
   };
-  Kokkos::Tools::Experimental::set_allocate_data_callback(
+  tools::set_allocate_data_callback(
       [](Kokkos_Profiling_SpaceHandle, const char*, const void*, std::uint64_t) { ++allocations; });
   step();
   EXPECT_GT(std::exchange(allocations, 0), 0);
   step();
-  Kokkos::Tools::Experimental::set_allocate_data_callback(nullptr);
+  tools::set_allocate_data_callback(nullptr);
   EXPECT_EQ(allocations, 0);
 }
 

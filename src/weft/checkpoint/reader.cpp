@@ -14,10 +14,15 @@ namespace {
 namespace fs = std::filesystem;
 using detail::Inventory;
 
+fs::path shared_path(const Communicator& ranks, const fs::path& folder) {
+  std::string path;
+  ranks.on_first_rank([&] { path = detail::readable_path(folder); });
+  return ranks.broadcast(path);
+}
+
 detail::Manifest shared_manifest(const Communicator& ranks, const fs::path& folder) {
   std::string text;
   ranks.on_first_rank([&] {
-    if (!detail::path_exists(folder)) detail::recover(folder);
     std::error_code ignored;
     if (!fs::is_directory(folder, ignored)) {
       detail::bad_input("the checkpoint '{}' does not exist, or is not a folder; check the path",
@@ -47,7 +52,7 @@ void check_locations(const detail::Manifest& manifest, const std::string& key,
 struct CheckpointReader::Impl {
   Impl(const Communicator& group, const fs::path& path)
       : ranks(group),
-        folder(group.broadcast(path.string())),
+        folder(shared_path(group, path)),
         manifest(shared_manifest(ranks, folder)),
         planners(ranks.size(), manifest.index_files) {
     ranks.together([&] {
@@ -141,7 +146,7 @@ LoadReport CheckpointReader::load(State& state, const LoadOptions& options) cons
   const detail::Mail answers = detail::deliver(ranks, plan.answers);
   detail::BlockReader reader(impl_->folder, impl_->manifest);
   load_items(ranks, detail::orders_in(answers), *inventory, reader);
-  ranks.together([&] { inventory->finish_load(); });
+  ranks.together([&] { inventory->finish_load(report.not_in_checkpoint); });
   for (const auto& [key, value] : saved.common) {
     if (inventory->variables.contains(key)) inventory->variables.at(key)->set(value);
   }

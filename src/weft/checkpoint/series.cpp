@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
+#include <set>
 #include <thread>
 
 #include "weft/checkpoint/checkpoint.hpp"
+#include "weft/checkpoint/detail/formats/manifest.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/staging.hpp"
 
@@ -58,12 +60,38 @@ void set_aside(const fs::path& checkpoint, const std::string& reason, std::int64
   std::fputs(warning.c_str(), stderr);
 }
 
+bool is_removable(const fs::path& checkpoint) {
+  try {
+    detail::require_replaceable(checkpoint);
+    return true;
+  } catch (const Error& error) {
+    if (error.kind() == Error::Kind::io) throw;
+    std::fputs(fmt::format("weft: warning: keeping '{}', which holds other files than a "
+                           "checkpoint's, or a damaged manifest\n",
+                           checkpoint.string())
+                   .c_str(),
+               stderr);
+    return false;
+  }
+}
+
+/// A load that failed may have written to keys that the older checkpoint lacks.
+void require_untainted(const std::vector<std::string>& skipped,
+                       const std::set<std::string>& touched) {
+  for (const std::string& key : skipped) {
+    if (!touched.contains(key)) continue;
+    detail::damaged(
+        "'{}' may hold values of a damaged checkpoint, which has been set aside; start the job "
+        "again",
+        key);
+  }
+}
+
 }  // namespace
 
 struct Checkpoints::Impl {
   Communicator ranks;
   fs::path folder;
-  fs::path absolute_folder;
   CheckpointsOptions options;
   std::optional<detail::File> lock = std::nullopt;  // rank 0's
   LoadReport report = {};
@@ -86,18 +114,19 @@ struct Checkpoints::Impl {
 
   void prune() const {
     if (options.keep_last == 0) return;
-    std::vector<std::int64_t> old = list_steps(absolute_folder);
+    std::vector<std::int64_t> old = list_steps(folder);
     old.resize(old.size() - std::min(old.size(), static_cast<std::size_t>(options.keep_last)));
     for (const std::int64_t step : old) {
-      if (options.keep_every == 0 || step % options.keep_every != 0)
-        detail::remove_atomically(absolute_folder / step_name(step));
+      if (options.keep_every != 0 && step % options.keep_every == 0) continue;
+      if (is_removable(folder / step_name(step)))
+        detail::remove_atomically(folder / step_name(step));
     }
   }
 };
 
 Checkpoints::Checkpoints(const Mesh& mesh, const fs::path& folder,
                          const CheckpointsOptions& options)
-    : impl_(std::make_unique<Impl>(Impl{mesh.all(), folder, fs::absolute(folder), options})) {
+    : impl_(std::make_unique<Impl>(Impl{mesh.all(), fs::absolute(folder), options})) {
   impl_->ranks.on_first_rank([&] {
     if (options.keep_last < 0 || options.keep_every < 0) {
       detail::bad_input("checkpoints: keep_last is {} and keep_every is {}; use 0 or more",
@@ -152,18 +181,23 @@ const LoadReport& Checkpoints::report() const {
 std::optional<std::int64_t> Checkpoints::restore_latest(State& state, const LoadOptions& options) {
   wait();
   std::vector<std::pair<fs::path, std::string>> damaged;
+  std::set<std::string> touched;
   for (auto saved = steps(); !saved.empty(); saved.pop_back()) {
     const fs::path checkpoint = path_of(saved.back());
+    std::optional<CheckpointReader> reader;
     try {
-      impl_->report = load_checkpoint(impl_->ranks, checkpoint, state, options);
+      impl_->report = reader.emplace(impl_->ranks, checkpoint).load(state, options);
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::damaged) throw;
       damaged.emplace_back(checkpoint, error.what());
+      for (const TensorInfo& tensor : reader ? reader->info().tensors : std::vector<TensorInfo>())
+        touched.insert(tensor.key);
       continue;
     }
     impl_->ranks.on_first_rank([&] {
       for (const auto& [path, reason] : damaged) set_aside(path, reason, saved.back());
     });
+    require_untainted(impl_->report.not_in_checkpoint, touched);
     return saved.back();
   }
   if (damaged.empty()) return std::nullopt;

@@ -35,7 +35,7 @@ class Checkpoints {
   Checkpoints& operator=(Checkpoints&& other) noexcept;
   ~Checkpoints();
 
-  /// The steps that are whole on the disk, ascending.
+  /// Those of the `step-N` folders, ascending. A save that is under way has none yet.
   [[nodiscard]] std::vector<std::int64_t> steps() const;
 
   [[nodiscard]] std::filesystem::path path_of(std::int64_t step) const;

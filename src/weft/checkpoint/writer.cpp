@@ -6,6 +6,7 @@
 
 #include "weft/checkpoint/detail/granularity.hpp"
 #include "weft/checkpoint/detail/shard_writer.hpp"
+#include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/staging.hpp"
 #include "weft/state/detail/device_memory.hpp"
 
@@ -24,7 +25,12 @@ struct CheckpointWriter::Impl {
   Impl& operator=(const Impl&) = delete;
 
   ~Impl() {
-    if (std::uncaught_exceptions() > exceptions_at_start) return;
+    if (std::uncaught_exceptions() > exceptions_at_start) {
+      if (stage == Stage::writing && ranks.rank() == 0)
+        std::fprintf(stderr, "weft: warning: dropping the unfinished checkpoint '%s'\n",
+                     partial.c_str());
+      return;
+    }
     try {
       advance(true);
     } catch (const std::exception& error) {
@@ -83,6 +89,16 @@ struct CheckpointWriter::Impl {
   }
 
   void commit() {
+    const std::vector<std::string> listed = detail::names_in(partial);
+    const std::set<std::string> present(listed.begin(), listed.end());
+    for (const auto& [name, file] : manifest.files) {
+      // Ask by name too, since a network file system may give an old listing.
+      if (present.contains(name) || detail::path_exists(partial / name)) continue;
+      detail::fail(Error::Kind::io,
+                   "'{}' was written, but rank 0 cannot see it; check that all nodes share that "
+                   "file system, and that nothing clears it",
+                   (partial / name).string());
+    }
     manifest.ranks = ranks.size();
     manifest.block_bytes = detail::granularity().block_bytes;
     manifest.index_files = plan.index_files;

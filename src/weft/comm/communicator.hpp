@@ -20,6 +20,17 @@ namespace detail {
 struct Group;
 Group& group_of(const Communicator& comm);
 Communicator communicator_of(std::shared_ptr<Group> group);
+
+/// What `work` throws, or null.
+template <class Work>
+std::exception_ptr failure_of(Work&& work) {
+  try {
+    work();
+    return nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
+}
 }  // namespace detail
 
 enum class Reduction { sum, min, max, product };
@@ -90,13 +101,13 @@ class Communicator {
   /// unless all failed.
   template <class Work>
   void together(Work&& work) const {
-    throw_if_any_failed(failure_of(work));
+    throw_if_any_failed(detail::failure_of(work));
   }
 
   /// Runs `work` on rank 0 alone. If it throws, so do all ranks.
   template <class Work>
   void on_first_rank(Work&& work) const {
-    agree(rank() == 0 ? failure_of(work) : nullptr, false);
+    agree(rank() == 0 ? detail::failure_of(work) : nullptr, false);
   }
 
   /// Throws on all ranks, naming `what` and both values, unless they all give the same `value`.
@@ -110,16 +121,6 @@ class Communicator {
   friend Communicator detail::communicator_of(std::shared_ptr<detail::Group> group);
 
   explicit Communicator(std::shared_ptr<detail::Group> group) : group_(std::move(group)) {}
-
-  template <class Work>
-  static std::exception_ptr failure_of(Work& work) {
-    try {
-      work();
-      return nullptr;
-    } catch (...) {
-      return std::current_exception();
-    }
-  }
 
   void agree(const std::exception_ptr& failure, bool name_culprit) const;
   void all_reduce(void* values, std::int64_t count, ElementType type, Reduction reduction) const;

@@ -9,7 +9,11 @@ namespace weft {
 namespace detail {
 /// Wrapped, because Kokkos reads a View of pointers as a View with one more axis.
 struct RowAddress {
-  const float* values;
+  const void* values;
+
+  [[nodiscard]] WEFT_HOST_DEVICE const float* floats() const {
+    return static_cast<const float*>(values);
+  }
 };
 }  // namespace detail
 
@@ -22,7 +26,7 @@ class PulledRows {
 
   /// The `dim` values of the row of the plan's id number `index`.
   WEFT_HOST_DEVICE const float* operator[](std::int64_t index) const {
-    return addresses_[index].values;
+    return addresses_[index].floats();
   }
 
  private:

@@ -2,45 +2,80 @@
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
+#include <set>
 
+#include "weft/core/detail/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/random.hpp"
+#include "weft/embedding/detail/optimizer_state.hpp"
+#include "weft/embedding/detail/pooling.hpp"
 #include "weft/embedding/detail/row_blocks.hpp"
 #include "weft/embedding/detail/row_kernels.hpp"
-#include "weft/embedding/detail/transfers.hpp"
+#include "weft/embedding/detail/updater.hpp"
 
 namespace weft {
 namespace {
 
 using detail::bad_input;
+using detail::Member;
+using detail::Shard;
 
 constexpr std::int64_t max_rows = std::int64_t{1} << 40U;
 
-void check_rate(float rate) {
-  if (!std::isfinite(rate) || rate < 0) bad_input("table: the rate is {}; use 0 or more", rate);
+std::vector<Member> members_of(const TableOptions& options) {
+  if (options.rows != 0 && !options.members.empty())
+    bad_input("table: it has both rows and members; give one");
+  std::vector<Member> members;
+  std::set<std::string> names;
+  std::int64_t total = 0;
+  for (const auto& [name, rows] : options.members.empty()
+                                      ? std::vector{TableOptions::Member{"", options.rows}}
+                                      : options.members) {
+    if (rows < 1 || rows > max_rows - total)
+      bad_input("table: rows is {}; use 1 or more, and up to 2^40 in all", rows);
+    if (!names.insert(name).second || name.empty() != options.members.empty()) {
+      bad_input("table: a member is named '{}'; give each a name of its own", name);
+    }
+    members.push_back({name, std::exchange(total, total + rows), rows});
+  }
+  return members;
 }
 
-void check_options(const TableOptions& options, const RowwiseAdagrad& optimizer) {
-  if (options.rows < 1 || options.rows > max_rows) {
-    bad_input("table: rows is {}; use 1 to 2^40", options.rows);
-  }
-  if (options.dim < 1 || options.dim > detail::max_dim) {
+float range_of(const TableOptions& options) {
+  return options.initial_range.value_or(1 / static_cast<float>(std::max(options.dim, 1)));
+}
+
+void check_options(const TableOptions& options, std::int64_t rows) {
+  if (options.dim < 1 || options.dim > detail::max_dim)
     bad_input("table: dim is {}; use 1 to {}", options.dim, detail::max_dim);
+  if (!std::isfinite(range_of(options)) || range_of(options) < 0)
+    bad_input("table: initial_range is {}; use 0 or more", range_of(options));
+  if (options.wire != ElementType::f32 && options.wire != ElementType::f16 &&
+      options.wire != ElementType::bf16) {
+    bad_input("table: wire is {}; use F32, F16 or BF16", name_of(options.wire));
   }
-  if (const float range = options.initial_range.value_or(0); !std::isfinite(range) || range < 0) {
-    bad_input("table: initial_range is {}; use 0 or more", range);
-  }
-  check_rate(optimizer.rate);
-  if (!std::isnormal(optimizer.epsilon) || optimizer.epsilon < 0) {
-    bad_input("table: epsilon is {}; use a number above 0", optimizer.epsilon);
+  if (options.partition && options.partition->rows() != rows) {
+    bad_input("table: the partition has {} rows; give it the table's {}", options.partition->rows(),
+              rows);
   }
 }
 
-void allocate_values(detail::Shard& shard, std::int64_t rows) {
+std::string to_string(const TableOptions& options) {
+  std::string text =
+      fmt::format("rows {}, dim {}, initial_range {}, seed {}, precision {}, wire {}, may_grow {}",
+                  options.rows, options.dim, range_of(options), options.seed,
+                  static_cast<int>(options.precision), name_of(options.wire), options.may_grow);
+  for (const auto& [name, rows] : options.members) text += fmt::format(", {} of {}", name, rows);
+  return text;
+}
+
+void allocate_values(Shard& shard, std::int64_t rows) {
   try {
-    shard.weights = allocate<float>("weft::table::weights", rows * shard.dim);
-    shard.squares = allocate<float>("weft::table::squares", rows);
+    for (detail::RowArray& array : shard.arrays) {
+      array.values = allocate<float>("weft::table::values", rows * array.width);
+      if (&array != &shard.arrays.front())
+        Kokkos::deep_copy(shard.router.space, array.values, array.start);
+    }
   } catch (const std::exception&) {
     detail::fail(Error::Kind::internal,
                  "table: no memory for this rank's {} rows of {} floats; shard it over more nodes",
@@ -48,113 +83,197 @@ void allocate_values(detail::Shard& shard, std::int64_t rows) {
   }
 }
 
-void initialise(const detail::Shard& shard, const Random& random, float range) {
+// By the position within the member, so that a member's start does not change when another grows.
+void initialise(const Shard& shard, const Member& member, const Random& random, float range) {
+  const Partition partition = shard.router.partition;
+  const int rank = shard.router.holders.shards.rank();
   const std::int64_t dim = shard.dim;
-  const std::int64_t ranks = shard.partition.ranks;
-  const std::int64_t rank = shard.shards.rank();
-  float* const weights = shard.weights.data();
+  const std::int64_t first_row = member.first_row;
+  float* const weights = shard.weights();
   Kokkos::parallel_for(
       "weft::table::initialise",
-      Range(shard.space, 0, static_cast<std::int64_t>(shard.weights.size())),
+      Range(shard.router.space, partition.owned_before(first_row, rank) * dim,
+            partition.owned_before(first_row + member.rows, rank) * dim),
       KOKKOS_LAMBDA(std::int64_t at) {
-        const auto position =
-            static_cast<std::uint64_t>((at / dim * ranks + rank) * dim + at % dim);
+        const auto position = static_cast<std::uint64_t>(
+            (partition.to_global(at / dim, rank) - first_row) * dim + at % dim);
         weights[at] = range == 0 ? 0 : (2 * random.uniform(position) - 1) * range;
       });
-  Kokkos::deep_copy(shard.space, shard.squares, 0.0F);
+}
+
+std::shared_ptr<Shard> make_shard(const Communicator& shards, const TableOptions& options,
+                                  const Optimizer& optimizer) {
+  const detail::Holders holders{
+      shards, options.replicas && options.replicas->size() > 1 ? options.replicas : std::nullopt};
+  holders.require_same("table", to_string(options) + ", " + detail::to_string(optimizer));
+  std::vector<Member> members = members_of(options);
+  const std::int64_t rows = members.back().first_row + members.back().rows;
+  holders.together([&] {
+    check_options(options, rows);
+    detail::check_optimizer(optimizer);
+  });
+  auto shard = std::make_shared<Shard>(
+      Shard{{holders, options.partition.value_or(Partition::by_remainder(rows, shards.size())),
+             options.space},
+            options.dim,
+            std::move(members),
+            optimizer,
+            detail::arrays_for(optimizer, options.dim)});
+  holders.together([&] {
+    allocate_values(*shard, shard->router.partition.local_size(shards.rank()));
+    for (const Member& member : shard->members) {
+      const Random random(options.seed);
+      initialise(*shard, member,
+                 member.name.empty() ? random : random.stream(detail::hash_of(member.name)),
+                 range_of(options));
+    }
+  });
+  return shard;
+}
+
+Matrix<const float> matrix_at(const float* values, std::int64_t rows, int dim) {
+  return Matrix<const float>(values, static_cast<std::size_t>(rows), static_cast<std::size_t>(dim));
 }
 
 }  // namespace
 
-std::int64_t Plan::size() const {
-  return routes_->by_id.size();
-}
-
 struct Table::Impl {
-  std::shared_ptr<detail::Shard> shard;
-  RowwiseAdagrad optimizer;
-  std::vector<std::shared_ptr<detail::Routes>> routes = {};  // free when no Plan shares them
+  std::shared_ptr<Shard> shard;
+  ElementType wire;
+  bool may_grow;
+  detail::Updater updater;
+  std::vector<detail::IdList> lists = {};
+
+  void pull(detail::Routes& routes, bool is_brief) const {
+    if (wire != ElementType::f32)
+      return shard->router.pull_rounded(routes, shard->weights(), shard->dim, wire, is_brief);
+    shard->router.pull(routes, reinterpret_cast<const std::byte*>(shard->weights()),
+                       shard->row_bytes(), is_brief);
+  }
+
+  /// For rows that are used at once. `check` also makes room for the result.
+  detail::Routes& pull_briefly(const Plan& plan,
+                               const std::function<void(detail::Routes&)>& check) const {
+    detail::Router& router = shard->router;
+    detail::Routes& routes = router.prepare(plan, detail::Way::pull, shard->dim * size_of(wire),
+                                            [&] { check(router.routes_of(plan)); });
+    pull(routes, true);
+    return routes;
+  }
 };
 
-Table::Table(const Communicator& shards, const TableOptions& options,
-             const RowwiseAdagrad& optimizer) {
-  const bool is_replicated = options.replicas && options.replicas->size() > 1;
-  const auto shard = std::make_shared<detail::Shard>(
-      detail::Shard{shards, is_replicated ? options.replicas : std::nullopt, options.space,
-                    detail::RemainderPartition{options.rows, shards.size()}, options.dim});
-  impl_ = std::make_unique<Impl>(Impl{shard, optimizer});
-
-  const float range =
-      options.initial_range.value_or(1 / static_cast<float>(std::max(options.dim, 1)));
-  shard->require_same(fmt::format("rows {}, dim {}, initial_range {}, seed {}, rate {}, epsilon {}",
-                                  options.rows, options.dim, range, options.seed, optimizer.rate,
-                                  optimizer.epsilon));
-  shard->together([&] {
-    check_options(options, optimizer);
-    allocate_values(*shard, shard->partition.local_size(shards.rank()));
-    initialise(*shard, Random(options.seed), range);
-  });
-}
+Table::Table(const Communicator& shards, const TableOptions& options, const Optimizer& optimizer)
+    : impl_(std::make_unique<Impl>(Impl{make_shard(shards, options, optimizer), options.wire,
+                                        options.may_grow, detail::Updater(options.precision)})) {}
 
 Table::Table(Table&&) noexcept = default;
 Table& Table::operator=(Table&&) noexcept = default;
 Table::~Table() = default;
 
 std::int64_t Table::rows() const {
-  return impl_->shard->partition.rows;
+  return partition().rows();
 }
 
 int Table::dim() const {
   return impl_->shard->dim;
 }
 
+const Partition& Table::partition() const {
+  return impl_->shard->router.partition;
+}
+
+Matrix<float> Table::local_weights() const {
+  const Vector<float>& values = impl_->shard->arrays.front().values;
+  const auto width = static_cast<std::size_t>(dim());
+  return Matrix<float>(values.data(), values.size() / width, width);
+}
+
 void Table::set_rate(float rate) {
-  check_rate(rate);
-  impl_->optimizer.rate = rate;
+  detail::check_rate(rate);
+  detail::rate_of(impl_->shard->optimizer) = rate;
 }
 
-Plan Table::plan(const Vector<const std::int64_t>& ids) {
-  auto& pool = impl_->routes;
-  auto free = std::find_if(pool.begin(), pool.end(),
-                           [](const auto& routes) { return routes.use_count() == 1; });
-  if (free == pool.end()) free = pool.insert(free, std::make_shared<detail::Routes>());
-  detail::find_routes(*impl_->shard, ids, **free);
-  return Plan(*free);
-}
-
-PulledRows Table::pull(const Plan& plan) {
-  detail::Routes& routes = routes_of(plan);
-  detail::pull_rows(*impl_->shard, routes);
-  return PulledRows(routes.id_addresses.data());
+Plan Table::plan(std::span<const Ids> lists, const PlanOptions& options) {
+  Shard& shard = *impl_->shard;
+  if (lists.size() != shard.members.size()) {
+    bad_input("table: got {} lists of ids; give {}, one for each member", lists.size(),
+              shard.members.size());
+  }
+  impl_->lists.clear();
+  for (const Member& member : shard.members) {
+    impl_->lists.push_back(
+        {lists[impl_->lists.size()], member.first_row, member.rows, member.name});
+  }
+  return shard.router.plan(impl_->lists, {.for_pushes = false, .space = options.space},
+                           shard.row_bytes());
 }
 
 Matrix<const float> Table::lookup(const Plan& plan) {
-  detail::Routes& routes = routes_of(plan);
-  detail::pull_rows(*impl_->shard, routes);
-  float* const rows = routes.looked_up.resize(plan.size() * dim());
-  detail::gather_rows(impl_->shard->space, {dim(), routes.id_addresses.data(), rows},
+  detail::Routes& routes = impl_->pull_briefly(
+      plan, [&](detail::Routes& own) { own.looked_up.resize(plan.size() * dim()); });
+  detail::gather_rows(impl_->shard->router.space,
+                      {impl_->shard->row_bytes(), routes.addresses.data(),
+                       reinterpret_cast<std::byte*>(routes.looked_up.data())},
                       {0, plan.size()});
-  return Matrix<const float>(rows, static_cast<std::size_t>(plan.size()),
-                             static_cast<std::size_t>(dim()));
+  return matrix_at(routes.looked_up.data(), plan.size(), dim());
 }
 
-void Table::update(const Plan& plan, const Matrix<const float>& gradients) {
-  detail::push_gradients(*impl_->shard, routes_of(plan), gradients, impl_->optimizer);
+Matrix<const float> Table::pool(const Plan& plan, const Bags& bags) {
+  const Space& space = impl_->shard->router.space;
+  detail::Routes& routes = impl_->pull_briefly(plan, [&](detail::Routes& own) {
+    detail::check_bags(space, bags, plan.size());
+    own.pooled.resize(bags.size() * dim());
+  });
+  detail::pool_rows(
+      space,
+      {dim(), detail::list_of(bags), routes.addresses.data(), plan.size(), routes.pooled.data()},
+      bags.size());
+  return matrix_at(routes.pooled.data(), bags.size(), dim());
+}
+
+PulledRows Table::pull(const Plan& plan) {
+  detail::Routes& routes = impl_->shard->router.routes_of(plan);
+  impl_->pull(routes, false);
+  return PulledRows(routes.addresses.data());
+}
+
+Vector<const float> Table::weight_gradients(const Plan& plan, const Bags& bags,
+                                            const Matrix<const float>& gradients) {
+  const Space& space = impl_->shard->router.space;
+  detail::Routes& routes = impl_->pull_briefly(plan, [&](detail::Routes& own) {
+    detail::check_bags(space, bags, plan.size());
+    detail::check_gradients(gradients, bags.size(), dim(), "bag");
+    own.weight_gradients.resize(plan.size());
+  });
+  detail::write_weight_gradients(space, bags, routes.addresses.data(), gradients,
+                                 routes.weight_gradients.data());
+  return routes.weight_gradients.view();
+}
+
+void Table::accumulate(const Plan& plan, const Matrix<const float>& gradients) {
+  impl_->updater.add(plan, std::nullopt, gradients);
+}
+
+void Table::accumulate(const Plan& plan, const Bags& bags, const Matrix<const float>& gradients) {
+  impl_->updater.add(plan, bags, gradients);
+}
+
+void Table::step() {
+  impl_->updater.step(*impl_->shard);
 }
 
 void Table::describe(State& state, const std::string& name) {
-  const auto& shard = impl_->shard;
-  auto& pieces = detail::contents_of(state).tensors;
-  pieces.push_back(detail::as_row_block(name + ".weight", shard, shard->weights, {dim()}));
-  pieces.push_back(detail::as_row_block(name + ".squares", shard, shard->squares, {}));
-}
-
-detail::Routes& Table::routes_of(const Plan& plan) const {
-  const auto& pool = impl_->routes;
-  if (std::find(pool.begin(), pool.end(), plan.routes_) == pool.end()) {
-    bad_input("table: this plan was made by another table; make one with this table's plan()");
+  const std::shared_ptr<Shard>& shard = impl_->shard;
+  for (const Member& member : shard->members) {
+    for (const detail::RowArray& array : shard->arrays) {
+      const std::string key =
+          name + '.' + member.name + (member.name.empty() ? "" : ".") + array.name;
+      detail::Piece& piece = detail::contents_of(state).tensors.emplace_back(
+          detail::as_row_block(key, shard, member, array));
+      piece.tensor.options.allow_shape_mismatch = impl_->may_grow;
+    }
   }
-  return *plan.routes_;
+  if (detail::counts_steps(shard->optimizer)) state.add(name + ".steps", shard->steps);
 }
 
 }  // namespace weft

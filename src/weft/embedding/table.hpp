@@ -1,24 +1,45 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "weft/comm/communicator.hpp"
-#include "weft/core/views.hpp"
+#include "weft/embedding/bags.hpp"
+#include "weft/embedding/optimizers.hpp"
+#include "weft/embedding/partition.hpp"
+#include "weft/embedding/plan.hpp"
 #include "weft/embedding/pulled_rows.hpp"
 #include "weft/state/state.hpp"
 
 namespace weft {
 
-namespace detail {
-struct Routes;
-}  // namespace detail
+/// Gradients are summed exactly, in fixed point. If a row has n gradients in a step, each of their
+/// values is first rounded by at most n * G * 2^-29, or n * 2^-120 if that is more.
+enum class Precision {
+  by_row,   ///< G is the largest value among that row's gradients.
+  by_step,  ///< G is the step's largest, which saves a small exchange.
+};
 
 struct TableOptions {
+  /// One of several tables of one `dim` that are looked up and updated in one exchange.
+  struct Member {
+    std::string name;
+    std::int64_t rows = 0;
+  };
+
   std::int64_t rows = 0;
   int dim = 0;
+
+  /// In place of `rows`.
+  std::vector<Member> members = {};
+
+  /// Of all rows, with the members end to end. By default it is by remainder.
+  std::optional<Partition> partition = std::nullopt;
 
   /// The ranks that hold copies of this rank's shard: another axis of the same mesh. Lookups stay
   /// within a copy, and updates are summed over all copies.
@@ -29,75 +50,95 @@ struct TableOptions {
   std::optional<float> initial_range = std::nullopt;
   std::uint64_t seed = 0;
 
+  Precision precision = Precision::by_row;
+
+  /// With `f16` or `bf16`, looked-up rows travel as that. A rank's own are rounded too, so that the
+  /// ranks still do not matter. Weights and gradients are never rounded to it.
+  ElementType wire = ElementType::f32;
+
+  /// Whether it may be loaded from a checkpoint with fewer rows. The others stay as they are.
+  bool may_grow = false;
+
   /// What the table's kernels and transfers are ordered on.
   Space space = {};
 };
 
-/// With g the sum of a row's gradients in a step, and one number s for each row:
-///   s += mean(g * g);   w -= rate * g / (sqrt(s) + epsilon)
-struct RowwiseAdagrad {
-  float rate = 0.01F;
-  float epsilon = 1e-8F;
-};
-
-/// The routes between one list of ids and the ranks that own them. It serves any number of lookups
-/// and updates on the table that made it. Once it is gone, that table's next plan takes over its
-/// buffers, so a loop that makes one each step allocates nothing.
-class Plan {
- public:
-  /// The number of ids that this rank gave.
-  [[nodiscard]] std::int64_t size() const;
-
- private:
-  friend class Table;
-  explicit Plan(std::shared_ptr<detail::Routes> routes) : routes_(std::move(routes)) {}
-
-  std::shared_ptr<detail::Routes> routes_;
-};
-
-/// A trainable table of float rows, dealt out over P ranks: row i lives on rank i mod P.
+/// A trainable table of float rows, dealt out over the ranks of a group.
 ///
-/// Its values do not depend on the number of ranks, replicas or threads, nor on which rank gives
-/// which gradient. Every call that takes or makes a Plan is collective over the shards and their
-/// replicas; a rank without ids takes part with an empty list.
+/// Its values do not depend on the number of ranks, replicas or threads, on the partition, nor on
+/// which rank gives which gradient. Calls are collective over the shards and their replicas unless
+/// they say otherwise; a rank without ids takes part with an empty list.
 class Table {
  public:
-  /// Collective. All ranks give the same options.
-  Table(const Communicator& shards, const TableOptions& options, const RowwiseAdagrad& optimizer);
+  /// All ranks give the same options.
+  Table(const Communicator& shards, const TableOptions& options, const Optimizer& optimizer);
   Table(Table&& other) noexcept;
   Table& operator=(Table&& other) noexcept;
   ~Table();
 
+  // These four are local.
   [[nodiscard]] std::int64_t rows() const;
   [[nodiscard]] int dim() const;
+  [[nodiscard]] const Partition& partition() const;
+
+  /// This rank's rows, to read, or to set alike on all replicas.
+  [[nodiscard]] Matrix<float> local_weights() const;
 
   /// For the updates from now on. Local; give all ranks the same rate.
   void set_rate(float rate);
 
-  /// Ids may repeat, and each travels once. One outside [0, rows) is an Error on all ranks.
-  [[nodiscard]] Plan plan(const Vector<const std::int64_t>& ids);
+  /// Ids may repeat, and each travels once. One that is not a row is an Error on all ranks.
+  [[nodiscard]] Plan plan(const Ids& ids, const PlanOptions& options = {}) {
+    return plan(std::span(&ids, 1), options);
+  }
 
-  /// Fetches the plan's rows. Valid while the plan lives, and until the table next changes.
-  [[nodiscard]] PulledRows pull(const Plan& plan);
+  /// A list for each member, counted from 0 in each. The plan's ids are the lists end to end.
+  [[nodiscard]] Plan plan(std::span<const Ids> lists, const PlanOptions& options = {});
+  [[nodiscard]] Plan plan(std::initializer_list<Ids> lists, const PlanOptions& options = {}) {
+    return plan(std::span(lists.begin(), lists.size()), options);
+  }
 
-  /// `pull`, copied out as a row for each id. Valid while the plan lives, until its next lookup.
+  /// A row for each id. Valid while the plan lives, until its next `lookup`.
   [[nodiscard]] Matrix<const float> lookup(const Plan& plan);
 
-  /// Sums the gradients, a row for each of the plan's ids, over all ranks, and takes one optimizer
-  /// step on the rows that they name. A gradient that is NaN, or 2^32 or more in size, is a
-  /// `numeric` Error on all ranks, and the table stays as it was.
-  ///
-  /// The sums are exact in fixed point. If the step's largest gradient is G and a row has n of
-  /// them, each is first rounded by at most n * G * 2^-29.
-  void update(const Plan& plan, const Matrix<const float>& gradients);
+  /// A row for each bag. Valid while the plan lives, until its next `pool`.
+  [[nodiscard]] Matrix<const float> pool(const Plan& plan, const Bags& bags);
 
-  /// Adds the global tensors `name.weight` (rows x dim) and `name.squares` (s above).
+  /// `lookup` without its copy, for a kernel of your own. Valid until the plan is next used, or the
+  /// table changes.
+  [[nodiscard]] PulledRows pull(const Plan& plan);
+
+  /// The gradient of each id's weight, given those of the bags. Ask before the step. Valid while
+  /// the plan lives, until this is next asked of it.
+  [[nodiscard]] Vector<const float> weight_gradients(const Plan& plan, const Bags& bags,
+                                                     const Matrix<const float>& gradients);
+
+  // The backward passes of `lookup` and `pool`: a row for each id, or for each bag. They are local,
+  // but all ranks make them for the same plans. Leave the Views alone until `step`.
+  void accumulate(const Plan& plan, const Matrix<const float>& gradients);
+  void accumulate(const Plan& plan, const Bags& bags, const Matrix<const float>& gradients);
+
+  /// Sums what all ranks have accumulated, and takes one optimizer step on the rows that it names.
+  /// Nothing is scaled by the number of ranks. A gradient that is NaN, or 2^32 or more in size, is
+  /// a `numeric` Error on all ranks. After any Error the table is as it was, and the gradients are
+  /// gone.
+  void step();
+
+  void update(const Plan& plan, const Matrix<const float>& gradients) {
+    accumulate(plan, gradients);
+    step();
+  }
+  void update(const Plan& plan, const Bags& bags, const Matrix<const float>& gradients) {
+    accumulate(plan, bags, gradients);
+    step();
+  }
+
+  /// Adds the global tensor `name.weight`, or `name.MEMBER.weight`, and the optimizer's state.
+  /// Local.
   void describe(State& state, const std::string& name);
 
  private:
   struct Impl;
-  [[nodiscard]] detail::Routes& routes_of(const Plan& plan) const;
-
   std::unique_ptr<Impl> impl_;
 };
 

@@ -17,8 +17,9 @@ concept Describable = requires(T& object, State& state, const std::string& name)
 };
 
 /// Says what a checkpoint saves and restores. It points at the objects that it is given, which
-/// must outlive it; so make it once, and use it for every save. All calls are local, and the
-/// checking is done by the collective save or load. Keys are UTF-8, of up to 4096 bytes.
+/// must outlive it; so make it once, and use it for every save. It keeps the memory that a View
+/// had, so make it anew after swapping or reallocating one. All calls are local, and the checking
+/// is done by the collective save or load. Keys are UTF-8, of up to 4096 bytes.
 class State {
  public:
   /// Anything that `add` takes, as in `State state{{"loader", loader}, {"step", step}}`.

@@ -2,6 +2,8 @@
 
 #include <exception>
 
+#include "weft/comm/communicator.hpp"
+
 namespace weft::detail {
 
 /// A rank whose file I/O has failed must still take its part in the remaining transfers, or the
@@ -11,12 +13,7 @@ class DeferredFailure {
   /// Runs `work` unless earlier work has failed.
   template <class Work>
   void attempt(Work work) {
-    if (failure_) return;
-    try {
-      work();
-    } catch (...) {
-      failure_ = std::current_exception();
-    }
+    if (!failure_) failure_ = failure_of(work);
   }
 
   [[nodiscard]] const std::exception_ptr& get() const { return failure_; }

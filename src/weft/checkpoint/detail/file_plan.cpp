@@ -10,13 +10,8 @@
 namespace weft::detail {
 namespace {
 
-Region without_rows(Region box) {
-  box.offset[0] = box.shape[0] = 0;
-  return box;
-}
-
 bool can_join(const Item& item) {
-  return item.stream == nullptr && !item.facts.is_object && item.box.shape.size() > 0;
+  return item.stream == nullptr && !item.facts.is_object;
 }
 
 // Boxes that follow one another on the first axis, such as a stack of layers, become one piece.
@@ -29,8 +24,7 @@ std::vector<PlannedPiece> pieces_of(std::span<const Item> items, std::vector<Sli
     const auto order =
         std::pair(other.memory.width, one.key) <=> std::pair(one.memory.width, other.key);
     if (std::is_neq(order)) return std::is_lt(order);
-    return std::pair(without_rows(left.box), left.box) <
-           std::pair(without_rows(right.box), right.box);
+    return stacking_order(left.box, right.box);
   });
   std::vector<PlannedPiece> pieces;
   for (const Slice& slice : slices) {
@@ -38,8 +32,7 @@ std::vector<PlannedPiece> pieces_of(std::span<const Item> items, std::vector<Sli
     PlannedPiece* const last = pieces.empty() ? nullptr : &pieces.back();
     const Item* const before = last != nullptr ? &items[last->slices.back().item] : nullptr;
     if (before != nullptr && before->key == item.key && can_join(*before) && can_join(item) &&
-        without_rows(last->box) == without_rows(slice.box) &&
-        last->box.offset[0] + last->box.shape[0] == slice.box.offset[0]) {
+        can_stack(last->box, slice.box)) {
       last->box.shape[0] += slice.box.shape[0];
     } else {
       pieces.push_back({slice.box, {}, {}});

@@ -126,7 +126,7 @@ void Inventory::make_room(Item& object, std::int64_t bytes) {
   object.memory = bytes_of(object_bytes_.emplace_back(static_cast<std::size_t>(bytes), '\0'));
 }
 
-void Inventory::finish_load() const {
+void Inventory::finish_load(const std::vector<std::string>& absent_keys) const {
   for (const Item& item : items) {
     if (item.object == nullptr || item.memory.base == nullptr) continue;
     for_key(item.key, [&] {
@@ -135,7 +135,11 @@ void Inventory::finish_load() const {
     });
   }
   for (const auto& [factory, parts] : built_) {
-    if (factory->merge) factory->merge(parts, *factory);
+    const auto was_loaded = [&](const Factory::Part& part) {
+      return is_persistent(part.key) && !std::ranges::binary_search(absent_keys, part.key);
+    };
+    if (factory->merge && (parts.empty() || std::ranges::any_of(parts, was_loaded)))
+      factory->merge(parts, *factory);
   }
 }
 

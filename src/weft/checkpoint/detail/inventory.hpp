@@ -66,8 +66,9 @@ class Inventory {
   /// Gives an object's item room for this many bytes.
   void make_room(Item& object, std::int64_t bytes);
 
-  /// Hands objects the bytes that were loaded, and lets factories merge their parts.
-  void finish_load() const;
+  /// Hands objects the bytes that were loaded, and lets factories merge their parts unless
+  /// all of those were absent. The keys are sorted.
+  void finish_load(const std::vector<std::string>& absent_keys) const;
 
   std::vector<Item> items;
   std::map<std::string_view, const Variable*> variables;

@@ -73,6 +73,13 @@ class LoadPlanner {
       return false;
     }
     if (stored.shape.size() != wanted.shape.size()) refuse("");
+    if (claim.is_streamed) {
+      const bool has_grown =
+          stored.shape[0] < wanted.shape[0] &&
+          std::equal(stored.shape.begin() + 1, stored.shape.end(), wanted.shape.begin() + 1);
+      if (!has_grown || !claim.may_resize)
+        refuse(has_grown ? ", or set the table's `may_grow`" : "");
+    }
     if (!claim.may_resize) refuse(", or set `allow_shape_mismatch`");
     answer(claim, resize);
     return true;

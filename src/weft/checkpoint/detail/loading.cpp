@@ -39,15 +39,15 @@ void read_slab(const Item& slab, const Tasks& tasks, BlockReader& reader, Filler
   }
 }
 
-void load_stream(const Item& item, const Tasks& tasks, BlockReader& reader,
+void load_stream(const Item& item, bool has_grown, const Tasks& tasks, BlockReader& reader,
                  DeferredFailure& failure) {
   Filler filler(false);
   std::vector<std::byte> bytes;
   for (std::int64_t round = 0; round < item.stream->rounds(); ++round) {
     Item slab = item;
     slab.box = slab_of(item, round);
-    if (item.may_resize) bytes.clear();  // so that what the checkpoint lacks is zero
     bytes.resize(static_cast<std::size_t>(volume(slab.box.shape) * item.memory.width));
+    if (has_grown) item.stream->save(round, bytes);
     slab.memory = row_major(bytes.data(), item.memory.width, slab.box.shape);
     failure.attempt([&] { read_slab(slab, tasks, reader, filler); });
     item.stream->load(round, bytes);
@@ -84,7 +84,9 @@ void load_items(const Communicator& ranks, const LoadOrders& orders, Inventory& 
   DeferredFailure failure;
   share_reads(ranks, shared, items, reader, filler, failure);
   for (const std::size_t item : inventory.streams()) {
-    if (!orders.skipped.contains(item)) load_stream(items[item], of_streams[item], reader, failure);
+    if (!orders.skipped.contains(item))
+      load_stream(items[item], std::ranges::count(orders.resized, item) != 0, of_streams[item],
+                  reader, failure);
   }
   failure.attempt([&] {
     for (const ReadTask* task : own) filler.read(reader, *task, wanted_of(*task, items));

@@ -16,6 +16,7 @@ class NodeMemory {
  public:
   /// Collective. Where any rank cannot share, all get private memory.
   NodeMemory(const Communicator& ranks, std::int64_t bytes);
+  NodeMemory(NodeMemory&& other) noexcept = default;
   NodeMemory(const NodeMemory&) = delete;
   NodeMemory& operator=(const NodeMemory&) = delete;
   ~NodeMemory();

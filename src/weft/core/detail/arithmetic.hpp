@@ -17,6 +17,21 @@ WEFT_HOST_DEVICE constexpr std::int64_t slice_start(std::int64_t count, std::int
   return count / parts * part + (count % parts) * part / parts;
 }
 
+/// How many of the ascending values are at most `limit`.
+WEFT_HOST_DEVICE constexpr std::int64_t count_up_to(const std::int64_t* values, std::int64_t count,
+                                                    std::int64_t limit) {
+  std::int64_t low = 0;
+  for (std::int64_t high = count; low < high;) {
+    const std::int64_t middle = (low + high) / 2;
+    if (values[middle] <= limit) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
+
 /// The smallest b with `count <= 2^b`.
 WEFT_HOST_DEVICE constexpr int bits_to_count(std::int64_t count) {
   int bits = 0;

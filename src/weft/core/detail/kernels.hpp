@@ -36,6 +36,13 @@ class Buffer {
     return data();
   }
 
+  void at_least(std::int64_t count) { resize(std::max(count, size_)); }
+
+  void release() {
+    storage_ = {};
+    size_ = 0;
+  }
+
   [[nodiscard]] T* data() const { return storage_.data(); }
   [[nodiscard]] std::int64_t size() const { return size_; }
   [[nodiscard]] Vector<T> view() const {
@@ -46,6 +53,22 @@ class Buffer {
   const char* label_;
   Vector<T> storage_;
   std::int64_t size_ = 0;
+};
+
+/// A named stretch of time for Kokkos Tools, for as long as it lives.
+class ProfileRegion {
+ public:
+  explicit ProfileRegion(const char* name) : is_open_(Kokkos::Profiling::profileLibraryLoaded()) {
+    if (is_open_) Kokkos::Profiling::pushRegion(name);
+  }
+  ProfileRegion(const ProfileRegion&) = delete;
+  ProfileRegion& operator=(const ProfileRegion&) = delete;
+  ~ProfileRegion() {
+    if (is_open_) Kokkos::Profiling::popRegion();
+  }
+
+ private:
+  bool is_open_;
 };
 
 /// Host memory that a GPU can copy to and from at full speed. It only grows.

@@ -74,6 +74,12 @@ void recover(const fs::path& target) {
   if (fs::is_directory(folder_of(place), ignored)) recover_in(folder_of(place), place.filename());
 }
 
+fs::path readable_path(const fs::path& target) {
+  if (path_exists(target)) return target;
+  const fs::path replaced = hidden_beside(resolved(target), replaced_mark);
+  return path_exists(replaced) ? replaced : target;
+}
+
 void recover_all_in(const fs::path& folder) {
   recover_in(folder, "");
 }

@@ -17,7 +17,10 @@ std::filesystem::path partial_path(const std::filesystem::path& target);
 /// brings back a folder that they had moved aside but not yet replaced.
 void recover(const std::filesystem::path& target);
 
-/// The same for every target in a folder that no other job uses.
+/// For readers, who must change nothing: `target`, or what was there if it has been moved aside.
+std::filesystem::path readable_path(const std::filesystem::path& target);
+
+/// The same as `recover` for every target in a folder that no other job uses.
 void recover_all_in(const std::filesystem::path& folder);
 
 /// Removes a folder so that a crash never leaves part of it under its name.

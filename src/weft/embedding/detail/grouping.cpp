@@ -86,12 +86,29 @@ struct RunFinder {
   }
 };
 
+void count_up(const Space& space, std::int64_t count, std::int32_t* starts, std::int32_t* order,
+              std::int32_t* run_of) {
+  Kokkos::parallel_for(
+      "weft::grouping::count_up", Range(space, 0, count + 1), KOKKOS_LAMBDA(std::int64_t at) {
+        starts[at] = static_cast<std::int32_t>(at);
+        if (at < count) order[at] = run_of[at] = static_cast<std::int32_t>(at);
+      });
+}
+
 }  // namespace
 
 SortShape SortShape::suited_to(const Space& space, std::int64_t count) {
   if (!space_is_host) return {.tile_keys = 64, .max_digit_bits = 4};
   return {.tile_keys = std::max<std::int64_t>(divide_up(count, space.concurrency()), 1024),
-          .max_digit_bits = 10};
+          .max_digit_bits = count < 1 << 15 ? 10 : 11};
+}
+
+void Grouping::take_as_distinct_and_sorted(const Space& space) {
+  runs_ = size();
+  spare_keys_.resize(runs_);
+  std::swap(keys_, spare_keys_);
+  count_up(space, runs_, starts_.resize(runs_ + 1), order_.resize(runs_),
+           spare_order_.resize(runs_));
 }
 
 void Grouping::sort(const Space& space, std::int64_t key_limit, SortShape shape) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "weft/core/detail/kernels.hpp"
+#include "weft/embedding/detail/row_work.hpp"
 
 namespace weft::detail {
 
@@ -28,6 +29,9 @@ class Grouping {
     sort(space, key_limit, SortShape::suited_to(space, keys_.size()));
   }
 
+  /// In place of `sort`, for keys that are known to ascend.
+  void take_as_distinct_and_sorted(const Space& space);
+
   [[nodiscard]] std::int64_t size() const { return keys_.size(); }
   [[nodiscard]] std::int64_t runs() const { return runs_; }
 
@@ -37,6 +41,8 @@ class Grouping {
   /// Run r has the positions `order()[starts()[r]]` up to, not including, `order()[starts()[r+1]]`.
   [[nodiscard]] const std::int32_t* starts() const { return starts_.data(); }
   [[nodiscard]] const std::int32_t* order() const { return order_.data(); }
+
+  [[nodiscard]] Runs as_runs() const { return {starts(), order(), size()}; }
 
   /// The run of each position.
   [[nodiscard]] const std::int32_t* run_of() const { return spare_order_.data(); }

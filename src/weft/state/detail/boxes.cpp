@@ -33,6 +33,11 @@ std::uint64_t fingerprint(const Region& box) {
   return product;
 }
 
+Region without_rows(Region box) {
+  box.offset[0] = box.shape[0] = 0;
+  return box;
+}
+
 using CornerSums = std::map<Extents, std::int64_t>;
 
 // Corners on the tensor's far faces are left out: they change the cover of no element.
@@ -113,6 +118,16 @@ std::optional<Region> intersect(const Region& left, const Region& right) {
     common.shape.push_back(end - begin);
   }
   return common;
+}
+
+bool can_stack(const Region& upper, const Region& lower) {
+  return upper.shape.size() > 0 && upper.offset[0] + upper.shape[0] == lower.offset[0] &&
+         without_rows(upper) == without_rows(lower);
+}
+
+bool stacking_order(const Region& left, const Region& right) {
+  const auto order = without_rows(left) <=> without_rows(right);
+  return std::is_eq(order) ? left < right : std::is_lt(order);
 }
 
 std::int64_t position_in(const Region& box, const Extents& element) {

@@ -75,6 +75,12 @@ std::optional<std::string> fault_in_cover(std::span<const Region> boxes,
 /// Nothing if they share no element.
 std::optional<Region> intersect(const Region& left, const Region& right);
 
+/// Whether `lower` goes on where `upper` ends on the first axis, and is the same on the others.
+bool can_stack(const Region& upper, const Region& lower);
+
+/// An order in which boxes that can be stacked follow one another.
+bool stacking_order(const Region& left, const Region& right);
+
 /// The place of an element in the row-major order of `box`.
 std::int64_t position_in(const Region& box, const Extents& element);
 

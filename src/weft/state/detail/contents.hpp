@@ -24,10 +24,18 @@ using CommonValue = std::variant<bool, std::int64_t, double, std::string>;
 
 namespace weft::detail {
 
+/// About how large a slab is. Tests lower it, alike on all ranks.
+inline std::int64_t& slab_bytes() {
+  static std::int64_t bytes = 4 << 20;
+  return bytes;
+}
+
 /// The values of a box that no rank holds as a box, such as the rows of a table that is dealt out
 /// by remainder. They pass through host memory in *rounds*, one *slab* of `slab_rows()` rows of
 /// the first axis each. Rounds are collective over the stream's ranks, so every one of them takes
 /// all `rounds()` in order, with an empty slab once its own box has ended.
+///
+/// For a stream, `allow_shape_mismatch` allows only more rows, and those keep their values.
 class SlabStream {
  public:
   SlabStream() = default;

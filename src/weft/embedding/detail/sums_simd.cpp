@@ -1,12 +1,13 @@
 #include "weft/embedding/detail/row_simd.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "weft/core/lanes.hpp"
 
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "weft/embedding/detail/row_simd.cpp"
+#define HWY_TARGET_INCLUDE "weft/embedding/detail/sums_simd.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -14,36 +15,24 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::detail::simd::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
+#include "weft/embedding/detail/row_simd_common.inc"
 
-constexpr hn::CappedTag<float, lane_count> floats;
 constexpr hn::CappedTag<std::int32_t, lane_count> ints;
 using Ints = hn::Vec<decltype(ints)>;
-constexpr int width = static_cast<int>(hn::MaxLanes(floats));
-
-// Rows come from memory in no order that the processor could guess, so ask for them this early.
-constexpr std::int64_t lookahead = 8;
-
-template <class T>
-HWY_INLINE void prefetch_row(const T* row, int dim) {
-  constexpr int per_cache_line = 64 / sizeof(T);
-  for (int column = 0; column < dim; column += per_cache_line) __builtin_prefetch(row + column);
-}
 
 /// Adds a run to `Count` vectors of columns, which stay in registers throughout.
 template <int Count>
 HWY_INLINE void add_run(const RequestSums& sums, std::int64_t run, int column, Ints* totals) {
   const auto scale = hn::Set(floats, sums.fixed_point.units_per_one(run));
-  const float* const gradients = sums.gradients + column;
-  const std::int64_t dim = sums.dim;
   const std::int64_t end = sums.runs.starts[run + 1];
   for (std::int64_t at = sums.runs.starts[run]; at < end; ++at) {
     const std::int64_t soon = sums.runs.order[std::min(at + lookahead, sums.runs.positions - 1)];
-    prefetch_row(gradients + soon * dim, Count * width);
-    const float* const gradient = gradients + sums.runs.order[at] * dim;
+    prefetch_row(sums.source_of(soon).values + column, Count * width);
+    const GradientSource source = sums.source_of(sums.runs.order[at]);
+    const auto factor = hn::Set(floats, source.factor);
     for (std::int64_t x = 0; x < Count; ++x) {
-      const auto scaled = hn::Mul(hn::LoadU(floats, gradient + x * width), scale);
-      totals[x] = hn::Add(totals[x], hn::NearestInt(scaled));
+      const auto gradient = hn::Mul(hn::LoadU(floats, source.values + column + x * width), factor);
+      totals[x] = hn::Add(totals[x], hn::NearestInt(hn::Mul(gradient, scale)));
     }
   }
 }
@@ -91,19 +80,74 @@ HWY_INLINE auto from_units(const std::int32_t* sums, float unit) {
   return hn::Mul(hn::ConvertTo(floats, hn::Load(ints, sums)), hn::Set(floats, unit));
 }
 
+/// In lane order. `sum` has zeros beyond `dim`.
+HWY_INLINE float mean_square(const std::int32_t* sum, int dim, float scale) {
+  alignas(64) float lanes[lane_count];
+  for (int lane = 0; lane < lane_count; lane += width) {
+    auto squares = hn::Zero(floats);
+    for (int column = lane; column < dim; column += lane_count) {
+      const auto gradient = from_units(sum + column, scale);
+      squares = hn::MulAdd(gradient, gradient, squares);
+    }
+    hn::Store(squares, floats, lanes + lane);
+  }
+  return sum_lanes(lanes) / static_cast<float>(dim);
+}
+
+template <Rule::Kind OfKind>
+void update_runs(const RowUpdate& shared_update, std::int64_t begin, std::int64_t end) {
+  constexpr bool is_rowwise = OfKind == Rule::Kind::rowwise_adagrad;
+  const RowUpdate update = shared_update;
+  const Rule rule = update.rule;
+  const int dim = update.sums.dim;
+  alignas(64) std::int32_t sum[max_dim + lane_count];
+  std::fill_n(sum + dim, lane_count, 0);
+  for (std::int64_t run = begin; run < end; ++run) {
+    const std::int64_t soon = update.row_of(std::min(run + lookahead, end - 1));
+    prefetch_row(rule.weights + soon * dim, dim);
+    if constexpr (is_rowwise) prefetch_row(rule.squares + soon, 1);
+    if constexpr (OfKind == Rule::Kind::adagrad || OfKind == Rule::Kind::adam)
+      prefetch_row(rule.squares + soon * dim, dim);
+    if constexpr (OfKind == Rule::Kind::adam) prefetch_row(rule.means + soon * dim, dim);
+    sum_run(update.sums, run, sum);
+
+    const float scale = update.scale_of(run);
+    const std::int64_t row = update.row_of(run);
+    const RowFactors factors = rule.begin_row(row, is_rowwise ? mean_square(sum, dim, scale) : 0);
+    int column = 0;
+    if constexpr (is_rowwise || OfKind == Rule::Kind::sgd) {
+      for (float* const weights = rule.weights + row * dim; column + width <= dim;
+           column += width) {
+        hn::StoreU(hn::MulAdd(hn::Set(floats, factors.step), from_units(sum + column, scale),
+                              hn::LoadU(floats, weights + column)),
+                   floats, weights + column);
+      }
+    }
+#pragma omp simd
+    for (int at = column; at < dim; ++at)
+      rule.apply<OfKind>(factors, row * dim + at, static_cast<float>(sum[at]) * scale);
+  }
+}
+
+HWY_INLINE Ints magnitudes_at(const float* values) {
+  return hn::BitCast(ints, hn::Abs(hn::LoadU(floats, values)));
+}
+
 }  // namespace
 
-void gather_rows(const Gather& gather, std::int64_t begin, std::int64_t end) {
-  const int dim = gather.dim;
-  for (std::int64_t row = begin; row < end; ++row) {
-    prefetch_row(gather.sources[std::min(row + lookahead, end - 1)].values, dim);
-    const float* const source = gather.sources[row].values;
-    float* const target = gather.target + row * dim;
+// Backwards, like the one below.
+void row_magnitudes(const float* values, std::int64_t begin, std::int64_t end, int dim,
+                    std::int32_t* target) {
+  for (std::int64_t row = end - 1; row >= begin; --row) {
+    prefetch_row(values + std::max(row - lookahead, begin) * dim, dim);
+    const float* const start = values + row * dim;
+    Ints largest = hn::Zero(ints);
     int column = 0;
-    for (; column + width <= dim; column += width) {
-      hn::StoreU(hn::LoadU(floats, source + column), floats, target + column);
-    }
-    for (; column < dim; ++column) target[column] = source[column];
+    for (; column + width <= dim; column += width)
+      largest = hn::Max(largest, magnitudes_at(start + column));
+    std::int32_t result = hn::GetLane(hn::MaxOfLanes(ints, largest));
+    for (; column < dim; ++column) result = std::max(result, magnitude_bits(start[column]));
+    target[row] = result;
   }
 }
 
@@ -115,8 +159,7 @@ std::int32_t largest_magnitude(const float* values, std::int64_t count) {
   for (; count % stride != 0; --count) result = std::max(result, magnitude_bits(values[count - 1]));
   for (std::int64_t at = count - stride; at >= 0; at -= stride) {
     for (std::int64_t x = 0; x < 4; ++x) {
-      const auto size = hn::Abs(hn::LoadU(floats, values + at + x * width));
-      largest[x] = hn::Max(largest[x], hn::BitCast(ints, size));
+      largest[x] = hn::Max(largest[x], magnitudes_at(values + at + x * width));
     }
   }
   for (const Ints& part : largest)
@@ -135,42 +178,12 @@ void sum_rows(const RowSums& sums, std::int64_t begin, std::int64_t end, std::in
   for (std::int64_t run = begin; run < end; ++run) sum_run(local, run, target + run * local.dim);
 }
 
-void apply_adagrad(const AdagradStep& shared_step, std::int64_t begin, std::int64_t end) {
-  const AdagradStep step = shared_step;
-  const int dim = step.sums.dim;
-  // Zeros beyond `dim` let the sum of squares run over whole vectors.
-  alignas(64) std::int32_t sum[max_dim + lane_count];
-  alignas(64) float lanes[lane_count];
-  std::fill_n(sum + dim, lane_count, 0);
-
-  for (std::int64_t run = begin; run < end; ++run) {
-    const std::int64_t soon = step.rows[std::min(run + lookahead, end - 1)];
-    prefetch_row(step.weights + soon * dim, dim);
-    prefetch_row(step.squares + soon, 1);
-    sum_run(step.sums, run, sum);
-
-    const float unit = step.fixed_point.unit(run);
-    for (int lane = 0; lane < lane_count; lane += width) {
-      auto squares = hn::Zero(floats);
-      for (int column = lane; column < dim; column += lane_count) {
-        const auto gradient = from_units(sum + column, unit);
-        squares = hn::MulAdd(gradient, gradient, squares);
-      }
-      hn::Store(squares, floats, lanes + lane);
-    }
-
-    const float factor = step.advance(step.rows[run], sum_lanes(lanes));
-    float* const weights = step.weights + step.rows[run] * dim;
-    int column = 0;
-    for (; column + width <= dim; column += width) {
-      hn::StoreU(hn::MulAdd(hn::Set(floats, factor), from_units(sum + column, unit),
-                            hn::LoadU(floats, weights + column)),
-                 floats, weights + column);
-    }
-    for (; column < dim; ++column) {
-      weights[column] = std::fma(factor, static_cast<float>(sum[column]) * unit, weights[column]);
-    }
-  }
+void update_rows(const RowUpdate& update, std::int64_t begin, std::int64_t end) {
+  using Kind = Rule::Kind;
+  // In the order of the enumeration.
+  constexpr std::array by_kind{update_runs<Kind::sgd>, update_runs<Kind::adagrad>,
+                               update_runs<Kind::rowwise_adagrad>, update_runs<Kind::adam>};
+  by_kind.at(static_cast<std::size_t>(update.rule.kind))(update, begin, end);
 }
 
 }  // namespace weft::detail::simd::HWY_NAMESPACE
@@ -179,14 +192,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace weft::detail::simd {
 
-HWY_EXPORT(gather_rows);
+HWY_EXPORT(row_magnitudes);
 HWY_EXPORT(largest_magnitude);
 HWY_EXPORT(sum_requests);
 HWY_EXPORT(sum_rows);
-HWY_EXPORT(apply_adagrad);
+HWY_EXPORT(update_rows);
 
-void gather_rows(const Gather& gather, std::int64_t begin, std::int64_t end) {
-  HWY_DYNAMIC_DISPATCH(gather_rows)(gather, begin, end);
+void row_magnitudes(const float* values, std::int64_t begin, std::int64_t end, int dim,
+                    std::int32_t* target) {
+  HWY_DYNAMIC_DISPATCH(row_magnitudes)(values, begin, end, dim, target);
 }
 
 std::int32_t largest_magnitude(const float* values, std::int64_t count) {
@@ -201,8 +215,8 @@ void sum_runs(const RowSums& sums, std::int64_t begin, std::int64_t end, std::in
   HWY_DYNAMIC_DISPATCH(sum_rows)(sums, begin, end, target);
 }
 
-void apply_adagrad(const AdagradStep& step, std::int64_t begin, std::int64_t end) {
-  HWY_DYNAMIC_DISPATCH(apply_adagrad)(step, begin, end);
+void update_rows(const RowUpdate& update, std::int64_t begin, std::int64_t end) {
+  HWY_DYNAMIC_DISPATCH(update_rows)(update, begin, end);
 }
 
 }  // namespace weft::detail::simd

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "weft/embedding/detail/courier.hpp"
+#include "weft/embedding/detail/holders.hpp"
+#include "weft/embedding/detail/routes.hpp"
+#include "weft/embedding/plan.hpp"
+
+namespace weft::detail {
+
+enum class Way { pull, push };
+
+/// Makes plans, and moves rows along them. All calls but `routes_of` are collective.
+class Router {
+ public:
+  Router(Holders group, const Partition& rows, const Space& execution_space);
+
+  /// For the lists end to end. A table gives the size of its rows, to have their room made now.
+  Plan plan(std::span<const IdList> lists, const PlanOptions& options, std::int64_t row_bytes = 0);
+
+  /// For the ids of several plans for pulls, end to end.
+  Plan join(std::span<Routes* const> parts, std::int64_t row_bytes);
+
+  /// Waits for the plan's ids. Throws if the plan is another router's.
+  Routes& routes_of(const Plan& plan);
+
+  /// Runs `check`, makes room, and agrees on the outcome, the plan and the size of a row. A shared
+  /// outbox may then be used once.
+  Routes& prepare(const Plan& plan, Way way, std::int64_t row_bytes,
+                  const std::function<void()>& check);
+
+  /// Points `routes.addresses` at the row of each id. Without `is_brief` they stay valid until the
+  /// plan is next used; with it, which needs `prepare`, until the router is.
+  void pull(Routes& routes, const std::byte* shard, std::int64_t row_bytes, bool is_brief);
+
+  /// The same for rows of floats that are rounded to a 16-bit type on the way, this rank's own too.
+  void pull_rounded(Routes& routes, const float* shard, int dim, ElementType wire, bool is_brief);
+
+  /// Points `routes.addresses` at each row that has arrived. Needs `prepare`.
+  void push(Routes& routes, const std::byte* values, std::int64_t row_bytes);
+
+  const Holders holders;
+  const Partition partition;
+  const Space space;
+
+ private:
+  Plan plan_with(const PlanOptions& options, std::int64_t row_bytes,
+                 const std::function<void(const Space&, Routes&)>& group);
+  Delivery deliver(const Routes& routes, const Parcel& parcel, bool is_shared);
+  void sort_pulls(const Space& on, Routes& routes) const;
+
+  int row_bits_ = 1;
+  std::int64_t plans_made_ = 0;
+  std::int64_t uses_ = 0;
+  std::int64_t uses_finished_ = 0;  // as far as is known
+  Courier courier_;
+  std::byte* shared_outbox_ = nullptr;
+  std::vector<std::shared_ptr<Routes>> pool_;  // free when no Plan shares them
+};
+
+}  // namespace weft::detail

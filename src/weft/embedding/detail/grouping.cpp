@@ -1,10 +1,13 @@
 #include "weft/embedding/detail/grouping.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 namespace weft::detail {
 namespace {
+
+constexpr int position_bits = 31;
 
 /// One stable pass of a least-significant-digit radix sort.
 struct RadixPass {
@@ -59,6 +62,49 @@ void run_pass(const Space& space, const RadixPass& pass) {
               local.order != nullptr ? local.order[at] : static_cast<std::int32_t>(at);
         }
       });
+}
+
+/// The same sort for one thread, with a key and its position in one word. That halves the stores,
+/// and lets one sweep count the digits of all passes. The words end up in `keys`.
+void sort_packed(std::int64_t count, int passes, int digit_bits, std::int64_t* keys,
+                 std::int64_t* spare, std::int32_t* histograms) {
+  const std::int64_t digits = std::int64_t{1} << digit_bits;
+  std::fill_n(histograms, passes * digits, 0);
+  std::int64_t* from = passes % 2 == 0 ? keys : spare;
+  std::int64_t* to = passes % 2 == 0 ? spare : keys;
+  for (std::int64_t at = 0; at < count; ++at) {
+    const std::int64_t key = keys[at];
+    for (int pass = 0; pass < passes; ++pass)
+      ++histograms[pass * digits + (key >> (pass * digit_bits) & (digits - 1))];
+    from[at] = key << position_bits | at;
+  }
+  for (int pass = 0; pass < passes; ++pass, std::swap(from, to)) {
+    std::int32_t* const next = histograms + pass * digits;
+    std::exclusive_scan(next, next + digits, next, 0);
+    const int shift = position_bits + pass * digit_bits;
+    for (std::int64_t at = 0; at < count; ++at) {
+      const std::int64_t word = from[at];
+      to[next[word >> shift & (digits - 1)]++] = word;
+    }
+  }
+}
+
+/// Returns the number of runs. It has no branch to mispredict: each word overwrites its run's end.
+std::int32_t unpack_runs(std::int64_t count, const std::int64_t* words, std::int32_t* order,
+                         std::int64_t* run_keys, std::int32_t* starts, std::int32_t* run_of) {
+  std::int32_t run = -1;
+  std::int64_t last_key = -1;
+  starts[0] = 0;
+  for (std::int32_t at = 0; at < count; ++at) {
+    const std::int64_t key = words[at] >> position_bits;
+    const auto position = static_cast<std::int32_t>(words[at] & INT32_MAX);
+    run += static_cast<std::int32_t>(key != std::exchange(last_key, key));
+    order[at] = position;
+    run_of[position] = run;
+    run_keys[run] = key;
+    starts[run + 1] = at + 1;
+  }
+  return run + 1;
 }
 
 struct RunFinder {
@@ -119,11 +165,20 @@ void Grouping::sort(const Space& space, std::int64_t key_limit, SortShape shape)
   starts_.resize(count + 1);
   runs_ = 0;
   if (count == 0) return;
+  if (space_is_host) space.fence();
 
   const int key_bits = std::max(bits_to_count(key_limit), 1);
   const auto digit_bits =
       static_cast<int>(divide_up(key_bits, divide_up(key_bits, shape.max_digit_bits)));
   const std::int64_t digits = std::int64_t{1} << digit_bits;
+  if (space_is_host && count <= shape.tile_keys && key_bits + position_bits < 64) {
+    const auto passes = static_cast<int>(divide_up(key_bits, digit_bits));
+    sort_packed(count, passes, digit_bits, keys_.data(), spare_keys_.data(),
+                histograms_.resize(passes * digits));
+    runs_ = unpack_runs(count, keys_.data(), order_.data(), spare_keys_.data(), starts_.data(),
+                        spare_order_.data());
+    return;
+  }
   histograms_.resize(divide_up(count, shape.tile_keys) * digits);
   for (int shift = 0; shift < key_bits; shift += digit_bits) {
     run_pass(space, {count, shape.tile_keys, digits, shift, keys_.data(),

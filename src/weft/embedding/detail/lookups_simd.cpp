@@ -24,6 +24,7 @@ HWY_INLINE void gather_floats(const Gather& gather, std::int64_t begin, std::int
   const RowAddress* const sources = gather.sources;
   float* target = reinterpret_cast<float*>(gather.target) + begin * dim;
   for (std::int64_t row = begin; row < end; ++row, target += dim) {
+    prefetch_page(sources[std::min(row + far_lookahead, end - 1)].values);
     prefetch_row(sources[std::min(row + lookahead, end - 1)].floats(),
                  static_cast<int>(std::min<std::int64_t>(dim, 256)));
     const float* const source = sources[row].floats();
@@ -63,7 +64,8 @@ HWY_INLINE void pool_columns(const Pool& pool, std::int64_t bag, int column) {
   for (auto& sum : sums) sum = hn::Zero(floats);
   const std::int64_t end = pool.bags.offsets[bag + 1];
   for (std::int64_t at = pool.bags.offsets[bag]; at < end; ++at) {
-    prefetch_row(pool.rows[std::min(at + 2 * lookahead, pool.ids - 1)].floats() + column,
+    prefetch_page(pool.rows[std::min(at + far_lookahead, pool.ids - 1)].values);
+    prefetch_row(pool.rows[std::min(at + lookahead, pool.ids - 1)].floats() + column,
                  Count * width);
     const float* const row = pool.rows[at].floats() + column;
     const auto weight = hn::Set(floats, pool.bags.weight(at));

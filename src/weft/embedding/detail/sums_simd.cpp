@@ -26,6 +26,9 @@ HWY_INLINE void add_run(const RequestSums& sums, std::int64_t run, int column, I
   const auto scale = hn::Set(floats, sums.fixed_point.units_per_one(run));
   const std::int64_t end = sums.runs.starts[run + 1];
   for (std::int64_t at = sums.runs.starts[run]; at < end; ++at) {
+    if (sums.sources != nullptr)
+      __builtin_prefetch(sums.sources +
+                         sums.runs.order[std::min(at + far_lookahead, sums.runs.positions - 1)]);
     const std::int64_t soon = sums.runs.order[std::min(at + lookahead, sums.runs.positions - 1)];
     prefetch_row(sums.source_of(soon).values + column, Count * width);
     const GradientSource source = sums.source_of(sums.runs.order[at]);
@@ -103,6 +106,7 @@ void update_runs(const RowUpdate& shared_update, std::int64_t begin, std::int64_
   alignas(64) std::int32_t sum[max_dim + lane_count];
   std::fill_n(sum + dim, lane_count, 0);
   for (std::int64_t run = begin; run < end; ++run) {
+    prefetch_page(rule.weights + update.row_of(std::min(run + far_lookahead, end - 1)) * dim);
     const std::int64_t soon = update.row_of(std::min(run + lookahead, end - 1));
     prefetch_row(rule.weights + soon * dim, dim);
     if constexpr (is_rowwise) prefetch_row(rule.squares + soon, 1);

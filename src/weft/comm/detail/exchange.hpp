@@ -24,12 +24,4 @@ void exchange(const Space& space, const Communicator& comm, const T* sent,
   run(space, comm, exchange_call(sent, sent_rows, received, received_rows, width));
 }
 
-template <class T>
-Request start_exchange(const Space& space, const Communicator& comm, const T* sent,
-                       std::span<const Segment> sent_rows, T* received,
-                       std::span<const Segment> received_rows, std::int64_t width = 1) {
-  return start_holding(space, comm, exchange_call(sent, sent_rows, received, received_rows, width),
-                       nullptr);
-}
-
 }  // namespace weft::detail

@@ -166,9 +166,12 @@ Plan Router::plan_with(const PlanOptions& options, std::int64_t row_bytes,
   });
   for (const auto& [requests, is_wanted] : kinds) {
     if (!is_wanted) continue;
+    // It holds the buffers, in case an exception drops it on its way.
     requests->transfer =
-        start_exchange(on, shards, requests->sent.data(), requests->to_all,
-                       requests->arrived.data(), requests->from_all, width_of(requests));
+        start(on, shards,
+              exchange_call(requests->sent.data(), requests->to_all, requests->arrived.data(),
+                            requests->from_all, width_of(requests)),
+              requests->sent.view(), requests->arrived.view());
   }
   return Plan(routes);
 }

@@ -52,7 +52,7 @@ struct Requests {
   /// ids.
   Buffer<std::int64_t> sent{"weft::plan::requests"};
   Buffer<std::int64_t> arrived{"weft::plan::arrivals"};
-  Request transfer;  // after the buffers, so that it is waited for before they go
+  Request transfer;
 };
 
 /// Arrivals in a run for each row that they ask for.

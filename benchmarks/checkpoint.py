@@ -22,7 +22,7 @@ from torch.distributed.tensor import DTensor, Shard
 RANKS = 2
 WORKLOADS = {"2 GiB in 128 tensors": (128, 2048), "5,000 tensors of 16 KiB": (5000, 64)}
 # For each workload: a task, what it is compared with, and the least ratio of their speeds.
-TARGETS = {
+TARGETS: dict[str, list[tuple[str, str, float]]] = {
     "2 GiB in 128 tensors": [
         ("save", "raw_write", 0.9),
         ("load", "dcp_load", 3),

@@ -72,7 +72,7 @@ void backward(const Users& users, const weft::Matrix<const float>& pooled,
           Kokkos::atomic_add(&sums(column),
                              static_cast<std::int64_t>(error * pooled(user, column) / unit));
         }
-        Kokkos::atomic_add(&sums(dim), static_cast<std::int64_t>(error * error / unit));
+        Kokkos::atomic_add(&sums(int{dim}), static_cast<std::int64_t>(error * error / unit));
       });
 }
 

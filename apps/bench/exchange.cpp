@@ -24,11 +24,12 @@ class Hooks {
                                          std::uint64_t) { ++allocations; });
     tools::set_push_region_callback([](const char* /*name*/) {
       Kokkos::fence();
-      start = Clock::now();
+      start = Clock::now().time_since_epoch();
     });
     tools::set_pop_region_callback([] {
       Kokkos::fence();
-      unit_seconds += std::chrono::duration<double>(Clock::now() - start).count();
+      unit_seconds +=
+          std::chrono::duration<double>(Clock::now().time_since_epoch() - start).count();
     });
   }
   Hooks(const Hooks&) = delete;
@@ -44,7 +45,7 @@ class Hooks {
       0;  ///< In the table's one region, where it chooses fixed-point units.
 
  private:
-  static inline Clock::time_point start;
+  static inline Clock::duration start{};
 };
 
 // Zipf's law through the inverse of its continuous form. Frequent ids are scattered over the rows.

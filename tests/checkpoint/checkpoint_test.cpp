@@ -55,7 +55,8 @@ TEST_F(Checkpoint, AFlippedBitInAnyByteOfAnyFileIsFound) {
   for (const std::string& name : names_in(path)) {
     const std::string bytes = read_file(path / name);
     for (std::size_t byte = 0; byte < bytes.size();
-         byte += bytes.substr(byte, 200) == std::string(200, ' ') ? 199 : ranks) {
+         byte +=
+         bytes.substr(byte, 200) == std::string(200, ' ') ? 199 : static_cast<std::size_t>(ranks)) {
       tamper([&] { flip_bit(path / name, byte); });
       EXPECT_TRUE(fails_with(Kind::damaged, {name}, [&] {
         load_checkpoint(world(), path, sample.state);
@@ -94,7 +95,7 @@ TEST_F(Checkpoint, ReplicasShareTheWritingAndTheReadingEvenly) {
   }
   const std::int64_t share = ((6 << 20) + 24'000) * std::int64_t{4} / ranks;
   save_checkpoint(world(), path, state);
-  EXPECT_LE(fs::file_size(file_of(rank)), 2 * data_start + share);
+  EXPECT_LE(fs::file_size(file_of(rank)), 2 * data_start + static_cast<std::size_t>(share));
 
   arrays.back().back() = 0;
   const LoadReport report = load_checkpoint(world(), path, state);

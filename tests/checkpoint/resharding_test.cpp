@@ -180,7 +180,7 @@ TEST(Resharding, ViewsOfAnyLayoutMoveBetweenMeshes) {
   const SharedFolder folder;
   const Shape shape{5, 7};
   const auto filled = [&](const Box& box, const auto& view) {
-    const auto host = Kokkos::create_mirror(view);
+    auto host = Kokkos::create_mirror(view);
     for (std::int64_t row = 0; row < box.shape[0]; ++row) {
       for (std::int64_t column = 0; column < box.shape[1]; ++column) {
         host(row, column) = Kokkos::complex<double>(static_cast<double>(box.offset[0] + row),

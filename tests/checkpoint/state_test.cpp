@@ -23,9 +23,10 @@ class States : public ::testing::Test {
   }
 
   void save(const State& state) const { save_checkpoint(world(), path, state); }
+  // NOLINTNEXTLINE(modernize-use-nodiscard)
   LoadReport load(State state, const LoadOptions& options = {}) const {
     return load_checkpoint(world(), path, state, options);
-  }  // NOLINT(modernize-use-nodiscard)
+  }
 
   void expect_refusal(Phrases phrases, const State& state, const LoadOptions& options = {}) const {
     EXPECT_TRUE(fails_with(Kind::input, phrases, [&] { load(state, options); }));
@@ -279,7 +280,7 @@ TEST_F(States, DiffSaysHowCheckpointsDiffer) {
   save({{"s", state}, {"gone", whole(extra)}, {"grown", whole(extra)}});
   values[40] = -0.0F;
   values[99] = 0.5F;
-  step = 2;
+  step = 2;  // NOLINT(clang-analyzer-deadcode.DeadStores): the state points at it
   if (rank == ranks - 1) note = "ab";
   save_checkpoint(world(), folder / "d", {{"s", state}, {"grown", whole(values)}});
 

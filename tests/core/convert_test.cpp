@@ -67,7 +67,7 @@ TEST(StreamingCopy, CopiesJustItsBytesAtAnyAlignment) {
   Dice dice(3);
   for (int round = 0; round < 100; ++round) {
     const std::size_t from = dice.below(20U) * 4 + (round % 8 == 0 ? 1 : 0);
-    const std::size_t to = dice.below(20U) * 4;
+    const std::size_t to = dice.below(std::size_t{20}) * 4;
     const std::size_t bytes = dice.below(round % 2 == 0 ? 1000U : 49'000U);
     std::vector<std::uint8_t> target(source.size());
     std::vector<std::uint8_t> expected = target;

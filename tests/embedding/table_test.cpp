@@ -18,7 +18,7 @@ using Floats = std::vector<float>;
 
 constexpr RowwiseAdagrad adagrad{.rate = 0.1F, .epsilon = 1e-30F};
 
-const std::vector<Optimizer> optimizers{
+constexpr std::array<Optimizer, 6> optimizers{
     Sgd{0.01F},
     adagrad,
     Adagrad{.rate = 0.1F, .epsilon = 0.05F, .rate_decay = 0.5F},

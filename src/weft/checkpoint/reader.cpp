@@ -47,6 +47,32 @@ void check_locations(const detail::Manifest& manifest, const std::string& key,
   }
 }
 
+/// The first fault in each file, after its name and a slash.
+std::set<std::string> faults_in(std::span<const detail::ReadTask> tasks,
+                                detail::BlockReader& reader, const ProgressCallback& progress) {
+  std::set<std::string> faults;
+  std::int64_t total = 0;
+  for (const detail::ReadTask& task : tasks) {
+    total += std::min(task.end_block * reader.block_bytes(), task.location.bytes) -
+             task.first_block * reader.block_bytes();
+  }
+  std::vector<std::byte> buffer(static_cast<std::size_t>(reader.block_bytes()));
+  std::optional<detail::FileId> damaged_file;
+  for (const detail::ReadTask& task : tasks) {
+    if (task.location.file == damaged_file) continue;
+    try {
+      reader.open_for(task);
+      for (std::int64_t block = task.first_block; block < task.end_block; ++block)
+        reader.read(task, block, buffer.data());
+    } catch (const Error& error) {
+      damaged_file = task.location.file;
+      faults.insert(task.location.file.name() + '/' + error.what());
+    }
+    if (progress) progress(reader.bytes_read, total);
+  }
+  return faults;
+}
+
 }  // namespace
 
 struct CheckpointReader::Impl {
@@ -158,29 +184,11 @@ LoadReport CheckpointReader::load(State& state, const LoadOptions& options) cons
 std::vector<std::string> CheckpointReader::verify(const ProgressCallback& progress) const {
   const Communicator& ranks = impl_->ranks;
   const detail::Mail answers = detail::deliver(ranks, plan_verification(impl_->view()));
-  std::set<std::string> faults;  // each starts with its file's name, and a slash
+  std::set<std::string> faults;
   ranks.together([&] {
     const std::vector<detail::ReadTask> tasks = detail::orders_in(answers).tasks;
     detail::BlockReader reader(impl_->folder, impl_->manifest);
-    std::int64_t total = 0;
-    for (const detail::ReadTask& task : tasks) {
-      total += std::min(task.end_block * reader.block_bytes(), task.location.bytes) -
-               task.first_block * reader.block_bytes();
-    }
-    std::vector<std::byte> buffer(static_cast<std::size_t>(reader.block_bytes()));
-    std::optional<detail::FileId> damaged_file;
-    for (const detail::ReadTask& task : tasks) {
-      if (task.location.file == damaged_file) continue;
-      try {
-        reader.open_for(task);
-        for (std::int64_t block = task.first_block; block < task.end_block; ++block)
-          reader.read(task, block, buffer.data());
-      } catch (const Error& error) {
-        damaged_file = task.location.file;
-        faults.insert(task.location.file.name() + '/' + error.what());
-      }
-      if (progress) progress(reader.bytes_read, total);
-    }
+    faults = faults_in(tasks, reader, progress);
     if (ranks.rank() != 0) return;
     for (const std::string& name : detail::names_in(impl_->folder)) {
       if (!name.ends_with(".safetensors") || impl_->manifest.files.contains(name)) continue;

@@ -209,7 +209,7 @@ Plan Table::plan(std::span<const Ids> lists, const PlanOptions& options) {
 }
 
 Matrix<const float> Table::lookup(const Plan& plan) {
-  detail::Routes& routes = impl_->pull_briefly(
+  const detail::Routes& routes = impl_->pull_briefly(
       plan, [&](detail::Routes& own) { own.looked_up.resize(plan.size() * dim()); });
   detail::gather_rows(impl_->shard->router.space,
                       {impl_->shard->row_bytes(), routes.addresses.data(),
@@ -220,7 +220,7 @@ Matrix<const float> Table::lookup(const Plan& plan) {
 
 Matrix<const float> Table::pool(const Plan& plan, const Bags& bags) {
   const Space& space = impl_->shard->router.space;
-  detail::Routes& routes = impl_->pull_briefly(plan, [&](detail::Routes& own) {
+  const detail::Routes& routes = impl_->pull_briefly(plan, [&](detail::Routes& own) {
     detail::check_bags(space, bags, plan.size());
     own.pooled.resize(bags.size() * dim());
   });
@@ -240,7 +240,7 @@ PulledRows Table::pull(const Plan& plan) {
 Vector<const float> Table::weight_gradients(const Plan& plan, const Bags& bags,
                                             const Matrix<const float>& gradients) {
   const Space& space = impl_->shard->router.space;
-  detail::Routes& routes = impl_->pull_briefly(plan, [&](detail::Routes& own) {
+  const detail::Routes& routes = impl_->pull_briefly(plan, [&](detail::Routes& own) {
     detail::check_bags(space, bags, plan.size());
     detail::check_gradients(gradients, bags.size(), dim(), "bag");
     own.weight_gradients.resize(plan.size());

@@ -101,20 +101,7 @@ class LoadPlanner {
       const auto last = std::find_if(first, claims.end(), [&](const Claim& claim) {
         return claim.box != first->box || kind_of(claim) != kind_of(*first);
       });
-      std::vector<Taker> takers;
-      for (const Claim& claim : std::span(first, last)) takers.push_back({claim.rank, claim.item});
-      tree.find(first->box, found_);
-      for (const std::size_t piece : found_) {
-        const std::int64_t bytes = tensor.locations[piece].bytes;
-        if (tensor.facts.is_object) {
-          for (const Claim& claim : std::span(first, last))
-            answer(claim, object_size).number(bytes);
-        }
-        if (bytes == 0) continue;
-        const Region whole = box_of(tensor, piece);
-        demands[piece].push_back(
-            {tensor.facts.is_object ? whole : intersect(whole, first->box).value(), takers});
-      }
+      add_demands(tensor, tree, {first, last}, demands);
       if (last == claims.end() || kind_of(*last) != kind_of(*first)) {
         for (auto& [piece, wanted] : demands) {
           plan_piece({key, tensor.facts.type, box_of(tensor, piece), tensor.locations[piece]},
@@ -123,6 +110,24 @@ class LoadPlanner {
         demands.clear();
       }
       first = last;
+    }
+  }
+
+  /// For claims on one box.
+  void add_demands(const StoredTensor& tensor, const BoxTree& tree, std::span<const Claim> claims,
+                   std::map<std::size_t, std::vector<Demand>>& demands) {
+    std::vector<Taker> takers;
+    for (const Claim& claim : claims) takers.push_back({claim.rank, claim.item});
+    tree.find(claims.front().box, found_);
+    for (const std::size_t piece : found_) {
+      const std::int64_t bytes = tensor.locations[piece].bytes;
+      if (tensor.facts.is_object) {
+        for (const Claim& claim : claims) answer(claim, object_size).number(bytes);
+      }
+      if (bytes == 0) continue;
+      const Region whole = box_of(tensor, piece);
+      demands[piece].push_back(
+          {tensor.facts.is_object ? whole : intersect(whole, claims.front().box).value(), takers});
     }
   }
 

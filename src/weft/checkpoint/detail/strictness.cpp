@@ -61,6 +61,7 @@ LoadReport judge_keys(const Communicator& ranks, const std::string& folder, Load
     if (!saved.common.contains(std::string(key))) plan.not_in_checkpoint.emplace(key);
   }
   std::vector<std::int32_t> is_requested;
+  is_requested.reserve(saved.common.size());
   for (const auto& [key, value] : saved.common)
     is_requested.push_back(inventory.variables.contains(key) ? 1 : 0);
   ranks.all_reduce(std::span(is_requested), Reduction::max);

@@ -17,7 +17,7 @@ enum class Way { pull, push };
 /// Makes plans, and moves rows along them. All calls but `routes_of` are collective.
 class Router {
  public:
-  Router(Holders group, const Partition& rows, const Space& execution_space);
+  Router(Holders group, Partition rows, const Space& execution_space);
 
   /// For the lists end to end. A table gives the size of its rows, to have their room made now.
   Plan plan(std::span<const IdList> lists, const PlanOptions& options, std::int64_t row_bytes = 0);

@@ -63,9 +63,9 @@ void lay_out_both_ends(Requests& requests, std::size_t own_rank, std::int64_t wi
 
 }  // namespace
 
-Router::Router(Holders group, const Partition& rows, const Space& execution_space)
+Router::Router(Holders group, Partition rows, const Space& execution_space)
     : holders(std::move(group)),
-      partition(rows),
+      partition(std::move(rows)),
       space(execution_space),
       courier_(holders.shards, space) {
   holders.require_same("partition", partition.to_string());

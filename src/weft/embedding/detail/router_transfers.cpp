@@ -81,7 +81,7 @@ Routes& Router::prepare(const Plan& plan, Way way, std::int64_t row_bytes,
     bad_input("the ranks have rows of {} and of {} bytes; give all the same", -largest[5],
               largest[4]);
   shared_outbox_ = courier_.shared_outbox(largest[1]);
-  return *routes;
+  return routes_of(plan);
 }
 
 Delivery Router::deliver(const Routes& routes, const Parcel& parcel, bool is_shared) {

@@ -82,6 +82,7 @@ class RowBlockStream final : public SlabStream {
                            static_cast<std::size_t>(owned.count * width_));
     };
     std::vector<std::int64_t> counts;
+    counts.reserve(static_cast<std::size_t>(replicas_));
     for (std::int64_t replica = 0; replica < replicas_; ++replica)
       counts.push_back(std::ssize(held_of(blocks(replica * ranks_, ranks_))));
     all_gather(router_.space, *router_.holders.replicas,

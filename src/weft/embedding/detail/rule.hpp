@@ -58,7 +58,7 @@ struct Rule {
   /// Updates element `at` of the shard.
   template <Kind OfKind>
   WEFT_HOST_DEVICE void apply(RowFactors factors, std::int64_t at, float gradient) const {
-    float direction = gradient;
+    float direction = gradient;  // NOLINT(misc-const-correctness): for some kinds
     if constexpr (OfKind == Kind::adagrad) {
       squares[at] = std::fma(gradient, gradient, squares[at]);
       const float under_root = is_dgls ? epsilon : 0;

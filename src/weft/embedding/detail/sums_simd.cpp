@@ -118,7 +118,7 @@ void update_runs(const RowUpdate& shared_update, std::int64_t begin, std::int64_
     const float scale = update.scale_of(run);
     const std::int64_t row = update.row_of(run);
     const RowFactors factors = rule.begin_row(row, is_rowwise ? mean_square(sum, dim, scale) : 0);
-    int column = 0;
+    int column = 0;  // NOLINT(misc-const-correctness): for some kinds
     if constexpr (is_rowwise || OfKind == Rule::Kind::sgd) {
       for (float* const weights = rule.weights + row * dim; column + width <= dim;
            column += width) {

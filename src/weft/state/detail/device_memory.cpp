@@ -91,7 +91,9 @@ std::shared_ptr<std::byte> allocate_staging(std::int64_t bytes, bool for_device)
   const std::size_t slack = huge_page_slack(size);
   const std::shared_ptr<std::byte> memory(static_cast<std::byte*>(::operator new(size + slack)),
                                           [](std::byte* start) { ::operator delete(start); });
-  return {memory, memory.get() + (slack == 0 ? 0 : start_on_huge_pages(memory.get(), size))};
+  std::byte* const start =
+      memory.get() + (slack == 0 ? 0 : start_on_huge_pages(memory.get(), size));
+  return {memory, start};  // NOLINT(performance-no-automatic-move): it shares
 }
 
 void wait_for_kernels() {

@@ -8,6 +8,7 @@ weft_add_sources(weft_commands
   PLAIN
     bench/checkpoint_command.cpp
     bench/collectives_command.cpp
+    bench/data_command.cpp
     bench/exchange_command.cpp
     bench/measuring.cpp
     ckpt/commands.cpp
@@ -17,6 +18,8 @@ weft_add_sources(weft_commands
     common/options.cpp
     common/packing.cpp
     common/vectors_file.cpp
+    data/cat_command.cpp
+    data/inspect_commands.cpp
     data/pack_command.cpp
     info/command.cpp
     neighbors/command.cpp
@@ -31,6 +34,7 @@ weft_add_sources(weft_commands
   KOKKOS
     bench/checkpoint.cpp
     bench/collectives.cpp
+    bench/data.cpp
     bench/exchange.cpp
     train/export.cpp
     train/gradients.cpp

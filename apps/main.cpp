@@ -28,7 +28,11 @@ struct Command {
 constexpr std::array commands{
     Command{"", "train", "train word, item or node embeddings, or resume", train_command, true},
     Command{"", "neighbors", "print the words nearest to a word", neighbors_command, false},
-    Command{"data", "pack", "pack text into token files", data_pack_command, true},
+    Command{"data", "pack", "pack text, JSON Lines or tokens into token files", data_pack_command,
+            true},
+    Command{"data", "info", "describe token files", data_info_command, false},
+    Command{"data", "verify", "check every byte of token files", data_verify_command, false},
+    Command{"data", "cat", "print the blocks that a loader would serve", data_cat_command, false},
     Command{"ckpt", "info", "list what a checkpoint holds", ckpt_info_command, false},
     Command{"ckpt", "verify", "check every byte of a checkpoint", ckpt_verify_command, false},
     Command{"ckpt", "diff", "compare two checkpoints by value", ckpt_diff_command, false},
@@ -38,6 +42,7 @@ constexpr std::array commands{
     Command{"bench", "exchange", "time pulls, pushes and table updates", bench_exchange_command,
             false},
     Command{"bench", "checkpoint", "time saving and loading", bench_checkpoint_command, false},
+    Command{"bench", "data", "time loading batches, or packing", bench_data_command, false},
 };
 
 std::string overview() {

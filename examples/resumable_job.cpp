@@ -14,11 +14,11 @@ namespace {
 void run(const weft::Runtime& runtime, const std::filesystem::path& text,
          const std::filesystem::path& folder) {
   const weft::Mesh mesh(runtime, {{"ep", weft::rest}});
-  weft::pack_text(mesh.all(), {text}, folder / "data");
-  const weft::Tokens tokens = weft::open_tokens(folder / "data");
+  weft::pack_dataset(mesh.all(), {text}, folder / "data");
+  const weft::Tokens tokens = weft::open_tokens(mesh.all(), {folder / "data"});
 
   weft::Loader loader(mesh.all(), tokens, {.block_size = 32, .global_batch = 8, .epochs = 2});
-  weft::Table table(mesh["ep"], {.rows = tokens.separator() + 1, .dim = 16},
+  weft::Table table(mesh["ep"], {.rows = tokens.id_count().value(), .dim = 16},
                     weft::RowwiseAdagrad{.rate = 0.01F});
 
   weft::State state{{"loader", loader}, {"items", table}};

@@ -29,6 +29,8 @@ weft_add_sources(weft
     weft/comm/communicator.cpp
     weft/comm/detail/call.cpp
     weft/comm/detail/checking.cpp
+    weft/comm/detail/crew.cpp
+    weft/comm/detail/deliver.cpp
     weft/comm/detail/environment.cpp
     weft/comm/detail/group.cpp
     weft/comm/detail/mpi/mpi_reductions.cpp
@@ -48,9 +50,12 @@ weft_add_sources(weft
     weft/core/detail/byte_reader.cpp
     weft/core/detail/checksum.cpp
     weft/core/detail/convert.cpp
+    weft/core/detail/decompressor.cpp
     weft/core/detail/file.cpp
     weft/core/detail/huge_pages.cpp
+    weft/core/detail/json.cpp
     weft/core/detail/manifest.cpp
+    weft/core/detail/mapping.cpp
     weft/core/detail/spelling.cpp
     weft/core/detail/staging.cpp
     weft/core/detail/streaming_copy.cpp
@@ -60,15 +65,44 @@ weft_add_sources(weft
     weft/core/progress.cpp
     weft/core/simd.cpp
     weft/core/version.cpp
-    weft/data/detail/existing_pack.cpp
+    weft/data/bpe.cpp
     weft/data/detail/formats/litpkds.cpp
+    weft/data/detail/formats/megatron.cpp
+    weft/data/detail/formats/npy.cpp
     weft/data/detail/formats/pack_manifest.cpp
+    weft/data/detail/formats/token_file.cpp
+    weft/data/detail/formats/tokenizer_json.cpp
     weft/data/detail/formats/vocabulary_file.cpp
-    weft/data/detail/packer.cpp
-    weft/data/detail/splitter.cpp
-    weft/data/detail/text_sources.cpp
-    weft/data/detail/word_counter.cpp
+    weft/data/detail/order/mixer.cpp
+    weft/data/detail/order/python_random.cpp
+    weft/data/detail/order/schedule.cpp
+    weft/data/detail/packing/chunks.cpp
+    weft/data/detail/packing/encoding.cpp
+    weft/data/detail/packing/existing_pack.cpp
+    weft/data/detail/packing/findings.cpp
+    weft/data/detail/packing/inputs.cpp
+    weft/data/detail/packing/text_source.cpp
+    weft/data/detail/packing/token_source.cpp
+    weft/data/detail/packing/word_ids.cpp
+    weft/data/detail/packing/word_numbers.cpp
+    weft/data/detail/reading/lexicon.cpp
+    weft/data/detail/reading/mapped_tokens.cpp
+    weft/data/detail/reading/opening.cpp
+    weft/data/detail/reading/prefetcher.cpp
+    weft/data/detail/reading/verification.cpp
+    weft/data/detail/reading/widen.cpp
+    weft/data/detail/text/bpe_encoder.cpp
+    weft/data/detail/text/documents.cpp
+    weft/data/detail/text/json_lines.cpp
+    weft/data/detail/text/merges.cpp
+    weft/data/detail/text/splitter.cpp
+    weft/data/detail/text/text_share.cpp
+    weft/data/detail/text/unicode.cpp
+    weft/data/detail/text/utf8_mender.cpp
+    weft/data/litgpt.cpp
+    weft/data/litgpt_builder.cpp
     weft/data/pack.cpp
+    weft/data/samples.cpp
     weft/data/tokenizer.cpp
     weft/data/tokens.cpp
     weft/embedding/detail/lookups_simd.cpp
@@ -104,7 +138,7 @@ weft_add_sources(weft
     weft/embedding/table.cpp
     weft/mesh/profile.cpp
     weft/state/detail/device_memory.cpp
-  USES MPI::MPI_CXX Threads::Threads ZLIB::ZLIB weft_utf8proc weft_xxhash)
+  USES MPI::MPI_CXX Threads::Threads ZLIB::ZLIB weft_utf8proc weft_xxhash weft_zstd)
 
 # The NCCL back end is plain C++. Where Kokkos has no CUDA it is built for the tests alone, which
 # link it ahead of the library and so in place of no_nccl.cpp.

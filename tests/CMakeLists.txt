@@ -1,4 +1,4 @@
-set(WEFT_PYTHON python3 CACHE STRING "A Python with gensim and PyTorch, for the interop test")
+set(WEFT_PYTHON python3 CACHE STRING "A Python with gensim, PyTorch and tokenizers")
 
 # Lets Open MPI start more ranks than there are cores, as root too, and keeps its traffic on this
 # machine. Other MPIs ignore these.
@@ -22,13 +22,15 @@ endfunction()
 add_library(weft_test_headers INTERFACE)
 target_include_directories(weft_test_headers INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(weft_test_headers INTERFACE GTest::gtest)
+target_compile_definitions(weft_test_headers INTERFACE WEFT_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 # Optimising the tests' own code would take far longer than it saves.
 target_compile_options(weft_test_headers INTERFACE -O0)
 
 add_library(weft_test_support STATIC)
 weft_add_sources(weft_test_support
-  PLAIN support/boxes.cpp support/checks.cpp support/files.cpp
-  USES weft_test_headers ZLIB::ZLIB)
+  PLAIN support/boxes.cpp support/checks.cpp support/files.cpp support/tokens.cpp
+        data/litgpt_sets.cpp
+  USES weft_test_headers ZLIB::ZLIB weft_zstd)
 
 add_library(weft_test_main STATIC)
 weft_add_sources(weft_test_main PLAIN support/ranks.cpp support/ways.cpp
@@ -74,7 +76,9 @@ weft_add_suite(core RANKS 1
 weft_add_suite(settings RANKS 1 PLAIN comm/settings_test.cpp)
 weft_add_suite(layout RANKS 1 PLAIN mesh/layout_test.cpp)
 weft_add_suite(state RANKS 1 PLAIN state/boxes_test.cpp state/sharded_tensor_test.cpp)
-target_compile_definitions(test_state_plain PRIVATE WEFT_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
+weft_add_suite(data_local RANKS 1
+  PLAIN data/bpe_test.cpp data/formats_test.cpp data/litgpt_test.cpp data/order_test.cpp
+        data/text_test.cpp)
 
 weft_add_suite(comm PLAIN comm/communicator_test.cpp
   KOKKOS comm/huge_test.cpp comm/ordering_test.cpp comm/reductions_test.cpp comm/refusals_test.cpp
@@ -85,10 +89,10 @@ weft_add_suite(checkpoint
   KOKKOS checkpoint/resharding_test.cpp)
 weft_add_suite(checkpoint_faults PLAIN checkpoint/faults_test.cpp support/faults.cpp
                USES ${CMAKE_DL_LIBS})
-weft_add_suite(data PLAIN data/pack_test.cpp data/splitter_test.cpp KOKKOS data/loader_test.cpp)
+weft_add_suite(data PLAIN data/pack_test.cpp data/sharing_test.cpp KOKKOS data/loader_test.cpp
+               USES nlohmann_json::nlohmann_json)
 weft_add_suite(embedding PLAIN embedding/torch_cases.cpp
   KOKKOS embedding/exchange_test.cpp embedding/grouping_test.cpp embedding/table_test.cpp)
-target_compile_definitions(test_embedding_plain PRIVATE WEFT_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 weft_add_suite(apps PLAIN apps/options_test.cpp
                KOKKOS apps/export_test.cpp apps/gradients_test.cpp apps/sampler_test.cpp
                USES weft_command_headers)
@@ -116,8 +120,8 @@ target_link_libraries(misbehaving PRIVATE Weft::weft)
 
 add_executable(test_cli)
 weft_add_sources(test_cli
-  PLAIN cli/checkpoints_test.cpp cli/elastic_test.cpp cli/hangs_test.cpp cli/interruption_test.cpp
-        cli/job.cpp cli/main.cpp cli/reports_test.cpp cli/usage_test.cpp
+  PLAIN cli/checkpoints_test.cpp cli/data_test.cpp cli/elastic_test.cpp cli/hangs_test.cpp
+        cli/interruption_test.cpp cli/job.cpp cli/main.cpp cli/reports_test.cpp cli/usage_test.cpp
   USES weft_test_headers)
 target_link_libraries(test_cli PRIVATE weft_test_support Weft::weft)
 list(JOIN MPIEXEC_PREFLAGS " " preflags)
@@ -161,6 +165,7 @@ function(weft_add_interop_test name program)
   endif()
 endfunction()
 weft_add_interop_test(checkpoints specimen)
+weft_add_interop_test(tokenizers weft_cli)
 weft_add_interop_test(training weft_cli)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_BUILD_TYPE STREQUAL "Release"

@@ -2,11 +2,17 @@
 
 #include <algorithm>
 #include <bit>
+#include <cctype>
 #include <cerrno>
 #include <cmath>
 #include <system_error>
 
 namespace weft::app {
+
+std::string upper_case(std::string text) {
+  for (char& byte : text) byte = static_cast<char>(std::toupper(static_cast<unsigned char>(byte)));
+  return text;
+}
 
 std::string size_text(std::int64_t bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
@@ -33,7 +39,8 @@ std::string aligned(const TextTable& rows) {
 
 void print_result(const Communicator& ranks, const std::string& text) {
   ranks.on_first_rank([&] {
-    if (std::fputs(text.c_str(), stdout) != EOF && std::fflush(stdout) == 0) return;
+    if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0)
+      return;
     throw Error(Error::Kind::io, fmt::format("cannot write to stdout: {}; check where it leads",
                                              std::generic_category().message(errno)));
   });

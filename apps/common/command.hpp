@@ -32,11 +32,18 @@ ExitStatus ckpt_diff_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus train_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus neighbors_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments);
+ExitStatus data_info_command(Runtime& runtime, const Arguments& arguments);
+ExitStatus data_verify_command(Runtime& runtime, const Arguments& arguments);
+ExitStatus data_cat_command(Runtime& runtime, const Arguments& arguments);
+ExitStatus bench_data_command(Runtime& runtime, const Arguments& arguments);
 
 template <class... Args>
 [[noreturn]] void bad_input(fmt::format_string<Args...> format, Args&&... args) {
   throw Error(Error::Kind::input, fmt::format(format, std::forward<Args>(args)...));
 }
+
+/// Of ASCII letters, for comparing names that people type.
+std::string upper_case(std::string text);
 
 /// Such as "1.5 MiB".
 std::string size_text(std::int64_t bytes);

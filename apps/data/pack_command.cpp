@@ -2,35 +2,79 @@
 #include "common/packing.hpp"
 
 namespace weft::app {
+namespace {
+
+void choose_tokenizer(const std::string& given, PackOptions& pack) {
+  const std::string name = upper_case(given);
+  const bool is_built_in = name == "WORDS" || name == "WHITESPACE" || name == "BYTES";
+  pack.tokenizer = is_built_in ? tokenizer_named(given) : Tokenizer::bpe;
+  pack.tokenizer_file = is_built_in ? "" : given;
+  std::error_code ignored;
+  if (!is_built_in && !std::filesystem::exists(given, ignored)) {
+    bad_input(
+        "'{}' is not words, whitespace or bytes, nor the path of a tokenizer.json or its folder",
+        given);
+  }
+}
+
+}  // namespace
 
 ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments) {
   Arguments inputs;
   std::string folder;
   PackOptions pack;
+  bool omits_template = false;
   bool wants_json = false;
 
-  Options options("data pack", "INPUT... --out DIR [options]",
-                  "Packs text files, plain or gzip, into token files with a vocabulary.");
+  Options options(
+      "data pack", "INPUT... --out DIR [options]",
+      "Packs files and folders of text or JSON Lines (plain, gzip or zstd), or of "
+      "tokens. The ranks share\nthe work, and any number of them gives the same bytes.");
   options.operands(inputs);
   options.required_text("out", "DIR", folder, "the folder to make");
+  options.custom(
+      "tokenizer", "NAME", [&](const std::string& name) { choose_tokenizer(name, pack); },
+      "words: runs of letters, lower-cased (default); whitespace: whatever stands between blanks; "
+      "bytes; or the path of a Hugging Face tokenizer.json");
+  options.custom(
+      "separator", "TOKEN", [&](const std::string& token) { pack.separator = token; },
+      "what ends each document, for bytes or a tokenizer.json: eos (default), none, an id or a "
+      "token");
+  options.flag("no-template", omits_template,
+               "leave out what the tokenizer puts around each text, such as <|begin_of_text|>");
   add_text_options(options, pack);
+  add_token_file_options(options, pack.token_files);
   options.integer("chunk-size", pack.chunk_size, 1, std::int64_t{1} << 32U,
                   "tokens in each file (default 4194304, or all if they are fewer)");
   options.flag("overwrite", pack.overwrite, "replace DIR if it was packed in another way");
   options.flag("json", wants_json, "report as JSON");
-  if (!options.parse(runtime.world(), arguments)) return exit_done;
+  const Communicator& ranks = runtime.world();
+  if (!options.parse(ranks, arguments)) return exit_done;
+  pack.with_template = !omits_template;
+  const bool is_of_words =
+      pack.tokenizer == Tokenizer::words || pack.tokenizer == Tokenizer::whitespace;
+  if (!is_of_words && options.was_given("min-count")) {
+    bad_input("--min-count applies to the tokenizers words and whitespace; leave it out");
+  }
 
   const PackReport report = pack_aloud(runtime, {inputs.begin(), inputs.end()}, folder, pack);
-  print_result(runtime.world(),
-               wants_json
-                   ? as_line({{"folder", folder},
-                              {"words", report.words},
-                              {"documents", report.documents},
-                              {"vocabulary", report.vocabulary_size},
-                              {"reused", report.reused},
-                              {"warnings", report.warnings}})
-                   : fmt::format("{} {}: {}\n", report.reused ? "already packed in" : "packed",
-                                 folder, summary_of(report)));
+  bool has_words = false;  // token files have none, whatever the options say
+  ranks.on_first_rank([&] {
+    has_words =
+        is_of_words && std::filesystem::exists(std::filesystem::path(folder) / "vocabulary.tsv");
+  });
+  print_result(
+      ranks, wants_json ? as_line({{"folder", folder},
+                                   {"tokens", report.tokens},
+                                   {"documents", or_null(report.documents)},
+                                   {"id_count", report.id_count},
+                                   {"separator", or_null(report.separator)},
+                                   {"invalid_bytes", report.invalid_bytes},
+                                   {"skipped_lines", report.skipped_lines},
+                                   {"reused", report.reused},
+                                   {"warnings", report.warnings}})
+                        : fmt::format("{} {}: {}\n", report.reused ? "already packed in" : "packed",
+                                      folder, summary_of(report, has_words)));
   return exit_done;
 }
 

@@ -30,9 +30,19 @@ struct TrainArguments {
 void declare_options(Options& options, TrainArguments& into) {
   constexpr std::int64_t any = std::numeric_limits<std::int64_t>::max();
   Recipe& recipe = into.recipe;
-  options.required_text("data", "PATH", into.data,
-                        "a text file, plain or gzip, or a folder from 'weft data pack'");
+  options.required_text(
+      "data", "PATH", into.data,
+      "a file of text or JSON Lines (plain, gzip or zstd), or a folder from 'weft data pack'");
   options.required_text("out", "DIR", into.out, "the run's folder");
+  options.custom(
+      "tokenizer", "NAME",
+      [&](const std::string& name) {
+        const bool is_known = upper_case(name) == "WORDS" || upper_case(name) == "WHITESPACE";
+        if (!is_known) bad_input("'{}' gives no words to train on; use words or whitespace", name);
+        into.pack.tokenizer = tokenizer_named(name);
+      },
+      "words: runs of letters, lower-cased (default); whitespace: whatever stands between blanks, "
+      "such as item or node ids");
   add_text_options(options, into.pack);
   options.integer("dim", recipe.dim, 1, 4096, "numbers in a vector");
   options.integer("epochs", recipe.epochs, 1, 1'000'000, "passes over the data");
@@ -76,8 +86,7 @@ Mesh make_mesh(const Runtime& runtime, const std::string& shape, const MeshOptio
   return {runtime, axes, placement};
 }
 
-/// Whether --data is a packed folder. Refuses what is neither that nor a file, before the run's
-/// folder is made.
+/// Whether --data is a folder, which must be a packed one. Refuses a path that cannot be read.
 bool data_is_packed(const Communicator& ranks, const Options& options, const std::string& data) {
   bool is_packed = false;
   ranks.on_first_rank([&] {
@@ -85,8 +94,8 @@ bool data_is_packed(const Communicator& ranks, const Options& options, const std
     is_packed = fs::is_directory(data, error);
     if (error) bad_input("cannot read '{}': {}; check the path", data, error.message());
     if (!is_packed) return;
-    open_tokens(data);
-    for (const char* name : {"tokenizer", "documents", "min-count"}) {
+    for (const char* name :
+         {"tokenizer", "documents", "format", "field", "skip-bad-lines", "min-count"}) {
       if (!options.was_given(name)) continue;
       bad_input(
           "--{} applies to text, and '{}' is already packed; leave it out, or give it to "
@@ -103,7 +112,7 @@ fs::path packed_text(const Runtime& runtime, const TrainArguments& given,
   fs::path folder = fs::path(given.out) / "data";
   PackOptions pack = given.pack;
   pack.overwrite = checkpoints.steps().empty();
-  print_note(runtime.world(), summary_of(pack_aloud(runtime, {given.data}, folder, pack)));
+  print_note(runtime.world(), summary_of(pack_aloud(runtime, {given.data}, folder, pack), true));
   return folder;
 }
 
@@ -121,7 +130,7 @@ std::string as_json(const TrainingReport& report, const Launch& launch) {
                   {"total_steps", report.total_steps},
                   {"seconds", report.seconds},
                   {"words_per_second", report.words_per_second},
-                  {"loss", report.loss ? Json(*report.loss) : Json()},
+                  {"loss", or_null(report.loss)},
                   {"vectors", finished ? Json(launch.vectors.string()) : Json()}});
 }
 
@@ -139,14 +148,14 @@ ExitStatus train_command(Runtime& runtime, const Arguments& arguments) {
 
   runtime.connect(given.comm);
   const Mesh mesh = make_mesh(runtime, given.mesh, given.placement);
-  const bool is_packed = data_is_packed(mesh.all(), options, given.data);
+  std::optional<Tokens> tokens;
+  if (data_is_packed(mesh.all(), options, given.data))
+    tokens = open_tokens(mesh.all(), {given.data});
   // Its lock guards the rest of the run's folder too.
   Checkpoints checkpoints(
       mesh, fs::path(given.out) / "checkpoints",
       {.keep_last = static_cast<int>(given.keep_last), .keep_every = given.keep_every});
-  const fs::path data = is_packed ? fs::path(given.data) : packed_text(runtime, given, checkpoints);
-  std::optional<Tokens> tokens;
-  mesh.all().together([&] { tokens = open_tokens(data); });
+  if (!tokens) tokens = open_tokens(mesh.all(), {packed_text(runtime, given, checkpoints)});
 
   print_note(mesh.all(), fmt::format("mesh {} over {} ({})", mesh.layout().to_string(),
                                      name_of(runtime.backend()), runtime.describe()));

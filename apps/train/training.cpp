@@ -39,9 +39,9 @@ std::int64_t words_in(std::span<const Word> vocabulary) {
 }
 
 std::vector<Word> checked_vocabulary(const Communicator& ranks, const Tokens& tokens) {
-  tokens.verify(ranks);
   std::vector<Word> vocabulary;
   ranks.together([&] { vocabulary = tokens.read_vocabulary(); });
+  tokens.verify(ranks);
   if (tokens.size() == 2 * words_in(vocabulary)) {
     bad_input(
         "there is nothing to learn from: every document has only one word. If the text has a word "

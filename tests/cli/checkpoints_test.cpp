@@ -25,7 +25,7 @@ TEST_F(CheckpointCommands, InspectVerifyAndCompareRunsOfAnySharding) {
   EXPECT_EQ(info["ranks"], 4);
   EXPECT_EQ(info["tensors"][1]["key"], "model.input.weight");
   EXPECT_EQ(info["tensors"][1]["pieces"], 4) << "both replicas write";
-  EXPECT_EQ(info["common"]["loader.next_sample"], 45);
+  EXPECT_EQ(info["common"]["loader.position"], 45);
   EXPECT_TRUE(mentions(run(no_launcher, {"ckpt", "info", out / "checkpoints"}).out,
                        {"step-9", "3 ranks", "F32", ", 24]"}));
 

@@ -87,7 +87,7 @@ TEST_F(Elastic, ResumingWithOtherDataIsRefused) {
   ASSERT_EQ(run(2, train({"--stop-after", "5"})).status, 0);
   const std::string original = read_file(corpus);
   write_file(corpus, original + "aoa aob\n");
-  EXPECT_TRUE(fails(run(2, train()), 2, {"corpus.txt' is not the text"}));
+  EXPECT_TRUE(fails(run(2, train()), 2, {"corpus.txt' is not what was"}));
   fs::remove_all(out / "data");
   EXPECT_TRUE(fails(run(2, train()), 2, {"loader.data was", "tokens"}));
   write_file(corpus, original);

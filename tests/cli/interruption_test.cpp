@@ -84,8 +84,8 @@ TEST_F(Interruption, AFullDiskAtEveryFileOperationLosesNothing) {
 }
 
 TEST_F(Interruption, AFullDiskOnOneRankStopsAllWithOneMessage) {
-  strike_every_operation(2, {"FAULT=full", "FAULT_RANK=1"}, 8, [](const Outcome& outcome) {
-    EXPECT_TRUE(fails(outcome, 1, {"rank 1: cannot ", "rank-00001", "No space left"}));
+  strike_every_operation(2, {"FAULT=full", "FAULT_RANK=1"}, 8, [&](const Outcome& outcome) {
+    EXPECT_TRUE(fails(outcome, 1, {"rank 1: cannot ", out.string(), "No space left"}));
   });
 }
 

@@ -130,7 +130,8 @@ TEST_F(Usage, TheRecommenderLearnsAndResumesOnAnotherMeshWithTheSameBits) {
 }
 
 TEST_F(Usage, HelpAndMistakesComeOnceWithTheirStatus) {
-  for (const Words& command : {Words{}, {"train"}, {"neighbors"}, {"data", "pack"}}) {
+  for (const Words& command :
+       {Words{}, {"train"}, {"neighbors"}, {"data", "pack"}, {"data", "cat"}}) {
     const Outcome help = run(2, command + Words{"--help"});
     EXPECT_EQ(help.status, 0);
     EXPECT_TRUE(help.out.starts_with("Usage: "));

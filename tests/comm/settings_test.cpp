@@ -199,9 +199,10 @@ TEST(GroupPlan, NoKeyGoesUnreportedOnAnyNccl) {
   for (const detail::Key& key : detail::keys) {
     const std::string name(key.name);
     const std::string text = name == "proto" ? R"("simple")" : R"("ring")";
-    const std::string value = key.is_text() ? text : "1";
+    std::string json = R"({"tp": {")" + name;
+    json.append("\": ").append(key.is_text() ? text : "1").append("}}");
     for (const int version : {0, 21801, 22809, 22907, 23007}) {
-      const GroupPlan made = plan(R"({"tp": {")" + name + "\": " + value + "}}", "tp", version);
+      const GroupPlan made = plan(json, "tp", version);
       EXPECT_EQ(std::ranges::count(made.report, name, &Setting::key), 1) << name << ' ' << version;
     }
   }

@@ -69,8 +69,19 @@ TEST(Text, BrokenGzipIsRefused) {
   }
 }
 
+TEST(Text, ZstdMayHaveManyFramesAndMustBeWhole) {
+  const std::string large = topical_text(20'000);
+  const std::string whole = zstd_compressed(large);
+  EXPECT_TRUE(read_back("\x50\x2a\x4d\x18\1\0\0\0!"s + whole + zstd_compressed("tail")) ==
+              large + "tail");
+  for (const std::string& stored :
+       {whole.substr(0, 4), whole.substr(0, whole.size() - 1), whole + "trailing text"}) {
+    EXPECT_TRUE(fails_with(Kind::input, {"text'", "not a whole zstd"}, [&] { read_back(stored); }));
+  }
+}
+
 TEST(Text, OtherKindsOfFileAreNamed) {
-  EXPECT_TRUE(fails_with(Kind::input, {"zstd", "unpack"}, [] { read_back("\x28\xb5\x2f\xfd!"); }));
+  EXPECT_TRUE(fails_with(Kind::input, {"zip", "unpack"}, [] { read_back("PK\3\4!"); }));
   EXPECT_TRUE(fails_with(Kind::input, {"bzip2"}, [] { read_back("BZh91AY&SY..."); }));
   EXPECT_TRUE(fails_with(Kind::input, {"NUL", "iconv"}, [] { read_back("a\0b\0"s); }));
   EXPECT_EQ(read_back("BZh is a word"), "BZh is a word");

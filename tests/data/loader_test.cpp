@@ -3,30 +3,15 @@
 #include <numeric>
 #include <set>
 
+#include "data/litgpt_sets.hpp"
 #include "support/ranks.hpp"
 #include "support/views.hpp"
 #include "weft/checkpoint/checkpoint.hpp"
-#include "weft/data/detail/permutation.hpp"
+#include "weft/data/litgpt.hpp"
 #include "weft/data/pack.hpp"
 
 namespace weft::test {
 namespace {
-
-using Ids = std::vector<std::int64_t>;
-
-TEST(Permutation, IsOneForEverySize) {
-  for (const std::int64_t size : {1, 2, 3, 4, 5, 17, 1000, 65'536, 65'537}) {
-    std::vector<bool> seen(static_cast<std::size_t>(size));
-    std::int64_t fixed_points = 0;
-    for (std::int64_t index = 0; index < size; ++index) {
-      const std::int64_t image = detail::permute(Random(3), index, size);
-      seen.at(static_cast<std::size_t>(image)) = true;
-      fixed_points += image == index ? 1 : 0;
-    }
-    EXPECT_EQ(std::count(seen.begin(), seen.end(), true), size);
-    EXPECT_LE(fixed_points, 6);
-  }
-}
 
 /// The data is the ids 0, 1, ... 99, and then the separator 100.
 class Loading : public ::testing::Test {
@@ -34,8 +19,8 @@ class Loading : public ::testing::Test {
   Loading() {
     std::string text;
     for (int id = 0; id < 100; ++id) text += std::to_string(1000 + id) + ' ';
-    pack_text(world(), {folder.with_file("in", text)}, folder / "data",
-              {.tokenizer = Tokenizer::whitespace, .min_count = 1, .chunk_size = 9});
+    pack_dataset(world(), {folder.with_file("in", text)}, folder / "data",
+                 {.tokenizer = Tokenizer::whitespace, .min_count = 1, .chunk_size = 9});
   }
 
   [[nodiscard]] Tokens tokens() const { return open_tokens(folder / "data"); }
@@ -57,7 +42,11 @@ class Loading : public ::testing::Test {
   }
 
   [[nodiscard]] Ids sequence(const Communicator& ranks, const LoaderOptions& options) const {
-    Loader loader(ranks, tokens(), options);
+    return sequence(ranks, {{tokens()}}, options);
+  }
+
+  static Ids sequence(const Communicator& ranks, const Mix& mix, const LoaderOptions& options) {
+    Loader loader(ranks, mix, options);
     Ids all = drain(ranks, loader);
     EXPECT_EQ(loader.step(), loader.total_steps());
     return all;
@@ -92,20 +81,24 @@ TEST_F(Loading, EachEpochIsAFreshPermutation) {
 TEST_F(Loading, TheOrderIsThatOfOneRankThroughAnyStopAndResume) {
   for (std::uint64_t seed = 0; seed < 15; ++seed) {
     Dice dice(seed);
-    const LoaderOptions options{.block_size = 1 + dice.below(20),
+    const LoaderOptions options{.block_size = 2 + dice.below(20),
+                                .overlap = dice.below(2),
                                 .global_batch = 1 + dice.below(9),
                                 .epochs = 1 + dice.below(3),
                                 .seed = seed,
-                                .pad_last_block = dice.below(2) == 0};
-    const std::int64_t stop = dice.below(Loader(alone, tokens(), options).total_steps() + 1);
+                                .pad_last_block = dice.below(2) == 0,
+                                .prefetch = dice.below(4)};
+    Mix mix{{tokens()}};
+    if (seed % 2 == 0) mix.push_back({tokens().split(0.3).second, 0.1 + dice.below(3)});
+    const std::int64_t stop = dice.below(Loader(alone, mix, options).total_steps() + 1);
     Ids joined;
     on_first_ranks(1 + dice.below(world().size()), [&](const Communicator& ranks) {
-      Loader loader(ranks, tokens(), options);
+      Loader loader(ranks, mix, options);
       joined = drain(ranks, loader, stop);
       save_checkpoint(ranks, folder / "c", {{"loader", loader}});
     });
     on_first_ranks(1 + dice.below(world().size()), [&](const Communicator& ranks) {
-      Loader loader(ranks, tokens(), options);
+      Loader loader(ranks, mix, options);
       State state{{"loader", loader}};
       load_checkpoint(ranks, folder / "c", state);
       EXPECT_EQ(loader.step(), stop);
@@ -113,15 +106,85 @@ TEST_F(Loading, TheOrderIsThatOfOneRankThroughAnyStopAndResume) {
       joined.insert(joined.end(), rest.begin(), rest.end());
     });
     if (world().rank() == 0) {
-      EXPECT_EQ(joined, sequence(alone, options)) << "seed " << seed;
+      EXPECT_EQ(joined, sequence(alone, mix, options)) << "seed " << seed;
     }
   }
+}
+
+TEST_F(Loading, ARunGoesOnFromTheEndOfAnEpochAndSeeksAnywhere) {
+  LoaderOptions options{.block_size = 10, .global_batch = 4};
+  Loader first(world(), tokens(), options);
+  Ids joined = drain(world(), first);
+  save_checkpoint(world(), folder / "c", {{"loader", first}});
+  options.epochs = 2;
+  Loader second(world(), tokens(), options);
+  State state{{"loader", second}};
+  load_checkpoint(world(), folder / "c", state);
+  const Ids rest = drain(world(), second);
+  joined.insert(joined.end(), rest.begin(), rest.end());
+  EXPECT_EQ(joined, sequence(world(), options));
+
+  options.steps = std::int64_t{1} << 50U;
+  Loader endless(world(), tokens(), options);
+  endless.seek(options.steps - 1);
+  Ids last(40);
+  Samples(tokens(), {.block_size = 10}).read(4 * options.steps - 4, last);
+  EXPECT_EQ(drain(world(), endless), last);
+  endless.seek(0);
+  EXPECT_EQ(drain(world(), endless, 5), joined);
+}
+
+TEST_F(Loading, LitGptsBatchesAreADataLoadersAlsoAfterAResume) {
+  tamper([&] {
+    for (const char* set : {"u16", "i32"}) build_set(set, folder / set);
+  });
+  for (const Json& given : Json(recorded("orders")["cases"])) {
+    if (!given.contains("loader_batches") || given["ranks"] > world().size()) continue;
+    on_first_ranks(given["ranks"], [&](const Communicator& ranks) {
+      const std::string set = given["set"];
+      const Mix mix{{open_tokens(ranks, {folder / set})}};
+      const LitGptOptions options{given["n_chunks"], given["block_size"],
+                                  given["loader_batch_size"], given["workers"], given["seed"]};
+      Loader loader = Loader::in_litgpt_order(ranks, mix, options);
+      for (const Json& blocks : given["loader_batches"][ranks.rank()]) {
+        if (loader.step() == 3) {
+          save_checkpoint(ranks, folder / "c", {{"loader", loader}});
+          loader = Loader::in_litgpt_order(ranks, mix, options);
+          State state{{"loader", loader}};
+          load_checkpoint(ranks, folder / "c", state);
+        }
+        Ids expected;
+        for (const Json& block : blocks) {
+          const Ids ids = block_of_set(set, options.block_size, block);
+          expected.insert(expected.end(), ids.begin(), ids.end());
+        }
+        EXPECT_EQ(to_host(loader.next().value().ids()), expected);
+      }
+      EXPECT_FALSE(loader.next());
+    });
+  }
+}
+
+TEST_F(Loading, LitGptsMixEndsOnAllRanksTogether) {
+  const Mix mix{{tokens()}, {tokens(), 2}};
+  const auto seed = static_cast<std::uint64_t>(1337 + world().rank());
+  Loader loader = Loader::in_litgpt_order(world(), mix, {.block_size = 1, .seed = seed});
+  const CombinedDataset own(
+      mix, {.block_size = 1, .seed = seed, .shard = world().rank(), .shards = world().size()});
+  while (const auto batch = loader.next()) EXPECT_EQ(batch->tokens.extent(0), 1);
+  EXPECT_EQ(loader.step(), world().all_reduce(own.size().value(), Reduction::min));
+  save_checkpoint(world(), folder / "c", {{"loader", loader}});
+  if (world().size() == 1) return;
+  Loader other = Loader::in_litgpt_order(alone, mix, {.block_size = 1, .seed = 1337});
+  State state{{"loader", other}};
+  EXPECT_TRUE(fails_with(Kind::input, {"loader.ranks was"},
+                         [&] { load_checkpoint(alone, folder / "c", state); }));
 }
 
 TEST_F(Loading, ResumingOnOtherDataOrInAnotherOrderIsRefused) {
   Loader saved(world(), tokens(), {.block_size = 2});
   save_checkpoint(world(), folder / "c", {{"loader", saved}});
-  pack_text(world(), {folder.with_file("other", "a b c")}, folder / "new", {.min_count = 1});
+  pack_dataset(world(), {folder.with_file("other", "a b c")}, folder / "new", {.min_count = 1});
   Loader other(world(), open_tokens(folder / "new"), {.block_size = 2, .seed = 4});
   State state{{"loader", other}};
   EXPECT_TRUE(fails_with(Kind::input,
@@ -133,7 +196,7 @@ TEST_F(Loading, BadOptionsAndBadIdsFailOnAllRanks) {
   EXPECT_TRUE(
       fails_with(Kind::input, {"101 tokens", "block of 256"}, [&] { Loader(world(), tokens()); }));
   EXPECT_TRUE(fails_with(Kind::input, {"global_batch is 0"},
-                         [&] { Loader(world(), tokens(), {.global_batch = 0}); }));
+                         [&] { Loader(world(), tokens(), {.block_size = 1, .global_batch = 0}); }));
   tamper([&] { flip_bit(folder / "data/chunk_0000000000.bin", 25); });
   Loader loader(world(), tokens(), {.block_size = 4, .shuffle = false});
   EXPECT_TRUE(

@@ -15,12 +15,12 @@ using Names = std::vector<std::string>;
 class Pack : public ::testing::Test {
  protected:
   PackReport pack(std::string_view text, const PackOptions& options) {
-    return pack_text(world(), {folder.with_file("in.txt", text)}, out, options);
+    return pack_dataset(world(), {folder.with_file("in.txt", text)}, out, options);
   }
 
   /// The packed text, a document on each line.
   [[nodiscard]] std::string unpacked() const {
-    Tokens tokens = open_tokens(out);
+    const Tokens tokens = open_tokens(out);
     tokens.verify(world());
     const std::vector<Word> words = tokens.read_vocabulary();
     std::vector<std::int64_t> ids(static_cast<std::size_t>(tokens.size()));
@@ -39,9 +39,9 @@ class Pack : public ::testing::Test {
 TEST_F(Pack, WritesLitGptChunksAndAVocabulary) {
   const PackReport report =
       pack("b A b rare\nonce\n\nc a B c\n", {.min_count = 2, .chunk_size = 6});
-  EXPECT_EQ(report.words, 7);
+  EXPECT_EQ(report.tokens, 9);
   EXPECT_EQ(report.documents, 2);
-  EXPECT_EQ(report.vocabulary_size, 3);
+  EXPECT_EQ(report.id_count, 4);
   EXPECT_EQ(names_in(out), (Names{"chunk_0000000000.bin", "chunk_0000000001.bin", "manifest.json",
                                   "vocabulary.tsv"}));
   EXPECT_EQ(read_file(out / "vocabulary.tsv"), "b\t3\na\t2\nc\t2\n");
@@ -99,9 +99,10 @@ TEST_F(Pack, TheFingerprintFollowsTheTokensAlone) {
 }
 
 TEST_F(Pack, EachFileEndsADocument) {
-  pack_text(world(),
-            {folder.with_file("1", "a b"), folder.with_file("2", ""), folder.with_file("3", "c")},
-            out, {.documents = Documents::file, .min_count = 1});
+  pack_dataset(
+      world(),
+      {folder.with_file("1", "a b"), folder.with_file("2", ""), folder.with_file("3", "c")}, out,
+      {.documents = Documents::file, .min_count = 1});
   EXPECT_EQ(unpacked(), "a b \nc \n");
 }
 
@@ -111,7 +112,7 @@ TEST_F(Pack, ReusesTheSameAndNamesAnyDifference) {
   const auto refuses = [&](Phrases phrases, const char* text, const PackOptions& options) {
     return fails_with(Kind::input, phrases, [&] { pack(text, options); });
   };
-  EXPECT_TRUE(refuses({"in.txt' is not the text"}, "a c\n", {.min_count = 1}));
+  EXPECT_TRUE(refuses({"in.txt' is not what was"}, "a c\n", {.min_count = 1}));
   EXPECT_TRUE(refuses({"min-count was 1, and is now 2"}, "a b\n", {.min_count = 2}));
   EXPECT_TRUE(refuses({"tokenizer was words"}, "a b\n", {.tokenizer = Tokenizer::whitespace}));
   EXPECT_TRUE(refuses({"documents was line"}, "a b\n", {.documents = Documents::file}));
@@ -123,7 +124,7 @@ TEST_F(Pack, NeverDeletesAFileOfTheUsers) {
   pack("a b\n", {.min_count = 1});
   const fs::path inside = folder.with_file("out/corpus.txt", "c d\n");
   EXPECT_TRUE(fails_with(Kind::input, {"would delete 'corpus.txt'"}, [&] {
-    pack_text(world(), {inside}, out, {.min_count = 1, .overwrite = true});
+    pack_dataset(world(), {inside}, out, {.min_count = 1, .overwrite = true});
   }));
   EXPECT_EQ(read_file(inside), "c d\n");
 }
@@ -143,9 +144,9 @@ TEST_F(Pack, BadInputFailsOnAllRanksAndLeavesNothing) {
   EXPECT_TRUE(fails_with(Kind::input, {"occurs 5 times", "'b', has 2", "lower min-count"},
                          [&] { pack("a b b", {}); }));
   EXPECT_TRUE(fails_with(Kind::input, {"absent", "does not exist"},
-                         [&] { pack_text(world(), {folder / "absent"}, out); }));
+                         [&] { pack_dataset(world(), {folder / "absent"}, out); }));
   EXPECT_TRUE(fails_with(Kind::input, {"not an intact packed folder"}, [&] {
-    pack_text(world(), {folder / "in.txt"}, folder.path(), {.min_count = 1, .overwrite = true});
+    pack_dataset(world(), {folder / "in.txt"}, folder.path(), {.min_count = 1, .overwrite = true});
   }));
   EXPECT_EQ(names_in(folder.path()), Names{"in.txt"});
 }

@@ -2,6 +2,7 @@
 
 #define ZLIB_CONST
 #include <zlib.h>
+#include <zstd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -62,6 +63,12 @@ std::string gzipped(std::string_view contents) {
   deflate(&stream, Z_FINISH);
   packed.resize(stream.total_out);
   deflateEnd(&stream);
+  return packed;
+}
+
+std::string zstd_compressed(std::string_view contents) {
+  std::string packed(ZSTD_compressBound(contents.size()), '\0');
+  packed.resize(ZSTD_compress(packed.data(), packed.size(), contents.data(), contents.size(), 1));
   return packed;
 }
 

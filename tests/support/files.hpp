@@ -36,6 +36,7 @@ void flip_bit(const fs::path& path, std::size_t byte);
 std::vector<std::string> names_in(const fs::path& folder);
 
 std::string gzipped(std::string_view contents);
+std::string zstd_compressed(std::string_view contents);
 
 /// Lines of words from `topics` disjoint vocabularies of 20 words, each line on one topic. The
 /// words of topic 2 start with 'c'. The text is a function of the arguments alone.

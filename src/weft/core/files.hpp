@@ -9,7 +9,8 @@
 namespace weft {
 
 /// A text file as UTF-8 with "\n" line ends, however it was saved: with a byte order mark, as
-/// UTF-16, with CRLF or CR, or compressed with gzip. Text longer than `max_bytes` is refused.
+/// UTF-16, with CRLF or CR, or compressed with gzip or zstd. Text longer than `max_bytes` is
+/// refused.
 std::string read_text(const std::filesystem::path& path, std::int64_t max_bytes);
 
 /// A file that appears whole or not at all. Until `commit`, an older file of the same name stays

@@ -7,28 +7,10 @@
 
 #include "weft/comm/communicator.hpp"
 #include "weft/core/views.hpp"
-#include "weft/data/tokens.hpp"
+#include "weft/data/loader_options.hpp"
 #include "weft/state/state.hpp"
 
 namespace weft {
-
-struct LoaderOptions {
-  /// Tokens in a sample.
-  std::int64_t block_size = 256;
-
-  /// Samples in a step, over all ranks. The number of ranks need not divide it.
-  std::int64_t global_batch = 64;
-
-  std::int64_t epochs = 1;
-  std::uint64_t seed = 0;
-  bool shuffle = true;
-
-  /// Whether the tokens after the last whole block are served too, filled up with separators.
-  bool pad_last_block = false;
-
-  /// Where batches are put, and on what their copying is ordered.
-  Space space = {};
-};
 
 /// This rank's share of one step. Valid until the loader's next batch.
 struct Batch {
@@ -45,30 +27,46 @@ struct Batch {
   }
 };
 
-/// Serves a dataset in the *elastic order*. The data is cut into blocks, and each epoch is a fresh
-/// permutation of them, so sample k of the run is a function of the seed and k alone. A step takes
-/// the next `global_batch` samples, across the ends of epochs, and each rank a consecutive slice of
-/// those. All ranks get the same number of steps; only the last step can be short.
+/// Serves batches, by default in the elastic order of `Samples`. A step takes the next
+/// `global_batch` samples, across the ends of epochs, and each rank a consecutive slice of those.
+/// All ranks get the same number of steps; only the last step can be short.
 class Loader {
  public:
-  /// Collective over `ranks`, which all give the same data and options.
-  Loader(const Communicator& ranks, Tokens tokens, const LoaderOptions& options = {});
+  /// Collective over `ranks`, which all give the same data and options. Batches are copied on
+  /// `space`, and are for kernels on it.
+  Loader(const Communicator& ranks, const Tokens& tokens, const LoaderOptions& options = {},
+         const Space& space = {});
+  Loader(const Communicator& ranks, const Mix& mix, const LoaderOptions& options = {},
+         const Space& space = {});
+
+  /// The batches of a PyTorch DataLoader over lit-gpt's CombinedDataset, or its PackedDataset if
+  /// there is one source. All ranks end with the first that would. What this order never reads is
+  /// reported on stderr. It resumes only on the same number of ranks. Collective.
+  static Loader in_litgpt_order(const Communicator& ranks, const Mix& mix,
+                                const LitGptOptions& options, const Space& space = {});
+
   Loader(Loader&& other) noexcept;
   Loader& operator=(Loader&& other) noexcept;
   ~Loader();
 
-  /// Nothing after the last step. Collective, so that a failed read is an Error on every rank.
+  /// Nothing after the last step. Collective, so that a failed read is an Error on every rank; the
+  /// step can then be tried again.
   std::optional<Batch> next();
 
-  /// The number of steps taken so far, and in the whole run.
+  /// The number of steps taken so far, and in the whole run: 2^62 if it has no end.
   [[nodiscard]] std::int64_t step() const;
   [[nodiscard]] std::int64_t total_steps() const;
+
+  /// Makes `step` the number of steps taken. Collective.
+  void seek(std::int64_t step);
 
   /// Adds the position, which is one counter, and requires the data and the order to be the same.
   void describe(State& state, const std::string& name);
 
  private:
   struct Impl;
+  explicit Loader(std::unique_ptr<Impl> impl);
+
   std::unique_ptr<Impl> impl_;
 };
 

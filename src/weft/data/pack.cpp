@@ -1,44 +1,95 @@
 #include "weft/data/pack.hpp"
 
-#include <array>
-
 #include "weft/core/detail/fail.hpp"
-#include "weft/data/detail/packer.hpp"
+#include "weft/core/detail/staging.hpp"
+#include "weft/data/detail/formats/litpkds.hpp"
+#include "weft/data/detail/packing/chunks.hpp"
+#include "weft/data/detail/packing/existing_pack.hpp"
+#include "weft/data/detail/packing/inputs.hpp"
 
 namespace weft {
+namespace {
 
-// Rank 0 calls the roll as it works, and the others answer. That keeps each of their waits short of
-// the time limit, and lets a stop that is requested of any rank get through.
-PackReport pack_text(const Communicator& ranks, const std::vector<std::filesystem::path>& inputs,
-                     const std::filesystem::path& folder, const PackOptions& options) {
-  const auto stop_is_wanted = [&] {
-    return ranks.any(options.should_stop && options.should_stop());
-  };
-  const auto roll_call = [&] {
-    static_cast<void>(ranks.any(true));
-    if (stop_is_wanted()) {
-      detail::fail(Error::Kind::stopped, "stopped while packing '{}'; run the same command again",
-                   folder.string());
-    }
-  };
+namespace fs = std::filesystem;
 
+void check_options(const fs::path& folder, const PackOptions& options) {
+  if (folder.empty()) detail::bad_input("the name of the folder to pack into is empty; give one");
+  if (options.min_count < 1) detail::bad_input("min-count is {}; use 1 or more", options.min_count);
+  if (options.chunk_size < 0 || options.chunk_size > detail::max_chunk_size) {
+    detail::bad_input("chunk-size is {}; use 1 to {}, or 0 for the default", options.chunk_size,
+                      detail::max_chunk_size);
+  }
+  if ((options.tokenizer == Tokenizer::bpe) == options.tokenizer_file.empty()) {
+    detail::bad_input(
+        "the tokenizer is {}, with the file '{}'; give a tokenizer.json for bpe, and only then",
+        name_of(options.tokenizer), options.tokenizer_file.string());
+  }
+}
+
+void write_anew(detail::Crew& crew, detail::PackSource& source, const fs::path& folder,
+                std::int64_t chunk_size, PackReport& report) {
+  const Communicator& ranks = crew.ranks();
+  std::optional<detail::StagedDirectory> staged;
+  ranks.on_first_rank([&] { staged.emplace(folder); });
+  const fs::path place = ranks.broadcast(staged ? staged->path().string() : "");
+
+  detail::PackManifest manifest;
+  manifest.settings = source.settings();
+  manifest.chunk_size = chunk_size;
+  try {
+    detail::write_chunks(crew, source.prepare(place, manifest, report), place, manifest);
+    ranks.together([&] { source.clean_up(); });
+    ranks.on_first_rank([&] {
+      write_pack_manifest(place, manifest);
+      staged->commit();
+    });
+  } catch (const Error&) {
+    // A rank that left first might exit, and the launcher would then kill rank 0 as it tidies up.
+    staged.reset();
+    ranks.barrier();
+    throw;
+  }
+}
+
+}  // namespace
+
+PackReport pack_dataset(const Communicator& ranks, const std::vector<fs::path>& inputs,
+                        const fs::path& folder, const PackOptions& options) {
+  ranks.together([&] { check_options(folder, options); });
+  detail::Crew crew(ranks, {options.show_progress, options.should_stop,
+                            fmt::format("stopped while packing '{}'; run the same command again",
+                                        folder.string())});
   PackReport report;
-  while (ranks.rank() != 0 && ranks.any(false)) stop_is_wanted();
-  ranks.on_first_rank([&] {
-    const auto dismiss = [&] { static_cast<void>(ranks.any(false)); };
-    try {
-      report = detail::pack_locally(inputs, folder, options, roll_call);
-    } catch (...) {
-      dismiss();
-      throw;
-    }
-    dismiss();
-  });
+  const detail::Inputs found = detail::find_inputs(ranks, inputs, folder, options, report.warnings);
+  const std::unique_ptr<detail::PackSource> source =
+      found.are_tokens ? detail::token_source(crew, inputs, options)
+                       : detail::text_source(crew, found, options);
+  std::string settings =
+      fmt::format("folder {}, chunk-size {}", folder.string(), options.chunk_size);
+  for (const auto& [key, value] : source->settings())
+    settings += fmt::format(", {} {}", key, value);
+  ranks.require_same("pack", settings);
 
-  std::array<std::int64_t, 4> figures{report.reused ? 1 : 0, report.words, report.documents,
-                                      report.vocabulary_size};
+  const detail::ExistingPack existing = detail::examine_folder(crew, folder, *source, options);
+  report.reused = existing.is_reusable;
+  if (!report.reused) write_anew(crew, *source, folder, options.chunk_size, report);
+  if (ranks.rank() == 0 && !existing.reason_to_replace.empty()) {
+    report.warnings.push_back(
+        fmt::format("'{}' was packed anew: {}", folder.string(), existing.reason_to_replace));
+  }
+
+  std::array<std::int64_t, 4> figures{-1, -1, -1, -1};
+  ranks.on_first_rank([&] {
+    const detail::PackManifest packed = detail::read_pack_manifest(folder);
+    figures = {packed.tokens, packed.id_count, packed.documents.value_or(-1),
+               packed.separator.value_or(-1)};
+  });
   ranks.all_reduce(std::span(figures), Reduction::max);
-  return {figures[0] != 0, figures[1], figures[2], figures[3], std::move(report.warnings)};
+  report.tokens = figures[0];
+  report.id_count = figures[1];
+  if (figures[2] >= 0) report.documents = figures[2];
+  if (figures[3] >= 0) report.separator = figures[3];
+  return report;
 }
 
 }  // namespace weft

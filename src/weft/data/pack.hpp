@@ -3,53 +3,83 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "weft/comm/communicator.hpp"
 #include "weft/data/tokenizer.hpp"
+#include "weft/data/tokens.hpp"
 
 namespace weft {
 
 struct PackOptions {
   Tokenizer tokenizer = Tokenizer::words;
+
+  /// For `Tokenizer::bpe`: what BpeTokenizer takes, and whether each document gets the tokens of
+  /// its template.
+  std::filesystem::path tokenizer_file = {};
+  bool with_template = true;
+
+  /// What ends each document: "eos", "none", an id, or a token such as "<|endoftext|>". By default
+  /// "eos", which for `bytes` is 256. Words always get the id after the last word's. For token
+  /// files, nothing is added: this names the id that they already have, if any.
+  std::string separator = {};
+
+  /// In plain text. In JSON Lines, a document is a line.
   Documents documents = Documents::line;
+
+  /// By default a file is JSON Lines if its name has the extension .jsonl, .ndjson or .json.
+  std::optional<bool> json_lines = std::nullopt;
+  std::string field = "text";
+
+  /// Whether a line that is not JSON, or lacks the field, is counted and left out, or an Error.
+  bool skip_bad_lines = false;
 
   /// Rarer words are left out of the vocabulary and of the text.
   std::int64_t min_count = 5;
 
+  /// For inputs that are token files.
+  TokensOptions token_files = {};
+
   /// Tokens in each file. 0 means 2^22, or all of them if they are fewer.
   std::int64_t chunk_size = 0;
 
-  /// Whether to replace a folder that was packed from other text or with other options. Without
+  /// Whether to replace a folder that was packed from other data or with other options. Without
   /// this, that is an Error which names the difference. A folder with other files in it is never
   /// replaced, and one that matches but is damaged always is.
   bool overwrite = false;
 
   bool show_progress = false;
 
-  /// Called on all ranks every few megabytes, so it may be collective. If it returns true on any,
+  /// Called on all ranks a few times a second, so it may be collective. If it returns true on any,
   /// packing ends with a `stopped` Error.
   std::function<bool()> should_stop = nullptr;
 };
 
 struct PackReport {
-  /// The folder already held this text, packed in this way, and was left as it was.
+  /// The folder already held this data, packed in this way, and was left as it was.
   bool reused = false;
 
-  std::int64_t words = 0;  ///< That were kept. Separators do not count.
-  std::int64_t documents = 0;
-  std::int64_t vocabulary_size = 0;
+  std::int64_t tokens = 0;  ///< With separators.
+  std::optional<std::int64_t> documents;
+  std::int64_t id_count = 0;
+  std::optional<std::int64_t> separator;
 
-  /// What was wrong with the text and how it was read, for the user. On rank 0 only.
+  /// Met in this run, so 0 if it was `reused`.
+  std::int64_t invalid_bytes = 0;
+  std::int64_t skipped_lines = 0;
+
+  /// What was wrong with the input and how it was read, for the user. On rank 0 only.
   std::vector<std::string> warnings;
 };
 
-/// Packs text files, plain or gzip, into LITPKDS token files with a vocabulary and a manifest.
-/// `folder` appears whole or not at all. Each input is read once, so it may be a pipe.
+/// Packs files and folders into LITPKDS files with a manifest. The inputs are text or JSON Lines
+/// (plain, gzip or zstd), or else all token files. `folder` appears whole or not at all.
 ///
-/// Collective. Rank 0 does the work, in memory that grows with the number of distinct words only.
-PackReport pack_text(const Communicator& ranks, const std::vector<std::filesystem::path>& inputs,
-                     const std::filesystem::path& folder, const PackOptions& options = {});
+/// Collective. The ranks share the work, and the output is the same for any number of them. Text is
+/// read once, so it may come from a pipe; rank 0 then reads alone.
+PackReport pack_dataset(const Communicator& ranks, const std::vector<std::filesystem::path>& inputs,
+                        const std::filesystem::path& folder, const PackOptions& options = {});
 
 }  // namespace weft

@@ -7,13 +7,14 @@
 #include <cctype>
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/data/detail/splitter.hpp"
+#include "weft/data/detail/text/splitter.hpp"
+#include "weft/data/detail/text/utf8_mender.hpp"
 
 namespace weft {
 namespace {
 
 // In the order of the enumerations.
-constexpr std::array<std::string_view, 2> tokenizer_names{"words", "whitespace"};
+constexpr std::array<std::string_view, 4> tokenizer_names{"words", "whitespace", "bytes", "bpe"};
 constexpr std::array<std::string_view, 3> documents_names{"line", "paragraph", "file"};
 
 template <class Choice, std::size_t Count>
@@ -47,11 +48,15 @@ Documents documents_named(std::string_view name) {
 }
 
 std::vector<std::string> tokenize(std::string_view text, Tokenizer tokenizer) {
+  if (tokenizer != Tokenizer::words && tokenizer != Tokenizer::whitespace) {
+    detail::bad_input("the tokenizer {} gives ids, not words; use words or whitespace",
+                      name_of(tokenizer));
+  }
   std::vector<std::string> tokens;
-  detail::Splitter splitter(tokenizer, Documents::file, [&](std::string_view token) {
-    if (!token.empty()) tokens.emplace_back(token);
-  });
-  splitter.feed(text);
+  detail::Splitter splitter(tokenizer, [&](std::string_view token) { tokens.emplace_back(token); });
+  detail::Utf8Mender mender;
+  splitter.feed(mender.mend(text));
+  splitter.feed(mender.finish());
   splitter.finish();
   return tokens;
 }

@@ -10,9 +10,11 @@ namespace weft {
 enum class Tokenizer {
   words,       ///< Runs of letters in any script, lower-cased and composed (NFC).
   whitespace,  ///< Whatever stands between blanks, unchanged: item ids, graph nodes.
+  bytes,       ///< The bytes of UTF-8, as the ids 0 to 255.
+  bpe,         ///< A BpeTokenizer.
 };
 
-/// What counts as one document. Context windows never reach across documents.
+/// What counts as one document in plain text.
 enum class Documents {
   line,
   paragraph,  ///< Up to a blank line.
@@ -26,7 +28,7 @@ std::string_view name_of(Documents documents);
 Tokenizer tokenizer_named(std::string_view name);
 Documents documents_named(std::string_view name);
 
-/// The tokens of a short text, as packing would cut them.
+/// The tokens of a short text, as packing with `words` or `whitespace` would cut them.
 std::vector<std::string> tokenize(std::string_view text, Tokenizer tokenizer);
 
 }  // namespace weft

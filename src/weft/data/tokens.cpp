@@ -2,96 +2,117 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
+#include <cmath>
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/data/detail/formats/litpkds.hpp"
-#include "weft/data/detail/formats/pack_manifest.hpp"
-#include "weft/data/detail/formats/vocabulary_file.hpp"
+#include "weft/data/detail/reading/catalogue.hpp"
+#include "weft/data/detail/reading/opening.hpp"
+#include "weft/data/detail/reading/verification.hpp"
 
 namespace weft {
+namespace {
 
-struct Tokens::Impl {
-  struct OpenChunk {
-    std::int64_t number;
-    detail::ChunkReader reader;
-  };
-
-  std::filesystem::path folder;
-  std::shared_ptr<const detail::PackManifest> manifest;
-
-  // Chunk n stays open in slot n % 64, so that any number of files fits a limit on descriptors.
-  std::array<std::optional<OpenChunk>, 64> slots = {};
-
-  [[nodiscard]] detail::ChunkReader open(std::int64_t number) const {
-    return {folder / manifest->chunks[static_cast<std::size_t>(number)].file, manifest->layout};
+void check_range(const detail::TokenRange& range, std::int64_t first, std::int64_t count) {
+  if (first < 0 || count < 0 || count > range.count - first) {
+    detail::bad_input("cannot take {} tokens from position {} of {}, which has {}", count, first,
+                      range.catalogue->name, range.count);
   }
-
-  detail::ChunkReader& chunk(std::int64_t number) {
-    std::optional<OpenChunk>& slot = slots[static_cast<std::size_t>(number) % slots.size()];
-    if (!slot || slot->number != number) slot = OpenChunk{number, open(number)};
-    return slot->reader;
-  }
-};
-
-Tokens::Tokens(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
-Tokens::Tokens(const Tokens& other)
-    : impl_(std::make_unique<Impl>(Impl{other.impl_->folder, other.impl_->manifest})) {}
-Tokens::Tokens(Tokens&&) noexcept = default;
-Tokens::~Tokens() = default;
-
-Tokens& Tokens::operator=(Tokens other) noexcept {
-  impl_.swap(other.impl_);
-  return *this;
 }
 
-std::int64_t Tokens::size() const {
-  return impl_->manifest->tokens;
+Tokens whole(std::shared_ptr<const detail::Catalogue> catalogue) {
+  const std::int64_t count = catalogue->starts.back();
+  return detail::tokens_of({std::move(catalogue), 0, count});
 }
 
-std::int64_t Tokens::separator() const {
-  return impl_->manifest->layout.separator;
+}  // namespace
+
+const detail::TokenRange& detail::range_of(const Tokens& tokens) {
+  return tokens.range_;
+}
+
+Tokens detail::tokens_of(TokenRange range) {
+  return Tokens(std::move(range));
+}
+
+std::string_view name_of(TokenFile::Format format) {
+  constexpr std::array<std::string_view, 5> names{"LITPKDS", "Megatron", "llm.c", "npy", "bare"};
+  return names.at(static_cast<std::size_t>(format));
+}
+
+void Tokens::read(std::int64_t first, std::span<std::int64_t> ids) const {
+  check_range(range_, first, std::ssize(ids));
+  const detail::Catalogue& catalogue = *range_.catalogue;
+  catalogue.for_each_part(
+      range_.first + first, ids,
+      [&](std::size_t number, std::int64_t start, std::span<std::int64_t> part) {
+        const detail::StoredFile& file = catalogue.files[number];
+        detail::read_ids(file, detail::reopen(file), start, part);
+      });
+}
+
+Tokens Tokens::slice(std::int64_t first, std::int64_t count) const {
+  check_range(range_, first, count);
+  return Tokens({range_.catalogue, range_.first + first, count});
+}
+
+std::pair<Tokens, Tokens> Tokens::split(double fraction) const {
+  if (std::isnan(fraction) || fraction < 0 || fraction > 1) {
+    detail::bad_input("the fraction to hold out is {}; use 0 to 1", fraction);
+  }
+  const std::int64_t held =
+      std::min<std::int64_t>(std::llround(fraction * static_cast<double>(size())), size());
+  return {slice(0, size() - held), slice(size() - held, held)};
 }
 
 std::string Tokens::fingerprint() const {
-  return impl_->manifest->fingerprint;
+  const std::string& all = range_.catalogue->fingerprint;
+  if (size() == range_.catalogue->starts.back()) return all;
+  return fmt::format("{} from {}", all, range_.first);
+}
+
+std::vector<TokenFile> Tokens::files() const {
+  std::vector<TokenFile> files;
+  for (const detail::StoredFile& file : range_.catalogue->files) files.push_back(file.facts);
+  return files;
+}
+
+std::optional<std::int64_t> Tokens::separator() const {
+  return range_.catalogue->separator;
+}
+
+std::optional<std::int64_t> Tokens::id_count() const {
+  return range_.catalogue->id_count;
+}
+
+std::optional<std::int64_t> Tokens::documents() const {
+  return range_.catalogue->documents;
+}
+
+std::optional<std::string> Tokens::tokenizer() const {
+  const auto& lexicon = range_.catalogue->lexicon;
+  return lexicon ? std::optional(lexicon->tokenizer()) : std::nullopt;
 }
 
 std::vector<Word> Tokens::read_vocabulary() const {
-  return detail::read_vocabulary(impl_->folder, separator(), impl_->manifest->vocabulary_checksum);
+  return range_.catalogue->required_lexicon().read_words();
 }
 
-void Tokens::read(std::int64_t first, std::span<std::int64_t> ids) {
-  if (first < 0 || std::ssize(ids) > size() - first) {
-    detail::bad_input("cannot read {} tokens from position {} of '{}', which has {}", ids.size(),
-                      first, impl_->folder.string(), size());
-  }
-  const std::int64_t chunk_size = impl_->manifest->layout.chunk_size;
-  while (!ids.empty()) {
-    const std::int64_t offset = first % chunk_size;
-    const auto part =
-        ids.first(std::min(ids.size(), static_cast<std::size_t>(chunk_size - offset)));
-    impl_->chunk(first / chunk_size).read(offset, part);
-    first += std::ssize(part);
-    ids = ids.subspan(part.size());
-  }
+std::string Tokens::decode(std::span<const std::int64_t> ids) const {
+  return range_.catalogue->required_lexicon().decode(ids);
 }
 
-// A file each at a time, so that no rank waits long in one collective.
-void Tokens::verify(const Communicator& ranks) const {
-  const auto& chunks = impl_->manifest->chunks;
-  for (std::int64_t first = 0; first < std::ssize(chunks); first += ranks.size()) {
-    ranks.together([&] {
-      const std::int64_t number = first + ranks.rank();
-      if (number >= std::ssize(chunks)) return;
-      impl_->open(number).verify(chunks[static_cast<std::size_t>(number)].checksum);
-    });
-  }
+std::int64_t Tokens::verify(const Communicator& ranks, bool show_progress) const {
+  detail::Crew crew(ranks, {.show_progress = show_progress});
+  return detail::verify_catalogue(crew, *range_.catalogue);
 }
 
-Tokens open_tokens(const std::filesystem::path& folder) {
-  auto manifest = std::make_shared<const detail::PackManifest>(detail::read_pack_manifest(folder));
-  return Tokens(std::make_unique<Tokens::Impl>(Tokens::Impl{folder, std::move(manifest)}));
+Tokens open_tokens(const std::filesystem::path& path, const TokensOptions& options) {
+  return whole(detail::open_catalogue(path, options));
+}
+
+Tokens open_tokens(const Communicator& ranks, const std::vector<std::filesystem::path>& paths,
+                   const TokensOptions& options) {
+  return whole(detail::open_catalogue(ranks, paths, options));
 }
 
 }  // namespace weft

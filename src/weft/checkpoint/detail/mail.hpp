@@ -1,25 +1,17 @@
 #pragma once
 
-#include <map>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "weft/comm/communicator.hpp"
-#include "weft/core/detail/codec.hpp"
+#include "weft/comm/detail/deliver.hpp"
 #include "weft/state/detail/boxes.hpp"
 
 // No rank sees all the pieces of a checkpoint. Each tensor has a *planner*, chosen by a hash of its
 // key, and ranks exchange *mail* with the planners of their tensors. The steps between exchanges
 // are plain functions from mail to mail, which tests can drive for thousands of ranks.
 namespace weft::detail {
-
-/// By the rank that it goes to, or came from.
-using Mail = std::map<int, Encoder>;
-
-/// Collective.
-Mail deliver(const Communicator& ranks, const Mail& outgoing);
 
 /// What any rank has, on all of them. Collective.
 std::vector<std::string> union_of(const Communicator& ranks, const std::set<std::string>& own);

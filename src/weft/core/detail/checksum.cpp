@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <xxhash.h>
+#include <zlib.h>
 #ifdef WEFT_XXHASH_DISPATCH
 #include <xxh_x86dispatch.h>  // the same values, with the widest SIMD that the processor has
 #endif
@@ -27,6 +28,16 @@ std::string checksum(std::span<const std::byte> bytes) {
 
 std::string checksum(std::string_view text) {
   return checksum(std::as_bytes(std::span(text)));
+}
+
+std::uint32_t crc_of(std::string_view bytes, std::uint32_t before) {
+  if (bytes.empty()) return before;  // zlib takes a null pointer as a request to start again
+  return static_cast<std::uint32_t>(
+      crc32_z(before, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+}
+
+std::uint32_t joined_crc(std::uint32_t first, std::uint32_t second, std::int64_t second_bytes) {
+  return static_cast<std::uint32_t>(crc32_combine(first, second, second_bytes));
 }
 
 RunningChecksum::RunningChecksum() : state_(XXH3_createState()) {

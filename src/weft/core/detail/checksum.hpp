@@ -18,7 +18,13 @@ std::string checksum(std::string_view text);
 /// The same as a number.
 std::uint64_t hash_of(std::string_view text);
 
-/// The same checksum, of bytes that arrive in pieces.
+/// The CRC-32 of zip and gzip, going on from that of the bytes `before`.
+std::uint32_t crc_of(std::string_view bytes, std::uint32_t before = 0);
+
+/// The CRC of two stretches together, from theirs.
+std::uint32_t joined_crc(std::uint32_t first, std::uint32_t second, std::int64_t second_bytes);
+
+/// The `checksum` of bytes that arrive in pieces.
 class RunningChecksum {
  public:
   RunningChecksum();

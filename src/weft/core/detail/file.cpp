@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 #include <utility>
@@ -100,6 +101,10 @@ std::int64_t File::size() const {
   struct stat status {};
   if (::fstat(descriptor_, &status) != 0) fail_io("examine", path_, errno);
   return status.st_size;
+}
+
+void File::seek(std::int64_t offset) {
+  if (::lseek(descriptor_, offset, SEEK_SET) < 0) fail_io("read", path_, errno);
 }
 
 std::size_t File::read(std::span<std::byte> bytes) {
@@ -213,9 +218,20 @@ std::vector<std::string> names_in(const fs::path& folder) {
   return names;
 }
 
-bool is_vacant(const fs::path& path) {
+std::vector<std::string> visible_names_in(const fs::path& folder) {
+  std::vector<std::string> names = names_in(folder);
+  std::erase_if(names, [](const std::string& name) { return name.starts_with('.'); });
+  std::ranges::sort(names);
+  return names;
+}
+
+bool is_folder(const fs::path& path) {
   std::error_code ignored;
-  return !path_exists(path) || (fs::is_directory(path, ignored) && names_in(path).empty());
+  return fs::is_directory(path, ignored);
+}
+
+bool is_vacant(const fs::path& path) {
+  return !path_exists(path) || (is_folder(path) && names_in(path).empty());
 }
 
 bool path_exists(const fs::path& path) {

@@ -36,6 +36,11 @@ class File {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::int64_t size() const;
 
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+
+  /// Sets the position of `read`.
+  void seek(std::int64_t offset);
+
   /// Reads on from the current position, of a pipe too. Fills `bytes` unless the file ends.
   std::size_t read(std::span<std::byte> bytes);
 
@@ -84,6 +89,12 @@ std::filesystem::path folder_of(const std::filesystem::path& path);
 
 /// The names in a folder, in no particular order.
 std::vector<std::string> names_in(const std::filesystem::path& folder);
+
+/// The same, sorted by bytes, without hidden ones.
+std::vector<std::string> visible_names_in(const std::filesystem::path& folder);
+
+/// False also if there is no telling.
+bool is_folder(const std::filesystem::path& path);
 
 /// Whether nothing is at `path`, or only an empty folder.
 bool is_vacant(const std::filesystem::path& path);

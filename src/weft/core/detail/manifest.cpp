@@ -17,33 +17,13 @@ std::string dump(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-// Scanned before parsing, because dumping a deep document would overflow the stack.
-bool nests_too_deeply(std::string_view text) {
-  int depth = 0;
-  bool in_string = false;
-  for (std::size_t at = 0; at < text.size() && depth <= max_manifest_depth; ++at) {
-    const char byte = text[at];
-    if (byte == '\\') ++at;
-    if (byte == '"') in_string = !in_string;
-    if (!in_string && (byte == '[' || byte == '{')) ++depth;
-    if (!in_string && (byte == ']' || byte == '}')) --depth;
-  }
-  return depth > max_manifest_depth;
-}
-
 Json parse_manifest(const fs::path& path) {
-  std::string text;
   try {
-    text = read_text(path, max_manifest_bytes);
+    return parse_json(read_text(path, max_manifest_bytes), path, max_manifest_depth);
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::input) throw;
     damaged("{}", error.what());
   }
-  if (nests_too_deeply(text)) {
-    damaged("'{}' is damaged: it nests more than {} levels deep", path.string(),
-            max_manifest_depth);
-  }
-  return Json::parse(text);
 }
 
 }  // namespace

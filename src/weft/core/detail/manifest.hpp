@@ -2,18 +2,16 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <string>
 #include <string_view>
 
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/json.hpp"
 
 // Every stored folder has a manifest.json that names its format and version and carries its own
 // checksum. That is taken over the values, not the bytes, so an editor may reformat the file.
 namespace weft::detail {
-
-using Json = nlohmann::json;
 
 inline constexpr std::string_view manifest_name = "manifest.json";
 

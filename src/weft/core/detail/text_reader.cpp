@@ -34,6 +34,17 @@ std::string_view TextReader::next() {
   return text_;
 }
 
+std::string_view TextReader::next_after(std::int64_t offset,
+                                        const std::function<void()>& heartbeat) {
+  // One piece early, which settles a line end or a surrogate pair that straddles two.
+  bytes_.skip_to(offset - piece_bytes());
+  while (true) {
+    const std::string_view piece = next();
+    if (piece.empty() || bytes_read() > offset) return piece;
+    heartbeat();
+  }
+}
+
 std::string_view TextReader::detect_encoding(std::string_view start) {
   using namespace std::string_view_literals;
   const bool little = start.starts_with("\xff\xfe") && !start.starts_with("\xff\xfe\0\0"sv);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -9,8 +10,8 @@
 
 namespace weft::detail {
 
-/// The one way in for text. Undoes gzip, byte order marks, UTF-16 and CRLF or CR line ends, in
-/// bounded memory. Bytes that are not valid UTF-8 pass through.
+/// The one way in for text. Undoes gzip, zstd, byte order marks, UTF-16 and CRLF or CR line ends,
+/// in bounded memory. Bytes that are not valid UTF-8 pass through.
 class TextReader {
  public:
   explicit TextReader(const std::filesystem::path& path);
@@ -18,6 +19,11 @@ class TextReader {
   /// The next piece, valid until the next call; empty at the end. A piece may end anywhere, inside
   /// a character too.
   std::string_view next();
+
+  /// The first of the remaining pieces that ends after byte `offset` of the file, just as `next`
+  /// would give it. Call `next` once before. Only a compressed file must be read to get there, and
+  /// `heartbeat` is called meanwhile.
+  std::string_view next_after(std::int64_t offset, const std::function<void()>& heartbeat);
 
   [[nodiscard]] std::int64_t bytes_read() const { return bytes_.bytes_read(); }
 

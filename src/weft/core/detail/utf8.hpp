@@ -28,6 +28,10 @@ inline void append_utf8(std::string& text, std::int32_t code) {
   text.append(bytes.data(), static_cast<std::size_t>(count));
 }
 
+inline bool continues_character(char byte) {
+  return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80;
+}
+
 inline bool is_utf8(std::string_view text) {
   while (!text.empty()) {
     const Character character = first_character(text);

@@ -2,124 +2,86 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
-#include <utility>
+#include <charconv>
 
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/little_endian.hpp"
+#include "weft/data/detail/reading/widen.hpp"
 
 namespace weft::detail {
 namespace {
 
-constexpr std::int64_t header_bytes = 24;
-using Header = std::array<std::byte, header_bytes>;
-
-Header header_for(const ChunkLayout& layout) {
-  constexpr std::string_view magic = "LITPKDS";
-  constexpr std::uint64_t version = 1;
-  constexpr std::byte u16_code{8};
-  constexpr std::byte i32_code{4};
-  Header header{};
-  std::memcpy(header.data(), magic.data(), magic.size());
-  std::memcpy(&header[7], &version, sizeof version);
-  header[15] = layout.type() == ElementType::u16 ? u16_code : i32_code;
-  std::memcpy(&header[16], &layout.chunk_size, sizeof layout.chunk_size);
-  return header;
-}
-
-[[noreturn]] void chunk_is_damaged(const std::filesystem::path& path, std::string_view reason) {
-  damaged("'{}' is damaged: {}; copy its folder again, or remove that and pack again",
-          path.string(), reason);
-}
-
-/// Returns the largest id. `Stored` is unsigned, so that a negative id counts as a huge one.
-template <class Stored>
-std::int64_t widen(std::span<const std::byte> stored, std::span<std::int64_t> ids) {
-  Stored largest = 0;
-  for (std::size_t at = 0; at < ids.size(); ++at) {
-    Stored id = 0;
-    std::memcpy(&id, &stored[at * sizeof id], sizeof id);
-    largest = std::max(largest, id);
-    ids[at] = id;
-  }
-  return largest;
-}
+// A type's code is its place here, from 1.
+constexpr std::array coded_types{ElementType::u8,  ElementType::i8,  ElementType::i16,
+                                 ElementType::i32, ElementType::i64, ElementType::f32,
+                                 ElementType::f64, ElementType::u16};
 
 }  // namespace
 
-ChunkWriter::ChunkWriter(std::filesystem::path folder, const ChunkLayout& layout)
-    : folder_(std::move(folder)), layout_(layout) {}
+ElementType chunk_type_for(std::int64_t id_count) {
+  if (id_count < 65500) return ElementType::u16;
+  return id_count - 1 <= INT32_MAX ? ElementType::i32 : ElementType::i64;
+}
 
-void ChunkWriter::append(std::span<const std::int32_t> ids) {
-  while (!ids.empty()) {
-    if (room_ == 0) {
-      file_ = File::create(folder_ / fmt::format("chunk_{:010}.bin", records_.size()));
-      write(header_for(layout_));
-      room_ = layout_.chunk_size;
+std::string chunk_name(std::string_view prefix, std::int64_t number) {
+  return fmt::format("{}_{:010}.bin", prefix, number);
+}
+
+std::string successor_of(std::string_view name) {
+  const std::size_t mark = name.rfind('_');
+  if (mark == std::string_view::npos) return {};
+  std::uint32_t number = 0;
+  std::from_chars(name.data() + mark + 1, name.data() + name.size(), number);
+  const std::string_view prefix = name.substr(0, mark);
+  return chunk_name(prefix, number) == name ? chunk_name(prefix, std::int64_t{number} + 1) : "";
+}
+
+std::int64_t largest_chunk_id(ElementType type) {
+  if (std::ranges::find(coded_types, type) == coded_types.end()) {
+    bad_input("LITPKDS files cannot have the type {}; use U16, I32 or I64", name_of(type));
+  }
+  return with_id_type(type, []<class Stored>(Stored) {
+    return INT64_MAX >> (63 - std::min(std::numeric_limits<Stored>::digits, 63));
+  });
+}
+
+std::string litpkds_header(ElementType type, std::int64_t chunk_size) {
+  std::string header(litpkds_magic);
+  append_number<std::uint64_t>(header, 1);
+  header += static_cast<char>(std::ranges::find(coded_types, type) - coded_types.begin() + 1);
+  append_number(header, chunk_size);
+  return header;
+}
+
+void append_narrowed(std::string& bytes, ElementType type, std::span<const std::int64_t> ids) {
+  with_id_type(type, [&]<class Stored>(Stored) {
+    const std::size_t start = bytes.size();
+    bytes.resize(start + ids.size() * sizeof(Stored));
+    char* target = bytes.data() + start;
+    for (const std::int64_t id : ids) {
+      const auto narrowed = static_cast<Stored>(id);
+      std::memcpy(target, &narrowed, sizeof narrowed);
+      target += sizeof narrowed;
     }
-    const auto part = ids.first(std::min(ids.size(), static_cast<std::size_t>(room_)));
-    if (layout_.type() == ElementType::u16) {
-      narrowed_.assign(part.begin(), part.end());
-      write(std::as_bytes(std::span(narrowed_)));
-    } else {
-      write(std::as_bytes(part));
-    }
-    ids = ids.subspan(part.size());
-    room_ -= std::ssize(part);
-    if (room_ == 0) {
-      file_->sync();
-      records_.push_back({file_->path().filename().string(), checksum_.finish()});
-    }
-  }
+  });
 }
 
-std::vector<ChunkRecord> ChunkWriter::finish() {
-  const std::vector padding(std::size_t{1} << 16U, static_cast<std::int32_t>(layout_.separator));
-  while (room_ > 0) {
-    append(std::span(padding).first(std::min(padding.size(), static_cast<std::size_t>(room_))));
-  }
-  return std::move(records_);
+std::optional<ElementType> type_coded_as(char code) {
+  if (code < 1 || code > std::ssize(coded_types)) return std::nullopt;
+  return coded_types[static_cast<std::size_t>(code - 1)];
 }
 
-void ChunkWriter::write(std::span<const std::byte> bytes) {
-  checksum_.add(bytes);
-  file_->append(bytes);
-}
-
-ChunkReader::ChunkReader(const std::filesystem::path& path, const ChunkLayout& layout)
-    : file_(File::open(path, Error::Kind::damaged)), layout_(layout) {
-  const std::int64_t expected = header_bytes + layout.chunk_size * size_of(layout.type());
-  if (file_.size() != expected) {
-    chunk_is_damaged(path, fmt::format("it has {} bytes, not {}", file_.size(), expected));
+void parse_litpkds(std::string_view header, StoredFile& stored) {
+  const auto version = number_at<std::uint64_t>(header, 7);
+  const std::optional<ElementType> type = type_coded_as(header[15]);
+  if (version != 1 || !type) {
+    file_is_damaged(stored.facts.path,
+                    fmt::format("its header has version {} and type {}, not 1 and one of 1 to 8",
+                                version, static_cast<int>(header[15])));
   }
-  Header header{};
-  file_.read_at(0, header);
-  if (header != header_for(layout))
-    chunk_is_damaged(path, "its header does not match the manifest");
-}
-
-void ChunkReader::read(std::int64_t first, std::span<std::int64_t> ids) {
-  const std::int64_t width = size_of(layout_.type());
-  stored_.resize(ids.size() * static_cast<std::size_t>(width));
-  file_.read_at(header_bytes + first * width, stored_);
-  const std::int64_t largest = layout_.type() == ElementType::u16
-                                   ? widen<std::uint16_t>(stored_, ids)
-                                   : widen<std::uint32_t>(stored_, ids);
-  if (largest > layout_.separator) {
-    chunk_is_damaged(file_.path(), fmt::format("it holds the id {}, and the last valid one is {}",
-                                               largest, layout_.separator));
-  }
-}
-
-void ChunkReader::verify(const std::string& expected_checksum) const {
-  std::vector<std::byte> block;
-  RunningChecksum actual;
-  const std::int64_t size = file_.size();
-  for (std::int64_t offset = 0; offset < size; offset += std::ssize(block)) {
-    block.resize(static_cast<std::size_t>(std::min<std::int64_t>(size - offset, 1 << 20)));
-    file_.read_at(offset, block);
-    actual.add(block);
-  }
-  if (actual.finish() != expected_checksum) chunk_is_damaged(file_.path(), "it fails its checksum");
+  stored.facts.type = *type;
+  stored.facts.tokens = number_at<std::int64_t>(header, 16);
+  stored.header_bytes = litpkds_header_bytes;
 }
 
 }  // namespace weft::detail

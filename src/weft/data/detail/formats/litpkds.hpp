@@ -1,71 +1,40 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
-#include <optional>
 #include <span>
 #include <string>
-#include <vector>
+#include <string_view>
 
-#include "weft/core/detail/checksum.hpp"
-#include "weft/core/detail/file.hpp"
-#include "weft/core/element_type.hpp"
+#include "weft/data/detail/formats/token_file.hpp"
 
 // lit-gpt's chunk files: a 24-byte header, then `chunk_size` tokens.
 namespace weft::detail {
 
+inline constexpr std::string_view litpkds_magic = "LITPKDS";
+inline constexpr std::int64_t litpkds_header_bytes = 24;
 inline constexpr std::int64_t max_chunk_size = std::int64_t{1} << 32U;
 
-/// What all the chunk files of a dataset share.
-struct ChunkLayout {
-  std::int64_t chunk_size = 0;
-  std::int64_t separator = 0;  ///< The largest id. It also pads the last file.
+/// lit-gpt's "auto" choice, and 64 bits where 32 would not do.
+ElementType chunk_type_for(std::int64_t id_count);
 
-  /// lit-gpt's "auto" choice.
-  [[nodiscard]] ElementType type() const {
-    return separator + 1 < 65500 ? ElementType::u16 : ElementType::i32;
-  }
-};
+/// Such as "chunk_0000000012.bin".
+std::string chunk_name(std::string_view prefix, std::int64_t number);
 
-struct ChunkRecord {
-  std::string file;
-  std::string checksum;  ///< Of the whole file.
-};
+/// The name of the file that would follow in the series; empty if it is not named as one of a
+/// series.
+std::string successor_of(std::string_view name);
 
-/// Writes a sequence of ids as the files chunk_0000000000.bin, chunk_0000000001.bin, ...
-class ChunkWriter {
- public:
-  ChunkWriter(std::filesystem::path folder, const ChunkLayout& layout);
+/// The largest id that the type holds. An Error if the format has no such type.
+std::int64_t largest_chunk_id(ElementType type);
 
-  void append(std::span<const std::int32_t> ids);
+std::string litpkds_header(ElementType type, std::int64_t chunk_size);
 
-  /// Pads the last file. All the files are then on the disk.
-  std::vector<ChunkRecord> finish();
+/// Appends ids, which the type must hold.
+void append_narrowed(std::string& bytes, ElementType type, std::span<const std::int64_t> ids);
 
- private:
-  void write(std::span<const std::byte> bytes);
+void parse_litpkds(std::string_view header, StoredFile& stored);
 
-  std::filesystem::path folder_;
-  ChunkLayout layout_;
-  std::optional<File> file_;
-  std::int64_t room_ = 0;
-  RunningChecksum checksum_;
-  std::vector<std::uint16_t> narrowed_;
-  std::vector<ChunkRecord> records_;
-};
-
-class ChunkReader {
- public:
-  /// Checks the file's header and size.
-  ChunkReader(const std::filesystem::path& path, const ChunkLayout& layout);
-
-  void read(std::int64_t first, std::span<std::int64_t> ids);
-  void verify(const std::string& expected_checksum) const;
-
- private:
-  File file_;
-  ChunkLayout layout_;
-  std::vector<std::byte> stored_;
-};
+/// The type with this code, if there is one.
+std::optional<ElementType> type_coded_as(char code);
 
 }  // namespace weft::detail

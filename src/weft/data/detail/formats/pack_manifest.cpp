@@ -2,6 +2,9 @@
 
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/manifest.hpp"
+#include "weft/data/detail/formats/litpkds.hpp"
+#include "weft/data/detail/formats/tokenizer_json.hpp"
+#include "weft/data/detail/formats/vocabulary_file.hpp"
 
 namespace weft::detail {
 namespace {
@@ -10,15 +13,22 @@ namespace fs = std::filesystem;
 
 constexpr Format pack_format{"weft-tokens", 1};
 
+Json or_null(std::optional<std::int64_t> value) {
+  return value ? Json(*value) : Json();
+}
+
+std::optional<std::int64_t> unless_null(const Json& json) {
+  return json.is_null() ? std::nullopt : std::optional(json.get<std::int64_t>());
+}
+
 PackManifest decode_pack(const fs::path& folder, const Json& json) {
   PackManifest manifest;
-  json.at("tokenizer").get_to(manifest.tokenizer);
-  json.at("document_unit").get_to(manifest.document_unit);
-  json.at("min_count").get_to(manifest.min_count);
+  json.at("settings").get_to(manifest.settings);
   json.at("tokens").get_to(manifest.tokens);
-  json.at("documents").get_to(manifest.documents);
-  json.at("chunk_size").get_to(manifest.layout.chunk_size);
-  json.at("separator").get_to(manifest.layout.separator);
+  json.at("id_count").get_to(manifest.id_count);
+  manifest.separator = unless_null(json.at("separator"));
+  manifest.documents = unless_null(json.at("documents"));
+  json.at("chunk_size").get_to(manifest.chunk_size);
   json.at("vocabulary_checksum").get_to(manifest.vocabulary_checksum);
   json.at("fingerprint").get_to(manifest.fingerprint);
   for (const Json& source : json.at("sources")) {
@@ -32,19 +42,23 @@ PackManifest decode_pack(const fs::path& folder, const Json& json) {
 
 }  // namespace
 
+bool claims_to_be_pack(const fs::path& folder) {
+  return path_exists(folder / manifest_name) &&
+         (path_exists(folder / chunk_name("chunk", 0)) || holds_pack(folder));
+}
+
 bool holds_pack(const fs::path& folder) {
   return holds_format(folder, pack_format);
 }
 
 void write_pack_manifest(const fs::path& folder, const PackManifest& manifest) {
-  Json json{{"tokenizer", manifest.tokenizer},
-            {"document_unit", manifest.document_unit},
-            {"min_count", manifest.min_count},
+  Json json{{"settings", manifest.settings},
             {"tokens", manifest.tokens},
-            {"documents", manifest.documents},
-            {"dtype", name_of(manifest.layout.type())},
-            {"chunk_size", manifest.layout.chunk_size},
-            {"separator", manifest.layout.separator},
+            {"id_count", manifest.id_count},
+            {"separator", or_null(manifest.separator)},
+            {"documents", or_null(manifest.documents)},
+            {"dtype", name_of(chunk_type_for(manifest.id_count))},
+            {"chunk_size", manifest.chunk_size},
             {"vocabulary_checksum", manifest.vocabulary_checksum},
             {"fingerprint", manifest.fingerprint}};
   for (const SourceRecord& source : manifest.sources) {
@@ -57,21 +71,32 @@ void write_pack_manifest(const fs::path& folder, const PackManifest& manifest) {
 }
 
 PackManifest read_pack_manifest(const fs::path& folder) {
-  if (!path_exists(folder / manifest_name)) {
-    bad_input("'{}' is not a packed folder: it has no {}. Make one with 'weft data pack'",
-              folder.string(), manifest_name);
-  }
   const Json json = read_manifest(folder, pack_format);
   PackManifest manifest = decode_manifest(folder, [&] { return decode_pack(folder, json); });
-  const ChunkLayout& layout = manifest.layout;
-  if (layout.separator < 1 || layout.separator > max_distinct_tokens || layout.chunk_size < 1 ||
-      layout.chunk_size > max_chunk_size || manifest.tokens < 1 ||
-      std::ssize(manifest.chunks) != divide_up(manifest.tokens, layout.chunk_size)) {
-    damaged("'{}' is damaged: {} chunks of {} do not hold {} tokens with ids up to {}",
-            (folder / manifest_name).string(), manifest.chunks.size(), layout.chunk_size,
-            manifest.tokens, layout.separator);
+  const auto is_within = [](std::int64_t value, std::int64_t least, std::int64_t most) {
+    return value >= least && value <= most;
+  };
+  if (manifest.id_count < 1 ||
+      !is_within(manifest.separator.value_or(0), 0, manifest.id_count - 1) ||
+      !is_within(manifest.chunk_size, 1, max_chunk_size) ||
+      !is_within(manifest.tokens, 1, max_file_tokens) ||
+      !is_within(manifest.documents.value_or(0), 0, manifest.tokens) ||
+      !manifest.settings.contains("tokenizer") ||
+      std::ssize(manifest.chunks) != divide_up(manifest.tokens, manifest.chunk_size)) {
+    damaged("'{}' is damaged: {} chunks of {} do not fit {} tokens with {} ids",
+            (folder / manifest_name).string(), manifest.chunks.size(), manifest.chunk_size,
+            manifest.tokens, manifest.id_count);
   }
   return manifest;
+}
+
+void require_only_pack(const fs::path& folder, const PackManifest& manifest) {
+  const std::string& tokenizer = manifest.settings.at("tokenizer");
+  std::set<std::string> own_files;
+  if (tokenizer == "bpe") own_files.insert(tokenizer_name);
+  if (tokenizer == "words" || tokenizer == "whitespace") own_files.insert(vocabulary_name);
+  for (const ChunkRecord& chunk : manifest.chunks) own_files.insert(chunk.file);
+  require_only(folder, own_files);
 }
 
 }  // namespace weft::detail

@@ -2,41 +2,53 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
-
-#include "weft/data/detail/formats/litpkds.hpp"
 
 // What a packed folder's manifest says. docs/formats.md specifies it.
 namespace weft::detail {
 
-/// Ids are stored as 32-bit integers, and one is the separator.
-inline constexpr std::int64_t max_distinct_tokens = (std::int64_t{1} << 31U) - 2;
-
 struct SourceRecord {
   std::string name;
-  std::string checksum;  ///< Of its text as TextReader gives it.
+  std::string checksum;
 };
 
+struct ChunkRecord {
+  std::string file;
+  std::string checksum;  ///< Of the whole file.
+};
+
+/// The options that decide the ids, by their names on the command line.
+using PackSettings = std::map<std::string, std::string>;
+
 struct PackManifest {
-  std::string tokenizer;
-  std::string document_unit;
-  std::int64_t min_count = 0;
+  PackSettings settings;
   std::vector<SourceRecord> sources;
 
   std::int64_t tokens = 0;
-  std::int64_t documents = 0;
-  ChunkLayout layout;
+  std::int64_t id_count = 0;
+  std::optional<std::int64_t> separator;
+  std::optional<std::int64_t> documents;
+  std::int64_t chunk_size = 0;
   std::vector<ChunkRecord> chunks;
-  std::string vocabulary_checksum;
+  std::string vocabulary_checksum;  ///< Empty if the ids came from token files.
   std::string fingerprint;
 };
 
+/// Whether the folder has a manifest, sound or not, that is not plainly some other program's.
+bool claims_to_be_pack(const std::filesystem::path& folder);
+
+/// Whether it has a sound one.
 bool holds_pack(const std::filesystem::path& folder);
 
 void write_pack_manifest(const std::filesystem::path& folder, const PackManifest& manifest);
 
 /// The result is consistent: it lists just enough chunks for its tokens.
 PackManifest read_pack_manifest(const std::filesystem::path& folder);
+
+/// Throws unless the folder holds nothing but what its manifest lists.
+void require_only_pack(const std::filesystem::path& folder, const PackManifest& manifest);
 
 }  // namespace weft::detail

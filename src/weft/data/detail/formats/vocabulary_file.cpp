@@ -7,7 +7,7 @@
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/file.hpp"
 #include "weft/core/files.hpp"
-#include "weft/data/detail/splitter.hpp"
+#include "weft/data/detail/text/splitter.hpp"
 
 namespace weft::detail {
 namespace {

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <string_view>
+
+namespace weft::detail {
+
+using Json = nlohmann::json;
+
+/// Bad syntax or deep nesting is an `input` Error that names `path`.
+Json parse_json(std::string_view text, const std::filesystem::path& path, int max_depth);
+
+}  // namespace weft::detail

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weft {
+
+class BpeTokenizer;
+
+namespace detail {
+struct BpeModel;
+const BpeModel& model_of(const BpeTokenizer& tokenizer);
+}  // namespace detail
+
+/// A Hugging Face tokenizer with byte-level BPE: the GPT-2, GPT-NeoX, Llama-3 and Qwen families.
+/// It gives the ids that the `tokenizers` library does. Copies are cheap, and threads may share
+/// one.
+class BpeTokenizer {
+ public:
+  /// From a tokenizer.json, or a folder that has one. Any other kind of tokenizer is an Error that
+  /// names it. The file's truncation and padding are ignored.
+  explicit BpeTokenizer(const std::filesystem::path& path);
+
+  /// With the tokens that the file's template puts around a text, unless `with_template` is false.
+  /// A byte that is not UTF-8 is read as U+FFFD.
+  [[nodiscard]] std::vector<std::int64_t> encode(std::string_view text,
+                                                 bool with_template = true) const;
+
+  /// Special tokens are kept. Ids that cut a character in two give part of its bytes.
+  [[nodiscard]] std::string decode(std::span<const std::int64_t> ids) const;
+
+  /// One more than the largest id, added tokens included.
+  [[nodiscard]] std::int64_t id_count() const;
+
+  /// Of a token as the file spells it, such as "<|endoftext|>".
+  [[nodiscard]] std::optional<std::int64_t> id_of(const std::string& token) const;
+
+  /// The end of a text, by tokenizer_config.json beside the file; or else by the first id in
+  /// generation_config.json or config.json. Reads those files.
+  [[nodiscard]] std::optional<std::int64_t> eos() const;
+
+ private:
+  friend const detail::BpeModel& detail::model_of(const BpeTokenizer& tokenizer);
+
+  std::shared_ptr<const detail::BpeModel> model_;
+};
+
+}  // namespace weft

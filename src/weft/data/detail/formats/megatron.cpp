@@ -1,0 +1,116 @@
+#include "weft/data/detail/formats/megatron.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/little_endian.hpp"
+#include "weft/data/detail/formats/litpkds.hpp"
+
+namespace weft::detail {
+namespace {
+
+using namespace std::string_view_literals;
+
+class Index {
+ public:
+  explicit Index(const std::filesystem::path& tokens)
+      : file_(File::open(index_beside(tokens), Error::Kind::damaged)) {
+    std::string header(header_bytes, '\0');
+    file_.read_at(0, std::as_writable_bytes(std::span(header)));
+    const char code = header[17];
+    require(header.starts_with("MMIDIDX\0\0"sv) && number_at<std::uint64_t>(header, 9) == 1 &&
+                type_coded_as(code),
+            "it does not start as a Megatron index of version 1 does");
+    // The codes are lit-gpt's, with the two floats the other way round.
+    type = *type_coded_as(code == 6 || code == 7 ? static_cast<char>(13 - code) : code);
+    sequences = number_at<std::int64_t>(header, 18);
+    boundaries = number_at<std::int64_t>(header, 26);
+    const std::int64_t size = file_.size();
+    const bool are_sane =
+        sequences >= 0 && sequences <= size && boundaries >= 1 && boundaries <= size;
+    const std::int64_t extra =
+        are_sane ? size - header_bytes - 12 * sequences - 8 * boundaries : -1;
+    // A multimodal index has a byte more for each sequence.
+    require(are_sane && (extra == 0 || extra == sequences),
+            fmt::format("{} bytes do not fit {} sequences and {} document boundaries", size,
+                        sequences, boundaries));
+  }
+
+  [[nodiscard]] auto lengths(std::int64_t first, std::int64_t count) const {
+    return read<std::int32_t>(header_bytes + 4 * first, count);
+  }
+  [[nodiscard]] auto offsets(std::int64_t first, std::int64_t count) const {
+    return read<std::int64_t>(header_bytes + 4 * sequences + 8 * first, count);
+  }
+  [[nodiscard]] auto documents(std::int64_t first, std::int64_t count) const {
+    return read<std::int64_t>(header_bytes + 12 * sequences + 8 * first, count);
+  }
+
+  void require(bool holds, std::string_view reason) const {
+    if (!holds) file_is_damaged(file_.path(), reason);
+  }
+
+  ElementType type = ElementType::u16;
+  std::int64_t sequences = 0;
+  std::int64_t boundaries = 0;
+
+ private:
+  static constexpr std::int64_t header_bytes = 34;
+
+  template <class T>
+  [[nodiscard]] std::vector<T> read(std::int64_t offset, std::int64_t count) const {
+    std::vector<T> values(static_cast<std::size_t>(count));
+    file_.read_at(offset, std::as_writable_bytes(std::span(values)));
+    return values;
+  }
+
+  File file_;
+};
+
+}  // namespace
+
+std::filesystem::path index_beside(std::filesystem::path tokens) {
+  return tokens.replace_extension(".idx");
+}
+
+void parse_megatron_index(StoredFile& stored) {
+  const Index index(stored.facts.path);
+  stored.facts.type = index.type;
+  stored.facts.documents = index.boundaries - 1;
+  index.require(index.documents(0, 1)[0] == 0 &&
+                    index.documents(index.boundaries - 1, 1)[0] == index.sequences,
+                "its documents do not cover its sequences");
+  if (index.sequences == 0) return;
+  const std::int64_t offset = index.offsets(index.sequences - 1, 1)[0];
+  const std::int64_t length = index.lengths(index.sequences - 1, 1)[0];
+  index.require(index.offsets(0, 1)[0] == 0 && offset >= 0 && offset <= max_file_tokens &&
+                    offset % size_of(index.type) == 0 && length >= 0,
+                "its first or last sequence is out of place");
+  stored.facts.tokens = offset / size_of(index.type) + length;
+}
+
+void verify_megatron_index(const StoredFile& stored, const std::function<void()>& heartbeat) {
+  constexpr std::int64_t at_once = 1 << 16;
+  const Index index(stored.facts.path);
+  std::int64_t expected = 0;
+  for (std::int64_t first = 0; first < index.sequences; first += at_once, heartbeat()) {
+    const std::int64_t count = std::min(at_once, index.sequences - first);
+    const auto lengths = index.lengths(first, count);
+    const auto offsets = index.offsets(first, count);
+    for (std::size_t at = 0; at < lengths.size(); ++at) {
+      if (offsets[at] != expected || lengths[at] < 0) {
+        index.require(false, fmt::format("sequence {} does not follow the one before it",
+                                         first + static_cast<std::int64_t>(at)));
+      }
+      expected += lengths[at] * size_of(index.type);
+    }
+  }
+  for (std::int64_t first = 0; first < index.boundaries; first += at_once, heartbeat()) {
+    const std::int64_t count = std::min(at_once + 1, index.boundaries - first);
+    index.require(std::ranges::is_sorted(index.documents(first, count)),
+                  "its documents are out of order");
+  }
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,166 @@
+#include "weft/data/detail/order/schedule.hpp"
+
+#include <fmt/format.h>
+
+#include "weft/core/detail/arithmetic.hpp"
+#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/fail.hpp"
+#include "weft/data/litgpt.hpp"
+
+namespace weft::detail {
+namespace {
+
+std::string description_of(const Mix& mix) {
+  std::vector<std::string> parts;
+  for (const auto& [tokens, weight] : mix) {
+    parts.push_back(fmt::format("{} tokens ({})", tokens.size(), tokens.fingerprint()));
+    if (mix.size() > 1) parts.back() += fmt::format(" at weight {}", weight);
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+void check_batch(std::int64_t block_size, const char* name, std::int64_t samples) {
+  if (block_size >= 1 && samples >= 1 && samples <= INT32_MAX / block_size) return;
+  bad_input(
+      "loader: block_size is {} and {} is {}; make both 1 or more, and their product less than "
+      "2^31",
+      block_size, name, samples);
+}
+
+void require_agreement(const Communicator& ranks, const Schedule& schedule, std::string others) {
+  for (const auto& [key, value] : schedule.settings) others += fmt::format(", {} {}", key, value);
+  ranks.require_same("loader", others);
+}
+
+/// A position is the number of a sample.
+class Elastic final : public Schedule {
+ public:
+  Elastic(const Communicator& ranks, const Mix& mix, const LoaderOptions& options)
+      : rank_(ranks.rank()),
+        ranks_(ranks.size()),
+        samples_(mix, {options.block_size, options.overlap, options.seed, options.shuffle,
+                       options.shuffle_window, options.pad_last_block}) {
+    check_batch(options.block_size, "global_batch", options.global_batch);
+    block_size = options.block_size;
+    stride = options.global_batch;
+    end = options.steps != 0 ? length("steps", options.steps, stride)
+                             : length("epochs", options.epochs, samples_.epoch_size());
+    most_rows = divide_up(std::min(stride, end), ranks_);
+    settings = {{"order", "elastic"},
+                {"data", description_of(mix)},
+                {"block_size", std::to_string(block_size)},
+                {"overlap", std::to_string(options.overlap)},
+                {"global_batch", std::to_string(stride)},
+                {"seed", std::to_string(options.seed)},
+                {"shuffle", fmt::to_string(options.shuffle)},
+                {"shuffle_window", std::to_string(options.shuffle_window)},
+                {"pad_last_block", fmt::to_string(options.pad_last_block)}};
+  }
+
+  Rows read(std::int64_t position, std::int64_t* ids) override {
+    const std::int64_t samples = after(position) - position;
+    const std::int64_t skipped = slice_start(samples, rank_, ranks_);
+    const std::int64_t count = slice_start(samples, rank_ + 1, ranks_) - skipped;
+    samples_.read(position + skipped, {ids, static_cast<std::size_t>(count * block_size)});
+    return {ids, count, position + skipped};
+  }
+
+ private:
+  static std::int64_t length(const char* name, std::int64_t count, std::int64_t samples_each) {
+    if (count < 0 || count > endless / samples_each) {
+      bad_input("loader: {} is {}; use 0 to {}", name, count, endless / samples_each);
+    }
+    return count * samples_each;
+  }
+
+  std::int64_t rank_;
+  std::int64_t ranks_;
+  Samples samples_;
+};
+
+/// A position is a step. The workers take turns, a whole batch each.
+class LitGpt final : public Schedule {
+ public:
+  LitGpt(const Communicator& ranks, const Mix& mix, const LitGptOptions& options)
+      : rank_(ranks.rank()), ranks_(ranks.size()) {
+    check_batch(options.block_size, "batch_size", options.batch_size);
+    if (options.workers < 0 || options.workers > 1024) {
+      bad_input("loader: workers is {}; use 0 to 1024", options.workers);
+    }
+    const std::int64_t workers = std::max<std::int64_t>(options.workers, 1);
+    for (std::int64_t worker = 0; worker < workers; ++worker) {
+      workers_.emplace_back(mix, PackedDatasetOptions{options.n_chunks, options.block_size,
+                                                      options.seed, options.shuffle, options.wrap,
+                                                      rank_ * workers + worker, ranks_ * workers});
+    }
+    block_size = options.block_size;
+    most_rows = options.batch_size;
+    // A rank's workers have one seed and equal shards, so they all have the same length.
+    const std::optional<std::int64_t> blocks = workers_[0].size();
+    end = blocks ? divide_up(*blocks, most_rows) * workers : endless;
+
+    std::vector<std::string> chunking;
+    for (const WeightedTokens& source : mix) {
+      const std::vector<TokenFile> files = source.tokens.files();
+      chunking.push_back(fmt::format("{} x {}", files.size(), files[0].tokens + files[0].padding));
+    }
+    settings = {{"order", "litgpt"},
+                {"ranks", std::to_string(ranks_)},
+                {"workers", std::to_string(workers)},
+                {"data", description_of(mix)},
+                {"files", fmt::to_string(fmt::join(chunking, ", "))},
+                {"n_chunks", std::to_string(options.n_chunks)},
+                {"block_size", std::to_string(block_size)},
+                {"batch_size", std::to_string(most_rows)},
+                {"shuffle", fmt::to_string(options.shuffle)},
+                {"wrap", fmt::to_string(options.wrap)}};
+  }
+
+  [[nodiscard]] Unread unread() const { return workers_[0].unread(); }
+
+  Rows read(std::int64_t position, std::int64_t* ids) override {
+    const std::int64_t workers = std::ssize(workers_);
+    CombinedDataset& worker = workers_[static_cast<std::size_t>(position % workers)];
+    worker.seek(position / workers * most_rows);
+    const auto width = static_cast<std::size_t>(block_size);
+    std::int64_t count = 0;
+    while (count < most_rows && worker.next({ids + count * block_size, width})) ++count;
+    return {ids, count, (position * ranks_ + rank_) * most_rows};
+  }
+
+ private:
+  std::int64_t rank_;
+  std::int64_t ranks_;
+  std::vector<CombinedDataset> workers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Schedule> elastic_schedule(const Communicator& ranks, const Mix& mix,
+                                           const LoaderOptions& options) {
+  std::unique_ptr<Schedule> schedule;
+  ranks.together([&] { schedule = std::make_unique<Elastic>(ranks, mix, options); });
+  require_agreement(ranks, *schedule, fmt::format("{} samples", schedule->end));
+  return schedule;
+}
+
+std::unique_ptr<Schedule> litgpt_schedule(const Communicator& ranks, const Mix& mix,
+                                          const LitGptOptions& options) {
+  std::unique_ptr<LitGpt> schedule;
+  ranks.together([&] { schedule = std::make_unique<LitGpt>(ranks, mix, options); });
+  require_agreement(ranks, *schedule, "lit-gpt's order");
+  schedule->end = ranks.all_reduce(schedule->end, Reduction::min);
+  const std::vector<std::int64_t> seeds = ranks.all_gather(static_cast<std::int64_t>(options.seed));
+  schedule->settings.emplace_back(
+      "seed", fmt::format("{} on the first rank ({} in all)", static_cast<std::uint64_t>(seeds[0]),
+                          checksum(std::as_bytes(std::span(seeds)))));
+  if (const Unread unread = schedule->unread(); unread.tokens > 0 && ranks.rank() == 0) {
+    fmt::print(stderr,
+               "weft: warning: lit-gpt's order never reads {} tokens, which include {} whole "
+               "files; the elastic order leaves none out\n",
+               unread.tokens, unread.files);
+  }
+  return schedule;
+}
+
+}  // namespace weft::detail

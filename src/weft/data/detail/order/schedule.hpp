@@ -1,0 +1,53 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "weft/data/loader_options.hpp"
+
+namespace weft::detail {
+
+/// One rank's share of a step, in host memory.
+struct Rows {
+  const std::int64_t* ids = nullptr;
+  std::int64_t count = 0;
+  std::int64_t first_sample = 0;
+};
+
+/// Which rows a rank gets at each *position* of a run. Positions are the same on all ranks, and a
+/// step moves on by `stride`.
+class Schedule {
+ public:
+  static constexpr std::int64_t endless = std::int64_t{1} << 62U;
+
+  Schedule() = default;
+  Schedule(const Schedule&) = delete;
+  Schedule& operator=(const Schedule&) = delete;
+  virtual ~Schedule() = default;
+
+  /// Into room for `most_rows`. Local, from any one thread at a time.
+  virtual Rows read(std::int64_t position, std::int64_t* ids) = 0;
+
+  [[nodiscard]] std::int64_t after(std::int64_t position) const {
+    return std::min(position + stride, end);
+  }
+
+  std::int64_t stride = 1;
+  std::int64_t end = 0;
+  std::int64_t block_size = 0;
+  std::int64_t most_rows = 0;
+
+  /// All that the order depends on.
+  std::vector<std::pair<std::string, std::string>> settings;
+};
+
+// Both are collective.
+std::unique_ptr<Schedule> elastic_schedule(const Communicator& ranks, const Mix& mix,
+                                           const LoaderOptions& options);
+std::unique_ptr<Schedule> litgpt_schedule(const Communicator& ranks, const Mix& mix,
+                                          const LitGptOptions& options);
+
+}  // namespace weft::detail

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "weft/data/detail/packing/source.hpp"
+
+namespace weft::detail {
+
+/// With neither member set, there is nothing in the way.
+struct ExistingPack {
+  bool is_reusable = false;
+  std::string reason_to_replace = {};
+};
+
+/// Looks at what `folder` holds. Throws if that can neither stay as it is nor be replaced.
+/// Collective.
+ExistingPack examine_folder(Crew& crew, const std::filesystem::path& folder, PackSource& source,
+                            const PackOptions& options);
+
+}  // namespace weft::detail

@@ -1,0 +1,109 @@
+#include "weft/data/detail/packing/findings.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/codec.hpp"
+#include "weft/data/detail/text/bpe_encoder.hpp"
+#include "weft/data/detail/text/splitter.hpp"
+
+namespace weft::detail {
+namespace {
+
+constexpr std::array kinds{&Findings::invalid_bytes, &Findings::overlong, &Findings::bad_lines};
+
+struct Wording {
+  Blemishes Findings::*kind;
+  std::string what;
+  std::string outcome;
+};
+
+/// Returns the count over all inputs. Only the first few are named.
+std::int64_t warn_of(const Wording& wording, const std::vector<Findings>& findings,
+                     const Inputs& inputs, std::vector<std::string>& warnings) {
+  constexpr std::int64_t most_named = 5;
+  std::int64_t total = 0;
+  std::int64_t files = 0;
+  for (const Findings& found : findings) {
+    const Blemishes& blemishes = found.*wording.kind;
+    total += blemishes.count;
+    if (blemishes.count == 0 || ++files > most_named) continue;
+    const bool has_fault = wording.kind == &Findings::bad_lines;
+    warnings.push_back(
+        fmt::format("'{}' has {} ({} in all, the first on line {}{}); {}",
+                    inputs.texts[static_cast<std::size_t>(found.input)].path.string(), wording.what,
+                    blemishes.count, blemishes.first_line,
+                    has_fault ? ": " + found.first_fault : "", wording.outcome));
+  }
+  if (files > most_named) {
+    warnings.push_back(fmt::format("{} more files have {} ({} in all files together)",
+                                   files - most_named, wording.what, total));
+  }
+  return total;
+}
+
+}  // namespace
+
+std::vector<Findings> join_findings(const Communicator& ranks, const std::vector<Findings>& own) {
+  Encoder out;
+  for (const Findings& share : own) {
+    out.number(share.input).text(share.first_fault);
+    for (const auto kind : kinds) out.number((share.*kind).first_line).number((share.*kind).count);
+    out.number(share.line_ends).number(share.bytes).number(share.crc);
+  }
+  std::vector<Findings> joined;
+  for (const std::string& shares : ranks.gather(out.bytes())) {
+    for (Decoder in(shares); in.has_more();) {
+      const std::int64_t input = in.number();
+      if (joined.empty() || joined.back().input != input) joined.push_back({input});
+      Findings& whole = joined.back();
+      if (const auto fault = in.text(); whole.first_fault.empty()) whole.first_fault = fault;
+      for (const auto kind : kinds) {
+        const std::int64_t line = whole.line_ends + in.number();
+        (whole.*kind).note(line, in.number());
+      }
+      whole.line_ends += in.number();
+      const std::int64_t bytes = in.number();
+      whole.bytes += bytes;
+      whole.crc = joined_crc(whole.crc, static_cast<std::uint32_t>(in.number()), bytes);
+    }
+  }
+  return joined;
+}
+
+std::vector<SourceRecord> records_of(const std::vector<Findings>& findings, const Inputs& inputs) {
+  std::vector<SourceRecord> records;
+  for (const Findings& found : findings) {
+    const TextInput& input = inputs.texts[static_cast<std::size_t>(found.input)];
+    records.push_back(
+        {input.path.filename().string(), fmt::format("{:08x} {} {}", found.crc, found.bytes,
+                                                     input.is_json_lines ? "jsonl" : "text")});
+  }
+  return records;
+}
+
+void report_findings(const Communicator& ranks, const std::vector<Findings>& findings,
+                     const Inputs& inputs, Tokenizer tokenizer, PackReport& report) {
+  std::string reading = "they are read as U+FFFD";
+  if (tokenizer == Tokenizer::words) reading = "they count as blanks";
+  if (tokenizer == Tokenizer::bytes) reading = "they are kept";
+  const Wording invalid{&Findings::invalid_bytes, "bytes that are not UTF-8",
+                        reading + ". If the text has another encoding, convert it with iconv"};
+  const Wording overlong =
+      tokenizer == Tokenizer::bpe
+          ? Wording{&Findings::overlong,
+                    fmt::format("stretches of {} bytes in which no word ends", max_stretch_bytes()),
+                    "they are cut there, where other tokenizers may merge across"}
+          : Wording{&Findings::overlong, fmt::format("tokens of over {} bytes", max_token_bytes),
+                    "they are left out"};
+  const Wording bad{&Findings::bad_lines, "bad lines", "they are skipped"};
+  report.invalid_bytes =
+      ranks.all_reduce(warn_of(invalid, findings, inputs, report.warnings), Reduction::sum);
+  warn_of(overlong, findings, inputs, report.warnings);
+  report.skipped_lines =
+      ranks.all_reduce(warn_of(bad, findings, inputs, report.warnings), Reduction::sum);
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,119 @@
+#include "weft/data/detail/packing/inputs.hpp"
+
+#include <algorithm>
+
+#include "weft/core/detail/codec.hpp"
+#include "weft/core/detail/spelling.hpp"
+#include "weft/data/detail/reading/opening.hpp"
+
+namespace weft::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_named_json(fs::path path) {
+  std::string extension = lower_case(path.extension().string());
+  if (extension == ".gz" || extension == ".zst" || extension == ".zstd") {
+    extension = lower_case(path.replace_extension().extension().string());
+  }
+  return extension == ".jsonl" || extension == ".ndjson" || extension == ".json";
+}
+
+bool is_regular(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+bool is_same_place(const fs::path& first, const fs::path& second) {
+  std::error_code ignored;
+  return fs::equivalent(first, second, ignored);
+}
+
+void walk(const fs::path& folder, const fs::path& output, int depth, std::vector<fs::path>& files) {
+  check_folder_depth(folder, depth);
+  for (const std::string& name : visible_names_in(folder)) {
+    const fs::path entry = folder / name;
+    if (!is_folder(entry)) {
+      files.push_back(entry);
+    } else if (!is_same_place(entry, output)) {
+      walk(entry, output, depth + 1, files);
+    }
+  }
+}
+
+/// A folder of JSON Lines often has a README or a licence too.
+std::vector<fs::path> texts_in(const fs::path& folder, std::vector<fs::path> files,
+                               const PackOptions& options, std::vector<std::string>& warnings) {
+  if (files.empty()) bad_input("'{}' has no files in it; check the path", folder.string());
+  if (!options.json_lines.value_or(true) || std::ranges::none_of(files, is_named_json))
+    return files;
+  std::vector<fs::path> others;
+  std::ranges::remove_copy_if(files, std::back_inserter(others), is_named_json);
+  std::erase_if(files, [](const fs::path& file) { return !is_named_json(file); });
+  if (!others.empty()) {
+    warnings.push_back(fmt::format("'{}' is a folder of JSON Lines, so this is left out: {}",
+                                   folder.string(), name_for(others)));
+  }
+  return files;
+}
+
+std::string list_inputs(const std::vector<fs::path>& paths, const fs::path& output,
+                        const PackOptions& options, std::vector<std::string>& warnings) {
+  if (paths.empty()) bad_input("there is nothing to pack; name at least one file or folder");
+  std::vector<fs::path> texts;
+  std::vector<fs::path> tokens;
+  for (const fs::path& path : paths) {
+    std::vector<fs::path> files;
+    if (is_folder(path)) {
+      walk(path, output, 0, files);
+    } else {
+      files.push_back(named_token_file(path));
+    }
+    const auto has_tokens = [&](const fs::path& file) {
+      const std::string extension = lower_case(file.extension().string());
+      const bool is_likely = files.size() == 1 || extension == ".bin" || extension == ".npy";
+      return is_likely && is_regular(file) && is_token_file(file);
+    };
+    if (options.token_files.type || std::ranges::any_of(files, has_tokens)) {
+      tokens.push_back(path);
+    } else {
+      std::ranges::move(
+          is_folder(path) ? texts_in(path, files, options, warnings) : std::vector{path},
+          std::back_inserter(texts));
+    }
+  }
+  for (const fs::path& text : texts) {
+    if (!path_exists(text)) bad_input("'{}' does not exist; check the path", text.string());
+  }
+  if (!tokens.empty() && !texts.empty()) {
+    bad_input("'{}' has tokens, and '{}' is text; pack the text first, and then both together",
+              tokens[0].string(), texts[0].string());
+  }
+  Encoder out;
+  for (const fs::path& text : texts) {
+    std::error_code not_a_file;
+    const auto bytes = static_cast<std::int64_t>(fs::file_size(text, not_a_file));
+    out.text(text.string()).flag(static_cast<bool>(not_a_file)).number(not_a_file ? 0 : bytes);
+  }
+  return out.bytes();
+}
+
+}  // namespace
+
+Inputs find_inputs(const Communicator& ranks, const std::vector<fs::path>& paths,
+                   const fs::path& output, const PackOptions& options,
+                   std::vector<std::string>& warnings) {
+  std::string listed;
+  ranks.on_first_rank([&] { listed = list_inputs(paths, output, options, warnings); });
+  listed = ranks.broadcast(std::move(listed));
+  Inputs inputs{.are_tokens = listed.empty()};
+  ranks.together([&] { inputs.name = name_for(paths); });
+  for (Decoder in(listed); in.has_more();) {
+    const fs::path path = in.text();
+    inputs.has_pipe = in.flag() || inputs.has_pipe;
+    inputs.texts.push_back({path, in.number(), options.json_lines.value_or(is_named_json(path))});
+  }
+  return inputs;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "weft/comm/detail/crew.hpp"
+#include "weft/data/detail/formats/pack_manifest.hpp"
+#include "weft/data/detail/packing/inputs.hpp"
+
+namespace weft::detail {
+
+using TakeIds = std::function<void(std::span<const std::int64_t>)>;
+
+/// One rank's ids. Those of all ranks, in order, are the dataset.
+struct Part {
+  std::int64_t count = 0;
+  std::function<void(const TakeIds&)> read;  ///< A bounded block at a time.
+};
+
+/// Where the ids of a packed folder come from.
+class PackSource {
+ public:
+  PackSource() = default;
+  PackSource(const PackSource&) = delete;
+  PackSource& operator=(const PackSource&) = delete;
+  virtual ~PackSource() = default;
+
+  [[nodiscard]] virtual PackSettings settings() const = 0;
+  [[nodiscard]] virtual bool can_be_read_twice() const { return true; }
+
+  /// Reads the inputs only for their checksums, which rank 0 gets. Collective.
+  virtual std::vector<SourceRecord> survey() = 0;
+
+  /// Finds the ids, with `folder` for its own files. It sets the manifest's id count and separator
+  /// on all ranks, and its sources, documents and vocabulary on rank 0. Collective.
+  virtual Part prepare(const std::filesystem::path& folder, PackManifest& manifest,
+                       PackReport& report) = 0;
+
+  /// Removes its scratch files.
+  virtual void clean_up() {}
+};
+
+// Both are collective, and keep their arguments.
+std::unique_ptr<PackSource> text_source(Crew& crew, const Inputs& inputs,
+                                        const PackOptions& options);
+std::unique_ptr<PackSource> token_source(Crew& crew,
+                                         const std::vector<std::filesystem::path>& paths,
+                                         const PackOptions& options);
+
+}  // namespace weft::detail

@@ -1,0 +1,217 @@
+#include <algorithm>
+
+#include "weft/core/detail/arithmetic.hpp"
+#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/fail.hpp"
+#include "weft/data/detail/formats/tokenizer_json.hpp"
+#include "weft/data/detail/packing/findings.hpp"
+#include "weft/data/detail/packing/word_ids.hpp"
+#include "weft/data/detail/text/json_lines.hpp"
+#include "weft/data/detail/text/text_share.hpp"
+#include "weft/data/detail/text/utf8_mender.hpp"
+
+namespace weft::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Some of the stored bytes of one input.
+struct Assignment {
+  std::size_t input;
+  std::int64_t begin;
+  std::int64_t end;
+};
+
+std::int64_t total_bytes(const Inputs& inputs) {
+  std::int64_t total = 0;
+  for (const TextInput& text : inputs.texts) total += std::max<std::int64_t>(text.bytes, 1);
+  return total;
+}
+
+/// A rank takes a slice of all the inputs' bytes. Only rank 0 has the job's pipes.
+std::vector<Assignment> assignments_of(const Communicator& ranks, const Inputs& inputs) {
+  const int readers = inputs.has_pipe ? 1 : ranks.size();
+  if (ranks.rank() >= readers) return {};
+  std::int64_t begin = slice_start(total_bytes(inputs), ranks.rank(), readers);
+  std::int64_t end = slice_start(total_bytes(inputs), ranks.rank() + 1, readers);
+  std::vector<Assignment> assignments;
+  for (std::size_t input = 0; input < inputs.texts.size(); ++input) {
+    const std::int64_t bytes = std::max<std::int64_t>(inputs.texts[input].bytes, 1);
+    if (begin < end && begin < bytes && end > 0) {
+      assignments.push_back(
+          {input, std::max<std::int64_t>(begin, 0), end < bytes ? end : TextShare::to_the_end});
+    }
+    begin -= bytes;
+    end -= bytes;
+  }
+  return assignments;
+}
+
+class TextSource final : public PackSource {
+ public:
+  TextSource(Crew& crew, const Inputs& inputs, const PackOptions& options)
+      : crew_(crew), inputs_(inputs), options_(options), encoding_(options, draft_) {}
+
+  [[nodiscard]] PackSettings settings() const override {
+    PackSettings settings{{"tokenizer", std::string(name_of(options_.tokenizer))}};
+    if (!std::ranges::all_of(inputs_.texts, &TextInput::is_json_lines)) {
+      settings["documents"] = name_of(options_.documents);
+    }
+    if (std::ranges::any_of(inputs_.texts, &TextInput::is_json_lines)) {
+      settings["field"] = options_.field;
+      settings["skip-bad-lines"] = options_.skip_bad_lines ? "true" : "false";
+    }
+    if (has_words()) {
+      settings["min-count"] = std::to_string(options_.min_count);
+    } else {
+      settings["separator"] =
+          encoding_.separator() ? std::to_string(*encoding_.separator()) : "none";
+    }
+    if (encoding_.bpe()) {
+      settings[tokenizer_name] = model_of(*encoding_.bpe()).checksum;
+      settings["template"] = options_.with_template ? "true" : "false";
+    }
+    return settings;
+  }
+
+  [[nodiscard]] bool can_be_read_twice() const override { return !inputs_.has_pipe; }
+
+  std::vector<SourceRecord> survey() override {
+    const auto only_read = [&](const Assignment& assignment, Findings& findings) {
+      TextShare share = share_of(assignment);
+      read(share, findings, [](std::string_view) {});
+    };
+    return records_of(for_own_shares("check", only_read), inputs_);
+  }
+
+  Part prepare(const fs::path& folder, PackManifest& manifest, PackReport& report) override {
+    const Communicator& ranks = crew_.ranks();
+    ranks.together([&] { draft_.open(folder / fmt::format("draft-{}", ranks.rank())); });
+    const std::vector<Findings> findings = for_own_shares(
+        "pack", [&](const Assignment& assignment, Findings& found) { encode(assignment, found); });
+    manifest.sources = records_of(findings, inputs_);
+    report_findings(ranks, findings, inputs_, options_.tokenizer, report);
+    const std::int64_t documents = ranks.all_reduce(encoding_.documents(), Reduction::sum);
+    ranks.on_first_rank([&] {
+      if (documents > 0 || (has_words() && report.skipped_lines == 0)) return;
+      bad_input("there is no text in {}; {}", inputs_.name,
+                report.skipped_lines > 0 ? report.warnings.back() : "give some");
+    });
+    if (has_words()) {
+      return number_words(crew_, draft_, encoding_.words(), options_, inputs_.name, folder,
+                          manifest);
+    }
+
+    manifest.documents = documents;
+    manifest.separator = encoding_.separator();
+    manifest.id_count = encoding_.bpe() ? encoding_.bpe()->id_count() : 257;
+    manifest.vocabulary_checksum = encoding_.bpe() ? model_of(*encoding_.bpe()).checksum : "bytes";
+    ranks.on_first_rank([&] {
+      if (encoding_.bpe()) write_durably(folder / tokenizer_name, model_of(*encoding_.bpe()).text);
+    });
+    return {draft_.size(), [this](const TakeIds& take) {
+              std::vector<std::int64_t> wide;
+              draft_.read([&](const std::vector<std::int32_t>& ids) {
+                wide.assign(ids.begin(), ids.end());
+                take(wide);
+              });
+            }};
+  }
+
+  void clean_up() override { draft_.remove(); }
+
+ private:
+  [[nodiscard]] bool has_words() const {
+    return options_.tokenizer == Tokenizer::words || options_.tokenizer == Tokenizer::whitespace;
+  }
+
+  std::vector<Findings> for_own_shares(
+      const std::string& task, const std::function<void(const Assignment&, Findings&)>& work) {
+    std::vector<Findings> own;
+    crew_.run(task, inputs_.has_pipe ? 0 : total_bytes(inputs_), [&] {
+      for (const Assignment& assignment : assignments_of(crew_.ranks(), inputs_)) {
+        work(assignment, own.emplace_back(Findings{static_cast<std::int64_t>(assignment.input)}));
+      }
+    });
+    return join_findings(crew_.ranks(), own);
+  }
+
+  [[nodiscard]] TextShare share_of(const Assignment& assignment) const {
+    const TextInput& input = inputs_.texts[assignment.input];
+    Cuts cuts{"\n"};
+    if (!input.is_json_lines) {
+      if (options_.documents != Documents::line) {
+        cuts.after = options_.documents == Documents::paragraph ? "\n\n" : "";
+      }
+      cuts.between_words = encoding_.encoder().can_cut_before_space();
+    }
+    return {input.path, assignment.begin, assignment.end, cuts,
+            [this](std::int64_t bytes) { crew_.advance(bytes); }};
+  }
+
+  /// Passes the share to `take` in whole characters.
+  void read(TextShare& share, Findings& findings,
+            const std::function<void(std::string_view)>& take) const {
+    Utf8Mender mender(options_.tokenizer == Tokenizer::bytes);
+    share.read([&](std::string_view part) {
+      findings.crc = crc_of(part, findings.crc);
+      findings.bytes += std::ssize(part);
+      take(mender.mend(part));
+    });
+    take(mender.finish());
+    findings.invalid_bytes = mender.invalid_bytes();
+    findings.line_ends = mender.line_ends();
+  }
+
+  void encode(const Assignment& assignment, Findings& findings) {
+    TextShare share = share_of(assignment);
+    if (inputs_.texts[assignment.input].is_json_lines) {
+      JsonLinesScanner scanner(options_.field, encoding_,
+                               [&](std::int64_t line, const std::string& fault) {
+                                 if (!options_.skip_bad_lines) refuse_line(assignment, line, fault);
+                                 if (findings.bad_lines.count == 0) findings.first_fault = fault;
+                                 findings.bad_lines.note(line);
+                               });
+      read(share, findings, [&](std::string_view text) { scanner.feed(text); });
+      scanner.finish();
+      const Blemishes& halves = scanner.lone_surrogates();
+      findings.invalid_bytes.note(halves.first_line, halves.count);
+    } else {
+      if (share.is_inside()) encoding_.enter_document();
+      TextScanner scanner(options_.documents, encoding_, share.is_inside());
+      read(share, findings, [&](std::string_view text) { scanner.feed(text); });
+      if (share.is_inside()) encoding_.leave_document(findings.line_ends + 1);
+      encoding_.end_document(findings.line_ends + 1);
+    }
+    findings.overlong = encoding_.take_overlong();
+  }
+
+  // The lines before a share are counted only now that they are needed.
+  [[noreturn]] void refuse_line(const Assignment& assignment, std::int64_t line,
+                                const std::string& fault) const {
+    if (assignment.begin > 0) {
+      share_of({assignment.input, 0, assignment.begin}).read([&](std::string_view text) {
+        line += std::ranges::count(text, '\n');
+      });
+    }
+    bad_input("'{}', line {}: {}. Mend it, or name the right field, or use skip-bad-lines",
+              inputs_.texts[assignment.input].path.string(), line, fault);
+  }
+
+  Crew& crew_;
+  const Inputs& inputs_;
+  const PackOptions& options_;
+  Draft draft_;
+  Encoding encoding_;
+};
+
+}  // namespace
+
+std::unique_ptr<PackSource> text_source(Crew& crew, const Inputs& inputs,
+                                        const PackOptions& options) {
+  std::unique_ptr<PackSource> source;
+  crew.ranks().together([&] { source = std::make_unique<TextSource>(crew, inputs, options); });
+  return source;
+}
+
+}  // namespace weft::detail

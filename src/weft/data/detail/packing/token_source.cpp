@@ -1,0 +1,98 @@
+#include <algorithm>
+#include <array>
+
+#include "weft/core/detail/arithmetic.hpp"
+#include "weft/core/detail/spelling.hpp"
+#include "weft/data/detail/packing/chunks.hpp"
+#include "weft/data/detail/packing/encoding.hpp"
+#include "weft/data/detail/reading/catalogue.hpp"
+
+namespace weft::detail {
+namespace {
+
+class TokenSource final : public PackSource {
+ public:
+  TokenSource(Crew& crew, Tokens tokens, const PackOptions& options)
+      : crew_(crew),
+        tokens_(std::move(tokens)),
+        first_(slice_start(tokens_.size(), crew.ranks().rank(), crew.ranks().size())),
+        end_(slice_start(tokens_.size(), crew.ranks().rank() + 1, crew.ranks().size())) {
+    crew.ranks().together([&] { check(options); });
+  }
+
+  [[nodiscard]] PackSettings settings() const override {
+    return {{"tokenizer", "none"},
+            {"separator", separator_ ? std::to_string(*separator_) : "none"}};
+  }
+
+  std::vector<SourceRecord> survey() override {
+    IdSum sum(first_);
+    std::int64_t largest = std::max(separator_.value_or(0), tokens_.id_count().value_or(1) - 1);
+    std::int64_t documents = 0;
+    crew_.run("scan", tokens_.size() * 2, [&] {
+      read([&](std::span<const std::int64_t> ids) {
+        sum.add(ids);
+        largest = std::max(largest, std::ranges::max(ids));
+        if (separator_) documents += std::ranges::count(ids, *separator_);
+        crew_.advance(std::ssize(ids) * 2);
+      });
+      if (largest == INT64_MAX) bad_input("{} has the id 2^63 - 1; check its type", name());
+    });
+    const Communicator& ranks = crew_.ranks();
+    id_count_ = ranks.all_reduce(largest, Reduction::max) + 1;
+    documents_ = ranks.all_reduce(documents, Reduction::sum);
+    return {{tokens_.files()[0].path.filename().string(), sum.total(ranks)}};
+  }
+
+  Part prepare(const std::filesystem::path& /*folder*/, PackManifest& manifest,
+               PackReport& /*report*/) override {
+    manifest.sources = survey();
+    manifest.id_count = id_count_;
+    manifest.separator = separator_;
+    if (separator_) manifest.documents = documents_;
+    return {end_ - first_, [this](const TakeIds& take) { read(take); }};
+  }
+
+ private:
+  [[nodiscard]] const std::string& name() const { return range_of(tokens_).catalogue->name; }
+
+  void check(const PackOptions& options) {
+    if (tokens_.size() == 0) bad_input("there are no tokens in {}; give some", name());
+    if (options.tokenizer != PackOptions().tokenizer) {
+      bad_input("{} already holds tokens; leave out the tokenizer", name());
+    }
+    const std::string& given = options.separator;
+    separator_ = given.empty() ? tokens_.separator() : id_spelt(given);
+    if (!given.empty() && !separator_ && lower_case(given) != "none") {
+      bad_input("the separator is '{}'; for token files, give an id or none", given);
+    }
+  }
+
+  void read(const TakeIds& take) const {
+    std::vector<std::int64_t> ids;
+    for (std::int64_t first = first_; first < end_; first += std::ssize(ids)) {
+      ids.resize(static_cast<std::size_t>(std::min<std::int64_t>(end_ - first, 1 << 16)));
+      tokens_.read(first, ids);
+      take(ids);
+    }
+  }
+
+  Crew& crew_;
+  Tokens tokens_;
+  std::int64_t first_;
+  std::int64_t end_;
+  std::optional<std::int64_t> separator_;
+  std::int64_t id_count_ = 0;
+  std::int64_t documents_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<PackSource> token_source(Crew& crew,
+                                         const std::vector<std::filesystem::path>& paths,
+                                         const PackOptions& options) {
+  return std::make_unique<TokenSource>(crew, open_tokens(crew.ranks(), paths, options.token_files),
+                                       options);
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "weft/data/detail/text/documents.hpp"
+
+namespace weft::detail {
+
+/// Finds the documents in JSON Lines: on each line, the string in one member of an object. It
+/// checks the whole syntax, and unlike a JSON library it never holds a whole line or string.
+class JsonLinesScanner {
+ public:
+  static constexpr std::size_t max_depth = 512;
+
+  /// Called with the number of a line that gives no document, and the reason. It may throw.
+  using OnBadLine = std::function<void(std::int64_t, const std::string&)>;
+
+  JsonLinesScanner(std::string field, DocumentSink& sink, OnBadLine on_bad_line)
+      : field_(std::move(field)), sink_(sink), on_bad_line_(std::move(on_bad_line)) {}
+
+  /// Whole characters, with "\n" line ends.
+  void feed(std::string_view text);
+  void finish() { end_line(); }
+
+  /// Escapes for half a character, which are read as U+FFFD.
+  [[nodiscard]] const Blemishes& lone_surrogates() const { return lone_surrogates_; }
+
+ private:
+  /// What comes next.
+  enum class State {
+    line,
+    first_key,
+    key,
+    colon,
+    first_value,
+    value,
+    after_value,
+    string,
+    escape,
+    hex_digit,
+    scalar,
+    nothing
+  };
+  enum class StringRole { other, top_key, inner_key, document };
+
+  std::size_t take(std::string_view text);
+  std::size_t take_string(std::string_view text);
+  void take_structure(char byte);
+  void start_value(char byte);
+  void take_escape(char byte);
+  void take_hex_digit(char byte);
+  bool take_scalar(char byte);
+  void end_string();
+  void emit(std::string_view text);
+  void settle_surrogate();
+  void end_line();
+  void spoil(std::string reason);
+  void spoil_at(char byte);
+
+  std::string field_;
+  DocumentSink& sink_;
+  OnBadLine on_bad_line_;
+
+  State state_ = State::line;
+  std::string closers_;  // of the arrays and objects that are open
+  StringRole role_ = StringRole::other;
+  std::string key_;
+  std::string keys_seen_;
+  std::string scalar_;  // with each run of digits shortened
+  std::string decoded_;
+  bool is_wanted_value_ = false;
+  bool has_field_ = false;
+  bool field_is_string_ = false;
+  int hex_digits_ = 0;
+  std::int32_t code_ = 0;
+  std::int32_t high_surrogate_ = 0;
+  std::string fault_;
+  std::int64_t line_ = 1;
+  std::int64_t column_ = 1;
+  Blemishes lone_surrogates_;
+};
+
+}  // namespace weft::detail

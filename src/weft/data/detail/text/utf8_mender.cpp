@@ -1,0 +1,47 @@
+#include "weft/data/detail/text/utf8_mender.hpp"
+
+#include <algorithm>
+
+#include "weft/core/detail/little_endian.hpp"
+#include "weft/core/detail/utf8.hpp"
+
+namespace weft::detail {
+namespace {
+
+std::size_t end_of_ascii(std::string_view text, std::size_t at) {
+  while (at + 8 <= text.size() && (number_at<std::uint64_t>(text, at) & 0x8080808080808080) == 0) {
+    at += 8;
+  }
+  while (at < text.size() && static_cast<unsigned char>(text[at]) < 0x80) ++at;
+  return at;
+}
+
+}  // namespace
+
+std::string_view Utf8Mender::mend(std::string_view part, bool is_last) {
+  constexpr std::size_t longest_character = 4;
+  if (!carried_.empty()) part = joined_.assign(carried_).append(part);
+  mended_.clear();
+  std::size_t copied = 0;
+  std::size_t at = 0;
+  while ((at = end_of_ascii(part, at)) < part.size()) {
+    const Character character = first_character(part.substr(at));
+    if (character.code < 0) {
+      if (!is_last && part.size() - at < longest_character) break;
+      const bool is_first = invalid_bytes_.count++ == 0;
+      if (is_first)
+        invalid_bytes_.first_line = 1 + line_ends_ + std::ranges::count(part.substr(0, at), '\n');
+      if (!keeps_bytes_) {
+        mended_.append(part.substr(copied, at - copied)).append("\ufffd");
+        copied = at + 1;
+      }
+    }
+    at += character.bytes;
+  }
+  carried_ = part.substr(at);
+  part = part.substr(0, at);
+  line_ends_ += std::count(part.begin(), part.end(), '\n');
+  return copied == 0 ? part : mended_.append(part.substr(copied));
+}
+
+}  // namespace weft::detail

@@ -74,6 +74,7 @@ weft_add_sources(weft
     weft/data/detail/formats/tokenizer_json.cpp
     weft/data/detail/formats/vocabulary_file.cpp
     weft/data/detail/order/mixer.cpp
+    weft/data/detail/order/permutation.cpp
     weft/data/detail/order/python_random.cpp
     weft/data/detail/order/schedule.cpp
     weft/data/detail/packing/chunks.cpp

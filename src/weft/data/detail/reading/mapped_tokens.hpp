@@ -2,7 +2,7 @@
 
 #include <list>
 #include <memory>
-#include <unordered_map>
+#include <vector>
 
 #include "weft/core/detail/mapping.hpp"
 #include "weft/data/detail/reading/catalogue.hpp"
@@ -14,8 +14,7 @@ namespace weft::detail {
 /// For one thread at a time.
 class MappedTokens {
  public:
-  explicit MappedTokens(std::shared_ptr<const Catalogue> catalogue)
-      : catalogue_(std::move(catalogue)) {}
+  explicit MappedTokens(std::shared_ptr<const Catalogue> catalogue);
   MappedTokens(MappedTokens&&) = default;
 
   /// `upcoming` is what `address_hint` gave for the next read.
@@ -29,19 +28,13 @@ class MappedTokens {
   [[nodiscard]] const std::byte* address_hint(std::int64_t position) const;
 
  private:
-  using Key = std::pair<std::size_t, std::int64_t>;  // a file, and a segment of it
-
-  struct KeyHash {
-    std::size_t operator()(const Key& key) const noexcept {
-      return key.first + static_cast<std::size_t>(key.second) * 1'000'003;
-    }
-  };
-
-  const Mapping& segment(const Key& key);
+  [[nodiscard]] std::size_t segment_of(std::size_t file, std::int64_t token) const;
+  const Mapping& mapping_at(std::size_t file, std::int64_t token);
 
   std::shared_ptr<const Catalogue> catalogue_;
-  std::unordered_map<Key, Mapping, KeyHash> segments_;
-  std::list<Key> by_age_;
+  std::vector<std::size_t> first_segments_;         // of each file
+  std::vector<std::unique_ptr<Mapping>> segments_;  // null unless mapped
+  std::list<std::size_t> by_age_;
 };
 
 }  // namespace weft::detail

@@ -45,6 +45,9 @@ HWY_INLINE std::uint32_t widen_lines(const std::byte* stored, std::int64_t* ids,
   std::size_t at = lanes - reinterpret_cast<std::uintptr_t>(ids) / 8 % lanes;
   for (; at + per_line <= count; at += per_line) {
     __builtin_prefetch(upcoming + at * sizeof(Stored), 0, 2);
+    // A batch is larger than the first-level cache, so the stores would wait too.
+    for (std::size_t part = 0; part < per_line; part += 8)
+      __builtin_prefetch(ids + at + part + 128, 1);
     for (std::size_t part = 0; part < per_line; part += lanes) convert(at + part);
   }
   for (; at < count; at += lanes) convert(std::min(at, count - lanes));

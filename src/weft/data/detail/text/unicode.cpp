@@ -84,7 +84,7 @@ void append_composed(std::string& out, std::string_view text) {
   for (const std::int32_t code : codes) append_utf8(out, code);
 }
 
-// utf8proc before 2.11 takes this vowel for a final consonant, and drops it after a syllable.
+// Nothing composes with this vowel, which lies where the arithmetic of Hangul counts from.
 constexpr std::int32_t jungseong_o_yae = 0x11a7;
 
 bool is_inert(std::int32_t code) {

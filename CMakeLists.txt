@@ -5,6 +5,7 @@ project(Weft VERSION 0.1.0 LANGUAGES CXX
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 option(WEFT_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(WEFT_FUZZ "Build for libFuzzer, with Clang" OFF)
 option(WEFT_WITH_NCCL "Use NCCL if Kokkos has CUDA" ON)
 option(WEFT_REQUIRE_CUDA "Refuse a Kokkos without CUDA" OFF)
 

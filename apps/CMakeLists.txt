@@ -12,6 +12,8 @@ weft_add_sources(weft_commands
     bench/exchange_command.cpp
     bench/measuring.cpp
     ckpt/commands.cpp
+    ckpt/convert_command.cpp
+    ckpt/paths.cpp
     common/comm_options.cpp
     common/command.cpp
     common/config_file.cpp

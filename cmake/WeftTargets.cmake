@@ -14,6 +14,9 @@ if(WEFT_SANITIZE)
   target_compile_definitions(weft_options INTERFACE _GLIBCXX_ASSERTIONS)
   target_link_options(weft_options INTERFACE ${weft_sanitizers})
 endif()
+if(WEFT_FUZZ)
+  target_compile_options(weft_options INTERFACE -fsanitize=fuzzer-no-link)
+endif()
 
 # For sources that do not include Kokkos. They never go through nvcc, which is slow, and whose
 # generated code would trip the stricter warnings.

@@ -6,9 +6,23 @@ target_link_libraries(weft PUBLIC Kokkos::kokkos MPI::MPI_CXX)
 
 weft_add_sources(weft
   PLAIN
-    weft/checkpoint/detail/block_reader.cpp
+    weft/checkpoint/convert.cpp
+    weft/checkpoint/detail/conversion/dcp_target.cpp
+    weft/checkpoint/detail/conversion/folders.cpp
+    weft/checkpoint/detail/conversion/hf_target.cpp
+    weft/checkpoint/detail/conversion/selection.cpp
+    weft/checkpoint/detail/conversion/share.cpp
+    weft/checkpoint/detail/conversion/weft_target.cpp
     weft/checkpoint/detail/file_plan.cpp
     weft/checkpoint/detail/filler.cpp
+    weft/checkpoint/detail/foreign/address.cpp
+    weft/checkpoint/detail/foreign/crc_audit.cpp
+    weft/checkpoint/detail/foreign/dcp.cpp
+    weft/checkpoint/detail/foreign/detection.cpp
+    weft/checkpoint/detail/foreign/foreign_reader.cpp
+    weft/checkpoint/detail/foreign/listing.cpp
+    weft/checkpoint/detail/foreign/safetensors_file.cpp
+    weft/checkpoint/detail/foreign/torch_file.cpp
     weft/checkpoint/detail/formats/index.cpp
     weft/checkpoint/detail/formats/manifest.cpp
     weft/checkpoint/detail/formats/safetensors.cpp
@@ -16,13 +30,22 @@ weft_add_sources(weft
     weft/checkpoint/detail/load_planner.cpp
     weft/checkpoint/detail/loading.cpp
     weft/checkpoint/detail/mail.cpp
+    weft/checkpoint/detail/open_checkpoint.cpp
+    weft/checkpoint/detail/python/pickle.cpp
+    weft/checkpoint/detail/python/pickler.cpp
+    weft/checkpoint/detail/python/torch_archive.cpp
+    weft/checkpoint/detail/python/values.cpp
+    weft/checkpoint/detail/python/zip.cpp
     weft/checkpoint/detail/read_task.cpp
     weft/checkpoint/detail/save_plan.cpp
     weft/checkpoint/detail/save_planner.cpp
+    weft/checkpoint/detail/shard_file.cpp
+    weft/checkpoint/detail/shard_reader.cpp
     weft/checkpoint/detail/shard_writer.cpp
     weft/checkpoint/detail/shared_reads.cpp
     weft/checkpoint/detail/strictness.cpp
     weft/checkpoint/diff.cpp
+    weft/checkpoint/python_value.cpp
     weft/checkpoint/reader.cpp
     weft/checkpoint/series.cpp
     weft/checkpoint/writer.cpp
@@ -52,6 +75,7 @@ weft_add_sources(weft
     weft/core/detail/convert.cpp
     weft/core/detail/decompressor.cpp
     weft/core/detail/file.cpp
+    weft/core/detail/file_writer.cpp
     weft/core/detail/huge_pages.cpp
     weft/core/detail/json.cpp
     weft/core/detail/manifest.cpp
@@ -139,7 +163,7 @@ weft_add_sources(weft
     weft/embedding/table.cpp
     weft/mesh/profile.cpp
     weft/state/detail/device_memory.cpp
-  USES MPI::MPI_CXX Threads::Threads ZLIB::ZLIB weft_utf8proc weft_xxhash weft_zstd)
+  USES MPI::MPI_CXX Threads::Threads ZLIB::ZLIB weft_deflate weft_utf8proc weft_xxhash weft_zstd)
 
 # The NCCL back end is plain C++. Where Kokkos has no CUDA it is built for the tests alone, which
 # link it ahead of the library and so in place of no_nccl.cpp.

@@ -80,6 +80,17 @@ weft_add_suite(data_local RANKS 1
   PLAIN data/bpe_test.cpp data/formats_test.cpp data/litgpt_test.cpp data/order_test.cpp
         data/text_test.cpp)
 
+weft_add_suite(fuzz RANKS 1 PLAIN fuzz/replay_test.cpp fuzz/targets.cpp)
+
+# Compiled in every build, and linked where there is a libFuzzer.
+weft_add_plain_objects(weft_fuzz_entry SOURCES fuzz/fuzzer.cpp USES weft_test_headers)
+if(WEFT_FUZZ)
+  add_executable(fuzzer $<TARGET_OBJECTS:weft_fuzz_entry>)
+  weft_add_sources(fuzzer PLAIN fuzz/targets.cpp USES weft_test_headers)
+  target_link_libraries(fuzzer PRIVATE weft_test_support Weft::weft)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+endif()
+
 weft_add_suite(comm PLAIN comm/communicator_test.cpp
   KOKKOS comm/huge_test.cpp comm/ordering_test.cpp comm/reductions_test.cpp comm/refusals_test.cpp
          comm/transfers_test.cpp)

@@ -2,11 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
 #include <numeric>
 #include <optional>
 
+#include "ckpt/paths.hpp"
+#include "weft/checkpoint/python_value.hpp"
 #include "common/json.hpp"
 #include "common/options.hpp"
 #include "weft/checkpoint/diff.hpp"
@@ -15,39 +16,8 @@
 namespace weft::app {
 namespace {
 
-namespace fs = std::filesystem;
 
 constexpr std::size_t any_number = 0;
-constexpr const char* path_help =
-    "\nPATH is a checkpoint, or a series or a run, which stands for its newest.";
-
-std::optional<fs::path> newest_in(const fs::path& series) {
-  std::int64_t newest = -1;
-  std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator(series, ignored)) {
-    const std::string name = entry.path().filename();
-    std::int64_t step = -1;
-    if (name.starts_with("step-"))
-      std::from_chars(name.data() + 5, name.data() + name.size(), step);
-    if (name == fmt::format("step-{}", step)) newest = std::max(newest, step);
-  }
-  return newest < 0 ? std::nullopt : std::optional(series / fmt::format("step-{}", newest));
-}
-
-fs::path checkpoint_at(const fs::path& path) {
-  std::error_code ignored;
-  if (!fs::is_directory(path, ignored))
-    bad_input("'{}' does not exist, or is not a folder; check the path", path.string());
-  if (fs::exists(path / "manifest.json", ignored) || fs::exists(path / "index-0.bin", ignored))
-    return path;
-  for (const fs::path& series : {path, path / "checkpoints"}) {
-    if (const auto newest = newest_in(series)) return *newest;
-  }
-  bad_input(
-      "'{}' is not a checkpoint, and holds none; give a folder with a manifest.json, or with "
-      "step-N folders",
-      path.string());
-}
 
 /// The command's checkpoints; none if it has only printed its help.
 std::vector<std::string> parse(const Communicator& ranks, const Arguments& arguments,
@@ -60,10 +30,7 @@ std::vector<std::string> parse(const Communicator& ranks, const Arguments& argum
     bad_input("got {} paths; give {}", paths.size(),
               count == 2 ? "two checkpoints" : "a checkpoint");
   }
-  for (std::string& path : paths) {
-    ranks.on_first_rank([&] { path = checkpoint_at(path); });
-    path = ranks.broadcast(path);
-  }
+  for (std::string& path : paths) path = checkpoint_at(ranks, path);
   return paths;
 }
 
@@ -92,16 +59,41 @@ std::int64_t bytes_in(const CheckpointInfo& info) {
       [](std::int64_t sum, const TensorInfo& tensor) { return sum + tensor.bytes; });
 }
 
-Json as_json(const std::string& path, const CheckpointInfo& info) {
+using Texts = std::map<std::string, std::string>;
+
+/// The small objects that are single Python values, as JSON. Collective; only rank 0 gets them.
+Texts python_values(const Communicator& ranks, const CheckpointReader& reader,
+                    const CheckpointInfo& info) {
+  Texts values;
+  State state;
+  for (const TensorInfo& tensor : info.tensors) {
+    if (ranks.rank() == 0 && tensor.is_object && tensor.shape.empty() && tensor.bytes <= 16 << 10)
+      state.add(tensor.key, ShardedObject::of(values[tensor.key], {}, {}));
+  }
+  if (ranks.any(!values.empty())) reader.load(state);
+  Texts readable;
+  for (const auto& [key, bytes] : values) {
+    try {
+      readable.emplace(key, python_value_as_json(bytes));
+    } catch (const Error&) {
+      continue;  // it is some other program's bytes
+    }
+  }
+  return readable;
+}
+
+Json as_json(const std::string& path, const CheckpointInfo& info, const Texts& values) {
   Json json{{"path", path},
-            {"format", "weft"},
+            {"format", name_of(info.format)},
             {"version", info.version},
             {"ranks", info.ranks},
             {"files", info.files},
             {"bytes", bytes_in(info)},
             {"tensors", Json::array()},
             {"common", Json::object()},
-            {"settings", info.settings}};
+            {"python_values", Json::object()},
+{"settings", info.settings},
+{"left_out", info.left_out}};
   for (const TensorInfo& tensor : info.tensors) {
     json["tensors"].push_back({{"key", tensor.key},
                                {"type", type_of(tensor)},
@@ -110,15 +102,20 @@ Json as_json(const std::string& path, const CheckpointInfo& info) {
                                {"bytes", tensor.bytes}});
   }
   for (const auto& [key, value] : info.common) json["common"][key] = json_of(value);
+  for (const auto& [key, text] : values) json["python_values"][key] = Json::parse(text);
   return json;
 }
 
-std::string as_text(const std::string& path, const CheckpointInfo& info) {
-  std::string text = fmt::format("{}: version {}, {} in {} files, saved on {} {}\n", path,
-                                 info.version, size_text(bytes_in(info)), info.files, info.ranks,
-                                 info.ranks == 1 ? "rank" : "ranks");
+std::string as_text(const std::string& path, const CheckpointInfo& info, const Texts& values) {
+  const std::string size = fmt::format("{} in {} file{}", size_text(bytes_in(info)), info.files,
+                                       info.files == 1 ? "" : "s");
+  std::string text = info.format != CheckpointFormat::weft
+                         ? fmt::format("{}: format {}, {}\n", path, name_of(info.format), size)
+                         : fmt::format("{}: version {}, {}, saved on {} rank{}\n", path, info.version,
+                                       size, info.ranks, info.ranks == 1 ? "" : "s");
   TextTable tensors{{"tensor", "type", "shape", "pieces", "size"}};
   for (const TensorInfo& tensor : info.tensors) {
+    if (values.contains(tensor.key)) continue;
     tensors.push_back({tensor.key, std::string(type_of(tensor)),
                        fmt::format("[{}]", fmt::join(tensor.shape, ", ")),
                        std::to_string(tensor.pieces), size_text(tensor.bytes)});
@@ -127,7 +124,11 @@ std::string as_text(const std::string& path, const CheckpointInfo& info) {
   for (const auto& [key, value] : info.common) common.push_back({key, json_of(value).dump()});
   TextTable settings{{"setting", "value"}};
   for (const auto& [key, value] : info.settings) settings.push_back({key, value});
-  for (const TextTable* table : {&tensors, &common, &settings}) {
+  TextTable objects{{"Python object", "value"}};
+  for (const auto& [key, value] : values) objects.push_back({key, fmt::format("{:.200}", value)});
+  TextTable left_out{{"left out", "reason"}};
+  for (const auto& [key, reason] : info.left_out) left_out.push_back({key, reason});
+  for (const TextTable* table : {&tensors, &common, &objects, &settings, &left_out}) {
     if (table->size() > 1) text += '\n' + aligned(*table);
   }
   return text;
@@ -141,11 +142,13 @@ ExitStatus ckpt_info_command(Runtime& runtime, const Arguments& arguments) {
   const auto paths =
       parse(ranks, arguments,
             {"ckpt info", "PATH [options]",
-             std::string("Lists what a checkpoint holds, without reading its values.") + path_help},
+             std::string("Lists what a checkpoint holds, without reading its tensors.") + path_help},
             1, wants_json);
   if (paths.empty()) return exit_done;
-  const CheckpointInfo info = CheckpointReader(ranks, paths[0]).info();
-  print_result(ranks, wants_json ? as_line(as_json(paths[0], info)) : as_text(paths[0], info));
+  const CheckpointReader reader(ranks, paths[0]);
+  const CheckpointInfo info = reader.info();
+  const Texts values = python_values(ranks, reader, info);
+  print_result(ranks, wants_json ? as_line(as_json(paths[0], info, values)) : as_text(paths[0], info, values));
   return exit_done;
 }
 
@@ -162,7 +165,13 @@ ExitStatus ckpt_verify_command(Runtime& runtime, const Arguments& arguments) {
   for (const std::string& path : paths) {
     std::vector<std::string> faults;
     try {
-      faults = CheckpointReader(ranks, path).verify(progress_of(ranks, "verify"));
+      const CheckpointReader reader(ranks, path);
+      const CheckpointInfo info = reader.info();
+      if (!info.has_checksums)
+        print_note(ranks, fmt::format("weft: warning: '{}' has no checksums, so a changed value would pass", path));
+      for (const auto& [key, reason] : info.left_out)
+        print_note(ranks, fmt::format("weft: warning: did not check '{}': {}", key, reason));
+      faults = reader.verify(progress_of(ranks, "verify"));
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::damaged) throw;
       faults = {error.what()};

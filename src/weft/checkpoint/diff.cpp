@@ -171,6 +171,9 @@ Differences diff_checkpoints(const Communicator& ranks, const std::filesystem::p
   for (const Difference& difference : differences) unlike.insert(difference.key);
   compare(common_of(one), common_of(other), differences);
   compare(one.settings, other.settings, differences);
+  for (const CheckpointInfo* info : {&one, &other}) {
+    for (const auto& [key, reason] : info->left_out) differences.push_back({key, "not compared: " + reason});
+  }
 
   std::vector<TensorInfo> tensors = one.tensors;
   std::erase_if(tensors, [&](const TensorInfo& tensor) { return unlike.contains(tensor.key); });

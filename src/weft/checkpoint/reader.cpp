@@ -1,72 +1,39 @@
 #include "weft/checkpoint/reader.hpp"
 
+#include <array>
 #include <optional>
 
+#include "weft/checkpoint/detail/foreign/detection.hpp"
 #include "weft/checkpoint/detail/loading.hpp"
+#include "weft/checkpoint/detail/open_checkpoint.hpp"
 #include "weft/checkpoint/detail/strictness.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/staging.hpp"
 #include "weft/state/detail/device_memory.hpp"
 
 namespace weft {
 namespace {
 
-namespace fs = std::filesystem;
 using detail::Inventory;
+using Faults = std::map<detail::FileId, std::string>;
 
-fs::path shared_path(const Communicator& ranks, const fs::path& folder) {
-  std::string path;
-  ranks.on_first_rank([&] { path = detail::readable_path(folder); });
-  return ranks.broadcast(path);
-}
-
-detail::Manifest shared_manifest(const Communicator& ranks, const fs::path& folder) {
-  std::string text;
-  ranks.on_first_rank([&] {
-    std::error_code ignored;
-    if (!fs::is_directory(folder, ignored)) {
-      detail::bad_input("the checkpoint '{}' does not exist, or is not a folder; check the path",
-                        folder.string());
-    }
-    text = detail::read_checkpoint_manifest(folder);
-  });
-  text = ranks.broadcast(std::move(text));
-  detail::Manifest manifest;
-  ranks.together([&] { manifest = detail::parse_checkpoint_manifest(folder, text); });
-  return manifest;
-}
-
-void check_locations(const detail::Manifest& manifest, const std::string& key,
-                     const detail::StoredTensor& tensor) {
-  for (const detail::Location& location : tensor.locations) {
-    const auto file = manifest.files.find(location.file.name());
-    if (file == manifest.files.end() || location.bytes > file->second.bytes - location.position ||
-        location.first_block > file->second.header_bytes) {
-      detail::damaged("a piece of '{}' does not fit in '{}'", key, location.file.name());
-    }
-  }
-}
-
-/// The first fault in each file, after its name and a slash.
-std::set<std::string> faults_in(std::span<const detail::ReadTask> tasks,
-                                detail::BlockReader& reader, const ProgressCallback& progress) {
-  std::set<std::string> faults;
+/// The first fault in each file.
+Faults faults_in(std::span<const detail::ReadTask> tasks, detail::BlockReader& reader,
+                 const ProgressCallback& progress) {
+  Faults faults;
   std::int64_t total = 0;
   for (const detail::ReadTask& task : tasks) {
     total += std::min(task.end_block * reader.block_bytes(), task.location.bytes) -
              task.first_block * reader.block_bytes();
   }
   std::vector<std::byte> buffer(static_cast<std::size_t>(reader.block_bytes()));
-  std::optional<detail::FileId> damaged_file;
   for (const detail::ReadTask& task : tasks) {
-    if (task.location.file == damaged_file) continue;
+    if (faults.contains(task.location.file)) continue;
     try {
       reader.open_for(task);
       for (std::int64_t block = task.first_block; block < task.end_block; ++block)
         reader.read(task, block, buffer.data());
     } catch (const Error& error) {
-      damaged_file = task.location.file;
-      faults.insert(task.location.file.name() + '/' + error.what());
+      faults[task.location.file] = error.what();
     }
     if (progress) progress(reader.bytes_read, total);
   }
@@ -75,83 +42,34 @@ std::set<std::string> faults_in(std::span<const detail::ReadTask> tasks,
 
 }  // namespace
 
-struct CheckpointReader::Impl {
-  Impl(const Communicator& group, const fs::path& path)
-      : ranks(group),
-        folder(shared_path(group, path)),
-        manifest(shared_manifest(ranks, folder)),
-        planners(ranks.size(), manifest.index_files) {
-    ranks.together([&] {
-      const int planner = planners.planner_on(ranks.rank());
-      if (planner < 0) return;
-      const auto [first, last] = planners.shares_of(planner, manifest.index_files);
-      for (int number = first; number <= last; ++number) read_index(number);
-    });
-  }
+std::string_view name_of(CheckpointFormat format) {
+  constexpr std::array names{"weft", "hf", "dcp", "megatron", "torch"};
+  return names.at(static_cast<std::size_t>(format));
+}
 
-  /// Keeps the tensors that this rank plans.
-  void read_index(int number) {
-    const std::string name = detail::index_file_name(number);
-    detail::BlockReader reader(folder, manifest);
-    const std::string& bytes = reader.open(name, "the places of tensors");
-    try {
-      detail::Index part = detail::decode_index(bytes);
-      std::erase_if(part, [&](const auto& entry) {
-        if (detail::share_of(entry.first, manifest.index_files) != number)
-          detail::damaged("'{}' belongs in another", entry.first);
-        return planners.rank_for(entry.first) != ranks.rank();
-      });
-      for (const auto& [key, tensor] : part) check_locations(manifest, key, tensor);
-      index.merge(part);
-    } catch (const Error& error) {
-      detail::damaged("'{}' is damaged: {}", (folder / name).string(), error.what());
-    }
-  }
+bool is_checkpoint(const std::filesystem::path& path) {
+  return detail::is_foreign(path) ||
+         (detail::is_folder(path) && (detail::path_exists(path / "manifest.json") ||
+                                      detail::path_exists(path / detail::index_file_name(0))));
+}
 
-  [[nodiscard]] detail::PlannerView view() const {
-    return {index, folder.string(), manifest.block_bytes, ranks.size(), ranks.rank()};
-  }
-
-  Communicator ranks;
-  fs::path folder;
-  detail::Manifest manifest;
-  detail::Planners planners;
-  detail::Index index;
+struct CheckpointReader::Impl : detail::OpenCheckpoint {
+  using OpenCheckpoint::OpenCheckpoint;
 };
 
-CheckpointReader::CheckpointReader(const Communicator& ranks, const fs::path& folder)
-    : impl_(std::make_unique<Impl>(ranks, folder)) {}
+CheckpointReader::CheckpointReader(const Communicator& ranks, const std::filesystem::path& path)
+    : impl_(std::make_unique<Impl>(ranks, path)) {}
 CheckpointReader::CheckpointReader(CheckpointReader&&) noexcept = default;
 CheckpointReader& CheckpointReader::operator=(CheckpointReader&&) noexcept = default;
 CheckpointReader::~CheckpointReader() = default;
 
 CheckpointInfo CheckpointReader::info() const {
-  std::set<std::string> summaries;
-  for (const auto& [key, tensor] : impl_->index) {
-    std::int64_t bytes = 0;
-    for (const detail::Location& location : tensor.locations) bytes += location.bytes;
-    detail::Encoder out;
-    put_facts(out.text(key), tensor.facts);
-    summaries.insert(out.number(std::ssize(tensor.boxes)).number(bytes).bytes());
-  }
-  const detail::Manifest& manifest = impl_->manifest;
-  CheckpointInfo info{
-      manifest.version,       manifest.ranks,          std::ssize(manifest.files) + 1, {},
-      manifest.values.common, manifest.values.settings};
-  for (const std::string& summary : detail::union_of(impl_->ranks, summaries)) {
-    detail::Decoder in(summary);
-    const std::string key(in.text());
-    const detail::TensorFacts facts = take_facts(in);
-    info.tensors.push_back({key, facts.type, Shape(facts.shape.begin(), facts.shape.end()),
-                            facts.is_object, in.number(), in.number()});
-  }
-  std::ranges::sort(info.tensors, {}, &TensorInfo::key);
-  return info;
+  return impl_->info();
 }
 
 LoadReport CheckpointReader::load(State& state, const LoadOptions& options) const {
   const Communicator& ranks = impl_->ranks;
-  const std::string folder = impl_->folder.string();
+  const std::string folder = impl_->path.string();
   const detail::SharedValues& saved = impl_->manifest.values;
   ranks.require_same(
       "load options",
@@ -166,36 +84,46 @@ LoadReport CheckpointReader::load(State& state, const LoadOptions& options) cons
   });
   const detail::Mail claims = detail::deliver(ranks, claims_of(inventory->items, impl_->planners));
   detail::LoadPlan plan;
-  ranks.together([&] { plan = plan_load(impl_->view(), claims, options); });
+  ranks.together([&] {
+    plan = plan_load(impl_->view(), claims, options);
+    if (impl_->foreign) judge_left_out(folder, impl_->foreign->left_out, plan, options);
+  });
   LoadReport report = judge_keys(ranks, folder, plan, saved, *inventory, options);
 
   const detail::Mail answers = detail::deliver(ranks, plan.answers);
-  detail::BlockReader reader(impl_->folder, impl_->manifest);
-  load_items(ranks, detail::orders_in(answers), *inventory, reader);
+  const auto reader = impl_->new_reader();
+  load_items(ranks, detail::orders_in(answers), *inventory, *reader);
+  detail::Crew crew(ranks);
+  reader->require_sound(crew);
   ranks.together([&] { inventory->finish_load(report.not_in_checkpoint); });
   for (const auto& [key, value] : saved.common) {
     if (inventory->variables.contains(key)) inventory->variables.at(key)->set(value);
   }
-  report.bytes_read = reader.bytes_read;
-  report.files_opened = reader.files_opened;
+  report.bytes_read = reader->bytes_read;
+  report.files_opened = reader->files_opened;
   return report;
 }
 
 std::vector<std::string> CheckpointReader::verify(const ProgressCallback& progress) const {
   const Communicator& ranks = impl_->ranks;
   const detail::Mail answers = detail::deliver(ranks, plan_verification(impl_->view()));
-  std::set<std::string> faults;
+  impl_->sound.clear();
+  const auto reader = impl_->new_reader();
+  Faults found;
+  std::set<std::string> faults;  // each after the name of its file and a slash
   ranks.together([&] {
-    const std::vector<detail::ReadTask> tasks = detail::orders_in(answers).tasks;
-    detail::BlockReader reader(impl_->folder, impl_->manifest);
-    faults = faults_in(tasks, reader, progress);
-    if (ranks.rank() != 0) return;
-    for (const std::string& name : detail::names_in(impl_->folder)) {
+    found = faults_in(detail::orders_in(answers).tasks, *reader, progress);
+    if (ranks.rank() != 0 || impl_->foreign) return;
+    for (const std::string& name : detail::names_in(impl_->path)) {
       if (!name.ends_with(".safetensors") || impl_->manifest.files.contains(name)) continue;
       faults.insert(fmt::format("{}/'{}' is not part of the checkpoint, but PyTorch would read it",
-                                name, (impl_->folder / name).string()));
+                                name, (impl_->path / name).string()));
     }
   });
+  detail::Crew crew(ranks);
+  found.merge(reader->audit(crew));
+  for (const auto& [file, fault] : found) faults.insert(file.name() + '/' + fault);
+
   std::vector<std::string> messages;
   std::string last_file;
   for (const std::string& fault : detail::union_of(ranks, faults)) {

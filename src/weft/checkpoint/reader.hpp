@@ -54,31 +54,48 @@ struct TensorInfo {
   std::int64_t bytes = 0;
 };
 
-struct CheckpointInfo {
-  std::int64_t version = 0;
-  std::int64_t ranks = 0;  ///< That saved it.
-  std::int64_t files = 0;
-  std::vector<TensorInfo> tensors;  ///< By key.
-  std::map<std::string, CommonValue> common;
-  std::map<std::string, std::string> settings;
+enum class CheckpointFormat {
+  weft,
+  hf,        ///< safetensors: one file, a Hugging Face folder, or PyTorch's shards of each rank.
+  dcp,       ///< PyTorch's distributed checkpoint.
+  megatron,  ///< Its `torch_dist`.
+  torch      ///< From `torch.save`.
 };
+
+std::string_view name_of(CheckpointFormat format);
+
+struct CheckpointInfo {
+  CheckpointFormat format = CheckpointFormat::weft;
+  std::int64_t version = 0;  ///< This and `ranks` are 0 for another format than Weft's.
+  std::int64_t ranks = 0;    ///< That saved it.
+  std::int64_t files = 0;
+  bool has_checksums = true;
+  std::vector<TensorInfo> tensors = {};  ///< By key.
+  std::map<std::string, CommonValue> common = {};
+  std::map<std::string, std::string> settings = {};
+  std::map<std::string, std::string> left_out = {};  ///< What Weft cannot read of it, and why.
+};
+
+/// Whether `path` is a file, or a folder with the files of some format, sound or not. Local.
+bool is_checkpoint(const std::filesystem::path& path);
 
 /// Gets the bytes that this rank has done so far, and those that it has to do in all.
 using ProgressCallback = std::function<void(std::int64_t, std::int64_t)>;
 
-/// An open checkpoint, whatever ranks and sharding wrote it. Every call is collective, and an Error
+/// An open checkpoint, whatever format, ranks and sharding it has. Every call is collective, and an Error
 /// is thrown on all ranks.
 class CheckpointReader {
  public:
-  /// Reads and checks what describes the checkpoint, and none of its values.
-  CheckpointReader(const Communicator& ranks, const std::filesystem::path& folder);
+  /// Reads and checks what describes the checkpoint, and none of its tensors.
+  CheckpointReader(const Communicator& ranks, const std::filesystem::path& path);
   CheckpointReader(CheckpointReader&& other) noexcept;
   CheckpointReader& operator=(CheckpointReader&& other) noexcept;
   ~CheckpointReader();
 
   [[nodiscard]] CheckpointInfo info() const;
 
-  /// Fills `state`. It reads only the blocks that some rank needs, and verifies each.
+  /// Fills `state`. It reads only the blocks that some rank needs, and verifies each. In
+  /// PyTorch's formats one CRC covers a whole piece, so the first load reads all of that.
   ///
   /// After an `input` Error, such as a setting that differs, the state is unchanged, unless an
   /// object or a factory refused what it was given. After any other it may be partly loaded.

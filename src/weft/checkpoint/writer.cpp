@@ -4,7 +4,6 @@
 #include <future>
 #include <optional>
 
-#include "weft/checkpoint/detail/granularity.hpp"
 #include "weft/checkpoint/detail/shard_writer.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/staging.hpp"
@@ -74,35 +73,10 @@ struct CheckpointWriter::Impl {
     }
   }
 
-  void gather_records() {
-    detail::Encoder out;
-    for (const auto& [name, file] : records) {
-      out.text(name).number(file.bytes).number(file.header_bytes).text(file.header_checksum);
-    }
-    manifest.files.clear();
-    for (const std::string& bytes : ranks.gather(out.bytes())) {
-      for (detail::Decoder in(bytes); in.has_more();) {
-        const std::string name(in.text());
-        manifest.files[name] = {in.number(), in.number(), std::string(in.text())};
-      }
-    }
-  }
+  void gather_records() { manifest.files = detail::gather_records(ranks, records); }
 
   void commit() {
-    const std::vector<std::string> listed = detail::names_in(partial);
-    const std::set<std::string> present(listed.begin(), listed.end());
-    for (const auto& [name, file] : manifest.files) {
-      // Ask by name too, since a network file system may give an old listing.
-      if (present.contains(name) || detail::path_exists(partial / name)) continue;
-      detail::fail(Error::Kind::io,
-                   "'{}' was written, but rank 0 cannot see it; check that all nodes share that "
-                   "file system, and that nothing clears it",
-                   (partial / name).string());
-    }
-    manifest.ranks = ranks.size();
-    manifest.block_bytes = detail::granularity().block_bytes;
-    manifest.index_files = plan.index_files;
-    detail::write_checkpoint_manifest(partial, manifest);
+    detail::finish_checkpoint(partial, plan, ranks.size(), manifest);
     staged->commit();
     staged.reset();
   }

@@ -1,43 +1,53 @@
 #pragma once
 
-#include <filesystem>
-#include <optional>
+#include <algorithm>
+#include <map>
 #include <string>
 
-#include "weft/checkpoint/detail/formats/manifest.hpp"
 #include "weft/checkpoint/detail/read_task.hpp"
-#include "weft/core/detail/file.hpp"
+#include "weft/comm/detail/crew.hpp"
 
 namespace weft::detail {
 
-/// Reads and verifies the blocks of stored pieces. It keeps one file open.
+/// Reads stored pieces in *blocks* of their row-major elements.
 class BlockReader {
  public:
-  BlockReader(std::filesystem::path folder, const Manifest& manifest)
-      : folder_(std::move(folder)), manifest_(manifest) {}
+  explicit BlockReader(std::int64_t block_bytes) : block_bytes_(block_bytes) {}
+  BlockReader(const BlockReader&) = delete;
+  BlockReader& operator=(const BlockReader&) = delete;
+  virtual ~BlockReader() = default;
 
-  /// Opens a file, checks its size, and returns its verified header. `contents` is for messages.
-  const std::string& open(const std::string& name, const std::string& contents);
+  /// Opens and checks the file of the task's piece, unless it is open.
+  virtual void open_for(const ReadTask& task) = 0;
 
-  /// Opens the file of the task's piece, unless it is open.
-  void open_for(const ReadTask& task);
+  virtual void read(const ReadTask& task, std::int64_t block, std::byte* target) = 0;
+
+  /// Checks what `read` could not check at once, and returns the faults that this rank has found.
+  /// Collective.
+  virtual std::map<FileId, std::string> audit(Crew& /*crew*/) { return {}; }
+
+  /// The same, but throws on all ranks.
+  void require_sound(Crew& crew) {
+    const std::map<FileId, std::string> faults = audit(crew);
+    crew.ranks().together([&] {
+      if (!faults.empty()) throw Error(Error::Kind::damaged, faults.begin()->second);
+    });
+  }
 
   /// The task's elements in a block.
-  [[nodiscard]] Run run_of(const ReadTask& task, std::int64_t block) const;
+  [[nodiscard]] Run run_of(const ReadTask& task, std::int64_t block) const {
+    const std::int64_t width = size_of(task.type);
+    const std::int64_t start = block * block_bytes_;
+    return {start / width, std::min(block_bytes_, task.location.bytes - start) / width};
+  }
 
-  void read(const ReadTask& task, std::int64_t block, std::byte* target);
-
-  [[nodiscard]] std::int64_t block_bytes() const { return manifest_.block_bytes; }
+  [[nodiscard]] std::int64_t block_bytes() const { return block_bytes_; }
 
   std::int64_t bytes_read = 0;
   std::int64_t files_opened = 0;
 
  private:
-  std::filesystem::path folder_;
-  const Manifest& manifest_;
-  std::optional<File> file_;
-  std::optional<FileId> open_id_;
-  std::string header_;
+  std::int64_t block_bytes_;
 };
 
 }  // namespace weft::detail

@@ -55,6 +55,15 @@ void Filler::fill_with_zeros(const Strided& memory) {
   }
 }
 
+void Filler::read_box(BlockReader& reader, ReadTask task, const Region& box,
+                      const Destination& destination) {
+  const std::int64_t per_block = reader.block_bytes() / size_of(task.type);
+  task.first_block = position_in(task.box, box.offset) / per_block;
+  task.end_block = position_in(task.box, element_at(box, volume(box.shape) - 1)) / per_block + 1;
+  const std::pair wanted(box, destination);
+  read(reader, task, {&wanted, 1});
+}
+
 void Filler::read(BlockReader& reader, const ReadTask& task,
                   std::span<const std::pair<Region, Destination>> wanted) {
   for (std::int64_t block = task.first_block; block < task.end_block; ++block) {

@@ -42,6 +42,9 @@ class Filler {
   void read(BlockReader& reader, const ReadTask& task,
             std::span<const std::pair<Region, Destination>> wanted);
 
+  /// The same for one box, in whichever blocks it lies.
+  void read_box(BlockReader& reader, ReadTask task, const Region& box, const Destination& destination);
+
  private:
   Mover writer_;
   Mover packer_;

@@ -6,10 +6,8 @@
 namespace weft::detail {
 namespace {
 
-constexpr std::size_t max_key_bytes = 4096;
-
 void check_key(const std::string& key) {
-  if (key.empty() || key.size() > max_key_bytes || key == "__metadata__" || !is_utf8(key)) {
+  if (!can_be_key(key)) {
     bad_input(
         "state: '{:.200}' cannot be a key; use up to {} bytes of UTF-8, other than '__metadata__'",
         key, max_key_bytes);
@@ -35,6 +33,10 @@ Strided bytes_of(std::string& text) {
 }
 
 }  // namespace
+
+bool can_be_key(std::string_view key) {
+  return !key.empty() && key.size() <= max_key_bytes && key != "__metadata__" && is_utf8(key);
+}
 
 Mail claims_of(std::span<const Item> items, const Planners& planners) {
   Mail mail;

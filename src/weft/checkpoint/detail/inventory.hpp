@@ -13,6 +13,10 @@
 
 namespace weft::detail {
 
+inline constexpr std::size_t max_key_bytes = 4096;
+
+bool can_be_key(std::string_view key);
+
 /// One box of a global tensor that this rank holds, or one object.
 struct Item {
   std::string_view key;

@@ -104,8 +104,7 @@ class LoadPlanner {
       add_demands(tensor, tree, {first, last}, demands);
       if (last == claims.end() || kind_of(*last) != kind_of(*first)) {
         for (auto& [piece, wanted] : demands) {
-          plan_piece({key, tensor.facts.type, box_of(tensor, piece), tensor.locations[piece]},
-                     wanted);
+          plan_piece(task_for(key, tensor, piece), wanted);
         }
         demands.clear();
       }
@@ -125,15 +124,10 @@ class LoadPlanner {
         for (const Claim& claim : claims) answer(claim, object_size).number(bytes);
       }
       if (bytes == 0) continue;
-      const Region whole = box_of(tensor, piece);
+      const Region whole = task_for({}, tensor, piece).box;
       demands[piece].push_back(
           {tensor.facts.is_object ? whole : intersect(whole, claims.front().box).value(), takers});
     }
-  }
-
-  static Region box_of(const StoredTensor& tensor, std::size_t piece) {
-    return tensor.facts.is_object ? whole_of(Extents(1, tensor.locations[piece].bytes))
-                                  : tensor.boxes[piece];
   }
 
   /// Sweeps along the piece, and makes tasks wherever the set of demands changes.
@@ -240,8 +234,9 @@ Mail plan_verification(const PlannerView& view) {
   const std::int64_t stripe_blocks = divide_up(16 * granularity().share_bytes, view.block_bytes);
   Mail answers;
   for (const auto& [key, tensor] : view.index) {
-    for (const Location& location : tensor.locations) {
-      ReadTask task{key, ElementType::u8, whole_of(Extents(1, location.bytes)), location};
+    for (std::size_t piece = 0; piece < tensor.boxes.size(); ++piece) {
+      ReadTask task = task_for(key, tensor, piece);
+      const Location& location = task.location;
       const std::int64_t blocks = divide_up(location.bytes, view.block_bytes);
       do {
         task.first_block = task.end_block;

@@ -27,15 +27,9 @@ Wanted wanted_of(const ReadTask& task, std::span<const Item> items) {
 }
 
 void read_slab(const Item& slab, const Tasks& tasks, BlockReader& reader, Filler& filler) {
-  for (const ReadTask* whole_task : tasks) {
-    const auto box = intersect(whole_task->box, slab.box);
-    if (!box) continue;
-    ReadTask task = *whole_task;
-    const std::int64_t per_block = reader.block_bytes() / size_of(task.type);
-    task.first_block = position_in(task.box, box->offset) / per_block;
-    task.end_block =
-        position_in(task.box, element_at(*box, volume(box->shape) - 1)) / per_block + 1;
-    filler.read(reader, task, Wanted{{*box, destination_in(slab, *box)}});
+  for (const ReadTask* task : tasks) {
+    if (const auto box = intersect(task->box, slab.box))
+      filler.read_box(reader, *task, *box, destination_in(slab, *box));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "weft/checkpoint/detail/formats/index.hpp"
+#include "weft/comm/detail/deliver.hpp"
 #include "weft/state/detail/strided.hpp"
 
 namespace weft::detail {
@@ -29,7 +30,16 @@ struct ReadTask {
   std::int64_t first_block = 0;
   std::int64_t end_block = 0;
   std::vector<Demand> demands = {};
+  std::string_view address = {};  ///< Encoded, if another program wrote the piece.
 };
+
+/// With no blocks yet. It points at the key and the tensor.
+ReadTask task_for(std::string_view key, const StoredTensor& tensor, std::size_t piece);
+
+void put_tensor(Encoder& out, std::string_view key, const StoredTensor& tensor);
+
+/// What several letters have of one tensor is joined.
+Index tensors_in(const Mail& mail);
 
 void put_task(Encoder& out, const ReadTask& task);
 ReadTask take_task(Decoder& in);

@@ -2,10 +2,6 @@
 
 #include <optional>
 
-#include "weft/checkpoint/detail/formats/safetensors.hpp"
-#include "weft/checkpoint/detail/granularity.hpp"
-#include "weft/core/detail/checksum.hpp"
-#include "weft/core/detail/file.hpp"
 #include "weft/state/detail/device_memory.hpp"
 
 namespace weft::detail {
@@ -14,91 +10,7 @@ namespace {
 namespace fs = std::filesystem;
 using Bytes = std::span<const std::byte>;
 
-constexpr std::int64_t write_bytes =
-    1 << 20;  // so that a write finds in the cache what was just hashed
-constexpr std::int64_t writeback_bytes = 8 << 20;
-
-/// One safetensors file. Its header is written last, when it has all the checksums.
-class ShardFile {
- public:
-  ShardFile(const fs::path& folder, const PlannedFile& plan)
-      : file_(File::create(folder / plan.id.name())), plan_(plan), header_(plan.header) {}
-
-  void begin(const Location& piece) {
-    if (piece.position != position_ + std::ssize(gathered_)) {
-      flush();
-      position_ = written_back_ = piece.position;
-    }
-    block_ = piece.first_block;
-    left_in_piece_ = piece.bytes;
-  }
-
-  void append(Bytes bytes) {
-    while (!bytes.empty()) {
-      const Bytes part = bytes.first(std::min<std::size_t>(bytes.size(), write_bytes));
-      add_to_checksums(part);
-      if (std::ssize(part) < write_bytes / 4) {
-        gathered_.insert(gathered_.end(), part.begin(), part.end());
-        if (std::ssize(gathered_) >= write_bytes) flush();
-      } else {
-        flush();
-        write(part);
-      }
-      bytes = bytes.subspan(part.size());
-    }
-  }
-
-  void finish(FileRecords& records) {
-    flush();
-    file_.write_at(0, std::as_bytes(std::span(header_)));
-    file_.sync();
-    records[plan_.id.name()] = {plan_.bytes, std::ssize(header_), checksum(header_)};
-  }
-
- private:
-  void add_to_checksums(Bytes bytes) {
-    while (!bytes.empty()) {
-      if (left_in_block_ == 0) left_in_block_ = std::min(granularity().block_bytes, left_in_piece_);
-      const Bytes part =
-          bytes.first(std::min(bytes.size(), static_cast<std::size_t>(left_in_block_)));
-      running_.add(part);
-      left_in_block_ -= std::ssize(part);
-      left_in_piece_ -= std::ssize(part);
-      bytes = bytes.subspan(part.size());
-      if (left_in_block_ > 0) continue;
-      running_.finish().copy(
-          &header_[first_checksum_byte + static_cast<std::size_t>(block_++) * checksum_digits],
-          checksum_digits);
-    }
-  }
-
-  void flush() {
-    write(gathered_);
-    gathered_.clear();
-  }
-
-  void write(Bytes bytes) {
-    file_.write_at(position_, bytes);
-    position_ += std::ssize(bytes);
-    // Whole pages only, or the next write might have to wait for the last one.
-    if (const std::int64_t end = position_ / writeback_bytes * writeback_bytes;
-        end > written_back_) {
-      file_.start_writeback(written_back_, end - written_back_);
-      written_back_ = end;
-    }
-  }
-
-  File file_;
-  const PlannedFile& plan_;
-  std::string header_;
-  std::vector<std::byte> gathered_;  // small pieces, which go at `position_` in one write
-  std::int64_t position_ = 0;
-  std::int64_t written_back_ = 0;
-  RunningChecksum running_;
-  std::int64_t block_ = 0;
-  std::int64_t left_in_block_ = 0;
-  std::int64_t left_in_piece_ = 0;
-};
+constexpr std::int64_t write_bytes = FileWriter::write_bytes;
 
 Strided memory_of(const Inventory& inventory, const Slice& slice) {
   const Item& item = inventory.items[slice.item];
@@ -167,13 +79,6 @@ class SliceCopier {
   std::shared_ptr<std::byte> buffer_;
   Mover mover_;
 };
-
-void write_index(const fs::path& folder, const SavePlan& plan, FileRecords& records) {
-  if (plan.own_index_file < 0) return;
-  const std::string name = index_file_name(plan.own_index_file);
-  write_durably(folder / name, plan.index);
-  records[name] = {std::ssize(plan.index), std::ssize(plan.index), checksum(plan.index)};
-}
 
 }  // namespace
 

@@ -5,11 +5,9 @@
 #include <memory>
 
 #include "weft/checkpoint/detail/deferred_failure.hpp"
-#include "weft/checkpoint/detail/save_plan.hpp"
+#include "weft/checkpoint/detail/shard_file.hpp"
 
 namespace weft::detail {
-
-using FileRecords = std::map<std::string, StoredFile>;
 
 /// Writes and syncs this rank's files in `folder`, straight from the state. It takes the rounds of
 /// all streams, also after a failure.

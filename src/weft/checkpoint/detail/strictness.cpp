@@ -54,6 +54,14 @@ void check_shared_values(const std::string& folder, const SharedValues& saved,
   }
 }
 
+void judge_left_out(const std::string& folder, const std::map<std::string, std::string>& left_out,
+                    const LoadPlan& plan, const LoadOptions& options) {
+  for (const auto& [key, reason] : left_out) {
+    if (options.not_in_checkpoint == Strictness::error && plan.not_in_checkpoint.contains(key))
+      bad_input("cannot load '{}' from '{}': {}; leave it out of the state", key, folder, reason);
+  }
+}
+
 LoadReport judge_keys(const Communicator& ranks, const std::string& folder, LoadPlan& plan,
                       const SharedValues& saved, const Inventory& inventory,
                       const LoadOptions& options) {

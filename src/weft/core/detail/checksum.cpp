@@ -1,6 +1,7 @@
 #include "weft/core/detail/checksum.hpp"
 
 #include <fmt/core.h>
+#include <libdeflate.h>
 #include <xxhash.h>
 #include <zlib.h>
 #ifdef WEFT_XXHASH_DISPATCH
@@ -31,9 +32,8 @@ std::string checksum(std::string_view text) {
 }
 
 std::uint32_t crc_of(std::string_view bytes, std::uint32_t before) {
-  if (bytes.empty()) return before;  // zlib takes a null pointer as a request to start again
-  return static_cast<std::uint32_t>(
-      crc32_z(before, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+  // Several times as fast as zlib's. It takes a null pointer as a request to start again.
+  return bytes.empty() ? before : libdeflate_crc32(before, bytes.data(), bytes.size());
 }
 
 std::uint32_t joined_crc(std::uint32_t first, std::uint32_t second, std::int64_t second_bytes) {

@@ -77,6 +77,12 @@ File File::create(const fs::path& path) {
   return {path, descriptor};
 }
 
+File File::open_for_writing(const fs::path& path) {
+  const int descriptor = open_descriptor(path, O_WRONLY);
+  if (descriptor < 0) fail_io("open", path, errno);
+  return {path, descriptor};
+}
+
 File File::open_or_create(const fs::path& path) {
   const int descriptor = open_descriptor(path, O_RDWR | O_CREAT);
   if (descriptor < 0) fail_io("create", path, errno);

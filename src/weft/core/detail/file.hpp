@@ -24,6 +24,9 @@ class File {
   /// For reading and writing. The file must not exist.
   static File create(const std::filesystem::path& path);
 
+  /// One that exists, and is not truncated.
+  static File open_for_writing(const std::filesystem::path& path);
+
   /// For locking: made if absent, and never truncated.
   static File open_or_create(const std::filesystem::path& path);
 

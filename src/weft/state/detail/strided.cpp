@@ -90,13 +90,17 @@ std::int64_t Strided::offset_of(std::int64_t position) const {
   return offset;
 }
 
-std::byte* Strided::place_of(Run run) const {
-  if (is_on_device) return nullptr;
+std::optional<std::int64_t> Strided::dense_offset_of(Run run) const {
   const Strided simple = simplified();
   const std::size_t last = simple.shape.size() - 1;
   const bool is_dense = simple.strides[last] == width &&
                         run.first % simple.shape[last] + run.count <= simple.shape[last];
-  return is_dense ? base + simple.offset_of(run.first) : nullptr;
+  return is_dense ? std::optional(simple.offset_of(run.first)) : std::nullopt;
+}
+
+std::byte* Strided::place_of(Run run) const {
+  const auto offset = is_on_device ? std::nullopt : dense_offset_of(run);
+  return offset ? base + *offset : nullptr;
 }
 
 Strided row_major(std::byte* base, std::int64_t width, const Extents& shape) {

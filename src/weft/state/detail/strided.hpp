@@ -32,6 +32,9 @@ struct Strided {
 
   [[nodiscard]] std::int64_t offset_of(std::int64_t position) const;
 
+  /// The offset of a run that lies without gaps.
+  [[nodiscard]] std::optional<std::int64_t> dense_offset_of(Run run) const;
+
   /// The start of a run that lies without gaps in host memory; else null.
   [[nodiscard]] std::byte* place_of(Run run) const;
 };

@@ -11,6 +11,8 @@ namespace {
 constexpr std::string_view magic = "WEFTIDX1";
 constexpr std::string_view object_type = "OBJECT";
 
+}  // namespace
+
 std::optional<std::string> fault_in(const StoredTensor& tensor) {
   const TensorFacts& facts = tensor.facts;
   if (auto fault = fault_in_shape(facts.shape)) return fault;
@@ -25,8 +27,6 @@ std::optional<std::string> fault_in(const StoredTensor& tensor) {
   }
   return fault_in_cover(tensor.boxes, facts.shape);
 }
-
-}  // namespace
 
 std::string TensorFacts::text() const {
   return fmt::format("{} {}", is_object ? "a grid of objects" : name_of(type), to_string(shape));

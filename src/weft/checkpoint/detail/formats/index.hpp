@@ -45,6 +45,7 @@ struct StoredTensor {
   TensorFacts facts;
   std::vector<Region> boxes = {};
   std::vector<Location> locations = {};  ///< One for each box.
+  std::vector<std::string> addresses = {};  ///< Likewise, if another program wrote it.
 };
 
 using Index = std::map<std::string, StoredTensor, std::less<>>;
@@ -53,6 +54,9 @@ void put_facts(Encoder& out, const TensorFacts& facts);
 TensorFacts take_facts(Decoder& in);
 void put_location(Encoder& out, const Location& location);
 Location take_location(Decoder& in);
+
+/// Why the pieces do not cover the tensor, or lack the sizes of their boxes, if so.
+std::optional<std::string> fault_in(const StoredTensor& tensor);
 
 std::string index_file_name(int number);
 std::string encode_index(const Index& index);

@@ -34,8 +34,7 @@ Manifest decode(const fs::path& folder, const Json& json) {
   Manifest manifest{
       json.at("version"), json.at("ranks"), json.at("block_bytes"), json.at("index_files"), {}, {}};
   json.at("settings").get_to(manifest.values.settings);
-  for (const auto& [key, value] : json.at("common").items())
-    manifest.values.common[key] = decode_value(value);
+  manifest.values.common = common_from_json(json.at("common"));
   bool is_sound = manifest.block_bytes > 0 && manifest.block_bytes % 16 == 0 &&
                   manifest.block_bytes <= max_block_bytes && manifest.index_files > 0;
   for (const auto& [name, entry] : json.at("files").items()) {
@@ -53,6 +52,18 @@ Manifest decode(const fs::path& folder, const Json& json) {
 
 std::string text_of(const CommonValue& value) {
   return encode(value).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Json common_as_json(const std::map<std::string, CommonValue>& common) {
+  Json json = Json::object();
+  for (const auto& [key, value] : common) json[key] = encode(value);
+  return json;
+}
+
+std::map<std::string, CommonValue> common_from_json(const Json& json) {
+  std::map<std::string, CommonValue> common;
+  for (const auto& [key, value] : json.items()) common[key] = decode_value(value);
+  return common;
 }
 
 void require_replaceable(const fs::path& folder) {
@@ -74,9 +85,8 @@ void write_checkpoint_manifest(const fs::path& folder, const Manifest& manifest)
             {"block_bytes", manifest.block_bytes},
             {"index_files", manifest.index_files},
             {"settings", manifest.values.settings},
-            {"common", Json::object()},
+            {"common", common_as_json(manifest.values.common)},
             {"files", Json::object()}};
-  for (const auto& [key, value] : manifest.values.common) json["common"][key] = encode(value);
   for (const auto& [name, file] : manifest.files) {
     json["files"][name] = {{"bytes", file.bytes},
                            {"header_bytes", file.header_bytes},

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
@@ -27,12 +28,15 @@ struct Manifest {
   std::int64_t ranks = 0;
   std::int64_t block_bytes = 0;
   int index_files = 0;
-  SharedValues values;
-  std::map<std::string, StoredFile> files;
+  SharedValues values = {};
+  std::map<std::string, StoredFile> files = {};
 };
 
 /// As JSON, which tells any two values apart but for NaNs.
 std::string text_of(const CommonValue& value);
+
+nlohmann::json common_as_json(const std::map<std::string, CommonValue>& common);
+std::map<std::string, CommonValue> common_from_json(const nlohmann::json& json);
 
 /// Throws unless `folder` is vacant, or holds a checkpoint and nothing else.
 void require_replaceable(const std::filesystem::path& folder);

@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view opening = R"({"__metadata__":{"weft_checksums":")";
 static_assert(sizeof(std::uint64_t) + opening.size() == first_checksum_byte);
 
-constexpr std::int64_t largest_header = 100'000'000;  // that the safetensors library reads
+
 
 std::string quoted(const std::string& text) {
   return nlohmann::json(text).dump();
@@ -58,11 +58,11 @@ std::string SafetensorsHeader::finish(std::int64_t blocks) const {
   constexpr std::int64_t page = 4096;
   const std::int64_t bytes =
       divide_up(static_cast<std::int64_t>(rest_start + rest.size()), page) * page;
-  if (bytes > largest_header) {
+  if (bytes > max_safetensors_header) {
     bad_input(
         "a rank's {} bytes of data need a file header of {} bytes, over the limit of {}; use more "
         "ranks, or fewer tensors",
-        end_, bytes, largest_header);
+        end_, bytes, max_safetensors_header);
   }
   std::string header(static_cast<std::size_t>(bytes), ' ');
   const std::uint64_t json_bytes = header.size() - sizeof json_bytes;

@@ -11,6 +11,14 @@ namespace weft::detail {
 inline constexpr std::size_t first_checksum_byte = 43;
 inline constexpr std::size_t checksum_digits = 16;
 
+/// That the safetensors library reads.
+inline constexpr std::int64_t max_safetensors_header = 100'000'000;
+
+/// Whether a member of `__metadata__` describes the file, and so is no setting.
+inline bool is_reserved_metadata(std::string_view name) {
+  return name == "format" || name.starts_with("DCP_") || name.starts_with("weft_");
+}
+
 /// The name of a piece in its file. For an object it is Megatron's, such as "rng/shard_1.0_2.2".
 std::string entry_name(std::string_view key, const TensorFacts& facts, const Region& box);
 

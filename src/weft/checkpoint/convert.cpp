@@ -1,0 +1,74 @@
+#include "weft/checkpoint/convert.hpp"
+
+#include <fmt/format.h>
+
+#include "weft/checkpoint/detail/conversion/folders.hpp"
+#include "weft/checkpoint/detail/conversion/targets.hpp"
+#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/convert.hpp"
+#include "weft/core/detail/staging.hpp"
+
+namespace weft {
+namespace {
+
+namespace fs = std::filesystem;
+
+void check_options(const Communicator& ranks, const ConvertOptions& options) {
+  detail::Encoder out;
+  out.text(name_of(options.to)).text(options.cast ? name_of(*options.cast) : "");
+  out.text(std::to_string(options.max_shard_bytes)).number(std::ssize(options.include));
+  for (const std::string& pattern : options.include) out.text(pattern);
+  for (const std::string& pattern : options.exclude) out.text(pattern);
+  for (const auto& [from, to] : options.rename) out.text(from).text(to);
+  ranks.require_same("convert options", detail::checksum(out.bytes()));
+  if (options.to == CheckpointFormat::megatron || options.to == CheckpointFormat::torch)
+    detail::bad_input("cannot write the format {}; use weft, hf or dcp", name_of(options.to));
+  if (options.cast && !detail::can_convert(*options.cast, ElementType::f32))
+    detail::bad_input("cannot cast floats to {}; use a type of float", name_of(*options.cast));
+  if (options.max_shard_bytes < 1)
+    detail::bad_input("max_shard_bytes is {}; use 1 or more", options.max_shard_bytes);
+}
+
+}  // namespace
+
+ConvertReport convert_checkpoint(const Communicator& ranks, const fs::path& source,
+                                 const fs::path& target, const ConvertOptions& options) {
+  check_options(ranks, options);
+  detail::OpenCheckpoint open(ranks, source);
+  const CheckpointInfo info = open.info();
+  detail::Selection selection;
+  ranks.together([&] { selection = detail::select(info, options); });
+
+  std::optional<detail::StagedDirectory> staged;
+  detail::Companions companions;
+  ranks.on_first_rank([&] {
+    detail::require_free_target(open.path, target, options.overwrite);
+    companions = detail::companions_of(open);
+    staged.emplace(fs::absolute(target));
+  });
+  const fs::path folder = ranks.broadcast(staged ? staged->path().string() : "");
+
+  detail::Crew crew(ranks, {options.show_progress, options.should_stop,
+                            fmt::format("stopped before '{}' was written", target.string())});
+  detail::Share share(open, selection, crew);
+  if (options.to == CheckpointFormat::weft) write_as_weft(share, folder);
+  if (options.to == CheckpointFormat::hf) write_as_hf(share, folder, options.max_shard_bytes);
+  if (options.to == CheckpointFormat::dcp) write_as_dcp(share, folder);
+  ranks.on_first_rank([&] {
+    detail::copy_companions(companions, folder);
+    detail::require_free_target(open.path, target, options.overwrite);  // hours may have passed
+    staged->commit();
+  });
+
+  ConvertReport report{info.format,
+                       std::ssize(selection.entries),
+                       std::ssize(selection.values.common) + std::ssize(selection.values.settings),
+                       selection.bytes,
+                       detail::union_of(ranks, companions.copied),
+                       selection.left_out};
+  for (const std::string& name : detail::union_of(ranks, companions.others))
+    report.left_out.emplace(name, "this file is not part of the checkpoint, its config or tokenizer");
+  return report;
+}
+
+}  // namespace weft

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "weft/checkpoint/detail/open_checkpoint.hpp"
+
+// What a conversion does with files other than those of tensors. All of it is local.
+namespace weft::detail {
+
+/// The files beside a checkpoint that a model needs too, such as its config and its tokenizer.
+struct Companions {
+  std::filesystem::path folder;
+  std::set<std::string> copied;
+  std::set<std::string> others;  ///< In a folder that was given as the source, and not read either.
+};
+
+Companions companions_of(const OpenCheckpoint& source);
+void copy_companions(const Companions& companions, const std::filesystem::path& target);
+
+/// Throws unless `target` is vacant, or may be replaced.
+void require_free_target(const std::filesystem::path& source, const std::filesystem::path& target,
+                         bool overwrite);
+
+}  // namespace weft::detail

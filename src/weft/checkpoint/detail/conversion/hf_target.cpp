@@ -1,0 +1,113 @@
+// Each tensor lies whole in one file, so the bytes do not depend on the ranks that write them.
+#include <algorithm>
+
+#include "weft/checkpoint/detail/conversion/targets.hpp"
+#include "weft/checkpoint/detail/formats/safetensors.hpp"
+#include "weft/core/detail/json.hpp"
+#include "weft/core/detail/arithmetic.hpp"
+#include "weft/core/detail/file_writer.hpp"
+#include "weft/core/detail/little_endian.hpp"
+
+namespace weft::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Shard {
+  std::vector<const Entry*> entries;
+  std::int64_t bytes = 0;  // of tensors
+  std::string name = {};
+  std::string header = {};
+};
+
+struct Place {
+  const Shard* shard;
+  std::int64_t offset;  // after the header
+};
+
+using Places = std::map<const Entry*, Place>;
+
+std::vector<Shard> shards_of(const Selection& selection, std::int64_t max_bytes) {
+  std::vector<Shard> shards(1);
+  for (const Entry& entry : selection.entries) {
+    if (shards.back().bytes > 0 && entry.bytes > 0 && shards.back().bytes + entry.bytes > max_bytes)
+      shards.emplace_back();
+    shards.back().entries.push_back(&entry);
+    shards.back().bytes += entry.bytes;
+  }
+  for (std::size_t number = 0; number < shards.size(); ++number) {
+    shards[number].name =
+        shards.size() == 1 ? "model.safetensors"
+                           : fmt::format("model-{:05}-of-{:05}.safetensors", number + 1, shards.size());
+  }
+  return shards;
+}
+
+void lay_out(Shard& shard, const SharedValues& values, Places& places) {
+  Json header;
+  Json& metadata = header["__metadata__"] = values.settings;
+  metadata["format"] = "pt";
+  if (!values.common.empty()) metadata["weft_common"] = common_as_json(values.common).dump();
+  // Wider types come first, which aligns them all.
+  std::ranges::stable_sort(shard.entries, {}, [](const Entry* entry) { return -size_of(entry->facts.type); });
+  std::int64_t offset = 0;
+  for (const Entry* entry : shard.entries) {
+    header[entry->key] = {{"dtype", name_of(entry->facts.type)},
+                          {"shape", std::vector(entry->facts.shape.begin(), entry->facts.shape.end())},
+                          {"data_offsets", {offset, offset + entry->bytes}}};
+    places[entry] = {&shard, offset};
+    offset += entry->bytes;
+  }
+  std::string text = header.dump();
+  text.resize(static_cast<std::size_t>(divide_up(std::ssize(text) + 8, 4096) * 4096 - 8), ' ');
+  if (std::ssize(text) > max_safetensors_header)
+    bad_input("'{}' would need a header of over 100 MB; use smaller shards", shard.name);
+  append_number(shard.header, std::ssize(text));
+  shard.header += text;
+}
+
+void start_files(const fs::path& folder, const std::vector<Shard>& shards, std::int64_t bytes) {
+  Json index{{"metadata", {{"total_size", bytes}}}};
+  for (const Shard& shard : shards) {
+    File file = File::create(folder / shard.name);
+    file.append(shard.header);
+    // With its final size, so that no NFS client fills up a page that it shares with another.
+    const char last = 0;
+    if (shard.bytes > 0) file.write_at(std::ssize(shard.header) + shard.bytes - 1, std::as_bytes(std::span(&last, 1)));
+    file.sync();
+    for (const Entry* entry : shard.entries) index["weight_map"][entry->key] = shard.name;
+  }
+  if (shards.size() > 1) write_durably(folder / "model.safetensors.index.json", index.dump(2) + '\n');
+}
+
+}  // namespace
+
+void write_as_hf(Share& share, const fs::path& folder, std::int64_t max_shard_bytes) {
+  const Selection& selection = share.selection();
+  std::vector<Shard> shards = shards_of(selection, max_shard_bytes);
+  Places places;
+  share.ranks().together([&] {
+    const SharedValues none;
+    for (Shard& shard : shards) lay_out(shard, &shard == shards.data() ? selection.values : none, places);
+  });
+  share.ranks().on_first_rank([&] { start_files(folder, shards, selection.bytes); });
+  share.run([&] {
+    const Shard* open = nullptr;
+    std::optional<FileWriter> file;
+    for (const Part& part : share.parts()) {
+      if (part.bytes == 0) continue;
+      const auto [shard, offset] = places.at(part.entry);
+      if (std::exchange(open, shard) != shard) {
+        if (file) file->finish();
+        file.emplace(File::open_for_writing(folder / shard->name));
+      }
+      const TensorFacts& facts = part.entry->facts;
+      file->seek(std::ssize(shard->header) + offset +
+                 position_in(whole_of(facts.shape), part.box.offset) * size_of(facts.type));
+      share.pour(part, [&](auto bytes) { file->append(bytes); });
+    }
+    if (file) file->finish();
+  });
+}
+
+}  // namespace weft::detail

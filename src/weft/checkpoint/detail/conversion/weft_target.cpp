@@ -1,0 +1,33 @@
+#include "weft/checkpoint/detail/conversion/targets.hpp"
+#include "weft/checkpoint/detail/shard_file.hpp"
+
+namespace weft::detail {
+
+void write_as_weft(Share& share, const std::filesystem::path& folder) {
+  std::vector<Item> items;  // one for each part, with the sizes of memory but none behind them
+  for (const Part& part : share.parts()) {
+    const TensorFacts& facts = part.entry->facts;
+    const Extents shape = facts.is_object ? Extents(1, part.bytes) : part.box.shape;
+    items.push_back({part.entry->key, facts, part.box, row_major(nullptr, size_of(facts.type), shape)});
+  }
+  SavePlan plan;
+  plan.update(share.ranks(), items);
+
+  FileRecords records;
+  share.run([&] {
+    for (const PlannedFile& planned : plan.files) {
+      ShardFile file(folder, planned);
+      for (const PlannedPiece& piece : planned.pieces) {
+        file.begin(piece.location);
+        for (const Slice& slice : piece.slices)
+          share.pour(share.parts()[slice.item], [&](auto bytes) { file.append(bytes); });
+      }
+      file.finish(records);
+    }
+    write_index(folder, plan, records);
+  });
+  Manifest manifest{.values = share.selection().values, .files = gather_records(share.ranks(), records)};
+  share.ranks().on_first_rank([&] { finish_checkpoint(folder, plan, share.ranks().size(), manifest); });
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,140 @@
+// Lists safetensors files, whether they hold whole tensors or one rank's pieces.
+#include <algorithm>
+
+#include "weft/checkpoint/detail/foreign/listing.hpp"
+#include "weft/checkpoint/detail/formats/safetensors.hpp"
+#include "weft/core/detail/json.hpp"
+#include "weft/core/detail/little_endian.hpp"
+#include "weft/state/detail/strided.hpp"
+
+namespace weft::detail {
+namespace {
+
+using Counts = std::vector<std::int64_t>;
+
+constexpr int max_depth = 16;
+
+struct Entry {
+  int file;
+  Region box;
+  StoredView view;
+};
+
+using Entries = std::map<std::string, std::vector<Entry>>;
+
+Counts counts_in(const Json& list, std::string_view key) {
+  const auto is_count = [](const Json& item) {
+    return item.is_number_unsigned() && item.get<std::uint64_t>() <= std::uint64_t{1} << 61U;
+  };
+  if (!list.is_array() || !std::all_of(list.begin(), list.end(), is_count))
+    damaged("'{:.200}' has {:.100} in place of a list of sizes", key, list.dump());
+  return list.get<Counts>();
+}
+
+class Header {
+ public:
+  Header(Listing& listing, int number, const File& file) : listing_(listing), number_(number) {
+    const Window window(file);
+    const auto bytes = number_at<std::int64_t>(window.read(0, 8), 0);
+    if (bytes < 2 || bytes > max_safetensors_header || window.read(8, 1) != "{")
+      damaged("it does not start as safetensors and torch.save files do");
+    json_ = parse_json(window.read(8, bytes), file.path(), max_depth);
+    data_start_ = 8 + bytes;
+    data_bytes_ = window.size() - data_start_;
+  }
+
+  void add_to(Entries& entries) {
+    std::vector<Counts> ranges;
+    if (const Json metadata = json_.value("__metadata__", Json()); !metadata.is_null())
+      add_metadata(metadata);
+    json_.erase("__metadata__");
+    for (const auto& [key, entry] : json_.items()) {
+      const Counts& range = ranges.emplace_back(counts_in(entry.at("data_offsets"), key));
+      if (range.size() != 2 || range[0] > range[1]) damaged("'{:.200}' has no range of bytes", key);
+      if (listing_.admits(key)) add_entry(key, entry, range, entries);
+    }
+    std::ranges::sort(ranges);
+    std::int64_t end = 0;
+    for (const Counts& range : ranges) {
+      if (range[0] != end) damaged("its tensors leave a gap, or overlap, at byte {}", data_start_ + end);
+      end = range[1];
+    }
+    if (end != data_bytes_)
+      damaged("it has {} bytes, not {}", data_start_ + data_bytes_, data_start_ + end);
+  }
+
+ private:
+  void add_metadata(const Json& metadata) {
+    const std::filesystem::path path = listing_.path_of(number_);
+    for (const auto& [name, text] : metadata.get<std::map<std::string, std::string>>()) {
+      if (name == "weft_checksums") {
+        bad_input("'{}' is one rank's part of a Weft checkpoint; give the whole folder",
+                  path.string());
+      }
+      if (name == "DCP_SHARDING_INFO") offsets_ = parse_json(text, path, max_depth);
+      if (name == "weft_common")
+        listing_.values.common.merge(common_from_json(parse_json(text, path, max_depth)));
+      if (!is_reserved_metadata(name)) listing_.values.settings.emplace(name, text);
+    }
+  }
+
+  void add_entry(const std::string& key, const Json& entry, const Counts& range, Entries& entries) {
+    const std::string name = entry.at("dtype");
+    const std::optional<ElementType> type = element_type_named(name);
+    const Counts shape = counts_in(entry.at("shape"), key);
+    if (!type) return listing_.leave_out(key, fmt::format("it has the type {:.40}", name));
+    if (shape.size() > max_axes) return listing_.leave_out(key, fault_in_shape(shape).value());
+    if (fault_in_shape(shape) || volume(shape) * size_of(*type) != range[1] - range[0])
+      damaged("'{}' has {} bytes, which is not {} {}", key, range[1] - range[0], name, to_string(shape));
+    const Counts offset =
+        offsets_ ? counts_in(offsets_->at(key).at("saved_offsets"), key) : Counts(shape.size());
+    if (offset.size() != shape.size()) damaged("'{}' has an offset of the wrong length", key);
+    const Strided layout = row_major(nullptr, size_of(*type), Extents(shape));
+    entries[key].push_back(
+        {number_,
+         {Extents(offset), layout.shape},
+         {*type, {data_start_ + range[0], range[1] - range[0]}, 0, layout.shape, layout.strides}});
+  }
+
+  Listing& listing_;
+  int number_;
+  Json json_;
+  std::optional<Json> offsets_;
+  std::int64_t data_start_;
+  std::int64_t data_bytes_;
+};
+
+}  // namespace
+
+void list_safetensors(Listing& listing, const std::vector<std::string>& names) {
+  listing.has_checksums = false;
+  Entries entries;
+  for (const std::string& name : names) {
+    const int number = listing.number_of(name);
+    const File file = open_part(listing.path_of(number));
+    reading(file.path(), [&] {
+      try {
+        Header(listing, number, file).add_to(entries);
+      } catch (const Json::exception& error) {
+        damaged("{:.300}", error.what());
+      }
+    });
+  }
+  // No file has the shape of a sharded tensor, so it is as far as the pieces reach.
+  for (const auto& [key, pieces] : entries) {
+    if (!listing.admits_new(key)) continue;
+    Extents shape(pieces.front().box.shape.size());
+    for (const Entry& piece : pieces) {
+      for (std::size_t axis = 0; axis < shape.size(); ++axis)
+        shape[axis] = std::max(shape[axis], piece.box.offset[axis] + piece.box.shape[axis]);
+    }
+    for (const Entry& piece : pieces) {
+      reading(listing.path_of(piece.file), [&, &name = key] {
+        listing.add_piece(name, {piece.view.type, false, shape}, piece.box, piece.file,
+                          {.view = piece.view});
+      });
+    }
+  }
+}
+
+}  // namespace weft::detail

@@ -80,6 +80,7 @@ weft_add_suite(data_local RANKS 1
   PLAIN data/bpe_test.cpp data/formats_test.cpp data/litgpt_test.cpp data/order_test.cpp
         data/text_test.cpp)
 
+weft_add_suite(python RANKS 1 PLAIN checkpoint/python_test.cpp)
 weft_add_suite(fuzz RANKS 1 PLAIN fuzz/replay_test.cpp fuzz/targets.cpp)
 
 # Compiled in every build, and linked where there is a libFuzzer.
@@ -98,6 +99,7 @@ weft_add_suite(mesh KOKKOS mesh/mesh_test.cpp USES MPI::MPI_CXX)
 weft_add_suite(checkpoint
   PLAIN checkpoint/checkpoint_test.cpp checkpoint/series_test.cpp checkpoint/state_test.cpp
   KOKKOS checkpoint/resharding_test.cpp)
+weft_add_suite(converting PLAIN checkpoint/convert_test.cpp checkpoint/foreign_test.cpp)
 weft_add_suite(checkpoint_faults PLAIN checkpoint/faults_test.cpp support/faults.cpp
                USES ${CMAKE_DL_LIBS})
 weft_add_suite(data PLAIN data/pack_test.cpp data/sharing_test.cpp KOKKOS data/loader_test.cpp
@@ -131,8 +133,9 @@ target_link_libraries(misbehaving PRIVATE Weft::weft)
 
 add_executable(test_cli)
 weft_add_sources(test_cli
-  PLAIN cli/checkpoints_test.cpp cli/data_test.cpp cli/elastic_test.cpp cli/hangs_test.cpp
-        cli/interruption_test.cpp cli/job.cpp cli/main.cpp cli/reports_test.cpp cli/usage_test.cpp
+  PLAIN cli/checkpoints_test.cpp cli/convert_test.cpp cli/data_test.cpp cli/elastic_test.cpp
+        cli/hangs_test.cpp cli/interruption_test.cpp cli/job.cpp cli/main.cpp cli/reports_test.cpp
+        cli/usage_test.cpp
   USES weft_test_headers)
 target_link_libraries(test_cli PRIVATE weft_test_support Weft::weft)
 list(JOIN MPIEXEC_PREFLAGS " " preflags)
@@ -176,6 +179,7 @@ function(weft_add_interop_test name program)
   endif()
 endfunction()
 weft_add_interop_test(checkpoints specimen)
+weft_add_interop_test(converting weft_cli)
 weft_add_interop_test(tokenizers weft_cli)
 weft_add_interop_test(training weft_cli)
 

@@ -31,16 +31,17 @@ std::string word_in(const fs::path& file) {
   std::error_code ignored;
   if (!fs::is_regular_file(file, ignored)) return {};
   std::string word = read_text(file, 4096);
-  std::erase_if(word, [](char letter) { return letter == ' ' || letter == '\t' || letter == '\n'; });
+  std::erase_if(word,
+                [](char letter) { return letter == ' ' || letter == '\t' || letter == '\n'; });
   if (word.empty() || word.find_first_of("/.") != std::string::npos)
     bad_input("'{}' names no checkpoint; give the path of one", file.string());
   return word;
 }
 
 fs::path resolved(const fs::path& path) {
+  if (is_checkpoint(path)) return path;
   std::error_code ignored;
   if (!fs::exists(path, ignored)) bad_input("'{}' does not exist; check the path", path.string());
-  if (is_checkpoint(path)) return path;
   for (const fs::path& series : {path, path / "checkpoints"}) {
     if (const auto newest = newest_in(series)) return *newest;
   }

@@ -58,8 +58,8 @@ void parse_pickle(std::string_view bytes) {
   detail::ZipWriter zip([&](std::string_view more) { archive += more; });
   zip.begin("data.pkl");
   zip.append(bytes);
-  for (const char* name : {"data/0", "data/1", "data/2", "data/3", "data/4", "data/5"}) {
-    zip.begin(name);
+  for (int key = 0; key < 10; ++key) {
+    zip.begin("data/" + std::to_string(key));
     zip.append(std::string(192, '\1'));
   }
   zip.finish();
@@ -108,8 +108,9 @@ void parse_safetensors(std::string_view bytes) {
   if (bytes.starts_with("{\"weight_map"))
     return read_foreign(write_file(folder / "model.safetensors.index.json", bytes));
   if (!bytes.starts_with('{')) return parse_file(bytes);
-  parse_file(stored_as<std::int64_t>({static_cast<std::int64_t>(bytes.rfind('}') + 1)}) +
-             std::string(bytes));
+  const std::size_t end =
+      std::min(bytes.find_first_not_of(' ', bytes.rfind('}') + 1), bytes.size());
+  parse_file(stored_as<std::int64_t>({static_cast<std::int64_t>(end)}) + std::string(bytes));
 }
 
 /// An index file; or a manifest of either kind, with its checksum put right.

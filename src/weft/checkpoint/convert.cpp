@@ -36,7 +36,7 @@ ConvertReport convert_checkpoint(const Communicator& ranks, const fs::path& sour
   check_options(ranks, options);
   detail::OpenCheckpoint open(ranks, source);
   const CheckpointInfo info = open.info();
-  detail::Selection selection;
+  detail::TargetContents selection;
   ranks.together([&] { selection = detail::select(info, options); });
 
   std::optional<detail::StagedDirectory> staged;

@@ -8,6 +8,7 @@
 #include "weft/checkpoint/detail/open_checkpoint.hpp"
 #include "weft/checkpoint/detail/strictness.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/staging.hpp"
 #include "weft/state/detail/device_memory.hpp"
 
 namespace weft {
@@ -48,6 +49,7 @@ std::string_view name_of(CheckpointFormat format) {
 }
 
 bool is_checkpoint(const std::filesystem::path& path) {
+  if (const auto aside = detail::readable_path(path); aside != path) return is_checkpoint(aside);
   return detail::is_foreign(path) ||
          (detail::is_folder(path) && (detail::path_exists(path / "manifest.json") ||
                                       detail::path_exists(path / detail::index_file_name(0))));

@@ -7,7 +7,7 @@
 // The files of a checkpoint in Weft's own format, wherever their values come from.
 namespace weft::detail {
 
-using FileRecords = std::map<std::string, StoredFile>;
+using FileRecords = std::map<std::string, FileRecord>;
 
 /// One safetensors file. Its header is written last, when it has all the checksums.
 class ShardFile {

@@ -22,10 +22,10 @@ struct Float8 {
 
   Float8() = default;
 
-  // What is too large becomes infinity, or NaN in a kind that has none.
+  // As in PyTorch 2.13, what is too large becomes the largest `e4m3`, or else infinity or NaN.
   explicit Float8(float value) {
     const float size = std::abs(value);
-    unsigned code = Infinity != 0 ? Infinity : Nan;
+    unsigned code = Infinity != 0 ? Infinity : Nan - (has_negative_zero ? 1 : 0);
     if (std::isnan(size)) {
       code = has_negative_zero ? sign - 1 : Nan;
     } else if (size < 0x1p20F) {

@@ -32,4 +32,12 @@ Json parse_json(std::string_view text, const std::filesystem::path& path, int ma
   }
 }
 
+Json parse_stored_json(std::string_view text, const std::filesystem::path& path, int max_depth) {
+  try {
+    return parse_json(text, path, max_depth);
+  } catch (const Error& error) {
+    damaged("{}", error.what());
+  }
+}
+
 }  // namespace weft::detail

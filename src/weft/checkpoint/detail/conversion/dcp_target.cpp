@@ -23,16 +23,16 @@ class ItemFile {
     note(name, {.is_object = true}, {}, start);
   }
 
-  void add_object(Share& share, const Part& part) {
+  void add_object(Share& share, const TargetPart& part) {
     std::string bytes;
     share.pour(part, [&](auto more) { bytes.append(reinterpret_cast<const char*>(more.data()), more.size()); });
-    const Entry& entry = *part.entry;
+    const TargetTensor& entry = *part.entry;
     add_value(entry.facts.shape.size() == 0 ? entry.key : entry_name(entry.key, entry.facts, part.box),
               is_torch_archive(bytes) ? bytes : archive_of(Pickler().bytes(bytes).finish()));
   }
 
   // PyTorch holds a whole item in memory, so a large part becomes several, of whole rows if it can.
-  void add_tensor(Share& share, const Part& part) {
+  void add_tensor(Share& share, const TargetPart& part) {
     const std::int64_t count = volume(part.box.shape);
     std::int64_t step = 64 * granularity().share_bytes / size_of(part.entry->facts.type);
     if (count <= step) return add_chunk(share, part);
@@ -53,7 +53,7 @@ class ItemFile {
   }
 
  private:
-  void add_chunk(Share& share, const Part& part) {
+  void add_chunk(Share& share, const TargetPart& part) {
     const std::int64_t start = file_.position();
     ZipWriter zip([&](std::string_view bytes) { file_.append(bytes); });
     begin_tensor(zip, part.entry->facts.type, part.box.shape);
@@ -142,7 +142,7 @@ void write_as_dcp(Share& share, const std::filesystem::path& folder) {
   share.run([&] {
     if (rank > 0 && share.parts().empty()) return;
     ItemFile file(folder, rank);
-    for (const Part& part : share.parts()) {
+    for (const TargetPart& part : share.parts()) {
       if (part.entry->facts.is_object) {
         file.add_object(share, part);
       } else {

@@ -14,7 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 struct Shard {
-  std::vector<const Entry*> entries;
+  std::vector<const TargetTensor*> entries;
   std::int64_t bytes = 0;  // of tensors
   std::string name = {};
   std::string header = {};
@@ -25,11 +25,11 @@ struct Place {
   std::int64_t offset;  // after the header
 };
 
-using Places = std::map<const Entry*, Place>;
+using Places = std::map<const TargetTensor*, Place>;
 
-std::vector<Shard> shards_of(const Selection& selection, std::int64_t max_bytes) {
+std::vector<Shard> shards_of(const TargetContents& selection, std::int64_t max_bytes) {
   std::vector<Shard> shards(1);
-  for (const Entry& entry : selection.entries) {
+  for (const TargetTensor& entry : selection.entries) {
     if (shards.back().bytes > 0 && entry.bytes > 0 && shards.back().bytes + entry.bytes > max_bytes)
       shards.emplace_back();
     shards.back().entries.push_back(&entry);
@@ -49,9 +49,9 @@ void lay_out(Shard& shard, const SharedValues& values, Places& places) {
   metadata["format"] = "pt";
   if (!values.common.empty()) metadata["weft_common"] = common_as_json(values.common).dump();
   // Wider types come first, which aligns them all.
-  std::ranges::stable_sort(shard.entries, {}, [](const Entry* entry) { return -size_of(entry->facts.type); });
+  std::ranges::stable_sort(shard.entries, {}, [](const TargetTensor* entry) { return -size_of(entry->facts.type); });
   std::int64_t offset = 0;
-  for (const Entry* entry : shard.entries) {
+  for (const TargetTensor* entry : shard.entries) {
     header[entry->key] = {{"dtype", name_of(entry->facts.type)},
                           {"shape", std::vector(entry->facts.shape.begin(), entry->facts.shape.end())},
                           {"data_offsets", {offset, offset + entry->bytes}}};
@@ -75,7 +75,7 @@ void start_files(const fs::path& folder, const std::vector<Shard>& shards, std::
     const char last = 0;
     if (shard.bytes > 0) file.write_at(std::ssize(shard.header) + shard.bytes - 1, std::as_bytes(std::span(&last, 1)));
     file.sync();
-    for (const Entry* entry : shard.entries) index["weight_map"][entry->key] = shard.name;
+    for (const TargetTensor* entry : shard.entries) index["weight_map"][entry->key] = shard.name;
   }
   if (shards.size() > 1) write_durably(folder / "model.safetensors.index.json", index.dump(2) + '\n');
 }
@@ -83,7 +83,7 @@ void start_files(const fs::path& folder, const std::vector<Shard>& shards, std::
 }  // namespace
 
 void write_as_hf(Share& share, const fs::path& folder, std::int64_t max_shard_bytes) {
-  const Selection& selection = share.selection();
+  const TargetContents& selection = share.selection();
   std::vector<Shard> shards = shards_of(selection, max_shard_bytes);
   Places places;
   share.ranks().together([&] {
@@ -94,7 +94,7 @@ void write_as_hf(Share& share, const fs::path& folder, std::int64_t max_shard_by
   share.run([&] {
     const Shard* open = nullptr;
     std::optional<FileWriter> file;
-    for (const Part& part : share.parts()) {
+    for (const TargetPart& part : share.parts()) {
       if (part.bytes == 0) continue;
       const auto [shard, offset] = places.at(part.entry);
       if (std::exchange(open, shard) != shard) {

@@ -86,7 +86,7 @@ class Names {
   std::map<std::string, std::string> sources_;
 };
 
-Entry entry_for(const TensorInfo& tensor, const std::string& key, std::optional<ElementType> cast) {
+TargetTensor entry_for(const TensorInfo& tensor, const std::string& key, std::optional<ElementType> cast) {
   const bool is_cast = cast && !tensor.is_object && can_convert(tensor.type, *cast);
   const ElementType type = is_cast ? *cast : tensor.type;
   return {key, tensor.key, {type, tensor.is_object, Extents(tensor.shape)},
@@ -95,9 +95,9 @@ Entry entry_for(const TensorInfo& tensor, const std::string& key, std::optional<
 
 }  // namespace
 
-Selection select(const CheckpointInfo& source, const ConvertOptions& options) {
+TargetContents select(const CheckpointInfo& source, const ConvertOptions& options) {
   const bool is_for_hf = options.to == CheckpointFormat::hf;
-  Selection selection;
+  TargetContents selection;
   KeyRules rules(options);
   Names names;
   for (const TensorInfo& tensor : source.tensors) {
@@ -127,7 +127,7 @@ Selection select(const CheckpointInfo& source, const ConvertOptions& options) {
     if (rules.selects(key)) selection.left_out.emplace(key, reason);
   }
   rules.require_all_used();
-  std::ranges::sort(selection.entries, {}, &Entry::key);
+  std::ranges::sort(selection.entries, {}, &TargetTensor::key);
   return selection;
 }
 

@@ -7,7 +7,7 @@
 namespace weft::detail {
 
 /// A tensor, or a grid of objects, as the target will have it.
-struct Entry {
+struct TargetTensor {
   std::string key;
   std::string source_key;
   TensorFacts facts;
@@ -15,13 +15,13 @@ struct Entry {
 };
 
 /// What a conversion writes. All ranks work out the same.
-struct Selection {
-  std::vector<Entry> entries;  ///< By key.
+struct TargetContents {
+  std::vector<TargetTensor> entries;  ///< By key.
   SharedValues values;
   std::map<std::string, std::string> left_out;
   std::int64_t bytes = 0;
 };
 
-Selection select(const CheckpointInfo& source, const ConvertOptions& options);
+TargetContents select(const CheckpointInfo& source, const ConvertOptions& options);
 
 }  // namespace weft::detail

@@ -11,7 +11,7 @@ constexpr std::size_t most_open_files = 128;
 
 /// The box of each rank that has some of an entry, which starts at byte `start` of `total`. Objects
 /// and small tensors go whole to one rank. Others are cut on their first long axis.
-std::map<int, Region> boxes_of(const Entry& entry, std::int64_t start, std::int64_t total, int ranks) {
+std::map<int, Region> boxes_of(const TargetTensor& entry, std::int64_t start, std::int64_t total, int ranks) {
   const std::int64_t each = divide_up(total + 1, ranks);
   const Region whole = whole_of(entry.facts.shape);
   if (entry.facts.is_object || entry.bytes <= std::max<std::int64_t>(granularity().share_bytes, 16))
@@ -44,12 +44,12 @@ StoredTensor pieces_in(const StoredTensor& tensor, const Region& box) {
 
 }  // namespace
 
-Share::Share(OpenCheckpoint& source, const Selection& selection, Crew& crew)
+Share::Share(OpenCheckpoint& source, const TargetContents& selection, Crew& crew)
     : selection_(selection), crew_(crew), reader_(source.new_reader(most_open_files)) {
   Mail mail;
-  std::vector<Part> own;
+  std::vector<TargetPart> own;
   std::int64_t start = 0;
-  for (const Entry& entry : selection.entries) {
+  for (const TargetTensor& entry : selection.entries) {
     const auto planned = source.index.find(entry.source_key);
     for (const auto& [rank, box] : boxes_of(entry, start, selection.bytes, ranks().size())) {
       if (rank == ranks().rank()) own.push_back({&entry, box, volume(box.shape) * size_of(entry.facts.type)});
@@ -59,7 +59,7 @@ Share::Share(OpenCheckpoint& source, const Selection& selection, Crew& crew)
     start += entry.bytes;
   }
   index_ = tensors_in(deliver(ranks(), mail));
-  for (const Part& part : own) {
+  for (const TargetPart& part : own) {
     const StoredTensor& stored = index_.at(part.entry->source_key);
     if (!stored.facts.is_object) parts_.push_back(part);
     for (std::size_t piece = 0; stored.facts.is_object && piece < stored.boxes.size(); ++piece)
@@ -72,7 +72,7 @@ void Share::run(const std::function<void()>& work) {
   reader_->require_sound(crew_);
 }
 
-void Share::pour(const Part& part, const Sink& sink) {
+void Share::pour(const TargetPart& part, const Sink& sink) {
   const std::string& key = part.entry->source_key;
   const StoredTensor& stored = index_.at(key);
   const auto room_for = [&](std::int64_t bytes) {

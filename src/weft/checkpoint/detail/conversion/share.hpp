@@ -7,8 +7,8 @@
 namespace weft::detail {
 
 /// A box of an entry whose elements are consecutive, or one object.
-struct Part {
-  const Entry* entry;
+struct TargetPart {
+  const TargetTensor* entry;
   Region box;
   std::int64_t bytes;
   std::size_t piece = 0;  ///< Of the source, for an object.
@@ -21,26 +21,26 @@ using Sink = std::function<void(std::span<const std::byte>)>;
 class Share {
  public:
   /// Collective.
-  Share(OpenCheckpoint& source, const Selection& selection, Crew& crew);
+  Share(OpenCheckpoint& source, const TargetContents& selection, Crew& crew);
 
   [[nodiscard]] const Communicator& ranks() const { return crew_.ranks(); }
-  [[nodiscard]] const Selection& selection() const { return selection_; }
+  [[nodiscard]] const TargetContents& selection() const { return selection_; }
 
   /// In the order of the entries. A tensor has at most one.
-  [[nodiscard]] const std::vector<Part>& parts() const { return parts_; }
+  [[nodiscard]] const std::vector<TargetPart>& parts() const { return parts_; }
 
   /// Runs `work`, which pours, and then checks the CRCs of all that was read. Collective.
   void run(const std::function<void()>& work);
 
   /// Passes on the bytes of a part, or of a box of consecutive elements in it, in their new type.
-  void pour(const Part& part, const Sink& sink);
+  void pour(const TargetPart& part, const Sink& sink);
 
  private:
-  const Selection& selection_;
+  const TargetContents& selection_;
   Crew& crew_;
   std::unique_ptr<BlockReader> reader_;
   Index index_;  // the source's pieces that this rank needs
-  std::vector<Part> parts_;
+  std::vector<TargetPart> parts_;
   Filler filler_{false};
   std::vector<std::byte> buffer_;
 };

@@ -5,7 +5,7 @@ namespace weft::detail {
 
 void write_as_weft(Share& share, const std::filesystem::path& folder) {
   std::vector<Item> items;  // one for each part, with the sizes of memory but none behind them
-  for (const Part& part : share.parts()) {
+  for (const TargetPart& part : share.parts()) {
     const TensorFacts& facts = part.entry->facts;
     const Extents shape = facts.is_object ? Extents(1, part.bytes) : part.box.shape;
     items.push_back({part.entry->key, facts, part.box, row_major(nullptr, size_of(facts.type), shape)});

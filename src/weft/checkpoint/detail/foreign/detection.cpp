@@ -37,7 +37,7 @@ Names leading_names(const Names& names) {
 
 Json read_json(const fs::path& path) {
   open_part(path);
-  return reading(path, [&] { return parse_json(read_text(path, 256 << 20), path, 16); });
+  return reading(path, [&] { return parse_stored_json(read_text(path, 256 << 20), path, 16); });
 }
 
 std::string start_of(const fs::path& path) {
@@ -140,8 +140,8 @@ void list_folder(Listing& listing) {
 bool is_foreign(const fs::path& path) {
   if (!is_folder(path)) return path_exists(path);
   const Names names = names_in(path);
-  return matching(names, "index-0.bin").empty() && matching(names, "rank-0*-*.safetensors").empty() &&
-         !leading_names(names).empty();
+  return matching(names, "index-0.bin").empty() &&
+         matching(names, "rank-0*-*.safetensors").empty() && !leading_names(names).empty();
 }
 
 Listing list_foreign(const fs::path& path) {

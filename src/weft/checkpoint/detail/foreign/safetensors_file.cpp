@@ -38,7 +38,7 @@ class Header {
     const auto bytes = number_at<std::int64_t>(window.read(0, 8), 0);
     if (bytes < 2 || bytes > max_safetensors_header || window.read(8, 1) != "{")
       damaged("it does not start as safetensors and torch.save files do");
-    json_ = parse_json(window.read(8, bytes), file.path(), max_depth);
+    json_ = parse_stored_json(window.read(8, bytes), file.path(), max_depth);
     data_start_ = 8 + bytes;
     data_bytes_ = window.size() - data_start_;
   }
@@ -56,7 +56,8 @@ class Header {
     std::ranges::sort(ranges);
     std::int64_t end = 0;
     for (const Counts& range : ranges) {
-      if (range[0] != end) damaged("its tensors leave a gap, or overlap, at byte {}", data_start_ + end);
+      if (range[0] != end)
+        damaged("its tensors leave a gap, or overlap, at byte {}", data_start_ + end);
       end = range[1];
     }
     if (end != data_bytes_)
@@ -71,9 +72,9 @@ class Header {
         bad_input("'{}' is one rank's part of a Weft checkpoint; give the whole folder",
                   path.string());
       }
-      if (name == "DCP_SHARDING_INFO") offsets_ = parse_json(text, path, max_depth);
+      if (name == "DCP_SHARDING_INFO") offsets_ = parse_stored_json(text, path, max_depth);
       if (name == "weft_common")
-        listing_.values.common.merge(common_from_json(parse_json(text, path, max_depth)));
+        listing_.values.common.merge(common_from_json(parse_stored_json(text, path, max_depth)));
       if (!is_reserved_metadata(name)) listing_.values.settings.emplace(name, text);
     }
   }
@@ -85,7 +86,8 @@ class Header {
     if (!type) return listing_.leave_out(key, fmt::format("it has the type {:.40}", name));
     if (shape.size() > max_axes) return listing_.leave_out(key, fault_in_shape(shape).value());
     if (fault_in_shape(shape) || volume(shape) * size_of(*type) != range[1] - range[0])
-      damaged("'{}' has {} bytes, which is not {} {}", key, range[1] - range[0], name, to_string(shape));
+      damaged("'{}' has {} bytes, which is not {} {}", key, range[1] - range[0], name,
+              to_string(shape));
     const Counts offset =
         offsets_ ? counts_in(offsets_->at(key).at("saved_offsets"), key) : Counts(shape.size());
     if (offset.size() != shape.size()) damaged("'{}' has an offset of the wrong length", key);

@@ -38,7 +38,7 @@ Manifest decode(const fs::path& folder, const Json& json) {
   bool is_sound = manifest.block_bytes > 0 && manifest.block_bytes % 16 == 0 &&
                   manifest.block_bytes <= max_block_bytes && manifest.index_files > 0;
   for (const auto& [name, entry] : json.at("files").items()) {
-    const StoredFile file{entry.at("bytes"), entry.at("header_bytes"), entry.at("header_checksum")};
+    const FileRecord file{entry.at("bytes"), entry.at("header_bytes"), entry.at("header_checksum")};
     is_sound = is_sound && file.header_bytes >= 0 && file.header_bytes <= file.bytes;
     manifest.files[plain_file_name(folder, name)] = file;
   }

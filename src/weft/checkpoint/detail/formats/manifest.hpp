@@ -11,7 +11,7 @@
 // What a checkpoint's manifest.json says. docs/formats.md specifies it.
 namespace weft::detail {
 
-struct StoredFile {
+struct FileRecord {
   std::int64_t bytes = 0;
   std::int64_t header_bytes = 0;  ///< An index file is all header.
   std::string header_checksum;
@@ -29,7 +29,7 @@ struct Manifest {
   std::int64_t block_bytes = 0;
   int index_files = 0;
   SharedValues values = {};
-  std::map<std::string, StoredFile> files = {};
+  std::map<std::string, FileRecord> files = {};
 };
 
 /// As JSON, which tells any two values apart but for NaNs.

@@ -16,7 +16,8 @@ SAVE = f"""
 import os, sys, torch, torch.distributed as dist, torch.distributed.checkpoint as dcp
 from torch.distributed.tensor import DTensor, Shard, init_device_mesh
 os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-dist.init_process_group("gloo", f"file://{{sys.argv[1]}}.store", rank=int(sys.argv[2]), world_size=2)
+store = f"file://{{sys.argv[1]}}.store"
+dist.init_process_group("gloo", store, rank=int(sys.argv[2]), world_size=2)
 mesh = init_device_mesh("cpu", (2,))
 state = {{}}
 for number in range({TENSORS}):
@@ -52,7 +53,9 @@ save_file(state, target)""",
 def timed(*command: object) -> tuple[float, float, str]:
     """The seconds, the most MiB that any of its processes held, and the output."""
     start = time.perf_counter()
-    with subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, text=True) as job:
+    with subprocess.Popen(
+        [str(word) for word in command], stdout=subprocess.PIPE, text=True
+    ) as job:
         _, status, usage = os.wait4(job.pid, 0)
         seconds = time.perf_counter() - start
         if status != 0 or job.stdout is None:

@@ -1,4 +1,4 @@
-"""Weft's loader and packer beside PyTorch's DataLoader and tokenizers; exits 1 on a missed target."""
+"""Loading and packing beside PyTorch's DataLoader and tokenizers; exits 1 on a missed target."""
 
 import argparse
 import gzip
@@ -116,7 +116,9 @@ def main() -> int:
     for task, median in medians.items():
         spread = " ".join(f"{rates[task] / 1e6:.2f}" for rates in rounds)
         print(f"{task:18}{median / 1e6:9.2f} M tokens/s   ({spread})")
-    ratios = [(task, other, medians[task] / medians[other], least) for task, other, least in TARGETS]
+    ratios = [
+        (task, other, medians[task] / medians[other], least) for task, other, least in TARGETS
+    ]
     for task, other, ratio, least in ratios:
         print(f"{task} runs at {ratio:.2f}x {other}; the target is {least}x")
     return int(any(ratio < least for _, _, ratio, least in ratios))

@@ -96,6 +96,9 @@ ExitStatus ckpt_convert_command(Runtime& runtime, const Arguments& arguments) {
   options.custom(
       "cast", "TYPE", [&](const std::string& name) { convert.cast = float_named(name); },
       "give all floats this type, such as bf16");
+  options.custom(
+      "no-cast", "PATTERN,...", [&](const std::string& text) { convert.no_cast = list_in(text); },
+      "but not these, such as '*.step,*scale*'");
   options.bytes("max-shard-size", convert.max_shard_bytes, 1, std::int64_t{1} << 60U,
                 "for hf: the most that a file holds");
   options.flag("overwrite", convert.overwrite, "replace TARGET if it is a checkpoint");

@@ -170,7 +170,8 @@ TEST_F(Convert, MistakenOptionsAreRefused) {
 }
 
 TEST_F(Convert, FloatsAloneAreCastAndTiesGoToEven) {
-  convert_checkpoint(world(), source, target, {.to = Format::dcp, .cast = ElementType::bf16});
+  convert_checkpoint(world(), source, target,
+                     {.to = Format::dcp, .cast = ElementType::bf16, .no_cast = {"*.bias"}});
   std::vector<BFloat16> narrow(4);
   std::vector<std::int64_t> loaded(3);
   State state{{"optimizer.a", ShardedTensor::from_rank_offsets(narrow, {})},
@@ -179,6 +180,7 @@ TEST_F(Convert, FloatsAloneAreCastAndTiesGoToEven) {
   EXPECT_EQ(static_cast<float>(narrow[0]), 1);
   EXPECT_EQ(static_cast<float>(narrow[1]), 1.015625F);
   EXPECT_EQ(loaded, ids);
+  EXPECT_EQ(CheckpointReader(world(), target).info().tensors[0].type, ElementType::f32);
 }
 
 TEST_F(Convert, ConfigFilesTravelAndOtherFilesAreListed) {
@@ -198,17 +200,22 @@ TEST_F(Convert, ConfigFilesTravelAndOtherFilesAreListed) {
 TEST_F(Convert, NothingIsOverwrittenUnasked) {
   convert_checkpoint(world(), source, target, {.to = Format::hf});
   EXPECT_TRUE(refuses({}, {"exists", "overwrite"}));
-  tamper([&] { write_file(target / "notes.txt", "mine"); });
+  tamper([&] {
+    write_file(target / "config.json", "mine");
+    fs::create_symlink(target / "model.safetensors", source / "link");
+  });
   const std::string before = contents_of(target);
-  EXPECT_TRUE(refuses({.overwrite = true}, {"would delete 'notes.txt'"}));
+  EXPECT_TRUE(refuses({.overwrite = true}, {"would delete 'config.json'"}));
   const auto refuses_target = [&](const fs::path& from, const fs::path& to, Phrases phrases) {
     return fails_with(Kind::input, phrases,
                       [&] { convert_checkpoint(world(), from, to, {.overwrite = true}); });
   };
   EXPECT_TRUE(refuses_target(source, source / ".", {"holds the source"}));
   EXPECT_TRUE(refuses_target(target / "model.safetensors", target, {"holds the source"}));
+  EXPECT_TRUE(refuses_target(source / "link", target, {"holds the source"}));
+  EXPECT_TRUE(refuses_target(source, ".", {"working folder"}));
   EXPECT_TRUE(refuses_target(source, folder.path(), {"not a checkpoint folder"}));
-  EXPECT_TRUE(refuses_target(source, target / "notes.txt", {"not a checkpoint folder"}));
+  EXPECT_TRUE(refuses_target(source, target / "config.json", {"not a checkpoint folder"}));
   EXPECT_TRUE(fails_with(Kind::stopped, {"stopped before"}, [&] {
     convert_checkpoint(world(), source, folder / "new", {.should_stop = [] { return true; }});
   }));

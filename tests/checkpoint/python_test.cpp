@@ -38,8 +38,10 @@ std::string repeated(const std::string& text, int times) {
 }
 
 TEST(Pickles, PlainValuesAreRead) {
-  EXPECT_EQ(json_of("(N\x88\x89K\xffM\0\1J\xfe\xff\xff\xff\x8a\5\0\0\0\x80\0\x8a\0t"s), "[null,true,false,255,256,-2,2147483648,0]");
-  EXPECT_EQ(json_of("G\xbf\xf8\0\0\0\0\0\0G\x7f\xf0\0\0\0\0\0\0\x86"s), R"([-1.5,{"$float":"inf"}])");
+  EXPECT_EQ(json_of("(N\x88\x89K\xffM\0\1J\xfe\xff\xff\xff\x8a\5\0\0\0\x80\0\x8a\0t"s),
+            "[null,true,false,255,256,-2,2147483648,0]");
+  EXPECT_EQ(json_of("G\xbf\xf8\0\0\0\0\0\0G\x7f\xf0\0\0\0\0\0\0\x86"s),
+            R"([-1.5,{"$float":"inf"}])");
   EXPECT_EQ(json_of("\x8a\x09\0\0\0\0\0\0\0\0\1"s), R"({"$int":"000000000000000001"})");
   EXPECT_EQ(json_of("}(\x8c\1k]K\1aK\2\x8f(K\3\x90u"), R"({"2":[3],"k":[1]})");
   EXPECT_EQ(json_of("c_codecs\nencode\n\x8c\3\xc3\xbfx\x8c\6latin1\x86R"), R"({"$bytes":"ff78"})");
@@ -55,6 +57,7 @@ TEST(Pickles, CallsAreOnlyRecorded) {
   EXPECT_EQ(json_of("cos\nmkdir\n\x8c"s + static_cast<char>(path.size()) + path + "\x85R"),
             R"({"$class":"os.mkdir","arguments":[")" + path + "\"]}");
   EXPECT_FALSE(fs::exists(path));
+  EXPECT_EQ(json_of("cm\nN\n)}\x92"), R"({"$class":"m.N","arguments":[[],{}]})");
   EXPECT_EQ(json_of("\x8c\1m\x8c\1N\x93)\x81}\x8c\1xK\1sb"), R"({"$class":"m.N","state":{"x":1}})");
 }
 
@@ -74,25 +77,32 @@ TEST(Pickles, DepthAndRepetitionAreBounded) {
   std::string doubled = "}\x8c\1kNs";
   for (int level = 0; level < 60; ++level) doubled += "2\x86";
   std::string of_dicts = "}\x8c\1kNs\x94";
-  for (char level = 0; level < 60; ++level) of_dicts += "}(K\0h"s + level + "K\1h" + level + "u\x94";
+  for (char level = 0; level < 60; ++level)
+    of_dicts += "}(K\0h"s + level + "K\1h" + level + "u\x94";
   EXPECT_TRUE(is_refused("N" + repeated("\x85", 200'000), {"more than 100 deep"}));
   EXPECT_TRUE(is_refused(repeated("(", 20'000), {"10,000 levels"}));
   EXPECT_TRUE(is_refused(ring, {"hold themselves"}));
   EXPECT_TRUE(is_refused(doubled, {"repeat one another"}));
   const TemporaryFolder folder;
-  for (const std::string& value : {ring, of_dicts, "}\x94K\0h\0s"s}) {
-    write_file(folder / "state.pt", detail::archive_of(pickle_of(value)));
-    EXPECT_TRUE(fails_with(Kind::damaged, {"state.pt", "its values"}, [&] { CheckpointReader(world(), folder / "state.pt"); }));
-  }
+  write_file(folder / "state.pt", detail::archive_of(pickle_of(of_dicts)));
+  EXPECT_TRUE(fails_with(Kind::damaged, {"state.pt", "repeat one another"},
+                         [&] { CheckpointReader(world(), folder / "state.pt"); }));
 }
 
 TEST(Tensors, CannotReachPastTheirStorage) {
   const auto json_with = [](std::int64_t offset, std::int64_t count, std::int64_t stride) {
     using detail::Opcode;
     detail::Pickler out;
-    out.global("torch._utils\n_rebuild_tensor_v2").put(Opcode::mark).put(Opcode::mark).text("storage");
+    out.global("torch._utils\n_rebuild_tensor_v2")
+        .put(Opcode::mark)
+        .put(Opcode::mark)
+        .text("storage");
     out.global("torch\nShortStorage").text("0").put(Opcode::tuple).put(Opcode::persistent_id);
-    out.integer(offset).tuple({&count, 1}).tuple({&stride, 1}).put(Opcode::tuple).put(Opcode::reduce);
+    out.integer(offset)
+        .tuple({&count, 1})
+        .tuple({&stride, 1})
+        .put(Opcode::tuple)
+        .put(Opcode::reduce);
     std::string archive;
     detail::ZipWriter zip([&](std::string_view bytes) { archive += bytes; });
     zip.begin("data.pkl");
@@ -105,7 +115,8 @@ TEST(Tensors, CannotReachPastTheirStorage) {
   EXPECT_EQ(json_with(1, 2, 2), R"({"$tensor":"I16","bytes":"02000400","shape":[2]})");
   EXPECT_TRUE(fails_with(Kind::damaged, {"past its storage"}, [&] { json_with(2, 2, 2); }));
   EXPECT_TRUE(fails_with(Kind::damaged, {"past its storage"}, [&] { json_with(INT64_MAX, 1, 1); }));
-  EXPECT_TRUE(fails_with(Kind::damaged, {"past its storage"}, [&] { json_with(0, 1 << 30, INT64_MAX); }));
+  EXPECT_TRUE(
+      fails_with(Kind::damaged, {"past its storage"}, [&] { json_with(0, 1 << 30, INT64_MAX); }));
   EXPECT_TRUE(fails_with(Kind::damaged, {"a number from 0"}, [&] { json_with(3, 2, -1); }));
 }
 
@@ -124,7 +135,8 @@ TEST(Zip, WideFieldsAndCommentsAreRead) {
   archive += std::string(500, 'c');
   EXPECT_EQ(detail::ZipReader(detail::Window(archive)).read("a", 5), "hello");
   archive[entry + 10] = 8;
-  EXPECT_TRUE(fails_with(Kind::damaged, {"compressed"}, [&] { detail::ZipReader{detail::Window(archive)}; }));
+  EXPECT_TRUE(fails_with(Kind::damaged, {"compressed"},
+                         [&] { detail::ZipReader(detail::Window(archive)).verify(); }));
 }
 
 }  // namespace

@@ -24,7 +24,8 @@ TEST_F(Converting, ARunResumesFromACheckpointThatWentThroughBothOtherFormats) {
   ASSERT_EQ(run(2, train({"--stop-after", "9"})).status, 0);
   const fs::path step = out / "checkpoints/step-9";
   json_from(3, {"ckpt", "convert", out, folder / "dcp", "--to", "dcp"});
-  json_from(no_launcher, {"ckpt", "convert", folder / "dcp", folder / "hf", "--to", "HF", "--max-shard-size", "1K"});
+  json_from(no_launcher, {"ckpt", "convert", folder / "dcp", folder / "hf", "--to", "HF",
+                          "--max-shard-size", "1K"});
   json_from(2, {"ckpt", "convert", folder / "hf", step, "--to", "weft", "--overwrite"});
   EXPECT_EQ(json_from(no_launcher, {"ckpt", "diff", step, folder / "dcp"})["equal"], true);
   const Outcome resumed = run(3, train());
@@ -33,31 +34,42 @@ TEST_F(Converting, ARunResumesFromACheckpointThatWentThroughBothOtherFormats) {
 }
 
 TEST_F(Converting, OptionsApplyAndLossesAreTold) {
-  const Words command{"ckpt", "convert", samples / "state.pt", out, "--to", "hf", "--include", "model.t*, schedule",
-                      "--rename", "model.*=*,turned=x", "--cast", "torch.bfloat16"};
+  const Words command{
+      "ckpt",   "convert",       samples / "state.pt", out,        "--to",
+      "hf",     "--include",     "model.t*, schedule", "--rename", "model.*=*,turned=x",
+      "--cast", "torch.bfloat16"};
   const Outcome outcome = run(2, command);
   EXPECT_TRUE(mentions(outcome.err, {"left out 'schedule'"}));
   EXPECT_TRUE(mentions(outcome.out, {"(torch)", "(hf)", "2 tensors"}));
-  EXPECT_EQ(json_from(no_launcher, {"ckpt", "info", out})["tensors"][1],
-            Json::parse(R"({"key": "x", "type": "BF16", "shape": [8, 6], "pieces": 1, "bytes": 96})"));
+  EXPECT_EQ(
+      json_from(no_launcher, {"ckpt", "info", out})["tensors"][1],
+      Json::parse(R"({"key": "x", "type": "BF16", "shape": [8, 6], "pieces": 1, "bytes": 96})"));
   EXPECT_TRUE(fails(run(2, command), 2, {"exists", "overwrite"}));
-  EXPECT_TRUE(json_from(no_launcher, command + Words{"--overwrite"})["left_out"].contains("schedule"));
+  EXPECT_TRUE(
+      json_from(no_launcher, command + Words{"--overwrite"})["left_out"].contains("schedule"));
 }
 
 TEST_F(Converting, MistakesAreExplained) {
   const Words command{"ckpt", "convert", samples / "dcp", out};
   EXPECT_TRUE(fails(run(no_launcher, command), 2, {"--to is required"}));
-  EXPECT_TRUE(fails(run(no_launcher, command + Words{"--to", "gguf"}), 2, {"'gguf'", "weft, hf or dcp"}));
-  EXPECT_TRUE(fails(run(no_launcher, command + Words{"--to", "hf", "--cast", "half"}), 2, {"'half'", "bf16"}));
-  EXPECT_TRUE(fails(run(no_launcher, command + Words{"--to", "hf", "--rename", "a"}), 2, {"has no '='"}));
-  EXPECT_TRUE(fails(run(no_launcher, command + Words{"--to", "dcp", "--max-shard-size", "1G"}), 2, {"--to hf"}));
-  EXPECT_TRUE(fails(run(no_launcher, {"ckpt", "info", corpus}), 1, {"corpus.txt", "does not start as"}));
+  EXPECT_TRUE(
+      fails(run(no_launcher, command + Words{"--to", "gguf"}), 2, {"'gguf'", "weft, hf or dcp"}));
+  EXPECT_TRUE(fails(run(no_launcher, command + Words{"--to", "hf", "--cast", "half"}), 2,
+                    {"'half'", "bf16"}));
+  EXPECT_TRUE(
+      fails(run(no_launcher, command + Words{"--to", "hf", "--rename", "a"}), 2, {"has no '='"}));
+  EXPECT_TRUE(fails(run(no_launcher, command + Words{"--to", "dcp", "--max-shard-size", "1G"}), 2,
+                    {"--to hf"}));
+  EXPECT_TRUE(
+      fails(run(no_launcher, {"ckpt", "info", corpus}), 1, {"corpus.txt", "does not start as"}));
 }
 
 TEST_F(Converting, AMegatronRunAndACachedModelStandForTheirNewest) {
   fs::create_directories(out);
   fs::copy(samples / "megatron_old", out / "iter_0000007");
-  write_file(out / "latest_checkpointed_iteration.txt", "\xef\xbb\xbf" "7\r\n");
+  write_file(out / "latest_checkpointed_iteration.txt",
+             "\xef\xbb\xbf"
+             "7\r\n");
   const Json info = json_from(2, {"ckpt", "info", out});
   EXPECT_EQ(info["format"], "megatron");
   EXPECT_EQ(info["python_values"], Json::parse(R"({"args.none": null})"));
@@ -67,7 +79,8 @@ TEST_F(Converting, AMegatronRunAndACachedModelStandForTheirNewest) {
   fs::create_directories(cached / "refs");
   write_file(cached / "refs/main", "abc");
   fs::copy(samples / "hf", cached / "blobs");
-  for (const std::string& name : names_in(cached / "blobs")) fs::create_symlink("../../blobs/" + name, cached / "snapshots/abc" / name);
+  for (const std::string& name : names_in(cached / "blobs"))
+    fs::create_symlink("../../blobs/" + name, cached / "snapshots/abc" / name);
   EXPECT_EQ(json_from(no_launcher, {"ckpt", "diff", cached, samples / "hf"})["equal"], true);
 }
 
@@ -82,11 +95,13 @@ TEST_F(Converting, AKillOrAFullDiskAtEveryFileOperationLeavesTheOldOrTheNew) {
   for (const auto& [format, fault] : {std::pair("hf", "kill"), {"dcp", "full"}, {"weft", "kill"}}) {
     int operation = 1;
     for (;; ++operation) {
+      fs::remove(target / "config.json");
       ASSERT_EQ(run(no_launcher, command("hf_ranks", "dcp")).status, 0);
       EXPECT_EQ(names_in(out), Words{"target"});
-      const Outcome outcome = run(no_launcher, command("hf", format),
-                                  {"FAULT="s + fault, "LD_PRELOAD=" WEFT_FAULTS, "FAULT_FOLDER=" + out.string(),
-                                   "FAULT_AT=" + std::to_string(operation)});
+      const Outcome outcome =
+          run(no_launcher, command("hf", format),
+              {"FAULT="s + fault, "LD_PRELOAD=" WEFT_FAULTS, "FAULT_FOLDER=" + out.string(),
+               "FAULT_AT=" + std::to_string(operation)});
       if (!fs::remove(out.string() + ".struck")) break;
       EXPECT_TRUE(holds("hf") || (outcome.status != 0 && holds("hf_ranks"))) << format << operation;
     }

@@ -48,7 +48,8 @@ TEST(Convert, EightBitFloatsRoundToNearestEvenAndKnowTheirLargest) {
     };
     EXPECT_EQ(widened(last), largest);
     EXPECT_EQ(widened(1), smallest);
-    EXPECT_FALSE(std::isfinite(widened(narrowed(2 * largest))));
+    const float beyond = widened(narrowed(2 * largest));
+    EXPECT_TRUE(type == ElementType::f8_e4m3 ? beyond == largest : !std::isfinite(beyond));
     EXPECT_TRUE(std::isnan(widened(narrowed(NAN))));
     EXPECT_EQ(widened(narrowed(-smallest / 4)), 0);
     for (int code = 0; code < last; ++code) {

@@ -12,7 +12,7 @@ using detail::Pattern;
 
 class Bpe : public ::testing::Test {
  protected:
-  ~Bpe() override { detail::max_stretch_bytes() = stretch; }
+  void TearDown() override { detail::max_stretch_bytes() = stretch; }
 
   [[nodiscard]] BpeTokenizer load(const std::string& json) const {
     write_file(folder / "tokenizer.json", json);

@@ -44,8 +44,8 @@ TEST(Generators, NumpysPermutations) {
     detail::NumpyRandom raw(seed);
     for (std::size_t at = 0; at < 3; ++at) {
       EXPECT_EQ(fmt::format("{:016x}", detail::NumpyRandom::seed_words(seed)[at]),
-                given["seed_words"][at]);
-      EXPECT_EQ(fmt::format("{:016x}", raw.next64()), given["raw64"][at]);
+                given["seed_words"][at].get<std::string>());
+      EXPECT_EQ(fmt::format("{:016x}", raw.next64()), given["raw64"][at].get<std::string>());
     }
     detail::NumpyRandom random(seed);
     for (const Json& call : given["calls"]) {

@@ -167,7 +167,7 @@ TEST_F(Loading, LitGptsBatchesAreADataLoadersAlsoAfterAResume) {
 
 TEST_F(Loading, LitGptsMixEndsOnAllRanksTogether) {
   const Mix mix{{tokens()}, {tokens(), 2}};
-  const auto seed = static_cast<std::uint64_t>(1337 + world().rank());
+  const auto seed = 1337 + static_cast<std::uint64_t>(world().rank());
   Loader loader = Loader::in_litgpt_order(world(), mix, {.block_size = 1, .seed = seed});
   const CombinedDataset own(
       mix, {.block_size = 1, .seed = seed, .shard = world().rank(), .shards = world().size()});

@@ -16,7 +16,7 @@ using Texts = std::vector<std::string>;
 class Sharing : public ::testing::Test {
  protected:
   Sharing() { detail::piece_bytes() = 32; }
-  ~Sharing() override {
+  void TearDown() override {
     detail::piece_bytes() = piece;
     detail::max_stretch_bytes() = stretch;
   }
@@ -158,10 +158,10 @@ TEST_F(Sharing, AnyInputOnAnyRanksGivesWhatAPlainModelDoes) {
 TEST_F(Sharing, FaultsAreCountedWithTheirLineInTheWholeFile) {
   std::string lines;
   for (int line = 1; line <= 100; ++line) {
-    if (line == 80) lines += "{\"text\": \"" + std::string(70'000, 'x') + "\" oops}";
+    if (line == 80) lines += R"({"text": ")" + std::string(70'000, 'x') + "\" oops}";
     if (line == 91) lines += "{\"text\": \"caf\xe9\"}";
     lines += line == 80 || line == 91 ? "\n" : "{\"text\": \"ab\"}\n";
-    if (line == 10) lines += "{\"text\": \"\", \"pad\": \"" + std::string(200'000, 'y') + "\"}\n";
+    if (line == 10) lines += R"({"text": "", "pad": ")" + std::string(200'000, 'y') + "\"}\n";
   }
   const fs::path input = folder.with_file("in.jsonl.zst", zstd_compressed(lines));
   for (const fs::path& path : {input, folder.with_file("in.jsonl", lines)}) {

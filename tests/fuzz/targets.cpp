@@ -119,13 +119,14 @@ void parse_manifest(std::string_view bytes) {
   const fs::path folder = scratch() / "pack";
   if (!fs::exists(folder)) fs::copy(stored("data/data/v1"), folder);
   detail::Json json = detail::parse_json(bytes, "manifest", 16);
-  if (json.contains("index_files"))
-    return static_cast<void>(detail::parse_checkpoint_manifest(folder, json.dump()));
   json.erase("checksum");
-  const std::string format =
-      detail::Json::parse(read_file(stored("data/data/v1/manifest.json")))["format"];
+  const bool is_checkpoint = json.contains("index_files");
   fs::remove(folder / "manifest.json");
-  detail::write_manifest(folder, {format, 1}, json);
+  detail::write_manifest(folder, {is_checkpoint ? "weft-checkpoint" : "weft-tokens", 1}, json);
+  if (is_checkpoint) {
+    detail::parse_checkpoint_manifest(folder, detail::read_checkpoint_manifest(folder));
+    return;
+  }
   const Tokens tokens = open_tokens(folder);
   static_cast<void>(tokens.decode(all_of(tokens)));
 }
@@ -182,9 +183,11 @@ std::vector<FuzzTarget> fuzz_targets() {
       read_file(sample("hf_ranks/shard-00001-model-00001-of-00001.safetensors"));
   return {{"pickle",
            parse_pickle,
-           {pickle_in(sample("state.pt")), pickle_in(sample("unreadable.pt")),
-            pickle_in(sample("megatron_old/common.pt"))}},
-          {"zip", parse_file, {state, without_crcs(state), read_file(sample("state_old.pt"))}},
+           {pickle_in(sample("state.pt")), pickle_in(sample("megatron_old/common.pt"))}},
+          {"zip",
+           parse_file,
+           {state, without_crcs(state), read_file(sample("state_old.pt")),
+            read_file(sample("unreadable.pt"))}},
           {"dcp", parse_metadata, metadata_seeds()},
           {"safetensors",
            parse_safetensors,

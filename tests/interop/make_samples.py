@@ -39,7 +39,9 @@ class Dcp:
         item = zstandard.compress(saved(value)) if self.compresses else saved(value)
         with (self.folder / name).open("ab") as file:
             transforms = ["stream.zstd/1"] if self.compresses else None
-            self.metadata.storage_data[index] = _StorageInfo(name, file.tell(), len(item), transforms)
+            self.metadata.storage_data[index] = _StorageInfo(
+                name, file.tell(), len(item), transforms
+            )
             file.write(item)
 
     def value(self, key, value):
@@ -82,7 +84,14 @@ def dcp(folder, compresses):
         "tiny": (values((9,)) % 8).to(torch.float8_e4m3fn),
     }
     out = Dcp(folder, compresses)
-    out.tensor("uneven", tensors["uneven"], ([0, 0], [5, 3]), ([0, 3], [2, 4]), ([2, 3], [3, 4]), ([5, 7], [0, 0]))
+    out.tensor(
+        "uneven",
+        tensors["uneven"],
+        ([0, 0], [5, 3]),
+        ([0, 3], [2, 4]),
+        ([2, 3], [3, 4]),
+        ([5, 7], [0, 0]),
+    )
     for key in list(tensors)[1:]:
         out.tensor(key, tensors[key])
     objects = {"step": 2**40, "rate": 0.125, "name": "größe", "betas": (0.9, 0.95), "none": None}
@@ -106,16 +115,28 @@ def megatron(folder, is_old):
     out.tensor("layers", tensors["layers"], ([0, 0, 0], [1, 3, 2]), ([1, 0, 0], [1, 3, 2]))
     objects = {"iteration": 7, "args.width": 3, "args.none": None, "groups.0.rate": 0.5}
     for rank in range(2):
-        out.value(f"rng/shard_0.{rank}_1.2", [{"seed": rank, "state": torch.tensor([1, 255], dtype=torch.uint8)}])
+        out.value(
+            f"rng/shard_0.{rank}_1.2",
+            [{"seed": rank, "state": torch.tensor([1, 255], dtype=torch.uint8)}],
+        )
         state = {"$tensor": "U8", "shape": [2], "bytes": "01ff"}
         objects[f"rng/shard_0.{rank}_1.2"] = [{"seed": rank, "state": state}]
-    common = {"iteration": 7, "args": argparse.Namespace(width=3, none=None), "groups": [{"rate": 0.5}]}
+    common = {
+        "iteration": 7,
+        "args": argparse.Namespace(width=3, none=None),
+        "groups": [{"rate": 0.5}],
+    }
     if is_old:
         tensors["moment"] = values((3, 8))
         blocks = torch.stack([block.flatten() for block in tensors["moment"].chunk(2, 1)])[None]
-        ranges = [([0, block, at], [1, 1, n]) for block in (0, 1) for at, n in ((0, 1), (1, 10), (11, 1))]
+        ranges = [
+            ([0, block, at], [1, 1, n]) for block in (0, 1) for at, n in ((0, 1), (1, 10), (11, 1))
+        ]
         out.tensor("moment", blocks, *ranges)
-        out.metadata.mcore_data = {"moment": {"nd_reformulated_orig_global_shape": (3, 8)}, "layers": {}}
+        out.metadata.mcore_data = {
+            "moment": {"nd_reformulated_orig_global_shape": (3, 8)},
+            "layers": {},
+        }
         (folder / "common.pt").write_bytes(saved(common))
     else:
         out.value("common_state/shard_0_1", [common])
@@ -165,6 +186,10 @@ def shards_of_each_rank(folder):
 
 
 def unreadable(path):
+    scaled = torch.nn.Parameter(values((2,)))
+    scaled.scale = values(())
+    ring = {"size": 1}
+    ring["self"] = ring
     state = {
         "fine": values((2,)),
         "sparse": values((2, 2)).to_sparse(),
@@ -172,6 +197,8 @@ def unreadable(path):
         "many_axes": torch.zeros([1] * 9),
         "module": torch.nn.BatchNorm1d(1, affine=False),
         "by_tuple": {(1, 2): 3},
+        "scaled": scaled,
+        "ring": ring,
         "twice.over": 1,
         "twice": {"over": 2},
     }

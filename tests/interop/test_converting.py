@@ -35,17 +35,27 @@ OBJECTS = {"betas": (0.9, 0.95), "none": None, "raw": b"\0\xff", "huge": 10**30}
 
 
 def bits(tensor):
-    return tensor.dtype, tensor.shape, tensor.contiguous().flatten().view(torch.uint8).numpy().tobytes()
+    return (
+        tensor.dtype,
+        tensor.shape,
+        tensor.contiguous().flatten().view(torch.uint8).numpy().tobytes(),
+    )
 
 
 def random_tensors(seed):
     dice = random.Random(seed)
     torch.manual_seed(seed)
-    tensors = {"large": torch.randn(1500, 1001), "scalar": torch.randn(()), "none": torch.ones(0, 2)}
+    tensors = {
+        "large": torch.randn(1500, 1001),
+        "scalar": torch.randn(()),
+        "none": torch.ones(0, 2),
+    }
     for name in TYPES:
         dtype = getattr(torch, name)
         shape = [dice.randint(1, 7) for _ in range(dice.randint(1, 4))]
-        raw = torch.randint(2 if name == "bool" else 256, (*shape, dtype.itemsize), dtype=torch.uint8)
+        raw = torch.randint(
+            2 if name == "bool" else 256, (*shape, dtype.itemsize), dtype=torch.uint8
+        )
         tensors[name] = raw.view(dtype).reshape(shape)
     return tensors
 
@@ -59,7 +69,9 @@ def save_sharded(rank, folder):
         model = {}
         for key, tensor in random_tensors(seed).items():
             choices = [Replicate(), *map(Shard, range(tensor.dim() if tensor.numel() else 0))]
-            model[key] = distribute_tensor(tensor, mesh, dice.choices(choices, k=2), src_data_rank=None)
+            model[key] = distribute_tensor(
+                tensor, mesh, dice.choices(choices, k=2), src_data_rank=None
+            )
         dcp.save({"model": model, **PLAIN, **OBJECTS}, checkpoint_id=folder / f"sharded{seed}")
     dist.destroy_process_group()
 
@@ -109,7 +121,12 @@ class Converting(unittest.TestCase):
         objects = {"mixed": (shared, shared, argparse.Namespace(a=1)), "empty": {}}
         for protocol, is_zip in ((2, True), (5, True), (2, False)):
             path = self.folder / "pytorch_model.bin"
-            torch.save(tensors | objects, path, pickle_protocol=protocol, _use_new_zipfile_serialization=is_zip)
+            torch.save(
+                tensors | objects,
+                path,
+                pickle_protocol=protocol,
+                _use_new_zipfile_serialization=is_zip,
+            )
             dcp_to_torch_save(self.convert(path, "dcp"), self.folder / "back.pt")
             back = torch.load(self.folder / "back.pt", weights_only=False)
             self.assertIs(back["mixed"][0], back["mixed"][1])
@@ -118,7 +135,9 @@ class Converting(unittest.TestCase):
 
     def test_an_item_is_a_sound_zip_archive(self):
         torch.save({"w": torch.ones(3)}, self.folder / "w.pt")
-        with zipfile.ZipFile(self.convert(self.folder / "w.pt", "dcp", launcher=()) / "__0_0.distcp") as item:
+        with zipfile.ZipFile(
+            self.convert(self.folder / "w.pt", "dcp", launcher=()) / "__0_0.distcp"
+        ) as item:
             self.assertIsNone(item.testzip())
 
     def test_casts_round_as_pytorch_does(self):
@@ -141,7 +160,9 @@ class Converting(unittest.TestCase):
                 self.assertEqual(found.dtype, getattr(torch, name))
                 same = found.double().view(torch.int64) == expected.view(torch.int64)
                 wrong = ~(same | (found.double().isnan() & expected.isnan()))
-                self.assertFalse(wrong.any(), (name, key, tensors[key].double()[wrong][:3], expected[wrong][:3]))
+                self.assertFalse(
+                    wrong.any(), (name, key, tensors[key].double()[wrong][:3], expected[wrong][:3])
+                )
 
 
 if __name__ == "__main__":

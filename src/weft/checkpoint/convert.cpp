@@ -19,6 +19,7 @@ void check_options(const Communicator& ranks, const ConvertOptions& options) {
   out.text(std::to_string(options.max_shard_bytes)).number(std::ssize(options.include));
   for (const std::string& pattern : options.include) out.text(pattern);
   for (const std::string& pattern : options.exclude) out.text(pattern);
+  for (const std::string& pattern : options.no_cast) out.text(pattern);
   for (const auto& [from, to] : options.rename) out.text(from).text(to);
   ranks.require_same("convert options", detail::checksum(out.bytes()));
   if (options.to == CheckpointFormat::megatron || options.to == CheckpointFormat::torch)
@@ -42,9 +43,12 @@ ConvertReport convert_checkpoint(const Communicator& ranks, const fs::path& sour
   std::optional<detail::StagedDirectory> staged;
   detail::Companions companions;
   ranks.on_first_rank([&] {
-    detail::require_free_target(open.path, target, options.overwrite);
     companions = detail::companions_of(open);
+    detail::require_free_target(companions, target, options.overwrite);
     staged.emplace(fs::absolute(target));
+    std::error_code ignored;
+    if (detail::is_folder(target))
+      fs::permissions(staged->path(), fs::status(target).permissions(), ignored);
   });
   const fs::path folder = ranks.broadcast(staged ? staged->path().string() : "");
 
@@ -56,7 +60,7 @@ ConvertReport convert_checkpoint(const Communicator& ranks, const fs::path& sour
   if (options.to == CheckpointFormat::dcp) write_as_dcp(share, folder);
   ranks.on_first_rank([&] {
     detail::copy_companions(companions, folder);
-    detail::require_free_target(open.path, target, options.overwrite);  // hours may have passed
+    detail::require_free_target(companions, target, options.overwrite);  // hours may have passed
     staged->commit();
   });
 
@@ -67,7 +71,8 @@ ConvertReport convert_checkpoint(const Communicator& ranks, const fs::path& sour
                        detail::union_of(ranks, companions.copied),
                        selection.left_out};
   for (const std::string& name : detail::union_of(ranks, companions.others))
-    report.left_out.emplace(name, "this file is not part of the checkpoint, its config or tokenizer");
+    report.left_out.emplace(name,
+                            "this file is not part of the checkpoint, its config or tokenizer");
   return report;
 }
 

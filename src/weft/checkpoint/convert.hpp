@@ -23,13 +23,15 @@ struct ConvertOptions {
   /// Applied in turn, each to the result of those before.
   std::vector<Rename> rename = {};
 
-  /// The type that all floats get, rounded as PyTorch rounds them.
+  /// The type that floats get, rounded as PyTorch rounds them, unless the source's key matches
+  /// one of `no_cast`.
   std::optional<ElementType> cast = std::nullopt;
+  std::vector<std::string> no_cast = {};
 
   /// For `hf`: the most bytes of tensors in a file, unless one tensor alone has more.
   std::int64_t max_shard_bytes = 5'000'000'000;
 
-  /// Whether to replace a target that holds a checkpoint, its config files, and nothing else.
+  /// Whether to replace a target that holds a checkpoint, and no file but those it gets anew.
   bool overwrite = false;
 
   bool show_progress = false;

@@ -11,8 +11,9 @@
 namespace weft {
 
 struct Loader::Impl {
-  Impl(Communicator group, std::unique_ptr<detail::Schedule> order, int prefetch, Space copies_on)
-      : ranks(std::move(group)), space(std::move(copies_on)), schedule(std::move(order)) {
+  Impl(Communicator group, std::unique_ptr<detail::Schedule> order, int prefetch,
+       const Space& copies_on)
+      : ranks(std::move(group)), space(copies_on), schedule(std::move(order)) {
     ranks.together([&] {
       if (prefetch < 0 || prefetch > 1024) {
         detail::bad_input("loader: prefetch is {}; use 0 to 1024", prefetch);

@@ -95,8 +95,8 @@ class Tokens {
 
   /// Reads everything, and checks every id, checksum and index. Returns the largest id.
   /// Collective: the ranks share the work.
-  std::int64_t verify(const Communicator& ranks,
-                      bool show_progress = false) const;  // NOLINT(modernize-use-nodiscard)
+  // NOLINTNEXTLINE(modernize-use-nodiscard)
+  std::int64_t verify(const Communicator& ranks, bool show_progress = false) const;
 
  private:
   friend const detail::TokenRange& detail::range_of(const Tokens& tokens);

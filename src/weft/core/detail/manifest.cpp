@@ -1,5 +1,7 @@
 #include "weft/core/detail/manifest.hpp"
 
+#include <algorithm>
+
 #include "weft/core/detail/checksum.hpp"
 #include "weft/core/detail/file.hpp"
 #include "weft/core/files.hpp"
@@ -15,6 +17,12 @@ constexpr int max_manifest_depth = 16;
 // File names need not be UTF-8, but JSON must be.
 std::string dump(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+// The JSON library would turn one into a size without a check of its range.
+bool holds_fraction(const Json& json) {
+  return json.is_number_float() ||
+         (json.is_structured() && std::any_of(json.begin(), json.end(), holds_fraction));
 }
 
 Json parse_manifest(const fs::path& path) {
@@ -54,6 +62,10 @@ Json read_manifest(const fs::path& folder, const Format& format) {
     if (const std::string name = contents.at("format"); name != format.name) {
       bad_input("'{}' holds the format '{}', not '{}'; check the path", folder.string(), name,
                 format.name);
+    }
+    for (const auto& [name, value] : contents.items()) {
+      if (name != "common" && holds_fraction(value))
+        damaged("'{}' is damaged: '{}' has a number that is not whole", path.string(), name);
     }
     if (const std::int64_t version = contents.at("version"); version > format.version) {
       bad_input("'{}' has format version {}, but this Weft reads up to {}; upgrade Weft",

@@ -25,10 +25,13 @@ class ItemFile {
 
   void add_object(Share& share, const TargetPart& part) {
     std::string bytes;
-    share.pour(part, [&](auto more) { bytes.append(reinterpret_cast<const char*>(more.data()), more.size()); });
+    share.pour(part, [&](auto more) {
+      bytes.append(reinterpret_cast<const char*>(more.data()), more.size());
+    });
     const TargetTensor& entry = *part.entry;
-    add_value(entry.facts.shape.size() == 0 ? entry.key : entry_name(entry.key, entry.facts, part.box),
-              is_torch_archive(bytes) ? bytes : archive_of(Pickler().bytes(bytes).finish()));
+    add_value(
+        entry.facts.shape.size() == 0 ? entry.key : entry_name(entry.key, entry.facts, part.box),
+        is_torch_archive(bytes) ? bytes : archive_of(Pickler().bytes(bytes).finish()));
   }
 
   // PyTorch holds a whole item in memory, so a large part becomes several, of whole rows if it can.
@@ -57,12 +60,15 @@ class ItemFile {
     const std::int64_t start = file_.position();
     ZipWriter zip([&](std::string_view bytes) { file_.append(bytes); });
     begin_tensor(zip, part.entry->facts.type, part.box.shape);
-    share.pour(part, [&](auto bytes) { zip.append({reinterpret_cast<const char*>(bytes.data()), bytes.size()}); });
+    share.pour(part, [&](auto bytes) {
+      zip.append({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    });
     zip.finish();
     note(part.entry->key, part.entry->facts, part.box, start);
   }
 
-  void note(const std::string& name, const TensorFacts& facts, const Region& box, std::int64_t start) {
+  void note(const std::string& name, const TensorFacts& facts, const Region& box,
+            std::int64_t start) {
     StoredTensor& tensor = index_.try_emplace(name, StoredTensor{facts}).first->second;
     tensor.boxes.push_back(box);
     tensor.locations.push_back({{rank_}, start, file_.position() - start});
@@ -83,7 +89,9 @@ Pickler& put_size(Pickler& out, const Extents& extents) {
 
 void put_entry(Pickler& out, const StoredTensor& tensor) {
   if (tensor.facts.is_object) {
-    out.global(class_named("BytesStorageMetadata")).put(Opcode::empty_tuple).put(Opcode::new_object);
+    out.global(class_named("BytesStorageMetadata"))
+        .put(Opcode::empty_tuple)
+        .put(Opcode::new_object);
     return;
   }
   out.begin_object(class_named("TensorStorageMetadata")).text("properties");
@@ -91,7 +99,10 @@ void put_entry(Pickler& out, const StoredTensor& tensor) {
   out.put(Opcode::mark).global(dtype_of(tensor.facts.type));
   out.global("torch.serialization\n_get_layout").text("torch.strided");
   out.put(Opcode::tuple1).put(Opcode::reduce).put(Opcode::no);
-  out.global(class_named("_MEM_FORMAT_ENCODING")).integer(0).put(Opcode::tuple1).put(Opcode::reduce);
+  out.global(class_named("_MEM_FORMAT_ENCODING"))
+      .integer(0)
+      .put(Opcode::tuple1)
+      .put(Opcode::reduce);
   out.put(Opcode::no).put(Opcode::tuple).put(Opcode::build);
   put_size(out.text("size"), tensor.facts.shape).text("chunks").put(Opcode::empty_list);
   for (const Region& box : tensor.boxes) {
@@ -127,9 +138,13 @@ std::string metadata_of(const Index& index, const SharedValues& values) {
   }
   out.text("storage_data").put(Opcode::empty_dict);
   for (const auto& [name, tensor] : index) put_places(out, name, tensor);
-  out.text("planner_data").put(Opcode::none).text("storage_meta").put(Opcode::none);
+  out.text("planner_data").put(Opcode::empty_dict);
+  for (const auto& [name, tensor] : index)
+    out.text(name).text(name).put(Opcode::tuple1).put(Opcode::set_item);
+  out.text("storage_meta").put(Opcode::none);
   out.text("version").text("1.0.0").text("weft_settings").put(Opcode::empty_dict);
-  for (const auto& [name, value] : values.settings) out.text(name).text(value).put(Opcode::set_item);
+  for (const auto& [name, value] : values.settings)
+    out.text(name).text(value).put(Opcode::set_item);
   return out.end_object().finish();
 }
 

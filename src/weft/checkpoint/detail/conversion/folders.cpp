@@ -1,5 +1,7 @@
 #include "weft/checkpoint/detail/conversion/folders.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <array>
 
@@ -13,39 +15,76 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array companion_patterns{
-    "config.json",   "*_config.json",   "params.json",     "tokenizer*",  "special_tokens_map.json",
-    "added_tokens.json", "vocab.*",     "merges.txt",      "*.model",     "*.tiktoken",
-    "*.spm",         "chat_template.*", "configuration_*.py", "modeling_*.py", "tokenization_*.py",
-    "readme.md",     "license*",        "notice*"};
+constexpr std::array model_files{"config.json",         "generation_config.json",
+                                 "adapter_config.json", "preprocessor_config.json",
+                                 "params.json",         "tokenizer*.json",
+                                 "tokenizer.model",     "special_tokens_map.json",
+                                 "added_tokens.json",   "vocab.json",
+                                 "vocab.txt",           "merges.txt",
+                                 "spiece.model",        "chat_template.*"};
 
-constexpr std::array checkpoint_patterns{"manifest.json", "index-*.bin",   "*.safetensors",
-                                         "*.index.json",  "*.metadata",    "*.distcp",
-                                         "metadata.json", "common.pt",     "pytorch_model*.bin"};
+// Beside a single file, these may be anything else's.
+constexpr std::array files_of_a_model_folder{
+    "*_config.json", "normalizer.json", "vocab.*",   "bpe.codes",   "*.model",         "*.tiktoken",
+    "*.spm",         "config*.py",      "model*.py", "tokeniz*.py", "*processing*.py", "readme.md",
+    "license",       "license.*",       "notice",    "notice.*"};
 
 bool is_among(std::span<const char* const> patterns, const std::string& name) {
   return std::ranges::any_of(
       patterns, [&](const char* pattern) { return match(pattern, lower_case(name)).has_value(); });
 }
 
-bool holds_checkpoint(const fs::path& folder) {
-  return is_folder(folder) && (is_foreign(folder) || path_exists(folder / index_file_name(0)));
+std::set<std::string> files_of(const Manifest& manifest) {
+  std::set<std::string> names{std::string(manifest_name)};
+  for (const auto& [name, file] : manifest.files) names.insert(name);
+  return names;
+}
+
+std::set<std::string> files_of_checkpoint(const fs::path& folder) {
+  if (!is_folder(folder) || !is_checkpoint(folder)) {
+    bad_input("'{}' exists and is not a checkpoint folder; remove it, or choose another target",
+              folder.string());
+  }
+  try {
+    if (!is_foreign(folder))
+      return files_of(parse_checkpoint_manifest(folder, read_checkpoint_manifest(folder)));
+    const Listing listing = list_foreign(folder);
+    return {listing.files.begin(), listing.files.end()};
+  } catch (const Error& error) {
+    bad_input(
+        "'{}' exists and is not one sound checkpoint; remove it, or choose another target. {}",
+        folder.string(), error.what());
+  }
+}
+
+/// The finished folder takes the place of the one that is there.
+void require_movable(const fs::path& target) {
+  struct stat own {};
+  struct stat above {};
+  std::error_code ignored;
+  if (::stat(target.c_str(), &own) != 0 || ::stat((target / "..").c_str(), &above) != 0) return;
+  if (own.st_dev == above.st_dev && !fs::equivalent(target, ".", ignored)) return;
+  bad_input("'{}' is the working folder, or a mount point; name a folder inside it",
+            target.string());
 }
 
 }  // namespace
 
 Companions companions_of(const OpenCheckpoint& source) {
-  Companions companions{source.foreign ? source.foreign->folder : source.path, {}, {}};
-  std::set<std::string> read{std::string(manifest_name)};
-  for (const auto& [name, file] : source.manifest.files) read.insert(name);
-  if (source.foreign) read = {source.foreign->files.begin(), source.foreign->files.end()};
+  Companions companions{source.path, files_of(source.manifest), {}, {}};
+  if (source.foreign) {
+    companions.folder = source.foreign->folder;
+    companions.read = {source.foreign->files.begin(), source.foreign->files.end()};
+  }
+  const bool is_whole_folder = is_folder(source.path);
   for (const std::string& name : visible_names_in(companions.folder)) {
-    if (read.contains(name)) continue;
-    if (is_among(companion_patterns, name) && !is_among(checkpoint_patterns, name) &&
+    if (companions.read.contains(name)) continue;
+    if ((is_among(model_files, name) ||
+         (is_whole_folder && is_among(files_of_a_model_folder, name))) &&
         !is_folder(companions.folder / name)) {
       open_part(companions.folder / name);  // so that it does not fail at the very end
       companions.copied.insert(name);
-    } else if (is_folder(source.path)) {
+    } else if (is_whole_folder) {
       companions.others.insert(name);
     }
   }
@@ -62,20 +101,24 @@ void copy_companions(const Companions& companions, const fs::path& target) {
   }
 }
 
-void require_free_target(const fs::path& source, const fs::path& target, bool overwrite) {
+void require_free_target(const Companions& source, const fs::path& target, bool overwrite) {
   if (target.empty()) bad_input("the target is empty; name a folder");
+  require_movable(target);
   if (is_vacant(target)) return;
-  std::error_code ignored;
-  if (fs::equivalent(is_folder(source) ? source : folder_of(source), target, ignored))
-    bad_input("'{}' holds the source; choose another target", target.string());
-  if (!holds_checkpoint(target)) {
-    bad_input("'{}' exists and is not a checkpoint folder; remove it, or choose another target",
-              target.string());
+  for (const std::string& name : source.read) {
+    std::error_code ignored;
+    if (fs::equivalent(source.folder, target, ignored) ||
+        fs::equivalent(fs::canonical(source.folder / name, ignored).parent_path(), target,
+                       ignored)) {
+      bad_input("'{}' holds the source; choose another target", target.string());
+    }
   }
-  if (!overwrite) bad_input("'{}' exists; choose another target, or use overwrite", target.string());
+  std::set<std::string> replaced = files_of_checkpoint(target);
+  if (!overwrite)
+    bad_input("'{}' exists; choose another target, or use overwrite", target.string());
+  replaced.insert(source.copied.begin(), source.copied.end());
   for (const std::string& name : names_in(target)) {
-    const bool is_known = is_among(checkpoint_patterns, name) || is_among(companion_patterns, name);
-    if (is_known && !is_folder(target / name)) continue;
+    if (replaced.contains(name) && !is_folder(target / name)) continue;
     bad_input("replacing '{}' would delete '{}' in it; move that away, or choose another target",
               target.string(), name);
   }

@@ -8,6 +8,7 @@ namespace weft::detail {
 /// The files beside a checkpoint that a model needs too, such as its config and its tokenizer.
 struct Companions {
   std::filesystem::path folder;
+  std::set<std::string> read;  ///< Those of the checkpoint itself.
   std::set<std::string> copied;
   std::set<std::string> others;  ///< In a folder that was given as the source, and not read either.
 };
@@ -16,7 +17,7 @@ Companions companions_of(const OpenCheckpoint& source);
 void copy_companions(const Companions& companions, const std::filesystem::path& target);
 
 /// Throws unless `target` is vacant, or may be replaced.
-void require_free_target(const std::filesystem::path& source, const std::filesystem::path& target,
+void require_free_target(const Companions& source, const std::filesystem::path& target,
                          bool overwrite);
 
 }  // namespace weft::detail

@@ -3,9 +3,9 @@
 
 #include "weft/checkpoint/detail/conversion/targets.hpp"
 #include "weft/checkpoint/detail/formats/safetensors.hpp"
-#include "weft/core/detail/json.hpp"
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/file_writer.hpp"
+#include "weft/core/detail/json.hpp"
 #include "weft/core/detail/little_endian.hpp"
 
 namespace weft::detail {
@@ -36,25 +36,29 @@ std::vector<Shard> shards_of(const TargetContents& selection, std::int64_t max_b
     shards.back().bytes += entry.bytes;
   }
   for (std::size_t number = 0; number < shards.size(); ++number) {
-    shards[number].name =
-        shards.size() == 1 ? "model.safetensors"
-                           : fmt::format("model-{:05}-of-{:05}.safetensors", number + 1, shards.size());
+    shards[number].name = shards.size() == 1 ? "model.safetensors"
+                                             : fmt::format("model-{:05}-of-{:05}.safetensors",
+                                                           number + 1, shards.size());
   }
   return shards;
 }
 
-void lay_out(Shard& shard, const SharedValues& values, Places& places) {
+void lay_out(Shard& shard, const SharedValues& values, const std::string& framework,
+             Places& places) {
   Json header;
   Json& metadata = header["__metadata__"] = values.settings;
-  metadata["format"] = "pt";
+  metadata.erase(framework_setting);
+  metadata["format"] = framework;
   if (!values.common.empty()) metadata["weft_common"] = common_as_json(values.common).dump();
   // Wider types come first, which aligns them all.
-  std::ranges::stable_sort(shard.entries, {}, [](const TargetTensor* entry) { return -size_of(entry->facts.type); });
+  std::ranges::stable_sort(shard.entries, {},
+                           [](const TargetTensor* entry) { return -size_of(entry->facts.type); });
   std::int64_t offset = 0;
   for (const TargetTensor* entry : shard.entries) {
-    header[entry->key] = {{"dtype", name_of(entry->facts.type)},
-                          {"shape", std::vector(entry->facts.shape.begin(), entry->facts.shape.end())},
-                          {"data_offsets", {offset, offset + entry->bytes}}};
+    header[entry->key] = {
+        {"dtype", name_of(entry->facts.type)},
+        {"shape", std::vector(entry->facts.shape.begin(), entry->facts.shape.end())},
+        {"data_offsets", {offset, offset + entry->bytes}}};
     places[entry] = {&shard, offset};
     offset += entry->bytes;
   }
@@ -73,11 +77,13 @@ void start_files(const fs::path& folder, const std::vector<Shard>& shards, std::
     file.append(shard.header);
     // With its final size, so that no NFS client fills up a page that it shares with another.
     const char last = 0;
-    if (shard.bytes > 0) file.write_at(std::ssize(shard.header) + shard.bytes - 1, std::as_bytes(std::span(&last, 1)));
+    if (shard.bytes > 0)
+      file.write_at(std::ssize(shard.header) + shard.bytes - 1, std::as_bytes(std::span(&last, 1)));
     file.sync();
     for (const TargetTensor* entry : shard.entries) index["weight_map"][entry->key] = shard.name;
   }
-  if (shards.size() > 1) write_durably(folder / "model.safetensors.index.json", index.dump(2) + '\n');
+  if (shards.size() > 1)
+    write_durably(folder / "model.safetensors.index.json", index.dump(2) + '\n');
 }
 
 }  // namespace
@@ -88,7 +94,11 @@ void write_as_hf(Share& share, const fs::path& folder, std::int64_t max_shard_by
   Places places;
   share.ranks().together([&] {
     const SharedValues none;
-    for (Shard& shard : shards) lay_out(shard, &shard == shards.data() ? selection.values : none, places);
+    const auto& settings = selection.values.settings;
+    const std::string framework =
+        settings.contains(framework_setting) ? settings.at(framework_setting) : "pt";
+    for (Shard& shard : shards)
+      lay_out(shard, &shard == shards.data() ? selection.values : none, framework, places);
   });
   share.ranks().on_first_rank([&] { start_files(folder, shards, selection.bytes); });
   share.run([&] {
@@ -96,13 +106,15 @@ void write_as_hf(Share& share, const fs::path& folder, std::int64_t max_shard_by
     std::optional<FileWriter> file;
     for (const TargetPart& part : share.parts()) {
       if (part.bytes == 0) continue;
-      const auto [shard, offset] = places.at(part.entry);
-      if (std::exchange(open, shard) != shard) {
+      const Place& place = places.at(part.entry);
+      const Shard& shard = *place.shard;
+      if (!file || open != &shard) {
+        open = &shard;
         if (file) file->finish();
-        file.emplace(File::open_for_writing(folder / shard->name));
+        file.emplace(File::open_for_writing(folder / shard.name));
       }
       const TensorFacts& facts = part.entry->facts;
-      file->seek(std::ssize(shard->header) + offset +
+      file->seek(std::ssize(shard.header) + place.offset +
                  position_in(whole_of(facts.shape), part.box.offset) * size_of(facts.type));
       share.pour(part, [&](auto bytes) { file->append(bytes); });
     }

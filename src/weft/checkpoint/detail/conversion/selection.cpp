@@ -27,6 +27,10 @@ class KeyRules {
     return !matches_any(options_.exclude, key) && is_included;
   }
 
+  std::optional<ElementType> cast_for(const std::string& key) {
+    return matches_any(options_.no_cast, key) ? std::nullopt : options_.cast;
+  }
+
   std::string renamed(const std::string& source_key) {
     std::string key = source_key;
     for (const auto& [from, to] : options_.rename) {
@@ -35,23 +39,27 @@ class KeyRules {
       used_.insert(&from);
       std::string result;
       auto part = parts->begin();
-      for (const char& letter : to) result += letter == '*' ? *part++ : std::string_view(&letter, 1);
+      for (const char& letter : to)
+        result += letter == '*' ? *part++ : std::string_view(&letter, 1);
       key = std::move(result);
     }
     if (!can_be_key(key))
-      bad_input("'{}' would be named '{:.200}', which no key can be; change the rule", source_key, key);
+      bad_input("'{}' would be named '{:.200}', which no key can be; change the rule", source_key,
+                key);
     return key;
   }
 
   void require_all_used() const {
     const auto require = [&](const std::string& pattern) {
       if (used_.contains(&pattern)) return;
-      bad_input("the pattern '{}' matches no key. It must match a whole key, so end it with * to "
-                "take all that start so; 'weft ckpt info' lists them",
-                pattern);
+      bad_input(
+          "the pattern '{}' matches no key. It must match a whole key, so end it with * to "
+          "take all that start so; 'weft ckpt info' lists them",
+          pattern);
     };
     std::ranges::for_each(options_.include, require);
     std::ranges::for_each(options_.exclude, require);
+    std::ranges::for_each(options_.no_cast, require);
     for (const auto& rule : options_.rename) require(rule.from);
   }
 
@@ -86,10 +94,13 @@ class Names {
   std::map<std::string, std::string> sources_;
 };
 
-TargetTensor entry_for(const TensorInfo& tensor, const std::string& key, std::optional<ElementType> cast) {
+TargetTensor entry_for(const TensorInfo& tensor, const std::string& key,
+                       std::optional<ElementType> cast) {
   const bool is_cast = cast && !tensor.is_object && can_convert(tensor.type, *cast);
   const ElementType type = is_cast ? *cast : tensor.type;
-  return {key, tensor.key, {type, tensor.is_object, Extents(tensor.shape)},
+  return {key,
+          tensor.key,
+          {type, tensor.is_object, Extents(tensor.shape)},
           tensor.bytes / size_of(tensor.type) * size_of(type)};
 }
 
@@ -104,11 +115,12 @@ TargetContents select(const CheckpointInfo& source, const ConvertOptions& option
     if (!rules.selects(tensor.key)) continue;
     const std::string key = rules.renamed(tensor.key);
     if (is_for_hf && (tensor.is_object || tensor.type == ElementType::c128)) {
-      selection.left_out[tensor.key] =
-          tensor.is_object ? "safetensors cannot hold objects" : "safetensors has no complex double";
+      selection.left_out[tensor.key] = tensor.is_object ? "safetensors cannot hold objects"
+                                                        : "safetensors has no complex double";
       continue;
     }
-    selection.entries.push_back(entry_for(tensor, names.claim(key, tensor.key), options.cast));
+    selection.entries.push_back(
+        entry_for(tensor, names.claim(key, tensor.key), rules.cast_for(tensor.key)));
     selection.bytes += selection.entries.back().bytes;
   }
   for (const auto& [key, value] : source.common) {
@@ -117,7 +129,8 @@ TargetContents select(const CheckpointInfo& source, const ConvertOptions& option
   Names setting_names;
   for (const auto& [key, value] : source.settings) {
     if (!rules.selects(key)) continue;
-    if (!can_be_key(key) || !is_utf8(value) || (is_for_hf && is_reserved_metadata(rules.renamed(key)))) {
+    if (!can_be_key(key) || !is_utf8(value) ||
+        (is_for_hf && is_reserved_metadata(rules.renamed(key)))) {
       selection.left_out[key] = "the target cannot have a setting of this name and value";
       continue;
     }
@@ -127,6 +140,11 @@ TargetContents select(const CheckpointInfo& source, const ConvertOptions& option
     if (rules.selects(key)) selection.left_out.emplace(key, reason);
   }
   rules.require_all_used();
+  if (selection.entries.empty() && !selection.left_out.empty()) {
+    const auto& [key, reason] = *selection.left_out.begin();
+    bad_input("there is no tensor to convert, and '{}' is left out: {}; save a state_dict()", key,
+              reason);
+  }
   std::ranges::sort(selection.entries, {}, &TargetTensor::key);
   return selection;
 }

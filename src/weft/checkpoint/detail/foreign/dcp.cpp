@@ -41,7 +41,8 @@ std::optional<GridCell> cell_named(std::string_view name) {
     return std::nullopt;
   }
   const GridCell cell{std::string(name.substr(0, start)), Extents(lists[0]), Extents(lists[1])};
-  const bool is_plain = entry_name(cell.key, {ElementType::u8, true, cell.grid}, {cell.offset, {}}) == name;
+  const bool is_plain =
+      entry_name(cell.key, {ElementType::u8, true, cell.grid}, {cell.offset, {}}) == name;
   return is_plain ? std::optional(cell) : std::nullopt;
 }
 
@@ -80,7 +81,8 @@ class DcpListing {
     for (const auto& entry : objects_) {
       std::optional<GridCell> cell = cell_named(entry.first);
       if (cell && (!grids.contains(cell->key) || grids[cell->key] != cell->grid)) cell.reset();
-      reading(listing_.path_of(entry.second.file), [&] { add_object(entry.first, cell, entry.second); });
+      reading(listing_.path_of(entry.second.file),
+              [&] { add_object(entry.first, cell, entry.second); });
     }
   }
 
@@ -100,6 +102,7 @@ class DcpListing {
     places_.clear();
     const auto places = pairs_in(root, "storage_data");
     for (std::size_t at = 0; at < places.size(); at += 2) {
+      listing_.number_of(text_of(places[at + 1]->at("relative_path")));
       const PyValue* const offset = places[at]->find("offset");
       const bool has_offset = offset != nullptr && offset->kind != PyValue::Kind::none;
       places_[{text_of(places[at]->at("fqn")), has_offset ? offset->as_counts() : Counts()}] =
@@ -127,7 +130,8 @@ class DcpListing {
     const PyValue* const transforms = place.find("transform_descriptors");
     if (transforms == nullptr || transforms->kind == PyValue::Kind::none) return item;
     for (const PyValue* transform : transforms->as_list()) {
-      if (transform->as_text() != "stream.zstd/1" || std::exchange(item.address.is_compressed, true))
+      if (transform->as_text() != "stream.zstd/1" ||
+          std::exchange(item.address.is_compressed, true))
         throw Unsupported(fmt::format("it is stored through '{:.100}'", transform->text));
     }
     return item;
@@ -137,7 +141,9 @@ class DcpListing {
                  Allowance& allowance) {
     const auto is_copy = [&](const Counts& offset) {
       if (!is_of_one_rank || seen_.emplace(key, offset).second) return false;
-      listing_.leave_out(key, "several ranks saved it, and only the first copy is read");
+      listing_.leave_out(
+          "(copies)",
+          fmt::format("of what several ranks saved, such as '{}', only one is read", key));
       return true;
     };
     try {
@@ -150,14 +156,17 @@ class DcpListing {
       const ElementType type = type_of_dtype(properties->at(0));
       const Counts shape = entry.at("size").as_counts();
       if (const auto fault = fault_in_shape(shape)) throw Unsupported(*fault);
-      if (volume(shape) == 0) return listing_.add_piece(key, {type, false, Extents(shape)}, whole_of(Extents(shape)), 0, {});
+      if (volume(shape) == 0)
+        return listing_.add_piece(key, {type, false, Extents(shape)}, whole_of(Extents(shape)), 0,
+                                  {});
       std::size_t chunks = 0;
       for (const PyValue* chunk : entry.at("chunks").as_list()) {
         allowance.spend(0, key.size());
         const Counts offset = chunk->at("offsets").as_counts();
         const Counts sizes = chunk->at("sizes").as_counts();
         if (std::ranges::count(sizes, 0) > 0) continue;
-        if (const auto fault = fault_in_box(offset, sizes, shape)) damaged("in '{}', {}", key, *fault);
+        if (const auto fault = fault_in_box(offset, sizes, shape))
+          damaged("in '{}', {}", key, *fault);
         ++chunks;
         if (is_copy(offset)) continue;
         add_chunk(key, {type, false, Extents(shape)}, {Extents(offset), Extents(sizes)},
@@ -172,7 +181,8 @@ class DcpListing {
 
   // Megatron cuts a flattened tensor into equal blocks. It stores it with an axis for the block's
   // place on each of its own, and a last axis for the block's elements.
-  void add_chunk(std::string_view key, const TensorFacts& stored, const Region& chunk, DcpItem item) {
+  void add_chunk(std::string_view key, const TensorFacts& stored, const Region& chunk,
+                 DcpItem item) {
     item.address.view.type = stored.type;
     item.address.view.shape = chunk.shape;
     const auto logical = logical_shapes_.find(key);
@@ -200,7 +210,8 @@ class DcpListing {
     }
   }
 
-  void add_object(const std::string& name, const std::optional<GridCell>& cell, const DcpItem& item) {
+  void add_object(const std::string& name, const std::optional<GridCell>& cell,
+                  const DcpItem& item) {
     const bool is_common = listing_.format == CheckpointFormat::megatron && name == common_state &&
                            !item.address.is_compressed;
     if (!cell && !listing_.admits_new(name)) return;
@@ -210,12 +221,14 @@ class DcpListing {
                          {place.offset, Extents(place.grid.size(), 1)}, item.file, address);
     };
     // Megatron's objects are many, and always lists.
-    if (cell && !is_common && !is_from_weft_ && !item.address.is_compressed) return add(item.address);
+    if (cell && !is_common && !is_from_weft_ && !item.address.is_compressed)
+      return add(item.address);
 
     const File file = open_part(listing_.path_of(item.file));
     Window window(file, item.address.view.storage.position, item.address.view.storage.bytes);
     std::optional<File> plain;
-    if (item.address.is_compressed) window = Window(plain.emplace(expanded(window, max_pickle_bytes)));
+    if (item.address.is_compressed)
+      window = Window(plain.emplace(expanded(window, max_pickle_bytes)));
     const TorchArchive archive(window);
     const PyValue& value = archive.root();
     if (is_common) return list_values(listing_, archive, value.at(0), item.file);

@@ -26,10 +26,10 @@ Names matching(const Names& names, std::string_view pattern) {
 
 /// The files that tell what a folder holds. Of several forms of one model, the safest is taken.
 Names leading_names(const Names& names) {
-  for (const char* pattern :
-       {".metadata", "__*.metadata", "*.distcp", "model.safetensors",
-        "model.safetensors.index.json", "*.safetensors.index.json", "*.safetensors",
-        "pytorch_model.bin", "pytorch_model.bin.index.json", "metadata.json"}) {
+  for (const char* pattern : {".metadata", "__*.metadata", "*.distcp", "model.safetensors",
+                              "model.safetensors.index.json", "diffusion_pytorch_model.safetensors",
+                              "*.safetensors.index.json", "*.safetensors", "pytorch_model.bin",
+                              "*.bin.index.json", "*_model.bin", "metadata.json"}) {
     if (Names found = matching(names, pattern); !found.empty()) return found;
   }
   return {};
@@ -85,18 +85,36 @@ void list_by_index(Listing& listing, const std::string& name) {
   }
 }
 
-/// Without an index, only their names tell that "model-00002-of-00003" is missing.
-void require_all_numbers(const fs::path& folder, const Names& names) {
-  std::map<std::string, std::size_t> found_of;
+/// Without an index, only their names tell that "model-00002-of-00003" is missing. Returns the end
+/// of the names of a set that lacks some.
+std::optional<std::string> incomplete_set(const Names& names) {
+  std::map<std::string, std::set<std::string_view>> numbers_of;
   for (const std::string& name : names) {
-    const auto parts = match("*-of-*.safetensors", name);
-    if (parts && !name.starts_with("shard-")) ++found_of[std::string(parts->at(1))];
+    const auto parts = match("*-of-*", name);
+    if (parts)
+      numbers_of[std::string(parts->at(1))].insert(
+          parts->at(0).substr(parts->at(0).rfind('-') + 1));
   }
-  for (const auto& [total, found] : found_of) {
-    if (found >= std::strtoull(total.c_str(), nullptr, 10)) continue;
-    damaged("'{}' has only {} of the files that end in '-of-{}.safetensors'; download the rest",
-            folder.string(), found, total);
+  for (const auto& [end, numbers] : numbers_of) {
+    if (numbers.size() < std::strtoull(end.c_str(), nullptr, 10)) return "-of-" + end;
   }
+  return std::nullopt;
+}
+
+/// A save without collectives leaves a `.metadata` for each rank, and none for all.
+void require_one_save(const fs::path& folder) {
+  const Names names = names_in(folder);
+  const Names of_ranks = matching(names, "__*.metadata");
+  if (of_ranks.empty()) return;
+  if (!matching(names, ".metadata").empty()) {
+    damaged("'{}' has both .metadata and {}, from two saves; remove those of the older one",
+            folder.string(), of_ranks[0]);
+  }
+  std::set<std::string> ranks;
+  for (std::size_t rank = 0; rank < of_ranks.size(); ++rank) ranks.insert(std::to_string(rank));
+  for (const std::string& name : matching(names, "__*_*.distcp"))
+    ranks.emplace(match("__*_*", name)->at(0));
+  for (const std::string& rank : ranks) open_part(folder / fmt::format("__{}.metadata", rank));
 }
 
 /// Refuses Megatron's other back ends.
@@ -115,20 +133,28 @@ bool is_megatron(Listing& listing) {
 void list_folder(Listing& listing) {
   const Names names = leading_names(names_in(listing.folder));
   const std::string& first = names.at(0);
+  const auto is_shard = [&](const std::string& name) {
+    return name.ends_with(".safetensors") &&
+           (match("*-of-*", name) || has_offsets(listing.folder / name));
+  };
   if (first.ends_with(".distcp")) {
     damaged("'{}' lacks its .metadata. The save did not finish, or a copy left out hidden files",
             listing.folder.string());
   }
   if (first.ends_with(".metadata") || first == "metadata.json") {
+    require_one_save(listing.folder);
     listing.format = is_megatron(listing) ? CheckpointFormat::megatron : CheckpointFormat::dcp;
     list_dcp(listing, first == "metadata.json" ? Names{".metadata"} : names);
     if (listing.format == CheckpointFormat::megatron && path_exists(listing.folder / "common.pt"))
       list_torch_file(listing, "common.pt");
-  } else if (!match(index_pattern, first)) {
-    require_all_numbers(listing.folder, names);
-    list_weights(listing, names);
-  } else if (names.size() == 1) {
+  } else if (match(index_pattern, first) && names.size() == 1) {
     list_by_index(listing, first);
+  } else if (names.size() == 1 || std::ranges::all_of(names, is_shard)) {
+    if (const auto end = incomplete_set(names)) {
+      damaged("'{}' lacks some of the files that end in '{}'; download the rest",
+              listing.folder.string(), *end);
+    }
+    list_weights(listing, names);
   } else {
     bad_input("'{}' has both '{}' and '{}'; give the path of one", listing.folder.string(), first,
               names[1]);
@@ -157,6 +183,8 @@ Listing list_foreign(const fs::path& path) {
     bad_input("'{}' is only a part of a checkpoint; give its folder", path.string());
   } else {
     list_weights(listing, {name});
+    if (const auto end = incomplete_set({name}))
+      listing.leave_out('*' + *end, "only one of these files was given; give their folder");
   }
   listing.check();
   return listing;

@@ -74,7 +74,8 @@ ForeignReader::OpenPiece& ForeignReader::open(const ReadTask& task, const Addres
       // A mapping would show zeros past the end of a file that has been cut short.
       static_cast<void>(Window(*piece.file, piece.view.storage.position, piece.view.storage.bytes));
     } catch (const Unsupported& reason) {
-      damaged("in a piece of '{}', {}", task.key, reason.what());
+      bad_input("'{}' has '{}', which Weft cannot read: {}; exclude it",
+                listing_.path_of(number).string(), task.key, reason.what());
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::damaged) throw;
       damaged("in a piece of '{}', {}", task.key, error.what());
@@ -112,18 +113,21 @@ void ForeignReader::read(const ReadTask& task, std::int64_t block, std::byte* ta
     return;
   }
   if (!piece.mapping)
-    piece.mapping = std::make_unique<Mapping>(*piece.file, view.storage.position, view.storage.bytes);
+    piece.mapping =
+        std::make_unique<Mapping>(*piece.file, view.storage.position, view.storage.bytes);
   array.base = const_cast<std::byte*>(piece.mapping->data());
   Mover mover;
   if (!survives_bus_errors([&] { mover.gather(array, run, target); }))
-    damaged("'{}' was cut short, or failed, while '{}' was read", piece.file->path().string(), task.key);
+    damaged("'{}' was cut short, or failed, while '{}' was read", piece.file->path().string(),
+            task.key);
 }
 
 std::map<FileId, std::string> ForeignReader::audit(Crew& crew) {
   std::map<FileId, std::string> faults;
   pieces_.clear();
   const auto path_of = [&](int file) { return listing_.path_of(file); };
-  for (auto& [file, fault] : audit_.settle(crew, path_of, sound_)) faults[{file}] = std::move(fault);
+  for (auto& [file, fault] : audit_.settle(crew, path_of, sound_))
+    faults[{file}] = std::move(fault);
   bytes_read += std::exchange(audit_.gap_bytes, 0);
   return faults;
 }

@@ -56,9 +56,11 @@ auto reading(const std::filesystem::path& path, Work work) {
   try {
     return work();
   } catch (const Error& error) {
-    const bool is_fault = error.kind() == Error::Kind::damaged || error.kind() == Error::Kind::input;
+    const bool is_fault =
+        error.kind() == Error::Kind::damaged || error.kind() == Error::Kind::input;
     if (!is_fault || std::string_view(error.what()).starts_with("'" + path.string())) throw;
-    damaged("'{}' cannot be read: {}; copy or download it again", path.string(), error.what());
+    damaged("'{}' cannot be read: {}. If it is damaged, copy or download it again", path.string(),
+            error.what());
   }
 }
 
@@ -67,6 +69,9 @@ std::optional<CommonValue> as_common(const PyValue& value);
 
 /// Adds what `root` holds, with nested names joined by dots. The archive is in `file`.
 void list_values(Listing& listing, const TorchArchive& archive, const PyValue& root, int file);
+
+/// Whether a safetensors file says where its pieces lie in larger tensors.
+bool has_offsets(const std::filesystem::path& path);
 
 // Each adds the files of these names in the listing's folder.
 void list_dcp(Listing& listing, const std::vector<std::string>& metadata_names);

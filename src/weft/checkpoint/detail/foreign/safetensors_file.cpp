@@ -31,16 +31,20 @@ Counts counts_in(const Json& list, std::string_view key) {
   return list.get<Counts>();
 }
 
+std::string header_of(const Window& window) {
+  const auto bytes = number_at<std::int64_t>(window.read(0, 8), 0);
+  if (bytes < 2 || bytes > max_safetensors_header || window.read(8, 1) != "{")
+    damaged("it does not start as safetensors and torch.save files do");
+  return window.read(8, bytes);
+}
+
 class Header {
  public:
   Header(Listing& listing, int number, const File& file) : listing_(listing), number_(number) {
-    const Window window(file);
-    const auto bytes = number_at<std::int64_t>(window.read(0, 8), 0);
-    if (bytes < 2 || bytes > max_safetensors_header || window.read(8, 1) != "{")
-      damaged("it does not start as safetensors and torch.save files do");
-    json_ = parse_stored_json(window.read(8, bytes), file.path(), max_depth);
-    data_start_ = 8 + bytes;
-    data_bytes_ = window.size() - data_start_;
+    const std::string text = header_of(Window(file));
+    json_ = parse_stored_json(text, file.path(), max_depth);
+    data_start_ = 8 + std::ssize(text);
+    data_bytes_ = file.size() - data_start_;
   }
 
   void add_to(Entries& entries) {
@@ -75,6 +79,8 @@ class Header {
       if (name == "DCP_SHARDING_INFO") offsets_ = parse_stored_json(text, path, max_depth);
       if (name == "weft_common")
         listing_.values.common.merge(common_from_json(parse_stored_json(text, path, max_depth)));
+      if (name == "format" && text != "pt")
+        listing_.values.settings.emplace(framework_setting, text);
       if (!is_reserved_metadata(name)) listing_.values.settings.emplace(name, text);
     }
   }
@@ -107,6 +113,13 @@ class Header {
 };
 
 }  // namespace
+
+bool has_offsets(const std::filesystem::path& path) {
+  const File file = open_part(path);
+  return reading(path, [&] {
+    return header_of(Window(file)).find("\"DCP_SHARDING_INFO\"") != std::string::npos;
+  });
+}
 
 void list_safetensors(Listing& listing, const std::vector<std::string>& names) {
   listing.has_checksums = false;

@@ -17,15 +17,16 @@ class Walk {
 
   /// Returns false if the value is not one to take apart.
   bool add_members(const std::string& prefix, const PyValue& value, int depth) {
-    const bool is_namespace = value.is_made_by("argparse\nNamespace") && value.state != nullptr;
-    const PyValue& members = is_namespace ? *value.state : value;
+    const PyValue& members = members_of(value);
+    if (&members == &value && value.has_pairs) note_attributes(prefix, value.state);
     if (members.has_pairs && !members.items.empty()) {
       for (std::size_t at = 0; at < members.items.size(); at += 2)
-        add_entry(prefix, *members.items[at], *members.items[at + 1], depth);
+        add_entry(prefix, at / 2, *members.items[at], *members.items[at + 1], depth);
     } else if (value.is_made_by("collections\nOrderedDict") && !value.arguments->items.empty()) {
+      std::size_t place = 0;
       for (const PyValue* pair : value.arguments->at(0).as_list())  // as Python 2 saved it
-        add_entry(prefix, pair->at(0), pair->at(1), depth);
-    } else if (is_list_of_dicts(value, depth) ||
+        add_entry(prefix, place++, pair->at(0), pair->at(1), depth);
+    } else if (is_list_of_dicts(value, 8) ||
                ((value.kind == Kind::list || value.kind == Kind::tuple) && holds_storage(value))) {
       for (std::size_t at = 0; at < value.items.size(); ++at)
         add(prefix + std::to_string(at), *value.items[at], depth + 1);
@@ -37,7 +38,10 @@ class Walk {
 
   void add(const std::string& key, const PyValue& value, int depth) {
     allowance_.spend(depth, key.size() + value.text.size());
-    if (add_members(key + '.', value, depth) || !listing_.admits_new(key)) return;
+    if (!above_.insert(&value).second) return listing_.leave_out(key, "it holds itself");
+    const bool has_members = add_members(key + '.', value, depth);
+    above_.erase(&value);
+    if (has_members || !listing_.admits_new(key)) return;
     try {
       add_leaf(key, value);
     } catch (const Unsupported& reason) {
@@ -46,16 +50,33 @@ class Walk {
   }
 
  private:
-  void add_entry(const std::string& prefix, const PyValue& name, const PyValue& value, int depth) {
+  static const PyValue& members_of(const PyValue& value) {
+    if (value.is_made_by("argparse\nNamespace") && value.state != nullptr) return *value.state;
+    const bool is_counter =
+        value.is_made_by("collections\nCounter") && !value.arguments->items.empty();
+    return is_counter ? value.arguments->at(0) : value;
+  }
+
+  /// Of a dict or a tensor.
+  void note_attributes(const std::string& prefix, const PyValue* attributes) {
+    if (attributes != nullptr && holds_storage(*attributes))
+      listing_.leave_out(prefix + "(attributes)", "they are not items, though they hold tensors");
+  }
+
+  void add_entry(const std::string& prefix, std::size_t place, const PyValue& name,
+                 const PyValue& value, int depth) {
     allowance_.spend(depth, prefix.size());
     if (name.kind == Kind::text) return add(prefix + std::string(name.text), value, depth + 1);
-    if (name.kind == Kind::integer) return add(prefix + std::to_string(name.integer), value, depth + 1);
-    listing_.leave_out(prefix + '*', "its name is a " + name.type_name());
+    if (name.kind == Kind::integer)
+      return add(prefix + std::to_string(name.integer), value, depth + 1);
+    listing_.leave_out(fmt::format("{}(item {})", prefix, place),
+                       "its name is a " + name.type_name());
   }
 
   void add_leaf(const std::string& key, const PyValue& value) {
     if (TorchArchive::is_tensor(value)) {
       const StoredView view = archive_.view_of(value);
+      note_attributes(key + '.', value.arguments->items.back());
       listing_.has_checksums = listing_.has_checksums && view.storage.crc.has_value();
       listing_.add_piece(key, {view.type, false, view.shape}, whole_of(view.shape), file_,
                          {.view = view});
@@ -80,10 +101,11 @@ class Walk {
     }
   }
 
-  bool is_list_of_dicts(const PyValue& value, int depth) {
-    allowance_.spend(depth);
-    return value.kind == Kind::list && std::ranges::any_of(value.items, [&](const PyValue* item) {
-             return item->has_pairs || is_list_of_dicts(*item, depth + 1);
+  bool is_list_of_dicts(const PyValue& value, int levels) {
+    allowance_.spend(0);
+    return levels > 0 && value.kind == Kind::list &&
+           std::ranges::any_of(value.items, [&](const PyValue* item) {
+             return item->has_pairs || is_list_of_dicts(*item, levels - 1);
            });
   }
 
@@ -106,6 +128,7 @@ class Walk {
   const TorchArchive& archive_;
   int file_;
   Allowance allowance_;
+  std::set<const PyValue*> above_;
 };
 
 }  // namespace

@@ -19,6 +19,9 @@ inline bool is_reserved_metadata(std::string_view name) {
   return name == "format" || name.starts_with("DCP_") || name.starts_with("weft_");
 }
 
+/// The setting that keeps the member "format", if that is not PyTorch's.
+inline constexpr const char* framework_setting = "safetensors_format";
+
 /// The name of a piece in its file. For an object it is Megatron's, such as "rng/shard_1.0_2.2".
 std::string entry_name(std::string_view key, const TensorFacts& facts, const Region& box);
 

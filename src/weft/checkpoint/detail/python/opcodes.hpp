@@ -50,6 +50,7 @@ enum class Opcode : unsigned char {
   empty_set = 0x8f,
   add_items = 0x90,
   frozen_set = 0x91,
+  new_object_with_keywords = 0x92,
   stack_global = 0x93,
   memoize = 0x94,
   frame = 0x95,

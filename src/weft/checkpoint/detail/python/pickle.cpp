@@ -87,7 +87,8 @@ class Pickle::Machine {
 
   bool push_integer(std::string_view bytes) {
     if (bytes.size() > 8) return push({.kind = Kind::big_integer, .text = bytes});
-    std::int64_t value = !bytes.empty() && static_cast<unsigned char>(bytes.back()) >= 0x80 ? -1 : 0;
+    std::int64_t value =
+        !bytes.empty() && static_cast<unsigned char>(bytes.back()) >= 0x80 ? -1 : 0;
     std::ranges::copy(bytes, reinterpret_cast<char*>(&value));
     return push({.kind = Kind::integer, .integer = value});
   }
@@ -215,6 +216,8 @@ class Pickle::Machine {
   bool construct(Opcode code) {
     if (code == Opcode::reduce) return push_call(Kind::call);
     if (code == Opcode::new_object) return push_call(Kind::instance);
+    if (code == Opcode::new_object_with_keywords)
+      return fill(Opcode::tuple2) && push_call(Kind::with_keywords);
     if (code == Opcode::persistent_id) return push({.kind = Kind::persistent, .arguments = pop()});
     if (code == Opcode::global) {
       const std::string_view module = line();

@@ -29,10 +29,11 @@ struct PyValue {
     dict,
     set,
     frozen_set,
-    global,     ///< `text` is the module, a line end, and the name.
-    call,       ///< Of `callee`, with the tuple `arguments`.
-    instance,   ///< Likewise of the class `callee`, without its `__init__`.
-    persistent  ///< What `arguments` stands for is stored outside the pickle.
+    global,         ///< `text` is the module, a line end, and the name.
+    call,           ///< Of `callee`, with the tuple `arguments`.
+    instance,       ///< Likewise of the class `callee`, without its `__init__`.
+    with_keywords,  ///< Likewise, where `arguments` are a tuple and a dict.
+    persistent      ///< What `arguments` stands for is stored outside the pickle.
   };
 
   Kind kind = Kind::none;

@@ -47,7 +47,8 @@ Pickler& Pickler::bytes(std::string_view value) {
 }
 
 Pickler& Pickler::common(const CommonValue& value) {
-  if (const auto* const flag = std::get_if<bool>(&value)) return put(*flag ? Opcode::yes : Opcode::no);
+  if (const auto* const flag = std::get_if<bool>(&value))
+    return put(*flag ? Opcode::yes : Opcode::no);
   if (const auto* const number = std::get_if<std::int64_t>(&value)) return integer(*number);
   if (const auto* const words = std::get_if<std::string>(&value)) return text(*words);
   const auto bits = std::bit_cast<std::uint64_t>(std::get<double>(value));
@@ -113,7 +114,10 @@ Pickler& Pickler::copy(const PyValue& value, Allowance& allowance, int depth) {
   if (value.kind == Kind::list) put(Opcode::empty_list);
   if (value.kind == Kind::dict) put(Opcode::empty_dict);
   if (value.kind == Kind::set) put(Opcode::empty_set);
-  if (value.callee != nullptr) {
+  if (value.kind == Kind::with_keywords) {
+    copy(*value.callee, allowance, depth + 1).copy(value.arguments->at(0), allowance, depth + 1);
+    copy(value.arguments->at(1), allowance, depth + 1).put(Opcode::new_object_with_keywords);
+  } else if (value.callee != nullptr) {
     copy(*value.callee, allowance, depth + 1).copy(*value.arguments, allowance, depth + 1);
     put(value.kind == Kind::call ? Opcode::reduce : Opcode::new_object);
   }

@@ -109,6 +109,7 @@ TorchArchive::TorchArchive(const Window& window) : window_(window) {
     return;
   }
   const ZipReader& zip = zip_.emplace(window);
+  if (zip.has("constants.pkl")) damaged("it is TorchScript; in PyTorch, save its state_dict()");
   if (zip.has("byteorder") && zip.read("byteorder", 16) != "little")
     damaged("it was saved on a big-endian machine");
   bytes_ = zip.read("data.pkl", max_pickle_bytes);
@@ -121,8 +122,8 @@ void TorchArchive::open_old_format() {
   bytes_ = window_.read(0, std::min<std::int64_t>(window_.size(), 32 << 20));
   std::int64_t position = 0;
   const auto next = [&] {
-    auto pickle =
-        std::make_unique<Pickle>(std::string_view(bytes_).substr(static_cast<std::size_t>(position)));
+    auto pickle = std::make_unique<Pickle>(
+        std::string_view(bytes_).substr(static_cast<std::size_t>(position)));
     position += pickle->bytes();
     return pickle;
   };
@@ -140,7 +141,8 @@ void TorchArchive::open_old_format() {
   for (const PyValue* key : keys->root().as_list()) {
     const auto known = classes.find(key->as_text());
     if (known == classes.end()) damaged("it lists a storage that nothing uses");
-    const auto* const type = std::ranges::find(torch_types, known->second->text, &TorchType::storage);
+    const auto* const type =
+        std::ranges::find(torch_types, known->second->text, &TorchType::storage);
     if (type == torch_types.end() || type->storage.empty())
       damaged("it is in the old format, with a {}", known->second->type_name());
     const auto count = number_at<std::int64_t>(window_.read(position, 8), 0);
@@ -179,9 +181,9 @@ StoredView TorchArchive::view_of(const PyValue& tensor) const {
   if (id.as_list().size() > 5 && id.at(5).kind != Kind::none)
     throw Unsupported("it is on a view of a storage, as before PyTorch 0.4");
 
-  StoredView view{has_dtype ? type_of_dtype(arguments->at(6))
-                            : type_by(&TorchType::storage, id.at(1)),
-                  storage_named(id.at(2).as_text())};
+  StoredView view{
+      has_dtype ? type_of_dtype(arguments->at(6)) : type_by(&TorchType::storage, id.at(1)),
+      storage_named(id.at(2).as_text())};
   const std::vector<std::int64_t> shape = arguments->at(2).as_counts();
   const std::vector<std::int64_t> strides = arguments->at(3).as_counts();
   if (const auto fault = fault_in_shape(shape)) throw Unsupported(*fault);

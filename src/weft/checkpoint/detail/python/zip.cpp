@@ -100,13 +100,14 @@ void ZipReader::add_entry(std::string_view& directory) {
   std::string_view wide = zip64_field_in(take(number_at<U16>(fixed, 30)));
   take(number_at<U16>(fixed, 32));
   const auto number = [&](std::size_t at) -> std::int64_t {
-    if (number_at<U32>(fixed, at) != UINT32_MAX || wide.size() < 8) return number_at<U32>(fixed, at);
+    if (number_at<U32>(fixed, at) != UINT32_MAX || wide.size() < 8)
+      return number_at<U32>(fixed, at);
     return number_at<std::int64_t>(std::exchange(wide, wide.substr(8)), 0);
   };
   const std::int64_t bytes = number(24);
-  if (number(20) != bytes || number_at<U16>(fixed, 10) != 0 || number_at<U16>(fixed, 8) % 2 != 0)
-    damaged("its entry '{:.200}' is compressed or encrypted, which torch.save never does", name);
-  const Entry entry{number(42), bytes, number_at<U32>(fixed, 16)};
+  const bool is_plain =
+      number(20) == bytes && number_at<U16>(fixed, 10) == 0 && number_at<U16>(fixed, 8) % 2 == 0;
+  const Entry entry{number(42), bytes, number_at<U32>(fixed, 16), is_plain};
   has_crcs_ = has_crcs_ || entry.crc != 0;
   if (!entries_.emplace(name.substr(name.find('/') + 1), entry).second)
     damaged("it has the entry '{:.200}' twice", name);
@@ -115,7 +116,9 @@ void ZipReader::add_entry(std::string_view& directory) {
 Storage ZipReader::locate(std::string_view name) const {
   const auto found = entries_.find(name);
   if (found == entries_.end()) damaged("it lacks the entry '{:.200}'", name);
-  const auto& [header_at, bytes, crc] = found->second;
+  const auto& [header_at, bytes, crc, is_plain] = found->second;
+  if (!is_plain)
+    damaged("its entry '{:.200}' is compressed or encrypted, which torch.save never does", name);
   const std::string header = window_.read(header_at, header_bytes);
   const std::int64_t offset =
       header_at + std::ssize(header) + number_at<U16>(header, 26) + number_at<U16>(header, 28);
@@ -168,17 +171,18 @@ void ZipWriter::end_entry() {
   if (name_.empty()) return;
   const auto bytes = static_cast<U32>(written_ - data_);
   emit(record(descriptor_magic, crc_, bytes, bytes));
-  directory_ += record(entry_magic, version, version, flags, U16{0}, start_of_1980, crc_, bytes,
-                       bytes, static_cast<U16>(name_.size()), U32{0}, U32{0}, U32{0},
-                       static_cast<U32>(header_)) +
-                name_;
+  directory_ +=
+      record(entry_magic, version, version, flags, U16{0}, start_of_1980, crc_, bytes, bytes,
+             static_cast<U16>(name_.size()), U32{0}, U32{0}, U32{0}, static_cast<U32>(header_)) +
+      name_;
   ++entries_;
 }
 
 std::int64_t ZipWriter::finish() {
   end_entry();
   emit(directory_ + record(end_magic, U32{0}, entries_, entries_,
-                           static_cast<U32>(directory_.size()), static_cast<U32>(written_), U16{0}));
+                           static_cast<U32>(directory_.size()), static_cast<U32>(written_),
+                           U16{0}));
   return written_;
 }
 

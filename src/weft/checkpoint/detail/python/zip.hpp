@@ -61,6 +61,7 @@ class ZipReader {
     std::int64_t header;
     std::int64_t bytes;
     std::uint32_t crc;
+    bool is_plain;
   };
 
   void add_entry(std::string_view& directory);

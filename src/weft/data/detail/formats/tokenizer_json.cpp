@@ -286,7 +286,7 @@ std::optional<std::int32_t> read_eos(const BpeModel& model) {
   };
   const fs::path folder = model.path.parent_path();
   fs::path config = folder / "tokenizer_config.json";
-  if (Json eos = member(read_config(config), "eos_token"); !eos.is_null()) {
+  if (const Json eos = member(read_config(config), "eos_token"); !eos.is_null()) {
     const Json& token = eos.is_object() ? member(eos, "content") : eos;
     const auto id = token.is_string() ? id_of_token(model, token.get<std::string>()) : std::nullopt;
     if (!id) refuse(config, token);

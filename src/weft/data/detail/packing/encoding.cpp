@@ -30,9 +30,7 @@ class ByteEncoder final : public TextEncoder {
 
 std::optional<std::int64_t> id_spelt(std::string_view text) {
   std::int64_t id = -1;
-  const char* const end = text.data() + text.size();
-  const bool is_whole = std::from_chars(text.data(), end, id).ptr ==
-                        end;  // NOLINT(bugprone-suspicious-stringview-data-usage)
+  const bool is_whole = std::from_chars(text.begin(), text.end(), id).ptr == text.end();
   return is_whole && id >= 0 ? std::optional(id) : std::nullopt;
 }
 

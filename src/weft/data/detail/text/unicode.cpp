@@ -60,8 +60,8 @@ bool is_settled(std::int32_t code) {
 }
 
 void append_composed(std::string& out, std::string_view text) {
-  constexpr auto options = static_cast<utf8proc_option_t>(
-      UTF8PROC_STABLE | UTF8PROC_COMPOSE);  // NOLINT(clang-analyzer-optin.core.EnumCastOutOfRange)
+  // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange)
+  constexpr auto options = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE);
   std::vector<utf8proc_int32_t> codes;
   codes.reserve(text.size());
   while (!text.empty()) {

@@ -17,8 +17,9 @@ class Walk {
 
   /// Returns false if the value is not one to take apart.
   bool add_members(const std::string& prefix, const PyValue& value, int depth) {
-    const PyValue& members = members_of(value);
-    if (&members == &value && value.has_pairs) note_attributes(prefix, value.state);
+    const PyValue* const inner = dict_inside(value);
+    const PyValue& members = inner != nullptr ? *inner : value;
+    if (value.has_pairs) note_attributes(prefix, value.state);
     if (members.has_pairs && !members.items.empty()) {
       for (std::size_t at = 0; at < members.items.size(); at += 2)
         add_entry(prefix, at / 2, *members.items[at], *members.items[at + 1], depth);
@@ -50,11 +51,12 @@ class Walk {
   }
 
  private:
-  static const PyValue& members_of(const PyValue& value) {
-    if (value.is_made_by("argparse\nNamespace") && value.state != nullptr) return *value.state;
+  /// Of a Namespace or a Counter; else null.
+  static const PyValue* dict_inside(const PyValue& value) {
+    if (value.is_made_by("argparse\nNamespace")) return value.state;
     const bool is_counter =
         value.is_made_by("collections\nCounter") && !value.arguments->items.empty();
-    return is_counter ? value.arguments->at(0) : value;
+    return is_counter ? &value.arguments->at(0) : nullptr;
   }
 
   /// Of a dict or a tensor.

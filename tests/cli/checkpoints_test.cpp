@@ -49,7 +49,10 @@ TEST_F(CheckpointCommands, InspectVerifyAndCompareRunsOfAnySharding) {
 
 TEST_F(CheckpointCommands, RefuseWhatIsNoCheckpoint) {
   EXPECT_TRUE(fails(run(2, {"ckpt", "info", folder.path()}), 2, {"not a checkpoint"}));
-  EXPECT_TRUE(fails(run(2, {"ckpt", "verify", corpus}), 2, {"corpus.txt", "not a folder"}));
+  EXPECT_TRUE(fails(run(2, {"ckpt", "verify", folder / "absent"}), 2, {"does not exist"}));
+  const Outcome of_text = run(2, {"ckpt", "verify", corpus});
+  EXPECT_EQ(of_text.status, 1);
+  EXPECT_TRUE(mentions(of_text.out, {"corpus.txt", "does not start as safetensors"}));
   EXPECT_TRUE(fails(run(2, {"ckpt", "diff", out}), 2, {"two checkpoints"}));
 }
 

@@ -7,15 +7,14 @@
 #include <optional>
 
 #include "ckpt/paths.hpp"
-#include "weft/checkpoint/python_value.hpp"
 #include "common/json.hpp"
 #include "common/options.hpp"
 #include "weft/checkpoint/diff.hpp"
+#include "weft/checkpoint/python_value.hpp"
 #include "weft/core/progress.hpp"
 
 namespace weft::app {
 namespace {
-
 
 constexpr std::size_t any_number = 0;
 
@@ -92,8 +91,8 @@ Json as_json(const std::string& path, const CheckpointInfo& info, const Texts& v
             {"tensors", Json::array()},
             {"common", Json::object()},
             {"python_values", Json::object()},
-{"settings", info.settings},
-{"left_out", info.left_out}};
+            {"settings", info.settings},
+            {"left_out", info.left_out}};
   for (const TensorInfo& tensor : info.tensors) {
     json["tensors"].push_back({{"key", tensor.key},
                                {"type", type_of(tensor)},
@@ -111,8 +110,8 @@ std::string as_text(const std::string& path, const CheckpointInfo& info, const T
                                        info.files == 1 ? "" : "s");
   std::string text = info.format != CheckpointFormat::weft
                          ? fmt::format("{}: format {}, {}\n", path, name_of(info.format), size)
-                         : fmt::format("{}: version {}, {}, saved on {} rank{}\n", path, info.version,
-                                       size, info.ranks, info.ranks == 1 ? "" : "s");
+                         : fmt::format("{}: version {}, {}, saved on {} rank{}\n", path,
+                                       info.version, size, info.ranks, info.ranks == 1 ? "" : "s");
   TextTable tensors{{"tensor", "type", "shape", "pieces", "size"}};
   for (const TensorInfo& tensor : info.tensors) {
     if (values.contains(tensor.key)) continue;
@@ -139,16 +138,17 @@ std::string as_text(const std::string& path, const CheckpointInfo& info, const T
 ExitStatus ckpt_info_command(Runtime& runtime, const Arguments& arguments) {
   const Communicator& ranks = runtime.world();
   bool wants_json = false;
-  const auto paths =
-      parse(ranks, arguments,
-            {"ckpt info", "PATH [options]",
-             std::string("Lists what a checkpoint holds, without reading its tensors.") + path_help},
-            1, wants_json);
+  const auto paths = parse(
+      ranks, arguments,
+      {"ckpt info", "PATH [options]",
+       std::string("Lists what a checkpoint holds, without reading its tensors.") + path_help},
+      1, wants_json);
   if (paths.empty()) return exit_done;
   const CheckpointReader reader(ranks, paths[0]);
   const CheckpointInfo info = reader.info();
   const Texts values = python_values(ranks, reader, info);
-  print_result(ranks, wants_json ? as_line(as_json(paths[0], info, values)) : as_text(paths[0], info, values));
+  print_result(ranks, wants_json ? as_line(as_json(paths[0], info, values))
+                                 : as_text(paths[0], info, values));
   return exit_done;
 }
 
@@ -168,7 +168,9 @@ ExitStatus ckpt_verify_command(Runtime& runtime, const Arguments& arguments) {
       const CheckpointReader reader(ranks, path);
       const CheckpointInfo info = reader.info();
       if (!info.has_checksums)
-        print_note(ranks, fmt::format("weft: warning: '{}' has no checksums, so a changed value would pass", path));
+        print_note(ranks, fmt::format(
+                              "weft: warning: '{}' has no checksums, so a changed value would pass",
+                              path));
       for (const auto& [key, reason] : info.left_out)
         print_note(ranks, fmt::format("weft: warning: did not check '{}': {}", key, reason));
       faults = reader.verify(progress_of(ranks, "verify"));

@@ -172,7 +172,8 @@ Differences diff_checkpoints(const Communicator& ranks, const std::filesystem::p
   compare(common_of(one), common_of(other), differences);
   compare(one.settings, other.settings, differences);
   for (const CheckpointInfo* info : {&one, &other}) {
-    for (const auto& [key, reason] : info->left_out) differences.push_back({key, "not compared: " + reason});
+    for (const auto& [key, reason] : info->left_out)
+      differences.push_back({key, "not compared: " + reason});
   }
 
   std::vector<TensorInfo> tensors = one.tensors;

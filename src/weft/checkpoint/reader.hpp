@@ -82,8 +82,8 @@ bool is_checkpoint(const std::filesystem::path& path);
 /// Gets the bytes that this rank has done so far, and those that it has to do in all.
 using ProgressCallback = std::function<void(std::int64_t, std::int64_t)>;
 
-/// An open checkpoint, whatever format, ranks and sharding it has. Every call is collective, and an Error
-/// is thrown on all ranks.
+/// An open checkpoint, whatever format, ranks and sharding it has. Every call is collective, and an
+/// Error is thrown on all ranks.
 class CheckpointReader {
  public:
   /// Reads and checks what describes the checkpoint, and none of its tensors.

@@ -43,7 +43,8 @@ class Filler {
             std::span<const std::pair<Region, Destination>> wanted);
 
   /// The same for one box, in whichever blocks it lies.
-  void read_box(BlockReader& reader, ReadTask task, const Region& box, const Destination& destination);
+  void read_box(BlockReader& reader, ReadTask task, const Region& box,
+                const Destination& destination);
 
  private:
   Mover writer_;

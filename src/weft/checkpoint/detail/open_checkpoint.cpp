@@ -54,7 +54,8 @@ OpenCheckpoint::OpenCheckpoint(const Communicator& group, const std::filesystem:
   bool is_of_another = false;
   ranks.on_first_rank([&] {
     path = readable_path(given);
-    if (!path_exists(path)) bad_input("the checkpoint '{}' does not exist; check the path", given.string());
+    if (!path_exists(path))
+      bad_input("the checkpoint '{}' does not exist; check the path", given.string());
     is_of_another = is_foreign(path);
   });
   path = ranks.broadcast(path);
@@ -81,7 +82,8 @@ void OpenCheckpoint::open_own() {
 
 void OpenCheckpoint::read_index(int number) {
   const std::string name = index_file_name(number);
-  const std::string bytes = ShardReader(path, manifest, 1).open(name, "the places of tensors").header;
+  const std::string bytes =
+      ShardReader(path, manifest, 1).open(name, "the places of tensors").header;
   try {
     Index part = decode_index(bytes);
     std::erase_if(part, [&](const auto& entry) {
@@ -102,7 +104,8 @@ void OpenCheckpoint::open_foreign() {
   ranks.on_first_rank([&] {
     const Listing listing = list_foreign(path);
     outline = outline_of(listing);
-    for (const auto& [key, tensor] : listing.index) put_tensor(mail[planners.rank_for(key)], key, tensor);
+    for (const auto& [key, tensor] : listing.index)
+      put_tensor(mail[planners.rank_for(key)], key, tensor);
   });
   outline = ranks.broadcast(std::move(outline));
   index = tensors_in(deliver(ranks, mail));
@@ -132,11 +135,12 @@ CheckpointInfo OpenCheckpoint::info() const {
     put_facts(out.text(key), tensor.facts);
     summaries.insert(out.number(std::ssize(tensor.boxes)).number(bytes).bytes());
   }
-  CheckpointInfo info{.version = manifest.version,
-                      .ranks = manifest.ranks,
-                      .files = foreign ? std::ssize(foreign->files) : std::ssize(manifest.files) + 1,
-                      .common = manifest.values.common,
-                      .settings = manifest.values.settings};
+  CheckpointInfo info{
+      .version = manifest.version,
+      .ranks = manifest.ranks,
+      .files = foreign ? std::ssize(foreign->files) : std::ssize(manifest.files) + 1,
+      .common = manifest.values.common,
+      .settings = manifest.values.settings};
   if (foreign) {
     info.format = foreign->format;
     info.has_checksums = foreign->has_checksums;

@@ -69,7 +69,8 @@ FileRecords gather_records(const Communicator& ranks, const FileRecords& records
   return all;
 }
 
-void finish_checkpoint(const fs::path& folder, const SavePlan& plan, int ranks, Manifest& manifest) {
+void finish_checkpoint(const fs::path& folder, const SavePlan& plan, int ranks,
+                       Manifest& manifest) {
   const std::vector<std::string> listed = names_in(folder);
   const std::set<std::string> present(listed.begin(), listed.end());
   for (const auto& [name, file] : manifest.files) {

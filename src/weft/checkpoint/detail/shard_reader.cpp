@@ -50,8 +50,8 @@ void ShardReader::read(const ReadTask& task, std::int64_t block, std::byte* targ
       first_checksum_byte +
       static_cast<std::size_t>(task.location.first_block + block) * checksum_digits;
   if (digits > header.size() || header.compare(digits, checksum_digits, checksum(bytes)) != 0) {
-    damaged("'{}' is damaged: the block of '{}' at byte {} fails its checksum", file.path().string(),
-            task.key, position);
+    damaged("'{}' is damaged: the block of '{}' at byte {} fails its checksum",
+            file.path().string(), task.key, position);
   }
 }
 

@@ -11,7 +11,8 @@ constexpr std::size_t most_open_files = 128;
 
 /// The box of each rank that has some of an entry, which starts at byte `start` of `total`. Objects
 /// and small tensors go whole to one rank. Others are cut on their first long axis.
-std::map<int, Region> boxes_of(const TargetTensor& entry, std::int64_t start, std::int64_t total, int ranks) {
+std::map<int, Region> boxes_of(const TargetTensor& entry, std::int64_t start, std::int64_t total,
+                               int ranks) {
   const std::int64_t each = divide_up(total + 1, ranks);
   const Region whole = whole_of(entry.facts.shape);
   if (entry.facts.is_object || entry.bytes <= std::max<std::int64_t>(granularity().share_bytes, 16))
@@ -52,7 +53,8 @@ Share::Share(OpenCheckpoint& source, const TargetContents& selection, Crew& crew
   for (const TargetTensor& entry : selection.entries) {
     const auto planned = source.index.find(entry.source_key);
     for (const auto& [rank, box] : boxes_of(entry, start, selection.bytes, ranks().size())) {
-      if (rank == ranks().rank()) own.push_back({&entry, box, volume(box.shape) * size_of(entry.facts.type)});
+      if (rank == ranks().rank())
+        own.push_back({&entry, box, volume(box.shape) * size_of(entry.facts.type)});
       if (planned != source.index.end())
         put_tensor(mail[rank], entry.source_key, pieces_in(planned->second, box));
     }
@@ -99,7 +101,9 @@ void Share::pour(const TargetPart& part, const Sink& sink) {
   const ElementType type = part.entry->facts.type;
   const std::int64_t width = std::max(size_of(type), size_of(stored.facts.type));
   for (std::int64_t first = 0, side_by_side = 1; first < count;) {
-    const std::int64_t portion = granularity().chunk_bytes * (side_by_side == 1 ? 1 : std::min<std::int64_t>(4 * side_by_side, 64));
+    const std::int64_t portion =
+        granularity().chunk_bytes *
+        (side_by_side == 1 ? 1 : std::min<std::int64_t>(4 * side_by_side, 64));
     const std::int64_t end = std::min(first + portion / width, count);
     const auto room = room_for((end - first) * size_of(type));
     std::byte* target = room.data();

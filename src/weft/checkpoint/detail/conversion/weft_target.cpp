@@ -8,7 +8,8 @@ void write_as_weft(Share& share, const std::filesystem::path& folder) {
   for (const TargetPart& part : share.parts()) {
     const TensorFacts& facts = part.entry->facts;
     const Extents shape = facts.is_object ? Extents(1, part.bytes) : part.box.shape;
-    items.push_back({part.entry->key, facts, part.box, row_major(nullptr, size_of(facts.type), shape)});
+    items.push_back(
+        {part.entry->key, facts, part.box, row_major(nullptr, size_of(facts.type), shape)});
   }
   SavePlan plan;
   plan.update(share.ranks(), items);
@@ -26,8 +27,10 @@ void write_as_weft(Share& share, const std::filesystem::path& folder) {
     }
     write_index(folder, plan, records);
   });
-  Manifest manifest{.values = share.selection().values, .files = gather_records(share.ranks(), records)};
-  share.ranks().on_first_rank([&] { finish_checkpoint(folder, plan, share.ranks().size(), manifest); });
+  Manifest manifest{.values = share.selection().values,
+                    .files = gather_records(share.ranks(), records)};
+  share.ranks().on_first_rank(
+      [&] { finish_checkpoint(folder, plan, share.ranks().size(), manifest); });
 }
 
 }  // namespace weft::detail

@@ -53,7 +53,8 @@ void CrcAudit::send_to_owners(const Communicator& ranks) {
 bool CrcAudit::passes(const Id& id, std::vector<Stretch>& stretches,
                       const std::filesystem::path& path, bool was_sound, Crew& crew) {
   const auto& [number, position, bytes, expected] = id;
-  std::ranges::sort(stretches, {}, [](const Stretch& one) { return std::pair(one.offset, -one.bytes); });
+  std::ranges::sort(stretches, {},
+                    [](const Stretch& one) { return std::pair(one.offset, -one.bytes); });
   stretches.push_back({bytes, 0, 0});
   std::optional<File> file;
   std::uint32_t crc = 0;
@@ -76,16 +77,17 @@ bool CrcAudit::passes(const Id& id, std::vector<Stretch>& stretches,
   return crc == expected;
 }
 
-std::map<int, std::string> CrcAudit::settle(Crew& crew,
-                                            const std::function<std::filesystem::path(int)>& path_of,
-                                            std::set<Id>& sound) {
+std::map<int, std::string> CrcAudit::settle(
+    Crew& crew, const std::function<std::filesystem::path(int)>& path_of, std::set<Id>& sound) {
   send_to_owners(crew.ranks());
   std::map<int, std::string> faults;
   crew.run("check CRCs", 0, [&] {
     for (auto& entry : std::exchange(tallies_, {})) {
       const Id& id = entry.first;
       const std::filesystem::path path = path_of(std::get<0>(id));
-      const auto check = [&] { return passes(id, entry.second.stretches, path, sound.contains(id), crew); };
+      const auto check = [&] {
+        return passes(id, entry.second.stretches, path, sound.contains(id), crew);
+      };
       if (reading(path, check)) {
         sound.insert(id);
         continue;

@@ -20,7 +20,8 @@ class CrcAudit {
 
   /// Returns this rank's findings, by file. The gaps of what is `sound` are not read again, and
   /// what passes is added to it. Collective.
-  std::map<int, std::string> settle(Crew& crew, const std::function<std::filesystem::path(int)>& path_of,
+  std::map<int, std::string> settle(Crew& crew,
+                                    const std::function<std::filesystem::path(int)>& path_of,
                                     std::set<Id>& sound);
 
   std::int64_t gap_bytes = 0;

@@ -44,7 +44,8 @@ void Listing::add_piece(std::string_view key, const TensorFacts& facts, const Re
   if (volume(box.shape) == 0) return;
   std::int64_t bytes = volume(box.shape) * size_of(facts.type);
   if (facts.is_object)
-    bytes = address.kind == Address::Kind::held ? std::ssize(address.held) : address.view.storage.bytes;
+    bytes =
+        address.kind == Address::Kind::held ? std::ssize(address.held) : address.view.storage.bytes;
   tensor.boxes.push_back(box);
   tensor.locations.push_back({{file}, address.view.storage.position, bytes});
   tensor.addresses.push_back(address.encoded());
@@ -54,9 +55,10 @@ void Listing::check() const {
   std::int64_t room = std::int64_t{1} << 60U;
   for (const auto& [key, tensor] : index) {
     if (const auto fault = fault_in(tensor)) {
-      damaged("'{}' is not one whole checkpoint: in the tensor '{}', {}. Check that no file is "
-              "missing, and none is left from another save",
-              folder.string(), key, *fault);
+      damaged(
+          "'{}' is not one whole checkpoint: in the tensor '{}', {}. Check that no file is "
+          "missing, and none is left from another save",
+          folder.string(), key, *fault);
     }
     for (const Location& location : tensor.locations) {
       room -= std::min(location.bytes, room + 1);

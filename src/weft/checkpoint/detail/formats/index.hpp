@@ -44,7 +44,7 @@ struct Location {
 struct StoredTensor {
   TensorFacts facts;
   std::vector<Region> boxes = {};
-  std::vector<Location> locations = {};  ///< One for each box.
+  std::vector<Location> locations = {};     ///< One for each box.
   std::vector<std::string> addresses = {};  ///< Likewise, if another program wrote it.
 };
 

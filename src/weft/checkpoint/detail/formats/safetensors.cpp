@@ -14,8 +14,6 @@ namespace {
 constexpr std::string_view opening = R"({"__metadata__":{"weft_checksums":")";
 static_assert(sizeof(std::uint64_t) + opening.size() == first_checksum_byte);
 
-
-
 std::string quoted(const std::string& text) {
   return nlohmann::json(text).dump();
 }

@@ -108,5 +108,19 @@ TEST_F(Refusals, InTheCheckingModeNameWhatRanksDisagreeOn) {
   });
 }
 
+TEST_F(Refusals, OfAReceiveLeaveNothingThatCouldStillWriteToItsView) {
+  if (ranks == 1 || runtime().backend() != Backend::mpi) return;
+  in_checking_mode([&] {
+    const auto three = to_space(std::vector(3, 7));
+    const auto refused = zeros(5);
+    if (is_last) send(space, comm, three, 0);
+    if (comm.rank() == 0)
+      expect({"disagree on the count"}, [&] { receive(space, comm, refused, last_rank()); });
+    comm.barrier();
+    EXPECT_EQ(to_host(refused), std::vector(5, 0));
+  });
+  if (comm.rank() == 0) receive(space, comm, zeros(3), last_rank());
+}
+
 }  // namespace
 }  // namespace weft::test

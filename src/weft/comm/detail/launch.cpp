@@ -146,10 +146,12 @@ class Started final : public Pending {
 
 void run(const Space& space, const Communicator& comm, const Call& call) {
   const Job& job = *group_of(comm).job;
-  if (is_point_to_point(call.operation) && job.checks) {
-    return start_holding(space, comm, call, nullptr).wait();
-  }
   Group& group = prepare(space, comm, call);
+  // Settled before the transfer starts: nothing keeps the caller's Views alive after an Error.
+  if (job.checks && is_point_to_point(call.operation)) {
+    const auto watch = group.watch(name_of(call.operation));
+    compare_with_peers(comm, call)->wait();
+  }
   std::optional<StagedCall> staged;
   if (job.stages_views) staged.emplace(space, group, call);
   {

@@ -31,6 +31,10 @@ weft_add_sources(weft_commands
     train/divergence.cpp
     train/gradients_simd.cpp
     train/meter.cpp
+    train/report/history.cpp
+    train/report/metrics.cpp
+    train/report/page.cpp
+    train/report/plots.cpp
     train/sample_rows.cpp
     train/word_odds.cpp
   KOKKOS
@@ -41,6 +45,7 @@ weft_add_sources(weft_commands
     train/export.cpp
     train/gradients.cpp
     train/model.cpp
+    train/phases.cpp
     train/sampler.cpp
     train/training.cpp
   USES weft_command_headers Boost::program_options)

@@ -1,6 +1,7 @@
 add_library(weft STATIC)
 add_library(Weft::weft ALIAS weft)
-target_include_directories(weft PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(weft PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(weft PUBLIC cxx_std_20)
 target_link_libraries(weft PUBLIC Kokkos::kokkos MPI::MPI_CXX)
 
@@ -55,6 +56,7 @@ weft_add_sources(weft
     weft/comm/detail/crew.cpp
     weft/comm/detail/deliver.cpp
     weft/comm/detail/environment.cpp
+    weft/comm/detail/launcher.cpp
     weft/comm/detail/group.cpp
     weft/comm/detail/mpi/mpi_reductions.cpp
     weft/comm/detail/mpi/mpi_session.cpp
@@ -146,6 +148,7 @@ weft_add_sources(weft
   KOKKOS
     weft/comm/detail/kokkos_session.cpp
     weft/comm/detail/launch.cpp
+    weft/core/detail/profile_region.cpp
     weft/data/loader.cpp
     weft/embedding/detail/courier.cpp
     weft/embedding/detail/grouping.cpp
@@ -163,7 +166,8 @@ weft_add_sources(weft
     weft/embedding/table.cpp
     weft/mesh/profile.cpp
     weft/state/detail/device_memory.cpp
-  USES MPI::MPI_CXX Threads::Threads ZLIB::ZLIB weft_deflate weft_utf8proc weft_xxhash weft_zstd)
+  USES fmt::fmt MPI::MPI_CXX Threads::Threads ZLIB::ZLIB
+       weft_deflate weft_utf8proc weft_xxhash weft_zstd)
 
 # The NCCL back end is plain C++. Where Kokkos has no CUDA it is built for the tests alone, which
 # link it ahead of the library and so in place of no_nccl.cpp.
@@ -179,7 +183,7 @@ if(TARGET weft_nccl_headers AND (weft_uses_nccl OR WEFT_BUILD_TESTS))
 endif()
 if(weft_uses_nccl)
   target_sources(weft PRIVATE $<TARGET_OBJECTS:weft_nccl>)
-  target_link_libraries(weft PRIVATE ${NCCL_LIBRARY} CUDA::cudart)
+  target_link_libraries(weft PRIVATE weft_libnccl CUDA::cudart)
 else()
   target_sources(weft_plain PRIVATE weft/comm/detail/nccl/no_nccl.cpp)
 endif()

@@ -22,11 +22,14 @@ class Hooks {
     allocations = 0;
     tools::set_allocate_data_callback([](Kokkos_Profiling_SpaceHandle, const char*, const void*,
                                          std::uint64_t) { ++allocations; });
-    tools::set_push_region_callback([](const char* /*name*/) {
+    tools::set_push_region_callback([](const char* name) {
+      is_in_units = std::string_view(name) == "weft::table::choose_units";
+      if (!is_in_units) return;
       Kokkos::fence();
       start = Clock::now().time_since_epoch();
     });
     tools::set_pop_region_callback([] {
+      if (!std::exchange(is_in_units, false)) return;
       Kokkos::fence();
       unit_seconds +=
           std::chrono::duration<double>(Clock::now().time_since_epoch() - start).count();
@@ -41,10 +44,10 @@ class Hooks {
   }
 
   static inline std::int64_t allocations = 0;
-  static inline double unit_seconds =
-      0;  ///< In the table's one region, where it chooses fixed-point units.
+  static inline double unit_seconds = 0;  ///< Spent on choosing fixed-point units.
 
  private:
+  static inline bool is_in_units = false;  // that region has no other inside it
   static inline Clock::duration start{};
 };
 

@@ -144,7 +144,8 @@ ExitStatus train_command(Runtime& runtime, const Arguments& arguments) {
                   "bytes. SIGUSR1 or SIGTERM makes it\nsave and exit 75.");
   declare_options(options, given);
   if (!options.parse(runtime.world(), arguments)) return exit_done;
-  given.launch.vectors = fs::path(given.out) / vectors_file_name;
+  given.launch.folder = given.out;
+  given.launch.vectors = given.launch.folder / vectors_file_name;
 
   runtime.connect(given.comm);
   const Mesh mesh = make_mesh(runtime, given.mesh, given.placement);

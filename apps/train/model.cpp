@@ -46,18 +46,23 @@ Model::Workspace Model::make_workspace(const Mesh& mesh, std::span<const Word> v
   return *workspace;
 }
 
-Loss Model::train_on(const Batch& batch, float rate) {
+Loss Model::train_on(const Batch& batch, float rate, PhaseClock& clock) {
+  clock.enter(Phase::sample);
   const Pairs pairs = workspace_.sampler.draw(batch);
   const auto first_words = [&](std::int64_t count) {
     return Vector<const std::int64_t>(pairs.words, static_cast<std::size_t>(count));
   };
+  clock.enter(Phase::plan);
   const Plan centres = input_.plan(first_words(pairs.centres));
   const Plan partners = output_.plan(first_words(pairs.word_count()));
+  clock.enter(Phase::pull);
   // In statements of their own: as arguments, these collectives would have no fixed order.
   const PulledRows input_rows = input_.pull(centres);
   const PulledRows output_rows = output_.pull(partners);
 
+  clock.enter(Phase::gradients);
   const Gradients::Result gradients = workspace_.gradients.compute(pairs, input_rows, output_rows);
+  clock.enter(Phase::update);
   input_.set_rate(rate);
   output_.set_rate(rate);
   input_.update(centres, gradients.input);

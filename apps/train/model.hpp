@@ -4,6 +4,7 @@
 #include <string>
 
 #include "train/gradients.hpp"
+#include "train/phases.hpp"
 #include "train/sampler.hpp"
 #include "weft/embedding/table.hpp"
 #include "weft/mesh/mesh.hpp"
@@ -17,7 +18,7 @@ class Model {
   Model(const Mesh& mesh, std::span<const Word> vocabulary, const Recipe& recipe);
 
   /// Takes one step, and returns the loss of this rank's samples before it.
-  Loss train_on(const Batch& batch, float rate);
+  Loss train_on(const Batch& batch, float rate, PhaseClock& clock);
 
   /// The result.
   [[nodiscard]] Table& input() { return input_; }

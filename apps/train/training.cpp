@@ -9,6 +9,7 @@
 #include "train/export.hpp"
 #include "train/meter.hpp"
 #include "train/model.hpp"
+#include "train/report/metrics.hpp"
 
 namespace weft::app {
 namespace {
@@ -100,11 +101,30 @@ class Run {
 
   [[nodiscard]] std::int64_t step() const { return loader_.step(); }
 
-  TrainingReport proceed(const Runtime& runtime, const Launch& launch) {
+  TrainingReport proceed(const Runtime& runtime, const Mesh& mesh, const Launch& launch) {
+    log_.emplace(runtime, mesh, launch.folder,
+                 MetricsLog::Span{step(), loader_.total_steps(), words_per_step()});
+    try {
+      const TrainingReport report = take_steps(runtime, launch);
+      constexpr std::array endings{"finished", "paused", "signalled"};
+      log_->end(endings.at(static_cast<std::size_t>(report.ending)));
+      return report;
+    } catch (const Error& error) {
+      log_->end("failed", error.what());
+      throw;
+    }
+  }
+
+ private:
+  [[nodiscard]] double words_per_step() const {
+    return static_cast<double>(words_in(vocabulary_)) * static_cast<double>(recipe_.epochs) /
+           static_cast<double>(loader_.total_steps());
+  }
+
+  TrainingReport take_steps(const Runtime& runtime, const Launch& launch) {
     const std::int64_t first_step = step();
     const std::int64_t total_steps = loader_.total_steps();
-    Meter meter(first_step, total_steps, words_in_run() / static_cast<double>(total_steps),
-                ranks_.rank() == 0);
+    Meter meter(first_step, total_steps, words_per_step(), ranks_.rank() == 0);
     Ending ending = Ending::finished;
     while (step() < total_steps && ending == Ending::finished) {
       if (runtime.stop_requested()) {
@@ -116,36 +136,45 @@ class Run {
       }
     }
     meter.finish();
+    log_->add_point();
 
     if (ending == Ending::finished) guard_.finish();
+    clock_.enter(Phase::save);
     checkpoints_.wait();
     save(false);
     if (ending == Ending::finished) {
       export_vectors(ranks_, model_.input(), vocabulary_, launch.vectors);
     }
+    clock_.pause();
+    log_->add_phases(clock_.seconds());
     return {ending, step(), total_steps, meter.seconds(), meter.words_per_second(), meter.loss()};
-  }
-
- private:
-  [[nodiscard]] double words_in_run() const {
-    return static_cast<double>(words_in(vocabulary_)) * static_cast<double>(recipe_.epochs);
   }
 
   /// Returns the loss over all ranks.
   Loss take_step(const Launch& launch) {
     const float rate = rate_at(recipe_, step(), loader_.total_steps());
-    const Loss mine = model_.train_on(loader_.next().value(), rate);
+    clock_.enter(Phase::load);
+    const Loss mine = model_.train_on(loader_.next().value(), rate, clock_);
 
-    // Clocks differ, so the ranks vote on whether a save is due.
-    std::array<std::int64_t, 3> sums{mine.units, mine.contexts, Clock::now() >= next_save_ ? 1 : 0};
+    // Clocks differ, so the ranks vote on whether a save or a report is due.
+    clock_.enter(Phase::agree);
+    std::array<std::int64_t, 4> sums{mine.units, mine.contexts, Clock::now() >= next_save_ ? 1 : 0,
+                                     log_->report_is_due() ? 1 : 0};
     ranks_.all_reduce(std::span(sums), Reduction::sum);
     const Loss loss{sums[0], sums[1]};
+    clock_.enter(Phase::save);
+    log_->add_step(loss);
     guard_.add(loss);
+    if (sums[3] > 0) {
+      log_->add_phases(clock_.seconds());
+      log_->write_report();
+    }
     const bool is_saving = !checkpoints_.done();
     const std::int64_t every = launch.checkpoint_every;
     const bool save_is_due = every > 0 ? step() % every == 0 : sums[2] > 0 && !is_saving;
     // A run that may be diverging must not push out the checkpoints from before that.
     if (save_is_due && !guard_.is_worse_than_untrained()) save(!launch.waits_for_saves);
+    clock_.enter(Phase::agree);
     return loss;
   }
 
@@ -158,6 +187,7 @@ class Run {
       checkpoints_.save(step(), state_);
     }
     saved_step_ = step();
+    log_->note_save(std::chrono::duration<double>(Clock::now() - start).count());
     next_save_ = Clock::now() + std::max(min_save_interval, work_per_save * (Clock::now() - start));
   }
 
@@ -173,6 +203,8 @@ class Run {
   Model model_;
   DivergenceGuard guard_;
   State state_;
+  PhaseClock clock_;
+  std::optional<MetricsLog> log_;
   std::optional<std::int64_t> saved_step_;
   Clock::time_point next_save_ = Clock::now() + min_save_interval;
 };
@@ -185,7 +217,7 @@ TrainingReport train(const Runtime& runtime, const Mesh& mesh, const Tokens& tok
   check_step_count(mesh.all(), tokens, recipe);
   Run run(mesh, tokens, recipe, checkpoints);
   try {
-    return run.proceed(runtime, launch);
+    return run.proceed(runtime, mesh, launch);
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::numeric) throw;
     checkpoints.wait();

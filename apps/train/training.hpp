@@ -12,6 +12,7 @@ namespace weft::app {
 
 /// What may differ between the launches of one run without changing its result.
 struct Launch {
+  std::filesystem::path folder;
   std::filesystem::path vectors;
   std::int64_t checkpoint_every = 0;  ///< Steps; 0 goes by the clock.
   std::int64_t stop_after = 0;        ///< Steps of this launch; 0 never stops.

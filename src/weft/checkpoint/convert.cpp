@@ -6,6 +6,7 @@
 #include "weft/checkpoint/detail/conversion/targets.hpp"
 #include "weft/core/detail/checksum.hpp"
 #include "weft/core/detail/convert.hpp"
+#include "weft/core/detail/profile_region.hpp"
 #include "weft/core/detail/staging.hpp"
 
 namespace weft {
@@ -34,6 +35,7 @@ void check_options(const Communicator& ranks, const ConvertOptions& options) {
 
 ConvertReport convert_checkpoint(const Communicator& ranks, const fs::path& source,
                                  const fs::path& target, const ConvertOptions& options) {
+  const detail::ProfileRegion region("weft::checkpoint::convert");
   check_options(ranks, options);
   detail::OpenCheckpoint open(ranks, source);
   const CheckpointInfo info = open.info();

@@ -8,6 +8,7 @@
 #include "weft/checkpoint/detail/open_checkpoint.hpp"
 #include "weft/checkpoint/detail/strictness.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/profile_region.hpp"
 #include "weft/core/detail/staging.hpp"
 #include "weft/state/detail/device_memory.hpp"
 
@@ -70,6 +71,7 @@ CheckpointInfo CheckpointReader::info() const {
 }
 
 LoadReport CheckpointReader::load(State& state, const LoadOptions& options) const {
+  const detail::ProfileRegion region("weft::checkpoint::load");
   const Communicator& ranks = impl_->ranks;
   const std::string folder = impl_->path.string();
   const detail::SharedValues& saved = impl_->manifest.values;

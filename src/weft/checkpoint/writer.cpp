@@ -6,6 +6,7 @@
 
 #include "weft/checkpoint/detail/shard_writer.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/profile_region.hpp"
 #include "weft/core/detail/staging.hpp"
 #include "weft/state/detail/device_memory.hpp"
 
@@ -131,6 +132,7 @@ CheckpointWriter& CheckpointWriter::operator=(CheckpointWriter&&) noexcept = def
 CheckpointWriter::~CheckpointWriter() = default;
 
 void CheckpointWriter::save(const fs::path& folder, const State& state) {
+  const detail::ProfileRegion region("weft::checkpoint::save");
   std::optional<Inventory> inventory;
   impl_->prepare(folder, state, inventory);
   detail::DeferredFailure failure;
@@ -143,6 +145,7 @@ void CheckpointWriter::save(const fs::path& folder, const State& state) {
 
 void CheckpointWriter::start_save(const fs::path& folder, const State& state,
                                   std::function<void()> then) {
+  const detail::ProfileRegion region("weft::checkpoint::start_save");
   std::optional<Inventory> inventory;
   impl_->prepare(folder, state, inventory);
   detail::DeferredFailure failure;

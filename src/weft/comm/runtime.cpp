@@ -6,6 +6,7 @@
 #include "weft/comm/detail/environment.hpp"
 #include "weft/comm/detail/group.hpp"
 #include "weft/comm/detail/kokkos_session.hpp"
+#include "weft/comm/detail/launcher.hpp"
 #include "weft/comm/detail/mpi/mpi_session.hpp"
 #include "weft/comm/detail/stop_signals.hpp"
 #include "weft/core/detail/fail.hpp"
@@ -71,6 +72,7 @@ struct Runtime::Impl {
   void start(int& argc, char**& argv) {
     const detail::Watchdog::Watch watch(*job->watchdog, "start-up", world_name);
     world = detail::make_group(job, world_name, mpi.emplace(argc, argv).make_world());
+    detail::require_whole_job(world->size());
     job->rank = world->rank();
     job->watchdog->set_rank(job->rank);
     const detail::NodeShare share = mpi->share_of_node();

@@ -5,6 +5,7 @@
 
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/kernels.hpp"
+#include "weft/core/detail/profile_region.hpp"
 #include "weft/data/detail/order/schedule.hpp"
 #include "weft/data/detail/reading/prefetcher.hpp"
 
@@ -64,6 +65,7 @@ Loader& Loader::operator=(Loader&&) noexcept = default;
 Loader::~Loader() = default;
 
 std::optional<Batch> Loader::next() {
+  const detail::ProfileRegion region("weft::data::next_batch");
   Impl& self = *impl_;
   const detail::Schedule& schedule = *self.schedule;
   if (self.position >= schedule.end) return std::nullopt;

@@ -1,6 +1,7 @@
 #include "weft/data/pack.hpp"
 
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/profile_region.hpp"
 #include "weft/core/detail/staging.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/detail/packing/chunks.hpp"
@@ -55,6 +56,7 @@ void write_anew(detail::Crew& crew, detail::PackSource& source, const fs::path& 
 
 PackReport pack_dataset(const Communicator& ranks, const std::vector<fs::path>& inputs,
                         const fs::path& folder, const PackOptions& options) {
+  const detail::ProfileRegion region("weft::data::pack");
   ranks.together([&] { check_options(folder, options); });
   detail::Crew crew(ranks, {options.show_progress, options.should_stop,
                             fmt::format("stopped while packing '{}'; run the same command again",

@@ -1,6 +1,7 @@
 #include "weft/embedding/exchange.hpp"
 
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/profile_region.hpp"
 #include "weft/embedding/detail/router.hpp"
 #include "weft/embedding/detail/row_kernels.hpp"
 
@@ -43,6 +44,7 @@ Exchange& Exchange::operator=(Exchange&&) noexcept = default;
 Exchange::~Exchange() = default;
 
 Plan Exchange::plan(const Ids& ids, const PlanOptions& options) {
+  const detail::ProfileRegion region("weft::exchange::plan");
   const detail::IdList list{ids, 0, router_->partition.rows(), ""};
   return router_->plan({&list, 1}, options);
 }
@@ -53,6 +55,7 @@ Vector<const std::int64_t> Exchange::pushed_ids(const Plan& plan) {
 
 void Exchange::pull_rows(const Plan& plan, const detail::Rows<const std::byte>& shard,
                          const detail::Rows<std::byte>& rows) {
+  const detail::ProfileRegion region("weft::exchange::pull");
   const std::int64_t row_bytes = shard.array.row_bytes;
   detail::Routes& routes = router_->prepare(plan, detail::Way::pull, row_bytes, [&] {
     require_rows("shard", shard, router_->partition.local_size(router_->holders.shards.rank()),
@@ -69,6 +72,7 @@ void Exchange::pull_rows(const Plan& plan, const detail::Rows<const std::byte>& 
 
 void Exchange::push_rows(const Plan& plan, const detail::Rows<const std::byte>& values,
                          const detail::Rows<std::byte>& received) {
+  const detail::ProfileRegion region("weft::exchange::push");
   const std::int64_t row_bytes = values.array.row_bytes;
   detail::Routes& routes = router_->prepare(plan, detail::Way::push, row_bytes, [&] {
     require_rows("View of values", values, plan.size(), row_bytes);

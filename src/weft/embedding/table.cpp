@@ -6,6 +6,7 @@
 
 #include "weft/core/detail/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/profile_region.hpp"
 #include "weft/core/random.hpp"
 #include "weft/embedding/detail/optimizer_state.hpp"
 #include "weft/embedding/detail/pooling.hpp"
@@ -194,6 +195,7 @@ void Table::set_rate(float rate) {
 }
 
 Plan Table::plan(std::span<const Ids> lists, const PlanOptions& options) {
+  const detail::ProfileRegion region("weft::table::plan");
   Shard& shard = *impl_->shard;
   if (lists.size() != shard.members.size()) {
     bad_input("table: got {} lists of ids; give {}, one for each member", lists.size(),
@@ -209,6 +211,7 @@ Plan Table::plan(std::span<const Ids> lists, const PlanOptions& options) {
 }
 
 Matrix<const float> Table::lookup(const Plan& plan) {
+  const detail::ProfileRegion region("weft::table::lookup");
   const detail::Routes& routes = impl_->pull_briefly(
       plan, [&](detail::Routes& own) { own.looked_up.resize(plan.size() * dim()); });
   detail::gather_rows(impl_->shard->router.space,
@@ -219,6 +222,7 @@ Matrix<const float> Table::lookup(const Plan& plan) {
 }
 
 Matrix<const float> Table::pool(const Plan& plan, const Bags& bags) {
+  const detail::ProfileRegion region("weft::table::pool");
   const Space& space = impl_->shard->router.space;
   const detail::Routes& routes = impl_->pull_briefly(plan, [&](detail::Routes& own) {
     detail::check_bags(space, bags, plan.size());
@@ -232,6 +236,7 @@ Matrix<const float> Table::pool(const Plan& plan, const Bags& bags) {
 }
 
 PulledRows Table::pull(const Plan& plan) {
+  const detail::ProfileRegion region("weft::table::pull");
   detail::Routes& routes = impl_->shard->router.routes_of(plan);
   impl_->pull(routes, false);
   return PulledRows(routes.addresses.data());
@@ -259,6 +264,7 @@ void Table::accumulate(const Plan& plan, const Bags& bags, const Matrix<const fl
 }
 
 void Table::step() {
+  const detail::ProfileRegion region("weft::table::step");
   impl_->updater.step(*impl_->shard);
 }
 

@@ -50,6 +50,10 @@ bool may_share_memory() {
   return word_in("WEFT_SHARED_MEMORY").empty() || is_switched_on("WEFT_SHARED_MEMORY");
 }
 
+bool may_run_alone() {
+  return is_switched_on("WEFT_ALONE");
+}
+
 CommOptions completed_from_environment(CommOptions options) {
   const std::string backend = word_in("WEFT_BACKEND");
   try {

@@ -10,6 +10,7 @@ namespace weft::detail {
 std::chrono::seconds timeout_from_environment(std::chrono::seconds fallback);
 void apply_simd_from_environment();
 bool may_share_memory();
+bool may_run_alone();
 
 /// `options`, with what they leave open filled in.
 CommOptions completed_from_environment(CommOptions options);

@@ -55,22 +55,6 @@ class Buffer {
   std::int64_t size_ = 0;
 };
 
-/// A named stretch of time for Kokkos Tools, for as long as it lives.
-class ProfileRegion {
- public:
-  explicit ProfileRegion(const char* name) : is_open_(Kokkos::Profiling::profileLibraryLoaded()) {
-    if (is_open_) Kokkos::Profiling::pushRegion(name);
-  }
-  ProfileRegion(const ProfileRegion&) = delete;
-  ProfileRegion& operator=(const ProfileRegion&) = delete;
-  ~ProfileRegion() {
-    if (is_open_) Kokkos::Profiling::popRegion();
-  }
-
- private:
-  bool is_open_;
-};
-
 /// Host memory that a GPU can copy to and from at full speed. It only grows.
 class PinnedBuffer {
  public:

@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "weft/comm/detail/launcher.hpp"
 #include "weft/comm/detail/mpi/mpi_transport.hpp"
 #include "weft/core/detail/fail.hpp"
 
@@ -41,6 +42,7 @@ MpiSession::MpiSession(int& argc, char**& argv) : impl_(std::make_unique<Impl>()
   MPI_Initialized(&initialized);
   if (finalized != 0) bad_input("MPI has been stopped and cannot restart; make one Runtime only");
   if (initialized == 0) {
+    warn_if_srun_has_no_pmix();
     int granted = MPI_THREAD_SINGLE;
     check_mpi(MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &granted), "MPI_Init_thread");
     if (granted < MPI_THREAD_FUNNELED) {

@@ -1,0 +1,79 @@
+#include "train/report/history.hpp"
+
+#include <algorithm>
+#include <string_view>
+
+#include "common/json.hpp"
+#include "weft/core/files.hpp"
+
+namespace weft::app {
+namespace {
+
+constexpr std::int64_t max_file_bytes = std::int64_t{1} << 30U;
+constexpr std::size_t max_line_bytes = std::size_t{1} << 24U;
+
+LaunchRecord launch_in(const Json& record) {
+  LaunchRecord launch;
+  record.at("step").get_to(launch.first_step);
+  record.at("total_steps").get_to(launch.total_steps);
+  record.at("ranks").get_to(launch.ranks);
+  record.at("time").get_to(launch.start_time);
+  record.at("mesh").get_to(launch.mesh);
+  record.at("kernels").get_to(launch.kernels);
+  return launch;
+}
+
+std::vector<PhaseSeconds> phases_in(const Json& by_rank) {
+  std::vector<PhaseSeconds> ranks(by_rank.at(phase_names.front()).size());
+  for (std::size_t phase = 0; phase < phase_names.size(); ++phase) {
+    const Json& seconds = by_rank.at(phase_names.at(phase));
+    for (std::size_t rank = 0; rank < ranks.size(); ++rank)
+      seconds.at(rank).get_to(ranks[rank].at(phase));
+  }
+  return ranks;
+}
+
+void take(const Json& record, std::vector<LaunchRecord>& launches) {
+  const auto event = record.at("event").get<std::string>();
+  if (event == "start") launches.push_back(launch_in(record));
+  if (launches.empty()) return;
+  LaunchRecord& launch = launches.back();
+  record.at("step").get_to(launch.last_step);
+  record.at("seconds").get_to(launch.seconds);
+  if (event == "progress") {
+    const Json& loss = record.at("loss");
+    launch.points.push_back({launch.last_step,
+                             loss.is_null() ? std::nullopt : std::optional(loss.get<double>()),
+                             record.at("words_per_second").get<double>()});
+  } else if (event == "phases") {
+    launch.phases = phases_in(record.at("by_rank"));
+  } else if (event == "end") {
+    record.at("ending").get_to(launch.ending);
+    if (!record.at("error").is_null()) record.at("error").get_to(launch.error);
+  }
+}
+
+/// No record has as many as 32 objects and lists, so none that passes can nest deeply.
+bool is_of_modest_size(std::string_view line) {
+  return line.size() <= max_line_bytes &&
+         std::ranges::count_if(line, [](char byte) { return byte == '[' || byte == '{'; }) < 32;
+}
+
+}  // namespace
+
+std::vector<LaunchRecord> read_history(const std::filesystem::path& path) {
+  std::vector<LaunchRecord> launches;
+  const std::string text = read_text(path, max_file_bytes);
+  for (std::string_view left = text; !left.empty();) {
+    const std::string_view line = left.substr(0, left.find('\n'));
+    left.remove_prefix(std::min(line.size() + 1, left.size()));
+    try {
+      if (is_of_modest_size(line)) take(Json::parse(line), launches);
+    } catch (const Json::exception&) {
+      continue;
+    }
+  }
+  return launches;
+}
+
+}  // namespace weft::app

@@ -1,0 +1,70 @@
+# shellcheck shell=bash
+# Bash completion for weft. It never runs the program, which would start MPI.
+
+_weft_options() {
+  local text='--tokenizer --documents --format --field --skip-bad-lines --min-count'
+  local comm='--backend --comm-config --check'
+  case $1 in
+    train) echo "--data --out $text --dim --epochs --window --negatives --sample --rate --batch --seed
+      --mesh --by-node $comm --checkpoint-every --keep-last --keep-every --sync-checkpoints
+      --stop-after --json" ;;
+    neighbors) echo --top --json ;;
+    info) echo "--mesh --by-node $comm --json" ;;
+    'data pack') echo "--out $text --separator --no-template --type --padding --chunk-size
+      --overwrite --json" ;;
+    'data info' | 'data verify') echo --type --padding --json ;;
+    'data cat') echo --block-size --order --seed --no-shuffle --overlap --n-chunks --wrap --shard \
+      --weights --skip --take --text --tokenizer --type --padding ;;
+    'ckpt info' | 'ckpt verify' | 'ckpt diff') echo --json ;;
+    'ckpt convert') echo --to --include --exclude --rename --cast --no-cast --max-shard-size \
+      --overwrite --json ;;
+    'bench collectives') echo "--mesh --by-node --only --type --min-bytes --max-bytes --factor
+      --rounds $comm --json" ;;
+    'bench exchange') echo "--rows --dim --ids --bag-size --zipf --rounds $comm --json" ;;
+    'bench checkpoint') echo --dir --bytes --tensors --rounds --json ;;
+    'bench data') echo "--dir --tokens --block-size --batch --pack --tokenizer --rounds $comm --json" ;;
+  esac
+  echo --config --help
+}
+
+_weft_values() {
+  case $1/$2 in
+    */--backend) echo mpi nccl ;;
+    */--documents) echo line paragraph file ;;
+    */--format) echo text jsonl ;;
+    */--order) echo elastic litgpt ;;
+    */--to) echo weft hf dcp ;;
+    */--cast) echo f16 bf16 f32 f64 ;;
+    */--only) echo all_reduce all_gather reduce_scatter all_to_all broadcast reduce send_receive ;;
+    bench*/--type) echo f32 f16 bf16 ;;
+    */--type) echo u8 u16 i32 u32 i64 ;;
+    train/--tokenizer) echo words whitespace ;;
+    'data pack/--tokenizer') echo words whitespace bytes ;;
+  esac
+}
+
+# With no match, the shell completes file names.
+_weft() {
+  local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]}
+  local command=${COMP_WORDS[1]} choices
+  # The shell splits --name=value into three words.
+  [[ $before != = ]] || before=${COMP_WORDS[COMP_CWORD - 2]}
+  [[ $word != = ]] || word=
+  case $COMP_CWORD/$command in
+    1/*) choices='train neighbors data ckpt info bench --help --version' ;;
+    2/data) choices='pack info verify cat' ;;
+    2/ckpt) choices='info verify diff convert' ;;
+    2/bench) choices='collectives exchange checkpoint data' ;;
+    *)
+      [[ ! $command =~ ^(data|ckpt|bench)$ ]] || command+=" ${COMP_WORDS[2]}"
+      if [[ $word == -* ]]; then
+        choices=$(_weft_options "$command")
+      else
+        choices=$(_weft_values "$command" "$before")
+      fi
+      ;;
+  esac
+  mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
+}
+
+complete -o default -F _weft weft

@@ -1,0 +1,13 @@
+#pragma once
+
+// Without a process management interface (PMI) that MPI understands, the tasks of an srun cannot
+// find one another. Some MPIs then abort, and others give each task a world of its own.
+namespace weft::detail {
+
+/// Names the cure ahead of an MPI_Init that may abort, from one task.
+void warn_if_srun_has_no_pmix();
+
+/// Throws if this rank is alone in its world, although srun started several.
+void require_whole_job(int world_size);
+
+}  // namespace weft::detail

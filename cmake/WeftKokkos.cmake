@@ -7,7 +7,6 @@ if(Kokkos_VERSION VERSION_LESS 3.4)
   message(FATAL_ERROR "Weft needs Kokkos 3.4 or later, and found ${Kokkos_VERSION} in "
                       "${Kokkos_DIR}; set Kokkos_ROOT to a newer one")
 endif()
-message(STATUS "Kokkos with ${Kokkos_DEVICES}: ${Kokkos_DIR}")
 
 # Debian's Kokkos, which is part of its Trilinos, names an include folder that does not exist.
 get_target_property(weft_kokkos_includes Kokkos::kokkos INTERFACE_INCLUDE_DIRECTORIES)

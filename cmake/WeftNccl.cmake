@@ -27,4 +27,6 @@ target_include_directories(weft_nccl_headers SYSTEM INTERFACE
   ${PROJECT_BINARY_DIR}/nccl ${CUDAToolkit_INCLUDE_DIRS})
 if(Kokkos_ENABLE_CUDA)
   set(weft_uses_nccl TRUE)
+  add_library(weft_libnccl UNKNOWN IMPORTED)
+  set_target_properties(weft_libnccl PROPERTIES IMPORTED_LOCATION "${NCCL_LIBRARY}")
 endif()

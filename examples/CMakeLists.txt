@@ -1,7 +1,12 @@
-foreach(example recommender resumable_job)
-  add_executable(${example} ${example}.cpp)
-  target_link_libraries(${example} PRIVATE Weft::weft)
+# These also build on their own, against an installed Weft.
+if(NOT TARGET Weft::weft)
+  cmake_minimum_required(VERSION 3.22)
+  project(WeftExamples LANGUAGES CXX)
+  find_package(Weft 0.1 REQUIRED)
+endif()
 
-  # Only for building in this tree: Weft's warnings and sanitizers.
-  target_link_libraries(${example} PRIVATE weft_kernel_options)
+foreach(example collectives data_mix push_pull recommender resumable_job stencil tensor_parallel)
+  add_executable(${example} ${example}.cpp)
+  # Within Weft's own build they also get its warnings and sanitizers.
+  target_link_libraries(${example} PRIVATE Weft::weft $<TARGET_NAME_IF_EXISTS:weft_kernel_options>)
 endforeach()

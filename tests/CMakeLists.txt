@@ -127,6 +127,9 @@ add_library(weft_test_faults MODULE support/faults.cpp)
 target_compile_options(weft_test_faults PRIVATE ${weft_warnings})
 target_link_libraries(weft_test_faults PRIVATE ${CMAKE_DL_LIBS})
 
+add_library(weft_test_labels MODULE support/labels.cpp)
+target_compile_options(weft_test_labels PRIVATE ${weft_warnings})
+
 add_executable(misbehaving)
 weft_add_sources(misbehaving KOKKOS cli/misbehaving.cpp)
 target_link_libraries(misbehaving PRIVATE Weft::weft)
@@ -134,8 +137,8 @@ target_link_libraries(misbehaving PRIVATE Weft::weft)
 add_executable(test_cli)
 weft_add_sources(test_cli
   PLAIN cli/checkpoints_test.cpp cli/convert_test.cpp cli/data_test.cpp cli/elastic_test.cpp
-        cli/hangs_test.cpp cli/interruption_test.cpp cli/job.cpp cli/main.cpp cli/reports_test.cpp
-        cli/usage_test.cpp
+        cli/examples_test.cpp cli/hangs_test.cpp cli/interruption_test.cpp cli/job.cpp cli/main.cpp
+        cli/reports_test.cpp cli/usage_test.cpp cli/watching_test.cpp
   USES weft_test_headers)
 target_link_libraries(test_cli PRIVATE weft_test_support Weft::weft)
 list(JOIN MPIEXEC_PREFLAGS " " preflags)
@@ -149,8 +152,7 @@ function(weft_pass_to_cli_tests macro target)
   add_dependencies(test_cli ${target})
 endfunction()
 weft_pass_to_cli_tests(WEFT_PROGRAM weft_cli)
-weft_pass_to_cli_tests(WEFT_EXAMPLE resumable_job)
-weft_pass_to_cli_tests(WEFT_RECOMMENDER recommender)
+weft_pass_to_cli_tests(WEFT_LABELS weft_test_labels)
 weft_pass_to_cli_tests(WEFT_FAULTS weft_test_faults)
 weft_pass_to_cli_tests(WEFT_MISBEHAVING misbehaving)
 
@@ -163,11 +165,14 @@ endfunction()
 weft_add_cli_test(elastic Elastic.*)
 weft_add_cli_test(hangs Own/NoHangs.*)
 weft_add_cli_test(interruption Interruption.*)
-weft_add_cli_test(usage -Elastic.*:*NoHangs.*:Interruption.*:OnNccl.*)
+weft_add_cli_test(examples Examples.*)
+weft_add_cli_test(usage -Elastic.*:Examples.*:*NoHangs.*:Interruption.*:OnNccl.*)
 
 if(TARGET weft_nccl AND NOT Kokkos_ENABLE_CUDA)
   add_subdirectory(nccl)
 endif()
+
+add_subdirectory(site)
 
 find_program(WEFT_PYTHON_FOUND ${WEFT_PYTHON} NO_CACHE)
 function(weft_add_interop_test name program)

@@ -35,6 +35,15 @@ private_apt() {
     "-oDir::Cache=$state/cache" "-oAPT::Sandbox::User=$(id -un)" -oDebug::NoLocking=true "$@"
 }
 
+# unpack_alone PREFIX PACKAGE: unpacks one package under PREFIX.
+unpack_alone() (
+  local state
+  state=$(mktemp -d)
+  trap 'rm -rf "$state"' EXIT
+  mkdir -p "$1" && cd "$state" && private_apt "$state" update && private_apt "$state" download "$2" &&
+    dpkg -x ./*.deb "$1"
+)
+
 # unpack_packages PREFIX PACKAGE...: unpacks libraries, and those of their dependencies that the
 # system lacks, under PREFIX.
 unpack_packages() (

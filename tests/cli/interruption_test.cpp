@@ -61,7 +61,8 @@ class Interruption : public Training {
       EXPECT_GE(newest_step(), saved_before) << "a checkpoint was lost";
       saved_before = newest_step();
       EXPECT_EQ(vectors_after(run(no_launcher, command)), expected);
-      EXPECT_EQ(names_in(out), (Words{"checkpoints", "data", "vectors.bin"}));
+      EXPECT_EQ(names_in(out),
+                (Words{"checkpoints", "data", "metrics.jsonl", "report.html", "vectors.bin"}));
       for (const std::string& name : names_in(out / "checkpoints")) {
         EXPECT_TRUE(name == ".lock" || name.starts_with("step-")) << name;
       }
@@ -79,7 +80,11 @@ TEST_F(Interruption, AKillAtEveryFileOperationLosesNothing) {
 
 TEST_F(Interruption, AFullDiskAtEveryFileOperationLosesNothing) {
   strike_every_operation(no_launcher, {"FAULT=full"}, 40, [&](const Outcome& outcome) {
-    EXPECT_TRUE(fails(outcome, 1, {folder.path().string(), "No space left", "free some space"}));
+    if (fs::exists(out / "vectors.bin") && outcome.status == 0) {
+      EXPECT_TRUE(mentions(outcome.err, {"warning: the metrics or the report", "No space left"}));
+    } else {
+      EXPECT_TRUE(fails(outcome, 1, {folder.path().string(), "No space left", "free some space"}));
+    }
   });
 }
 

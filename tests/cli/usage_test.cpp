@@ -99,7 +99,7 @@ TEST_F(Usage, DivergenceIsReportedAndKeepsEarlierCheckpoints) {
   const Words often{"--checkpoint-every", "1"};
   EXPECT_TRUE(fails(run(3, train(often + Words{"--rate", "500"})), 1,
                     {"diverged", "the loss is", "--rate below 500"}));
-  EXPECT_EQ(names_in(out), (Words{"checkpoints", "data"}));
+  EXPECT_EQ(names_in(out), (Words{"checkpoints", "data", "metrics.jsonl", "report.html"}));
   EXPECT_TRUE(fs::exists(out / "checkpoints/step-1/manifest.json"));
   fs::remove_all(out);
   EXPECT_TRUE(fails(run(2, train({"--rate", "1e25"})), 1, {"diverged by step 2", "gradient"}));
@@ -107,26 +107,6 @@ TEST_F(Usage, DivergenceIsReportedAndKeepsEarlierCheckpoints) {
                                                        "0", "--epochs", "100000"})),
                     1, {"diverged", "the loss is"}))
       << "a long run is stopped early";
-}
-
-TEST_F(Usage, TheExampleRunsAndRestoresOnOtherRanks) {
-  const Outcome first = Job(3, {corpus, out}, {}, WEFT_EXAMPLE).wait();
-  EXPECT_TRUE(mentions(first.out, {"saved step 3"})) << first.err;
-  EXPECT_EQ(Job(2, {corpus, out}, {}, WEFT_EXAMPLE).wait().out, first.out);
-}
-
-TEST_F(Usage, TheRecommenderLearnsAndResumesOnAnotherMeshWithTheSameBits) {
-  const auto loss_after = [&](int ranks, const fs::path& place, const char* steps,
-                              const char* mesh) {
-    const Outcome outcome = Job(ranks, {place, steps, mesh}, {}, WEFT_RECOMMENDER).wait();
-    EXPECT_EQ(outcome.status, 0) << outcome.err;
-    return std::stod(outcome.out.substr(5));
-  };
-  EXPECT_GT(loss_after(4, out, "1", "dp=2,ep=2"), 0.2);
-  (void)loss_after(3, out, "40", "dp=1,ep=3");
-  EXPECT_LT(loss_after(2, out, "100", "dp=2,ep=1"), 0.001);
-  (void)loss_after(1, folder / "alone", "100", "dp=1,ep=1");
-  EXPECT_EQ(run(no_launcher, {"ckpt", "diff", out, folder / "alone"}).status, 0);
 }
 
 TEST_F(Usage, HelpAndMistakesComeOnceWithTheirStatus) {

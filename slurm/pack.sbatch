@@ -1,0 +1,15 @@
+#!/bin/bash
+# Packs a corpus. Packing cannot resume, so give it enough time, or more ranks.
+#
+#   sbatch -A ACCOUNT -p PARTITION [-n RANKS] pack.sbatch INPUT... --out DIR [OPTION...]
+#
+#SBATCH --job-name=weft-pack
+#SBATCH --ntasks=16
+#SBATCH --time=02:00:00
+#SBATCH --signal=B:USR1@60
+#SBATCH --open-mode=append
+#SBATCH --output=%x-%j.out
+set -euo pipefail
+
+command -v weft-srun >/dev/null || { echo "Load the weft module before sbatch." >&2 && exit 2; }
+exec weft-srun weft data pack "$@"

@@ -1,0 +1,107 @@
+#include <algorithm>
+#include <sstream>
+
+#include "cli/fixture.hpp"
+
+namespace weft::test {
+namespace {
+
+class Examples : public Training {
+ protected:
+  /// Expects success, and returns what it printed.
+  static std::string output_of(const char* example, int ranks, const Words& arguments = {}) {
+    const fs::path program = fs::path(WEFT_PROGRAM).replace_filename(example);
+    const Outcome outcome = Job(ranks, arguments, {}, program).wait();
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return outcome.out;
+  }
+
+  [[nodiscard]] bool has_the_bits_of_one_rank() const {
+    return run(no_launcher, {"ckpt", "diff", out, alone}).status == 0;
+  }
+
+  const fs::path alone = folder / "alone";
+};
+
+TEST_F(Examples, CollectivesAddUpAlongAnAxis) {
+  EXPECT_EQ(output_of("collectives", 4), "even ranks add up to 2, and odd ranks to 4\n");
+  EXPECT_EQ(output_of("collectives", 2), "even ranks add up to 0, and odd ranks to 1\n");
+}
+
+TEST_F(Examples, PushAndPullMoveTheRightRows) {
+  for (const int ranks : {1, 2, 3, 4}) {
+    EXPECT_EQ(output_of("push_pull", ranks),
+              "pulled 70, 0 and 70; " + std::to_string(3 * ranks) + " rows were pushed\n");
+  }
+}
+
+TEST_F(Examples, AMixGivesTheSameSamplesOnAnyRanks) {
+  const fs::path other = write_file(folder / "other.txt", topical_text(500, 3, 2));
+  ASSERT_EQ(run(1, {"data", "pack", corpus, "--out", out}).status, 0);
+  ASSERT_EQ(run(1, {"data", "pack", other, "--out", alone}).status, 0);
+  const std::string expected = output_of("data_mix", 1, {out, alone});
+  EXPECT_TRUE(expected.starts_with("50 steps, digest "));
+  for (const int ranks : {2, 3, 4}) EXPECT_EQ(output_of("data_mix", ranks, {out, alone}), expected);
+  EXPECT_NE(output_of("data_mix", 1, {alone, out}), expected);
+}
+
+TEST_F(Examples, TensorParallelWeightsAndAFlatOptimizerMoveBetweenMeshes) {
+  output_of("tensor_parallel", 4, {out, "7", "dp=2,tp=2"});
+  output_of("tensor_parallel", 1, {alone, "25", "dp=1,tp=1"});
+  EXPECT_TRUE(mentions(run(no_launcher, {"ckpt", "diff", out, alone}).out, {"weight", "momentum"}));
+  output_of("tensor_parallel", 3, {out, "15", "dp=1,tp=3"});
+  EXPECT_EQ(output_of("tensor_parallel", 4, {out, "25", "dp=4,tp=1"}), "saved step 25\n");
+  EXPECT_TRUE(has_the_bits_of_one_rank());
+}
+
+TEST_F(Examples, TheStencilRestartsOnAnyRanks) {
+  output_of("stencil", 4, {out, "30"});
+  output_of("stencil", 1, {alone, "100"});
+  EXPECT_TRUE(mentions(run(no_launcher, {"ckpt", "diff", out, alone}).out, {"heat"}));
+  output_of("stencil", 3, {out, "70"});
+  EXPECT_EQ(output_of("stencil", 2, {out, "100"}), "reached step 100\n");
+  EXPECT_TRUE(has_the_bits_of_one_rank());
+}
+
+TEST_F(Examples, TheResumableJobRestoresOnOtherRanks) {
+  const std::string first = output_of("resumable_job", 3, {corpus, out});
+  EXPECT_TRUE(mentions(first, {"saved step 3"}));
+  EXPECT_EQ(output_of("resumable_job", 2, {corpus, out}), first);
+}
+
+TEST_F(Examples, TheRecommenderLearnsAndResumesOnAnotherMesh) {
+  const auto loss_in = [](const std::string& output) { return std::stod(output.substr(5)); };
+  EXPECT_GT(loss_in(output_of("recommender", 4, {out, "1", "dp=2,ep=2"})), 0.2);
+  output_of("recommender", 3, {out, "40", "dp=1,ep=3"});
+  EXPECT_LT(loss_in(output_of("recommender", 2, {out, "100", "dp=2,ep=1"})), 0.001);
+  output_of("recommender", 1, {alone, "100", "dp=1,ep=1"});
+  EXPECT_TRUE(has_the_bits_of_one_rank());
+}
+
+std::string without_blanks(std::string text) {
+  std::erase_if(text, [](char byte) { return byte == ' ' || byte == '\n'; });
+  return text;
+}
+
+// A quote is a block of code under the line <!-- examples/NAME.cpp -->.
+TEST_F(Examples, AreQuotedAsTheyAre) {
+  const fs::path root = fs::path(WEFT_TESTS).parent_path();
+  int quotes = 0;
+  for (const std::string& name : names_in(root / "docs")) {
+    if (!name.ends_with(".md")) continue;
+    const std::string page = read_file(root / "docs" / name);
+    for (std::size_t at = 0; (at = page.find("<!-- examples/", at + 1)) != std::string::npos;) {
+      const std::string example = page.substr(at + 5, page.find(" -->", at) - at - 5);
+      const std::size_t start = page.find("```cpp", at) + 6;
+      const std::string quote = page.substr(start, page.find("```", start) - start);
+      EXPECT_NE(without_blanks(read_file(root / example)).find(without_blanks(quote)),
+                std::string::npos)
+          << name << " misquotes " << example;
+      ++quotes;
+    }
+  }
+  EXPECT_GE(quotes, 5);
+}
+
+}  // namespace
+}  // namespace weft::test

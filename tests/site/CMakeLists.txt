@@ -1,0 +1,30 @@
+# Weft as a site has it: installed, packaged, loaded as a module and run by Slurm.
+
+# Each public header, first and alone in a source file.
+foreach(header IN LISTS weft_public_headers)
+  string(MAKE_C_IDENTIFIER ${header} name)
+  file(CONFIGURE OUTPUT headers/${name}.cpp CONTENT "#include <${header}>\n")
+  list(APPEND header_sources ${CMAKE_CURRENT_BINARY_DIR}/headers/${name}.cpp)
+endforeach()
+if(NOT WEFT_SANITIZE AND NOT Kokkos_ENABLE_CUDA)
+  add_library(weft_headers_alone OBJECT ${header_sources})
+  target_link_libraries(weft_headers_alone PRIVATE Weft::weft)
+  target_compile_options(weft_headers_alone PRIVATE ${weft_warnings} -O0)
+endif()
+
+# weft_add_script_test(SCRIPT CASE...): the tests SCRIPT.CASE, under the label SCRIPT.
+function(weft_add_script_test script)
+  foreach(case IN LISTS ARGN)
+    weft_add_test(${script}.${case} 1
+      ${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh ${case} ${PROJECT_BINARY_DIR})
+    set_tests_properties(${script}.${case} PROPERTIES LABELS ${script} SKIP_RETURN_CODE 77)
+  endforeach()
+endfunction()
+
+if(WEFT_SANITIZE OR Kokkos_ENABLE_CUDA OR NOT WEFT_INSTALL)
+  return()
+endif()
+weft_add_script_test(shell completion environment_modules lmod)
+weft_add_script_test(package install tarball deb processors source)
+set_tests_properties(package.source PROPERTIES TIMEOUT 1800)
+weft_add_script_test(slurm requeue endings gpu_nodes tools suites)

@@ -1,0 +1,65 @@
+# shellcheck shell=bash
+# For the scripts in this folder, which take a case and a build folder. Source this file.
+set -euo pipefail
+
+case_name=$1
+build=$(realpath "$2")
+source_tree=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+weft=$build/bin/weft
+
+scratch=$(mktemp -d /tmp/weft.XXXXXX)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+fail() {
+  echo "FAILED: $*" >&2
+  exit 1
+}
+
+skip() {
+  echo "SKIPPED: $*"
+  exit 77
+}
+
+need() {
+  local program
+  for program in "$@"; do
+    command -v "$program" >/dev/null || skip "there is no $program"
+  done
+}
+
+# mentions FILE PHRASE...
+mentions() {
+  local phrase
+  for phrase in "${@:2}"; do
+    grep -qF -- "$phrase" "$1" || fail "no '$phrase' in $1: $(cat "$1")"
+  done
+}
+
+# setting NAME: its value in the build's cache.
+setting() {
+  sed -n "s/^$1:[A-Z]*=//p" "$build/CMakeCache.txt"
+}
+
+# on_ranks COUNT COMMAND...
+on_ranks() {
+  "$(setting MPIEXEC_EXECUTABLE)" "$(setting MPIEXEC_NUMPROC_FLAG)" "$@"
+}
+
+# write_corpus FILE LINES: each line has words of one topic.
+write_corpus() {
+  awk -v lines="$2" 'BEGIN {
+    for (line = 0; line < lines; ++line) for (word = 0; word < 12; ++word) {
+      state = (state * 75 + 74) % 65537
+      printf "%c%c%s", 97 + line % 8, 97 + state % 20, word < 11 ? " " : "\n"
+    } }' >"$1"
+}
+
+install_at() {
+  cmake --install "$build" --prefix "$1" >/dev/null
+}
+
+run_case() {
+  "test_$case_name"
+  echo "Passed: $case_name, of $source_tree, with $weft"
+}

@@ -1,0 +1,103 @@
+#!/usr/bin/env bash
+# Weft outside its checkout: installed, packaged, and as a part of another project.
+# shellcheck source=tests/site/common.sh
+source "$(dirname "$0")/common.sh"
+
+# Where scripts/build puts libraries for a user who cannot install them.
+export CMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH:+$CMAKE_PREFIX_PATH:}$source_tree/build/packages/usr
+training=(train --data corpus.txt --dim 24 --epochs 1)
+
+train_reference() {
+  write_corpus corpus.txt 1000
+  "$weft" "${training[@]}" --out reference
+}
+
+# try_prefix PREFIX: the main job runs from it, stops, and resumes on other ranks.
+try_prefix() {
+  train_reference
+  on_ranks 3 "$1/bin/weft" "${training[@]}" --out run --stop-after 9
+  on_ranks 2 "$1/bin/weft" "${training[@]}" --out run
+  cmp run/vectors.bin reference/vectors.bin
+  "$1/bin/weft" neighbors run aa --top 1
+  [[ -x $1/bin/weft-srun && -f $1/$(setting CMAKE_INSTALL_LIBDIR)/cmake/Weft/WeftConfig.cmake ]] ||
+    fail "$1 is not whole"
+}
+
+# configure_consumer CMAKE_OPTION...
+configure_consumer() {
+  [[ -d consumer ]] || cp -r "$source_tree/tests/site/consumer" "$source_tree/examples" .
+  cmake -S consumer -B consumer-build "-DCMAKE_CXX_COMPILER=$(setting CMAKE_CXX_COMPILER)" "$@"
+}
+
+try_consumer() {
+  configure_consumer "$@"
+  cmake --build consumer-build --parallel "$(nproc)"
+  rm -rf plate
+  on_ranks 3 consumer-build/stencil plate 10
+  on_ranks 2 consumer-build/stencil plate 20 >log
+  mentions log "reached step 20"
+}
+
+test_install() {
+  install_at first
+  mv first "moved here"
+  # Paths to dependencies may stand there, but none to Weft's own files.
+  if grep -rIF -e "$source_tree/src" -e "$build" -e "$scratch/first" "moved here"/lib*; then
+    fail "the installed files name the place that they came from"
+  fi
+  try_prefix "$scratch/moved here"
+  export CMAKE_PREFIX_PATH=$scratch/moved\ here:$CMAKE_PREFIX_PATH
+  try_consumer -DFROM=install
+  if configure_consumer -DWANTED=99 >log 2>&1; then fail "version 99 was found"; fi
+  mentions log 'requested version "99"'
+  cmake -S "moved here/share/doc/Weft/examples" -B examples-build
+}
+
+test_tarball() {
+  cpack --config "$build/CPackConfig.cmake" -G TGZ -B packages
+  mkdir unpacked
+  tar -xzf packages/weft-*.tar.gz -C unpacked --strip-components=1
+  try_prefix "$scratch/unpacked"
+}
+
+test_deb() {
+  need dpkg-shlibdeps file
+  [[ ! -d $source_tree/build/packages ]] || skip "some libraries are not from installed packages"
+  cpack --config "$build/CPackConfig.cmake" -G DEB -B packages
+  dpkg-deb --field packages/weft_*.deb Depends >depends
+  mentions depends libopenmpi libhwy openmpi-bin
+  dpkg-deb --extract packages/weft_*.deb root
+  try_prefix "$scratch/root/usr"
+}
+
+# The first x86-64 (with the one later instruction that Debian's Open MPI needs), one
+# with AVX but no FMA, and one with AVX2.
+test_processors() {
+  [[ $(uname -m) == x86_64 ]] || skip "this is not x86-64"
+  need qemu-x86_64
+  install_at prefix
+  train_reference
+  local processor
+  for processor in 'Opteron_G1,+cx16:no SIMD' 'SandyBridge:no SIMD' Haswell:AVX2; do
+    qemu-x86_64 -cpu "${processor%:*}" prefix/bin/weft "${training[@]}" --out run 2>log ||
+      fail "$processor: $(cat log)"
+    mentions log "${processor#*:})"
+    cmp run/vectors.bin reference/vectors.bin
+    rm -r run
+  done
+}
+
+test_source() {
+  need git
+  mkdir weft
+  cp -r "$source_tree"/{CMakeLists.txt,cmake,src} weft
+  git -C weft init --quiet --initial-branch=main
+  git -C weft add .
+  git -C weft -c user.name=test -c user.email=test@localhost commit --quiet --message=Sources
+  try_consumer -DFROM=git "-DWEFT_URL=file://$scratch/weft" "-DKokkos_DIR=$(setting Kokkos_DIR)"
+  # The same folders, so that the library need not be built twice.
+  rm consumer-build/stencil
+  try_consumer -DFROM=folder "-DWEFT_FOLDER=$scratch/consumer-build/_deps/weft-src"
+}
+
+run_case

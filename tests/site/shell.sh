@@ -47,8 +47,8 @@ try_modules() {
   [[ $(command -v weft-srun) == "$moved/bin/weft-srun" ]] || fail "a moved prefix gives $PATH"
   [[ -f $WEFT_SLURM/train-cpu.sbatch && $CMAKE_PREFIX_PATH == "$moved"* ]] || fail "the variables"
   weft --version
-  module help weft >help 2>&1
-  mentions help "find_package(Weft)"
+  module help weft >log 2>&1
+  mentions log "find_package(Weft)"
   module unload weft
   [[ $PATH != *"$scratch"* && -z ${WEFT_ROOT:-} ]] || fail "unloading left $PATH"
 

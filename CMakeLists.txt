@@ -8,6 +8,7 @@ option(WEFT_INSTALL "Add Weft to what cmake --install installs" ${PROJECT_IS_TOP
 set(WEFT_MODULE_NEEDS "" CACHE STRING "Modules that the installed modulefile loads, as a list")
 option(WEFT_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 option(WEFT_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(WEFT_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(WEFT_FUZZ "Build for libFuzzer, with Clang" OFF)
 option(WEFT_WITH_NCCL "Use NCCL if Kokkos has CUDA" ON)
 option(WEFT_REQUIRE_CUDA "Refuse a Kokkos without CUDA" OFF)

@@ -64,7 +64,7 @@ ExitStatus run_without_command(const Runtime& runtime, const Arguments& argument
   if (has("--help") || has("-h") || arguments == Arguments{"help"}) {
     print_result(runtime.world(), overview());
   } else if (has("--version")) {
-    print_result(runtime.world(), fmt::format("weft {} ({})\n", version(), runtime.describe()));
+    print_result(runtime.world(), fmt::format("weft {} ({})\n", version(), runtime.summary()));
   } else if (arguments.empty()) {
     bad_input("give a command.\n{}", overview());
   } else {

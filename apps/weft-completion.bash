@@ -22,7 +22,7 @@ _weft_options() {
       --rounds $comm --json" ;;
     'bench exchange') echo "--rows --dim --ids --bag-size --zipf --rounds $comm --json" ;;
     'bench checkpoint') echo --dir --bytes --tensors --rounds --json ;;
-    'bench data') echo "--dir --tokens --block-size --batch --pack --tokenizer --rounds $comm --json" ;;
+    'bench data') echo "--dir --tokens --block-size --rank-batch --pack --tokenizer --rounds $comm --json" ;;
   esac
   echo --config --help
 }

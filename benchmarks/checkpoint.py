@@ -1,12 +1,8 @@
-"""Weft's checkpoints beside PyTorch DCP and plain I/O on 2 ranks; exits 1 on a missed target."""
+"""Checkpoints beside PyTorch DCP and plain I/O, on 2 ranks."""
 
-import argparse
 import json
 import os
 import shutil
-import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -16,24 +12,21 @@ import torch
 import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
 import torch.multiprocessing
+from harness import MIB, Comparison, Figures, Setup, Target, labelled
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import DTensor, Shard
 
 RANKS = 2
-WORKLOADS = {"2 GiB in 128 tensors": (128, 2048), "5,000 tensors of 16 KiB": (5000, 64)}
-# For each workload: a task, what it is compared with, and the least ratio of their speeds.
-TARGETS: dict[str, list[tuple[str, str, float]]] = {
-    "2 GiB in 128 tensors": [
-        ("save", "raw_write", 0.9),
-        ("load", "dcp_load", 3),
-        ("load_columns", "dcp_load_columns", 4),
-        ("async_stall", "copy", 1 / 1.3),
-    ],
-    "5,000 tensors of 16 KiB": [("save", "dcp_save", 20), ("load", "dcp_load", 20)],
-}
-MOST_EXTRA_BYTES = 256 << 20
-
-Seconds = dict[str, float]
+TARGETS = [
+    Target("raw_write", "save", 0.9, title="Save 2 GiB / write and fsync"),
+    Target("dcp_load", "load", 3, title="Load 2 GiB / DCP"),
+    Target("raw_read", "load"),
+    Target("dcp_load_columns", "load_columns", 4, title="Load rows as columns / DCP"),
+    Target("async_stall", "copy", most=1.3),
+    Target("extra MiB", most=256),
+    Target("small: dcp_save", "small: save", 20, title="Save 5,000 small tensors / DCP"),
+    Target("small: dcp_load", "small: load", 20, title="Load 5,000 small tensors / DCP"),
+]
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -70,54 +63,26 @@ def dcp_rank(rank: int, folder: Path, tensors: int, side: int) -> None:
     dist.destroy_process_group()
 
 
-def time_dcp(parent: Path, tensors: int, side: int) -> Seconds:
+def time_dcp(parent: Path, tensors: int, side: int) -> Figures:
     folder = Path(tempfile.mkdtemp(dir=parent)).resolve()
     try:
         torch.multiprocessing.spawn(dcp_rank, (folder, tensors, side), RANKS)
-        seconds: Seconds = json.loads((folder / "seconds.json").read_text())
+        seconds: Figures = json.loads((folder / "seconds.json").read_text())
         return seconds
     finally:
         shutil.rmtree(folder)
         os.sync()
 
 
-def time_weft(weft: Path, parent: Path, tensors: int, side: int) -> Seconds:
-    command = ["mpiexec", "-n", str(RANKS), str(weft), "bench", "checkpoint", "--json"]
-    options = ["--dir", str(parent), "--tensors", str(tensors), "--rounds", "1"]
-    report = json.loads(
-        subprocess.check_output([*command, *options, "--bytes", str(4 * tensors * side * side)])
+def prepare(setup: Setup) -> Comparison:
+    def time_both(tensors: int, side: int) -> Figures:
+        options = ("--dir", setup.folder, "--tensors", tensors, "--bytes", 4 * tensors * side**2)
+        report = setup.report(RANKS, "bench", "checkpoint", *options, "--rounds", 1)
+        figures: Figures = report["seconds"] | {"extra MiB": report["extra_bytes"] / MIB}
+        return figures | time_dcp(setup.folder, tensors, side)
+
+    return Comparison(
+        "Seconds for 2 GiB in 128 tensors, and for 5,000 small ones of 16 KiB",
+        lambda _: time_both(128, 2048) | labelled("small: ", time_both(5000, 64)),
+        TARGETS,
     )
-    return {**report["seconds"], "extra_bytes": report["extra_bytes"]}
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--weft", type=Path, default=Path("build/release/bin/weft"))
-    parser.add_argument("--dir", type=Path, default=Path(), help="on the file system to time")
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-
-    missed = False
-    for name, (tensors, side) in WORKLOADS.items():
-        rounds = [
-            time_weft(arguments.weft, arguments.dir, tensors, side)
-            | time_dcp(arguments.dir, tensors, side)
-            for _ in range(arguments.rounds)
-        ]
-        extra_bytes = max(times.pop("extra_bytes") for times in rounds)
-        missed |= extra_bytes > MOST_EXTRA_BYTES
-        print(f"\n{name}; at most {extra_bytes / 2**20:.0f} MiB of extra memory on a rank")
-        medians = {task: statistics.median(times[task] for times in rounds) for task in rounds[0]}
-        for task, median in medians.items():
-            spread = " ".join(f"{times[task]:.3f}" for times in rounds)
-            print(f"  {task:18}{median:8.3f} s   ({spread})")
-        for task, other, least in TARGETS[name]:
-            ratio = medians[other] / medians[task]
-            missed |= ratio < least
-            print(f"  {task} runs at {ratio:.2f}x {other}; the target is {least:.2f}x")
-    return int(missed)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -1,33 +1,28 @@
-"""Loading and packing beside PyTorch's DataLoader and tokenizers; exits 1 on a missed target."""
+"""Loading and packing beside PyTorch's DataLoader, tokenizers and a plain copy."""
 
-import argparse
 import gzip
 import json
 import os
-import statistics
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
+from harness import Comparison, Figures, Setup, Target, gcide
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 from torch.utils.data import DataLoader, IterableDataset
 
 BLOCK, BATCH, BLOCKS_IN_FILE, FILES = 2049, 32, 1024, 128
 COPIES = 10
-# A rate, what it is compared with, and the least ratio.
+MODEL = "openai-community/gpt2"
 TARGETS = [
-    ("first_epoch", "dataloader", 5),
-    ("first_epoch", "copy", 0.7),
-    ("later_epoch", "copy", 0.7),
-    ("pack", "tokenizers", 10),
-    ("pack_large_on_2", "pack_large", 1.7),
+    Target("first_epoch", "dataloader", 5, title="Shuffled batches / DataLoader"),
+    Target("first_epoch", "copy", 0.7, title="Shuffled batches / plain copy"),
+    Target("later_epoch", "copy", 0.7),
+    Target("pack", "tokenizers", 10, title="BPE packing / tokenizers 0.23"),
+    Target("pack_large_on_2", "pack_large", 1.7, title="Packing on 2 ranks / on 1"),
 ]
 
 
@@ -62,67 +57,39 @@ def tokenizers_rate(path: Path, texts: list[str]) -> float:
     return tokens / (time.perf_counter() - start)
 
 
-def bench(weft: Path, folder: Path, ranks: int, *options: object) -> Any:
-    command = ["mpiexec", "-n", ranks, "--bind-to", "core", weft, "bench", "data", "--json"]
-    words = [str(word) for word in (*command, "--dir", folder, *options)]
-    return json.loads(subprocess.check_output(words))
-
-
-def prepare(folder: Path, corpus: Path, model: str) -> tuple[list[Path], list[str]]:
+def write_inputs(folder: Path) -> tuple[list[Path], list[str]]:
     files = [folder / f"{number}.bin" for number in range(FILES)]
     for path in files:
         np.random.default_rng(1).integers(0, 50_000, BLOCK * BLOCKS_IN_FILE, np.uint16).tofile(path)
-    text = gzip.decompress(corpus.read_bytes()).decode(errors="replace")
+    text = gzip.decompress(gcide().read_bytes()).decode(errors="replace")
     texts = [text[start : start + 4096] for start in range(0, len(text), 4096)]
     lines = "".join(json.dumps({"text": one}) + "\n" for one in texts)
     (folder / "small.jsonl").write_text(lines)
     (folder / "large.jsonl").write_text(lines * COPIES)
     for name in ("tokenizer.json", "config.json"):
-        (folder / name).symlink_to(hf_hub_download(model, name))
+        (folder / name).symlink_to(hf_hub_download(MODEL, name))
     os.sync()
     return files, texts
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--weft", type=Path, default=Path("build/release/bin/weft"))
-    parser.add_argument("--model", default="openai-community/gpt2", help="whose tokenizer to use")
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+def prepare(setup: Setup) -> Comparison:
+    folder = setup.folder
     torch.set_num_threads(1)
-    fetch = Path(__file__).parent.parent / "scripts/fetch-gcide"
-    corpus = Path(subprocess.check_output([fetch], text=True).strip())
+    files, texts = write_inputs(folder)
 
-    rounds = []
-    with tempfile.TemporaryDirectory(dir=Path()) as name:
-        folder = Path(name).resolve()
-        files, texts = prepare(folder, corpus, arguments.model)
-        for _ in range(arguments.rounds):
-            rates = bench(arguments.weft, folder, 1)["tokens_per_second"]
-            rates["dataloader"] = dataloader_rate(files)
-            rates["tokenizers"] = tokenizers_rate(folder / "tokenizer.json", texts)
-            for task, ranks, size in (
-                ("pack", 1, "small"),
-                ("pack_large", 1, "large"),
-                ("pack_large_on_2", 2, "large"),
-            ):
-                options = ("--pack", folder / f"{size}.jsonl", "--tokenizer", folder, "--rounds", 1)
-                report = bench(arguments.weft, folder, ranks, *options)
-                rates[task] = report["tokens"] / report["pack_seconds"]
-            rounds.append(rates)
+    def pack_rate(ranks: int, size: str) -> float:
+        options = ("--pack", folder / f"{size}.jsonl", "--tokenizer", folder, "--rounds", 1)
+        report = setup.report(ranks, "bench", "data", "--dir", folder, *options)
+        return float(report["tokens"] / report["pack_seconds"])
 
-    medians = {task: statistics.median(rates[task] for rates in rounds) for task in rounds[0]}
-    for task, median in medians.items():
-        spread = " ".join(f"{rates[task] / 1e6:.2f}" for rates in rounds)
-        print(f"{task:18}{median / 1e6:9.2f} M tokens/s   ({spread})")
-    ratios = [
-        (task, other, medians[task] / medians[other], least) for task, other, least in TARGETS
-    ]
-    for task, other, ratio, least in ratios:
-        print(f"{task} runs at {ratio:.2f}x {other}; the target is {least}x")
-    return int(any(ratio < least for _, _, ratio, least in ratios))
+    def take_round(_: int) -> Figures:
+        rates = setup.report(1, "bench", "data", "--dir", folder)["tokens_per_second"] | {
+            "dataloader": dataloader_rate(files),
+            "tokenizers": tokenizers_rate(folder / "tokenizer.json", texts),
+            "pack": pack_rate(1, "small"),
+            "pack_large": pack_rate(1, "large"),
+            "pack_large_on_2": pack_rate(2, "large"),
+        }
+        return {name: rate / 1e6 for name, rate in rates.items()}
 
-
-if __name__ == "__main__":
-    sys.exit(main())
+    return Comparison("M tokens/s", take_round, TARGETS)

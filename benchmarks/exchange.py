@@ -1,20 +1,16 @@
-"""Weft's sparse exchange beside PyTorch on gloo, and FBGEMM; exits 1 on a missed target."""
+"""Sparse exchange beside PyTorch on gloo, FBGEMM and a local gather."""
 
-import argparse
 import json
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import torch
 import torch.distributed as dist
 import torch.multiprocessing
+from harness import MIB, Comparison, Figures, Setup, Target, labelled
 
 RANKS, ROWS, DIM, IDS, BAG_SIZE, ZIPF = 2, 4_000_000, 128, 65_536, 16, 1.05
 
@@ -29,7 +25,7 @@ def draw_ids(zipf: float) -> torch.Tensor:
     return ids
 
 
-def median_seconds(work: Callable[[torch.Tensor], object], zipf: float = 0) -> float:
+def median_ms(work: Callable[[torch.Tensor], object], zipf: float = 0) -> float:
     seconds = []
     for _ in range(9):
         ids = draw_ids(zipf)
@@ -38,7 +34,7 @@ def median_seconds(work: Callable[[torch.Tensor], object], zipf: float = 0) -> f
         start = time.perf_counter()
         work(ids)
         seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds[2:])
+    return 1e3 * statistics.median(seconds[2:])
 
 
 def gloo_rank(rank: int, folder: Path) -> None:
@@ -68,21 +64,21 @@ def gloo_rank(rank: int, folder: Path) -> None:
         order, sent, received, _ = route(ids)
         return swap(values.index_select(0, order), sent, received)
 
-    seconds = {
-        "gloo pull": median_seconds(pull),
-        "gloo push": median_seconds(push),
-        "gloo zipf pull": median_seconds(pull, ZIPF),
+    times = {
+        "gloo pull": median_ms(pull),
+        "gloo push": median_ms(push),
+        "gloo zipf pull": median_ms(pull, ZIPF),
     }
     if rank == 0:
-        (folder / "seconds.json").write_text(json.dumps(seconds))
+        (folder / "times.json").write_text(json.dumps(times))
     dist.destroy_process_group()
 
 
-def time_gloo() -> dict[str, float]:
+def time_gloo() -> Figures:
     with tempfile.TemporaryDirectory() as folder:
         torch.multiprocessing.spawn(gloo_rank, (Path(folder),), RANKS)
-        seconds: dict[str, float] = json.loads((Path(folder) / "seconds.json").read_text())
-        return seconds
+        times: Figures = json.loads((Path(folder) / "times.json").read_text())
+        return times
 
 
 def pooled_peer() -> tuple[str, Callable[[torch.Tensor], object]]:
@@ -107,52 +103,36 @@ def pooled_peer() -> tuple[str, Callable[[torch.Tensor], object]]:
     return "FBGEMM", lambda ids: table(ids, offsets).backward(gradients)
 
 
-def time_weft(weft: Path, ranks: int, label: str, *options: str) -> dict[str, Any]:
-    command = ["mpiexec", "-n", str(ranks), str(weft), "bench", "exchange", "--json", *options]
-    report = json.loads(subprocess.check_output(command))
-    figures = report["seconds"] | {key: report[key] for key in ("allocations", "extra_bytes")}
-    return {f"{label}{name}": value for name, value in figures.items()}
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--weft", type=Path, default=Path("build/release/bin/weft"))
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+def prepare(setup: Setup) -> Comparison:
     torch.set_num_threads(1)
-
     peer, peer_step = pooled_peer()
-    rounds = [
-        time_weft(arguments.weft, RANKS, "")
-        | time_gloo()
-        | time_weft(arguments.weft, RANKS, "zipf ", "--zipf", str(ZIPF))
-        | time_weft(arguments.weft, RANKS, "tenfold ", "--ids", str(10 * IDS), "--rounds", "3")
-        | time_weft(arguments.weft, 1, "one rank ")
-        | {peer: median_seconds(peer_step)}
-        for _ in range(arguments.rounds)
+
+    def time_weft(ranks: int, *options: object) -> Figures:
+        report = setup.report(ranks, "bench", "exchange", *options)
+        figures = {name: 1e3 * seconds for name, seconds in report["seconds"].items()}
+        return figures | {"Views": report["allocations"], "MiB": report["extra_bytes"] / MIB}
+
+    def take_round(_: int) -> Figures:
+        return (
+            time_weft(RANKS)
+            | time_gloo()
+            | labelled("zipf ", time_weft(RANKS, "--zipf", ZIPF))
+            | labelled("tenfold ", time_weft(RANKS, "--ids", 10 * IDS, "--rounds", 3))
+            | labelled("one rank ", time_weft(1))
+            | {peer: median_ms(peer_step)}
+        )
+
+    targets = [
+        Target("gloo pull", "pull", 5, title="Sparse pull / PyTorch on gloo"),
+        Target("gather", "pull", 0.5, title="Sparse pull / local gather"),
+        Target("gloo zipf pull", "zipf pull", 10, title="Sparse pull, Zipf / gloo"),
+        Target("gloo push", "push", 3, title="Sparse push / gloo"),
+        Target(peer, "one rank pooled_step", 1, title=f"Pooled table step / {peer}"),
+        Target("step_units", "step", most=0.15),
+        Target("zipf step_units", "zipf step", most=0.15),
+        Target("pooled_step_units", "pooled_step", most=0.15),
+        Target("tenfold step", "step", most=13),
+        Target("tenfold MiB", "MiB", most=13),
+        *(Target(f"{label}Views", most=0) for label in ("", "zipf ", "tenfold ", "one rank ")),
     ]
-    median = {name: statistics.median(each[name] for each in rounds) for name in rounds[0]}
-    for name, value in median.items():
-        print(f"{name:32}{value:14.6g}   ({' '.join(f'{each[name]:.4g}' for each in rounds)})")
-
-    missed = any(value != 0 for name, value in median.items() if name.endswith("allocations"))
-    for top, bottom, least, most in [
-        ("gloo pull", "pull", 5, None),
-        ("gloo push", "push", 3, None),
-        ("gather", "pull", 0.5, None),
-        ("gloo zipf pull", "zipf pull", 10, None),
-        (peer, "one rank pooled_step", 1, None),
-        ("step_units", "step", None, 0.15),
-        ("pooled_step_units", "pooled_step", None, 0.15),
-        ("tenfold step", "step", None, 13),
-        ("tenfold extra_bytes", "extra_bytes", None, 13),
-    ]:
-        ratio = median[top] / median[bottom]
-        missed |= (least is not None and ratio < least) or (most is not None and ratio > most)
-        print(f"{top} / {bottom} = {ratio:.3f}; the target is {least or most}")
-    return int(missed)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    return Comparison("Milliseconds; Views allocated in timed steps; MiB", take_round, targets)

@@ -73,7 +73,7 @@ int simulate(const char* folder, long steps) {
   const auto part =
       weft::ShardedTensor::at_offset(inner, {rows, columns}, {band.first, 0});  // Weft
   weft::State state{{"heat", part}, {"step", step}};                            // Weft
-  weft::Checkpoints checkpoints(weft::Mesh(runtime, {{"bands"}}), folder);      // Weft
+  weft::Checkpoints checkpoints(runtime.world(), folder);                       // Weft
   checkpoints.restore_latest(state);                                            // Weft
 
   for (; step < steps; ++step) {

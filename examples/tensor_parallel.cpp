@@ -52,7 +52,7 @@ void run(const weft::Mesh& mesh, const char* folder, std::int64_t steps) {
     descend(mine, momentum, tp.rank() * size + range.begin);
     weft::all_gather(weft::Space(), dp, mine, flat, lengths);
     if (++step % 10 == 0 || step == steps) checkpoints.start_save(step, state);
-    checkpoints.done();  // lets a save finish, and throws its error
+    checkpoints.poll();  // lets a save finish, and throws its error
   }
   checkpoints.wait();
   if (mesh.all().rank() == 0) std::printf("saved step %lld\n", static_cast<long long>(step));

@@ -109,6 +109,10 @@ weft_add_suite(embedding PLAIN embedding/torch_cases.cpp
 weft_add_suite(apps PLAIN apps/options_test.cpp
                KOKKOS apps/export_test.cpp apps/gradients_test.cpp apps/sampler_test.cpp
                USES weft_command_headers)
+weft_add_suite(released PLAIN released/checkpoint_api_test.cpp
+  KOKKOS released/core_api_test.cpp released/data_api_test.cpp released/embedding_api_test.cpp
+         released/mesh_api_test.cpp released/stored_test.cpp
+  USES MPI::MPI_CXX)
 
 # Every release must load the checkpoint that is stored for each version of the format.
 add_executable(specimen)

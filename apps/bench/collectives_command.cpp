@@ -143,7 +143,7 @@ ExitStatus bench_collectives_command(Runtime& runtime, const Arguments& argument
     if (!given.wants_json) print_result(mesh.all(), text);
   };
   print_text(fmt::format("{} on {} over {} ({})\n", name_of(given.type), mesh.layout().to_string(),
-                         name_of(runtime.backend()), runtime.describe()));
+                         name_of(runtime.backend()), runtime.summary()));
   const CostModel model = profile(
       mesh, {.bytes = std::clamp<std::int64_t>(given.max_bytes, 1024, ProfileOptions().bytes),
              .repeats = static_cast<int>(given.rounds)});

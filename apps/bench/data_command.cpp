@@ -65,7 +65,7 @@ ExitStatus bench_data_command(Runtime& runtime, const Arguments& arguments) {
   options.text("dir", "DIR", parent, "where to put its files, which it removes");
   options.integer("tokens", workload.tokens, 1, std::int64_t{1} << 40U, "in the dataset");
   options.integer("block-size", workload.block_size, 1, 1 << 20, "tokens in a sample");
-  options.integer("batch", workload.batch, 1, 1024, "samples in a step, on each rank");
+  options.integer("rank-batch", workload.batch, 1, 1024, "samples in a step, on each rank");
   options.text("pack", "INPUT", input, "text to time the packing of");
   options.text("tokenizer", "PATH", tokenizer, "a tokenizer.json for --pack, in place of words");
   options.integer("rounds", workload.rounds, 1, 10'000, "timed rounds, of which the median counts");
@@ -80,8 +80,9 @@ ExitStatus bench_data_command(Runtime& runtime, const Arguments& arguments) {
     runtime.connect(comm);
     bench_loading(ranks, scratch.path(), workload, report, text);
   } else {
-    const PackOptions pack{.tokenizer = tokenizer.empty() ? Tokenizer::words : Tokenizer::bpe,
-                           .tokenizer_file = tokenizer};
+    const PackOptions pack{
+        .tokenizer = tokenizer.empty() ? TokenizerKind::words : TokenizerKind::bpe,
+        .tokenizer_file = tokenizer};
     bench_packing(ranks, input, scratch.path() / "packed", pack, workload.rounds, report, text);
   }
   print_result(ranks, wants_json ? as_line(report) : text);

@@ -11,7 +11,6 @@
 #include "common/options.hpp"
 #include "weft/checkpoint/diff.hpp"
 #include "weft/checkpoint/python_value.hpp"
-#include "weft/core/progress.hpp"
 
 namespace weft::app {
 namespace {
@@ -31,15 +30,6 @@ std::vector<std::string> parse(const Communicator& ranks, const Arguments& argum
   }
   for (std::string& path : paths) path = checkpoint_at(ranks, path);
   return paths;
-}
-
-/// Shows rank 0's share, which stands for all.
-ProgressCallback progress_of(const Communicator& ranks, const char* task) {
-  if (ranks.rank() != 0) return {};
-  return [task, bar = std::shared_ptr<Progress>()](std::int64_t done, std::int64_t total) mutable {
-    if (!bar) bar = std::make_shared<Progress>(task, total);
-    if (bar->due()) bar->show(done, size_text(done) + " on this rank");
-  };
 }
 
 Json json_of(const CommonValue& value) {
@@ -173,7 +163,7 @@ ExitStatus ckpt_verify_command(Runtime& runtime, const Arguments& arguments) {
                               path));
       for (const auto& [key, reason] : info.left_out)
         print_note(ranks, fmt::format("weft: warning: did not check '{}': {}", key, reason));
-      faults = reader.verify(progress_of(ranks, "verify"));
+      faults = reader.verify({.show_progress = true});
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::damaged) throw;
       faults = {error.what()};
@@ -200,7 +190,7 @@ ExitStatus ckpt_diff_command(Runtime& runtime, const Arguments& arguments) {
                            2, wants_json);
   if (paths.empty()) return exit_done;
   const std::vector<Difference> differences =
-      diff_checkpoints(ranks, paths[0], paths[1], progress_of(ranks, "diff"));
+      diff_checkpoints(ranks, paths[0], paths[1], {.show_progress = true});
   Json json{{"first", paths[0]},
             {"second", paths[1]},
             {"equal", differences.empty()},

@@ -36,7 +36,8 @@ std::int64_t parse_bytes(const std::string& text, std::int64_t min, std::int64_t
   std::erase(unit, ' ');
   const std::size_t power = unit.empty() ? 0 : std::string_view("kmgt").find(unit.front()) + 1;
   unit.erase(0, power > 0 ? 1 : 0);
-  const std::int64_t scale = std::int64_t{1} << (10 * power);
+  std::int64_t scale = 1;
+  for (std::size_t step = 0; step < power; ++step) scale *= unit == "b" ? 1000 : 1024;
   const bool is_unit = unit.empty() || unit == "b" || (power > 0 && unit == "ib");
   if (error != std::errc() || !is_unit || value < 0 || value > max / scale || value * scale < min) {
     bad_input("'{}' is not valid; give a size such as 4096, 64K or 2G, from {} to {} bytes", text,

@@ -19,7 +19,7 @@ class Options {
   void flag(std::string name, bool& value, std::string help);
   void integer(std::string name, std::int64_t& value, std::int64_t min, std::int64_t max,
                const std::string& help);
-  /// A size such as 4096, 64K, 16MiB or 2G, in powers of 1024.
+  /// A size such as 4096, 64K or 16MiB, in powers of 1024; or 5GB, in powers of 1000.
   void bytes(std::string name, std::int64_t& value, std::int64_t min, std::int64_t max,
              const std::string& help);
   void number(std::string name, double& value, double min, double max, const std::string& help);

@@ -8,7 +8,7 @@ namespace {
 
 bool looks_wrapped(const PackReport& report, const PackOptions& options) {
   const std::int64_t documents = report.documents.value_or(0);
-  return options.tokenizer == Tokenizer::words && options.documents == Documents::line &&
+  return options.tokenizer == TokenizerKind::words && options.documents == Documents::line &&
          documents > 1000 && report.tokens < 13 * documents;
 }
 

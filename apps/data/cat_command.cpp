@@ -135,7 +135,7 @@ NextBlock litgpt_blocks(const Communicator& ranks, const Mix& mix, const CatArgu
       mix, PackedDatasetOptions{given.n_chunks, given.block_size,
                                 given.seed.value_or(PackedDatasetOptions().seed),
                                 !given.keeps_order, given.wraps, given.shard, given.shards});
-  if (const Unread unread = dataset->unread(); unread.tokens > 0) {
+  if (const UnreadData unread = dataset->unread(); unread.tokens > 0) {
     print_note(ranks, fmt::format("weft: warning: lit-gpt's order never reads {} tokens, which "
                                   "include {} whole files",
                                   unread.tokens, unread.files));

@@ -90,7 +90,7 @@ ExitStatus data_verify_command(Runtime& runtime, const Arguments& arguments) {
     std::string line;
     try {
       const Tokens tokens = open_tokens(ranks, {path}, request->tokens);
-      const std::int64_t largest = tokens.verify(ranks, true);
+      const std::int64_t largest = tokens.verify(ranks, {.show_progress = true});
       all.push_back(
           {{"path", path}, {"ok", true}, {"tokens", tokens.size()}, {"largest_id", largest}});
       line = fmt::format("{}: ok, {} tokens with ids up to {}{}\n", path, tokens.size(), largest,

@@ -7,7 +7,7 @@ namespace {
 void choose_tokenizer(const std::string& given, PackOptions& pack) {
   const std::string name = upper_case(given);
   const bool is_built_in = name == "WORDS" || name == "WHITESPACE" || name == "BYTES";
-  pack.tokenizer = is_built_in ? tokenizer_named(given) : Tokenizer::bpe;
+  pack.tokenizer = is_built_in ? tokenizer_named(given) : TokenizerKind::bpe;
   pack.tokenizer_file = is_built_in ? "" : given;
   std::error_code ignored;
   if (!is_built_in && !std::filesystem::exists(given, ignored)) {
@@ -52,7 +52,7 @@ ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments) {
   if (!options.parse(ranks, arguments)) return exit_done;
   pack.with_template = !omits_template;
   const bool is_of_words =
-      pack.tokenizer == Tokenizer::words || pack.tokenizer == Tokenizer::whitespace;
+      pack.tokenizer == TokenizerKind::words || pack.tokenizer == TokenizerKind::whitespace;
   if (!is_of_words && options.was_given("min-count")) {
     bad_input("--min-count applies to the tokenizers words and whitespace; leave it out");
   }

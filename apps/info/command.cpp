@@ -24,7 +24,7 @@ Json own_entry(const Runtime& runtime, const std::optional<Mesh>& mesh) {
   const Placement& placement = runtime.placement();
   Json entry{{"rank", runtime.world().rank()}, {"host", placement.host},
              {"node", placement.node},         {"cores", placement.cores},
-             {"kernels", runtime.describe()},  {"gpu", nullptr},
+             {"kernels", runtime.summary()},   {"gpu", nullptr},
              {"coordinates", Json::object()}};
   if (placement.gpu >= 0) {
     entry["gpu"] = {
@@ -53,7 +53,7 @@ Json facts_of(const Runtime& runtime, const std::optional<Mesh>& mesh) {
     groups[axis.name] = mesh->layout().groups(axis.name);
   }
   Json settings = Json::array();
-  for (const Setting& setting : runtime.settings()) {
+  for (const CommSetting& setting : runtime.comm_settings()) {
     settings.push_back({{"group", setting.group},
                         {"key", setting.key},
                         {"value", setting.value},

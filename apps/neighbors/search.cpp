@@ -22,7 +22,7 @@ double dot(const Values& left, const Values& right) {
 }
 
 std::vector<std::string> spellings_of(const std::string& query) {
-  std::vector<std::string> spellings = tokenize(query, Tokenizer::words);
+  std::vector<std::string> spellings = tokenize(query, TokenizerKind::words);
   if (spellings.size() != 1) spellings.clear();
   spellings.insert(spellings.begin(), query);
   return spellings;

@@ -62,12 +62,12 @@ void declare_options(Options& options, TrainArguments& into) {
   options.integer("checkpoint-every", into.launch.checkpoint_every, 1, any,
                   "steps between checkpoints (default: every 10 s, or rarer to cost under 2%)");
   options.integer("keep-last", into.keep_last, 0, 1'000'000, "checkpoints to keep; 0 for all");
-  options.integer("keep-every", into.keep_every, 1, any,
-                  "also keep those whose step is a multiple of this");
+  options.integer("keep-every", into.keep_every, 0, any,
+                  "also keep those whose step is a multiple of this; 0 for none");
   options.flag("sync-checkpoints", into.launch.waits_for_saves,
                "wait for each save, and so need no second copy of the tables");
-  options.integer("stop-after", into.launch.stop_after, 1, any,
-                  "save and exit 0 after this many steps of this launch");
+  options.integer("stop-after", into.launch.stop_after, 0, any,
+                  "save and exit 0 after this many steps of this launch; 0 for never");
   options.flag("json", into.wants_json, "report as JSON");
 }
 
@@ -159,7 +159,7 @@ ExitStatus train_command(Runtime& runtime, const Arguments& arguments) {
   if (!tokens) tokens = open_tokens(mesh.all(), {packed_text(runtime, given, checkpoints)});
 
   print_note(mesh.all(), fmt::format("mesh {} over {} ({})", mesh.layout().to_string(),
-                                     name_of(runtime.backend()), runtime.describe()));
+                                     name_of(runtime.backend()), runtime.summary()));
   const TrainingReport report =
       train(runtime, mesh, *tokens, given.recipe, checkpoints, given.launch);
   print_result(mesh.all(), (given.wants_json ? as_json : as_text)(report, given.launch));

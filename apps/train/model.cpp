@@ -57,8 +57,8 @@ Loss Model::train_on(const Batch& batch, float rate, PhaseClock& clock) {
   const Plan partners = output_.plan(first_words(pairs.word_count()));
   clock.enter(Phase::pull);
   // In statements of their own: as arguments, these collectives would have no fixed order.
-  const PulledRows input_rows = input_.pull(centres);
-  const PulledRows output_rows = output_.pull(partners);
+  const PulledRows input_rows = input_.lookup_in_place(centres);
+  const PulledRows output_rows = output_.lookup_in_place(partners);
 
   clock.enter(Phase::gradients);
   const Gradients::Result gradients = workspace_.gradients.compute(pairs, input_rows, output_rows);

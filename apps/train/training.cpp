@@ -110,6 +110,7 @@ class Run {
       log_->end(endings.at(static_cast<std::size_t>(report.ending)));
       return report;
     } catch (const Error& error) {
+      log_->add_point();
       log_->end("failed", error.what());
       throw;
     }
@@ -169,7 +170,7 @@ class Run {
       log_->add_phases(clock_.seconds());
       log_->write_report();
     }
-    const bool is_saving = !checkpoints_.done();
+    const bool is_saving = !checkpoints_.poll();
     const std::int64_t every = launch.checkpoint_every;
     const bool save_is_due = every > 0 ? step() % every == 0 : sums[2] > 0 && !is_saving;
     // A run that may be diverging must not push out the checkpoints from before that.

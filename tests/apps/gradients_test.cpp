@@ -103,9 +103,9 @@ void check_gradients(const app::Recipe& recipe, int document_length) {
 
   std::optional<std::tuple<Floats, Floats, std::int64_t>> first;
   for_each_simd([&] {
-    const PulledRows pulled_input = input.pull(centres);
+    const PulledRows pulled_input = input.lookup_in_place(centres);
     app::Gradients gradients(recipe, samples);
-    const auto result = gradients.compute(pairs, pulled_input, output.pull(partners));
+    const auto result = gradients.compute(pairs, pulled_input, output.lookup_in_place(partners));
     const std::tuple bits(to_host(result.input), to_host(result.output), result.loss.units);
     if (!first) first = bits;
     EXPECT_TRUE(bits == *first);

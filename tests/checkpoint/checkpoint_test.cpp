@@ -169,7 +169,7 @@ TEST_F(Checkpoint, ASaveInTheBackgroundHasTheValuesOfItsStart) {
   for (int step = 1; step <= 3; ++step)
     writer.start_save(folder / std::to_string(step), sample.at(step));
   sample.at(-1);
-  while (!writer.done()) std::this_thread::yield();
+  while (!writer.poll()) std::this_thread::yield();
   for (int step = 1; step <= 3; ++step) {
     load_checkpoint(world(), folder / std::to_string(step), sample.state);
     EXPECT_TRUE(sample.is_at(step));

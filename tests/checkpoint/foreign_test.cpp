@@ -31,7 +31,7 @@ void expect_box(const CheckpointReader& reader, const std::string& key, const Js
   TensorData data(values.data(), box.shape);
   if (tensor["dtype"] == "bool") data = data.as(ElementType::boolean);
   State state{{key, ShardedTensor::at_offset(data, shape, box.offset)}};
-  reader.load(state, {.cast = true, .share_reads = dice.below(2) == 0});
+  reader.load(state, {.allow_cast = true, .share_reads = dice.below(2) == 0});
   for (std::size_t at = 0; at < values.size(); ++at) {
     const Json& wanted = tensor["values"][static_cast<std::size_t>(positions[at])];
     EXPECT_EQ(values[at], wanted.is_boolean() ? T(wanted.get<bool>()) : wanted.get<T>())

@@ -244,15 +244,15 @@ TEST_F(States, CastOnlyWhenAskedAndWhenValuesFit) {
   std::vector<BFloat16> narrow(2);
   std::vector<std::int16_t> shorts(2);
   const State state{{"x", whole(narrow)}, {"n", whole(shorts)}};
-  expect_refusal({"F32 [2]", "BF16 [2]", "`cast`"}, state);
-  load(state, {.cast = true});
+  expect_refusal({"F32 [2]", "BF16 [2]", "`allow_cast`"}, state);
+  load(state, {.allow_cast = true});
   EXPECT_EQ((Floats{static_cast<float>(narrow[0]), static_cast<float>(narrow[1])}),
             (Floats{1, 3.015625F}));
   EXPECT_EQ(shorts, (std::vector<std::int16_t>{-5, 300}));
-  expect_refusal({"F32 [2]", "I16 [2]"}, {{"x", whole(shorts)}}, {.cast = true});
+  expect_refusal({"F32 [2]", "I16 [2]"}, {{"x", whole(shorts)}}, {.allow_cast = true});
   std::vector<std::int8_t> bytes(2);
   EXPECT_TRUE(fails_with(Kind::numeric, {"'n' does not fit in I8"}, [&] {
-    load({{"n", whole(bytes)}}, {.cast = true});
+    load({{"n", whole(bytes)}}, {.allow_cast = true});
   }));
 }
 

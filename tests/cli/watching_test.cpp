@@ -114,7 +114,10 @@ TEST_F(Watching, TasksOfSrunThatAreEachAloneStopAndNameTheCure) {
       fails(run(no_launcher, train(), as_task), 2, {"4 tasks", "--mpi=pmix", "WEFT_ALONE"}));
   EXPECT_FALSE(fs::exists(out));
   EXPECT_EQ(run(no_launcher, {"--version"}, as_task + Words{"WEFT_ALONE=1"}).status, 0);
-  EXPECT_EQ(run(no_launcher, {"--version"}, as_task + Words{"SLURM_PTY_PORT=1"}).status, 0);
+  EXPECT_EQ(
+      run(no_launcher, {"--version"}, as_task + Words{"SLURM_PTY_PORT=1", "SLURM_PROCID=0"}).status,
+      0);
+  EXPECT_TRUE(fails(run(no_launcher, {"info"}, {"PMI_SIZE=3"}), 2, {"3 tasks", "the mpirun of"}));
   EXPECT_EQ(run(1, {"--version"}, as_task).status, 0) << "mpirun inside a step";
 }
 

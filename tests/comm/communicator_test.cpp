@@ -77,7 +77,7 @@ TEST(Runtime, AdoptsMpiAndKokkosAndLeavesThemRunning) {
     EXPECT_FALSE(inner.stop_requested());
   }
   EXPECT_EQ(world().all_reduce(1, Reduction::sum), world().size());
-  EXPECT_TRUE(mentions(runtime().describe(), {"Kokkos"}));
+  EXPECT_TRUE(mentions(runtime().summary(), {"Kokkos"}));
 }
 
 }  // namespace

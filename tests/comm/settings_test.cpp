@@ -13,7 +13,7 @@ namespace {
 using detail::GroupPlan;
 using detail::SettingsFile;
 using detail::Variables;
-using Effect = Setting::Effect;
+using Effect = CommSetting::Effect;
 using Sizes = std::vector<std::int64_t>;
 
 detail::GroupSettings read(const std::string& keys) {
@@ -42,7 +42,7 @@ GroupPlan plan(const std::string& text, const std::string& group, int version) {
 
 ::testing::AssertionResult reports(const GroupPlan& plan, const std::string& key, Effect effect,
                                    Phrases reason) {
-  const auto found = std::ranges::find(plan.report, key, &Setting::key);
+  const auto found = std::ranges::find(plan.report, key, &CommSetting::key);
   if (found == plan.report.end()) return ::testing::AssertionFailure() << "no report on " << key;
   if (found->effect != effect) return ::testing::AssertionFailure() << name_of(found->effect);
   return mentions(found->reason, reason);
@@ -203,7 +203,8 @@ TEST(GroupPlan, NoKeyGoesUnreportedOnAnyNccl) {
     json.append("\": ").append(key.is_text() ? text : "1").append("}}");
     for (const int version : {0, 21801, 22809, 22907, 23007}) {
       const GroupPlan made = plan(json, "tp", version);
-      EXPECT_EQ(std::ranges::count(made.report, name, &Setting::key), 1) << name << ' ' << version;
+      EXPECT_EQ(std::ranges::count(made.report, name, &CommSetting::key), 1)
+          << name << ' ' << version;
     }
   }
 }

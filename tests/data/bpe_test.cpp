@@ -75,7 +75,8 @@ TEST_F(Bpe, AddedTokensTemplatesAndWholePieces) {
     "post_processor": {"type": "TemplateProcessing", "special_tokens": {"<s>": {"ids": [257]}},
                        "single": [{"SpecialToken": {"id": "<s>"}}, {"Sequence": {"id": "A"}}]}})"));
   EXPECT_EQ(tokenizer.encode("a    b<s>whole"), (Ids{257, 'a', 259, ' ', 'b', 257, 256}));
-  EXPECT_EQ(tokenizer.decode(tokenizer.encode("e\u0301\xff", false)), "\u00e9\ufffd");
+  EXPECT_EQ(tokenizer.decode(tokenizer.encode("e\u0301\xff", {.with_template = false})),
+            "\u00e9\ufffd");
   EXPECT_TRUE(
       fails_with(Kind::input, {"id 260", "0 to 259"}, [&] { (void)tokenizer.decode(Ids{260}); }));
 }

@@ -180,7 +180,7 @@ TEST_F(LitGpt, EveryRecordedMixAlsoAfterASeek) {
 }
 
 TEST_F(LitGpt, WhatIsNeverReadIsCounted) {
-  const Unread unread =
+  const UnreadData unread =
       PackedDataset(series(11, 10), {.n_chunks = 2, .block_size = 4, .shards = 2}).unread();
   EXPECT_EQ(unread.files, 3);
   EXPECT_EQ(unread.tokens, 3 * 10 + 8 * 2);

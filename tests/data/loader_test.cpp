@@ -20,7 +20,7 @@ class Loading : public ::testing::Test {
     std::string text;
     for (int id = 0; id < 100; ++id) text += std::to_string(1000 + id) + ' ';
     pack_dataset(world(), {folder.with_file("in", text)}, folder / "data",
-                 {.tokenizer = Tokenizer::whitespace, .min_count = 1, .chunk_size = 9});
+                 {.tokenizer = TokenizerKind::whitespace, .min_count = 1, .chunk_size = 9});
   }
 
   [[nodiscard]] Tokens tokens() const { return open_tokens(folder / "data"); }

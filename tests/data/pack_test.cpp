@@ -81,7 +81,7 @@ TEST_F(Pack, ALargeVocabularyGetsWideIds) {
   for (const int words : {65'498, 65'499}) {
     std::string text;
     for (int word = 0; word < words; ++word) text += std::to_string(word) + ' ';
-    pack(text, {.tokenizer = Tokenizer::whitespace, .min_count = 1, .overwrite = true});
+    pack(text, {.tokenizer = TokenizerKind::whitespace, .min_count = 1, .overwrite = true});
     EXPECT_EQ(read_file(out / "chunk_0000000000.bin").at(15), words == 65'498 ? 8 : 4);
     EXPECT_TRUE(unpacked() == text + '\n');
   }
@@ -114,7 +114,7 @@ TEST_F(Pack, ReusesTheSameAndNamesAnyDifference) {
   };
   EXPECT_TRUE(refuses({"in.txt' is not what was"}, "a c\n", {.min_count = 1}));
   EXPECT_TRUE(refuses({"min-count was 1, and is now 2"}, "a b\n", {.min_count = 2}));
-  EXPECT_TRUE(refuses({"tokenizer was words"}, "a b\n", {.tokenizer = Tokenizer::whitespace}));
+  EXPECT_TRUE(refuses({"tokenizer was words"}, "a b\n", {.tokenizer = TokenizerKind::whitespace}));
   EXPECT_TRUE(refuses({"documents was line"}, "a b\n", {.documents = Documents::file}));
   EXPECT_TRUE(refuses({"no words"}, "", {.overwrite = true}));
   EXPECT_EQ(unpacked(), "a b \n");

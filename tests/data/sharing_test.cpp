@@ -88,7 +88,7 @@ std::string saved_somehow(Dice& dice, std::string text) {
   return packing == 1 ? zstd_compressed(text) : text;
 }
 
-std::string plainly_packed(const Texts& documents, Tokenizer kind) {
+std::string plainly_packed(const Texts& documents, TokenizerKind kind) {
   std::map<std::string, int> counts;
   for (const std::string& document : documents) {
     for (const std::string& word : tokenize(document, kind)) ++counts[word];
@@ -121,7 +121,7 @@ TEST_F(Sharing, AnyInputOnAnyRanksGivesWhatAPlainModelDoes) {
   for (std::uint64_t seed = 0; seed < 72; ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
-    PackOptions options{.tokenizer = static_cast<Tokenizer>(seed % 4),
+    PackOptions options{.tokenizer = static_cast<TokenizerKind>(seed % 4),
                         .documents = static_cast<Documents>(seed % 3),
                         .min_count = 2,
                         .chunk_size = dice.below(std::int64_t{3}) * (60 + dice.below(100))};
@@ -132,21 +132,21 @@ TEST_F(Sharing, AnyInputOnAnyRanksGivesWhatAPlainModelDoes) {
       inputs.push_back(folder.with_file(std::to_string(file) + (is_json ? ".JSONL" : ".txt"),
                                         random_file(dice, is_json, options.documents, documents)));
     }
-    if (options.tokenizer == Tokenizer::bpe) {
+    if (options.tokenizer == TokenizerKind::bpe) {
       options.tokenizer_file = tokenizer;
       options.separator = "<|end|>";
     }
     const PackReport report = pack(inputs, options);
     EXPECT_TRUE(pack_dataset(world(), inputs, out, options).reused);
-    if (options.tokenizer < Tokenizer::bytes) {
+    if (options.tokenizer < TokenizerKind::bytes) {
       EXPECT_EQ(unpacked(), plainly_packed(documents, options.tokenizer));
       continue;
     }
     Ids expected;
     for (const std::string& document : documents) {
-      for (const char byte : options.tokenizer == Tokenizer::bytes ? document : "")
+      for (const char byte : options.tokenizer == TokenizerKind::bytes ? document : "")
         expected.push_back(static_cast<unsigned char>(byte));
-      if (options.tokenizer == Tokenizer::bpe)
+      if (options.tokenizer == TokenizerKind::bpe)
         std::ranges::copy(bpe.encode(document), std::back_inserter(expected));
       expected.push_back(report.separator.value());
     }
@@ -166,8 +166,9 @@ TEST_F(Sharing, FaultsAreCountedWithTheirLineInTheWholeFile) {
   const fs::path input = folder.with_file("in.jsonl.zst", zstd_compressed(lines));
   for (const fs::path& path : {input, folder.with_file("in.jsonl", lines)}) {
     EXPECT_TRUE(fails_with(Kind::input, {"in.jsonl", "line 81: byte 70013, 'o'", "skip-bad-lines"},
-                           [&] { pack({path}, {.tokenizer = Tokenizer::bytes}); }));
-    const PackReport report = pack({path}, {.tokenizer = Tokenizer::bytes, .skip_bad_lines = true});
+                           [&] { pack({path}, {.tokenizer = TokenizerKind::bytes}); }));
+    const PackReport report =
+        pack({path}, {.tokenizer = TokenizerKind::bytes, .skip_bad_lines = true});
     EXPECT_EQ(report.tokens, 98 * 3 + 5);
     EXPECT_EQ(report.skipped_lines, 1);
     EXPECT_EQ(report.invalid_bytes, 1);
@@ -185,7 +186,7 @@ TEST_F(Sharing, TextWithNoEndOfAWordIsCutAlikeOnAnyRanks) {
   for (int count = 1; count < 1500; ++count) text += count % 170 == 0 ? " " : "ab";
   const PackReport report =
       pack({folder.with_file("in", text)},
-           {.tokenizer = Tokenizer::bpe, .tokenizer_file = tokenizer, .separator = "none"});
+           {.tokenizer = TokenizerKind::bpe, .tokenizer_file = tokenizer, .separator = "none"});
   EXPECT_EQ(unpacked(), text);
   EXPECT_EQ(report.separator, std::nullopt);
   if (world().rank() == 0) {
@@ -200,7 +201,7 @@ TEST_F(Sharing, FoldersAreWalkedInOrderWithoutStrayFiles) {
                            R"({"text": ")" + std::string(name) + "\"}");
   }
   (void)folder.with_file("in/README.md", "About this corpus");
-  const PackOptions options{.tokenizer = Tokenizer::bytes};
+  const PackOptions options{.tokenizer = TokenizerKind::bytes};
   const PackReport report = pack({folder / "in"}, options);
   EXPECT_EQ(unpacked(), "a\nb/z\nc\n");
   if (world().rank() == 0) {
@@ -228,7 +229,7 @@ TEST_F(Sharing, TokenFilesArePackedAsTheyAre) {
 
 TEST_F(Sharing, TheSeparatorIsNeverGuessed) {
   const fs::path input = folder.with_file("in", "ab\n");
-  PackOptions options{.tokenizer = Tokenizer::bpe, .tokenizer_file = folder.path()};
+  PackOptions options{.tokenizer = TokenizerKind::bpe, .tokenizer_file = folder.path()};
   EXPECT_TRUE(fails_with(Kind::input, {"give a separator"}, [&] { pack({input}, options); }));
   (void)folder.with_file("tokenizer_config.json", R"({"eos_token": "<|end|>"})");
   pack({input}, options);

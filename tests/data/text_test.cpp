@@ -9,7 +9,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-std::string split(std::string_view text, Tokenizer tokenizer) {
+std::string split(std::string_view text, TokenizerKind tokenizer) {
   std::string joined;
   for (const std::string& token : tokenize(text, tokenizer))
     joined.append(joined.empty() ? "" : " ").append(token);
@@ -17,7 +17,7 @@ std::string split(std::string_view text, Tokenizer tokenizer) {
 }
 
 TEST(Splitter, WordsAreLowerCasedLettersOfAnyScript) {
-  const auto words = [](std::string_view text) { return split(text, Tokenizer::words); };
+  const auto words = [](std::string_view text) { return split(text, TokenizerKind::words); };
   EXPECT_EQ(words("The King's 2nd_son, O.K."), "the king s nd son o k");
   EXPECT_EQ(words("CAF\u00c9 cafe\u0301 CAFE\u0301"), "caf\u00e9 caf\u00e9 caf\u00e9");
   EXPECT_EQ(words("\u041c\u0418\u0420\u2014\u4e16\u754c\u3002"), "\u043c\u0438\u0440 \u4e16\u754c");
@@ -29,12 +29,13 @@ TEST(Splitter, WordsAreLowerCasedLettersOfAnyScript) {
 }
 
 TEST(Splitter, WhitespaceTokensStayAsTheyAre) {
-  EXPECT_EQ(split(" SKU-17\tsku-17  0042\u00a0\u00c9,x\n\ufeff7 x\xe2\x82", Tokenizer::whitespace),
-            "SKU-17 sku-17 0042 \u00c9,x 7 x\ufffd\ufffd");
+  EXPECT_EQ(
+      split(" SKU-17\tsku-17  0042\u00a0\u00c9,x\n\ufeff7 x\xe2\x82", TokenizerKind::whitespace),
+      "SKU-17 sku-17 0042 \u00c9,x 7 x\ufffd\ufffd");
 }
 
-TEST(Tokenizer, NamesAreReadInAnyCase) {
-  EXPECT_EQ(tokenizer_named("WhiteSpace"), Tokenizer::whitespace);
+TEST(TokenizerKind, NamesAreReadInAnyCase) {
+  EXPECT_EQ(tokenizer_named("WhiteSpace"), TokenizerKind::whitespace);
   EXPECT_EQ(documents_named("PARAGRAPH"), Documents::paragraph);
   EXPECT_TRUE(
       fails_with(Kind::input, {"'gpt'", "words, whitespace"}, [] { tokenizer_named("gpt"); }));

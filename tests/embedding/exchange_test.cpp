@@ -165,7 +165,7 @@ struct Model {
     EXPECT_EQ(to_host(exchange.pushed_ids(plan)), expected_ids);
   }
 
-  [[nodiscard]] Plan plan_on(Exchange& exchange, const PlanOptions& options = {}) const {
+  [[nodiscard]] Plan plan_on(Exchange& exchange, const ExchangePlanOptions& options = {}) const {
     return exchange.plan(to_space(ids_of(world().rank())), options);
   }
 };
@@ -198,7 +198,8 @@ void check_random_steps(std::uint64_t seed) {
       random_partition(dice, 1 + dice.below(dice.below(2) == 0 ? 3 : 90), world().size()),
       std::array{1, 3, 16, 37}.at(dice.below(4U)), seed, 20};
   Exchange exchange(world(), model.partition);
-  const PlanOptions options{.space = dice.below(2) == 0 ? std::optional(Space()) : std::nullopt};
+  const ExchangePlanOptions options{.space =
+                                        dice.below(2) == 0 ? std::optional(Space()) : std::nullopt};
   Plan plan = model.plan_on(exchange, options);
   for (int step = 0; step < 4; ++step) {
     Model<Id, Value> next = model;

@@ -48,8 +48,8 @@ class PlainTable {
     double count = 0;
   };
 
-  [[nodiscard]] double gradient_of(const Row& row, std::size_t at, bool averages = false) const {
-    return row.sum[at % dim_] / (averages ? row.count : 1);
+  [[nodiscard]] double gradient_of(const Row& row, std::size_t at, bool average = false) const {
+    return row.sum[at % dim_] / (average ? row.count : 1);
   }
 
   [[nodiscard]] double change(const Sgd& rule, const Row& row, std::size_t at) const {
@@ -63,21 +63,21 @@ class PlainTable {
   }
 
   double change(const Adagrad& rule, const Row& row, std::size_t at) {
-    const double gradient = gradient_of(row, at, rule.averages);
+    const double gradient = gradient_of(row, at, rule.average);
     squares_[at] += gradient * gradient;
-    const double root = rule.has_epsilon_under_root ? std::sqrt(squares_[at] + rule.epsilon)
-                                                    : std::sqrt(squares_[at]) + rule.epsilon;
+    const double root = rule.epsilon_under_root ? std::sqrt(squares_[at] + rule.epsilon)
+                                                : std::sqrt(squares_[at]) + rule.epsilon;
     return rule.rate / (1 + (steps_ - 1) * rule.rate_decay) * gradient / root;
   }
 
   double change(const Adam& rule, const Row& row, std::size_t at) {
-    const double gradient = gradient_of(row, at, rule.averages);
+    const double gradient = gradient_of(row, at, rule.average);
     means_[at] = rule.beta1 * means_[at] + (1 - rule.beta1) * gradient;
     squares_[at] = rule.beta2 * squares_[at] + (1 - rule.beta2) * gradient * gradient;
-    const double count = rule.counts_by_row ? row_steps_[at / dim_] : steps_;
+    const double count = rule.count_by_row ? row_steps_[at / dim_] : steps_;
     const double first = 1 - std::pow(rule.beta1, count);
     const double second = 1 - std::pow(rule.beta2, count);
-    if (rule.counts_by_row)
+    if (rule.count_by_row)
       return rule.rate * (means_[at] / first) / (std::sqrt(squares_[at] / second) + rule.epsilon);
     return rule.rate * std::sqrt(second) / first * means_[at] /
            (std::sqrt(squares_[at]) + rule.epsilon);

@@ -22,9 +22,9 @@ constexpr std::array<Optimizer, 6> optimizers{
     Sgd{0.01F},
     adagrad,
     Adagrad{.rate = 0.1F, .epsilon = 0.05F, .rate_decay = 0.5F},
-    Adagrad{.rate = 0.1F, .epsilon = 0.05F, .averages = true, .has_epsilon_under_root = true},
+    Adagrad{.rate = 0.1F, .epsilon = 0.05F, .average = true, .epsilon_under_root = true},
     Adam{.rate = 0.1F, .epsilon = 0.05F},
-    Adam{.rate = 0.1F, .beta2 = 0.99, .epsilon = 0.05F, .averages = true, .counts_by_row = true}};
+    Adam{.rate = 0.1F, .beta2 = 0.99, .epsilon = 0.05F, .average = true, .count_by_row = true}};
 
 Vector<std::int64_t> ids_below(std::int64_t count) {
   Numbers ids(static_cast<std::size_t>(count));
@@ -389,11 +389,13 @@ TEST_F(Tables, ResumeFromACheckpointOnAnyOtherMeshAndPartition) {
 }
 
 TEST_F(Tables, MembersShareAnExchangeAndMayEachGrow) {
-  const auto with_rows = [](std::int64_t users, std::int64_t items, bool may_grow, int dim = 3) {
+  const auto with_rows = [](std::int64_t users, std::int64_t items, bool allow_growth,
+                            int dim = 3) {
     Dice dice(static_cast<std::uint64_t>(users + items));
     return table_on(
         world(), dice,
-        {.dim = dim, .members = {{"user", users}, {"item", items}}, .may_grow = may_grow}, Sgd{1});
+        {.dim = dim, .members = {{"user", users}, {"item", items}}, .allow_growth = allow_growth},
+        Sgd{1});
   };
   const auto rows_of = [](Table& table, std::int64_t users, std::int64_t items) {
     const Plan plan = table.plan({ids_below(users), ids_below(items)});
@@ -419,7 +421,7 @@ TEST_F(Tables, MembersShareAnExchangeAndMayEachGrow) {
     return fails_with(Kind::input, phrases,
                       [&] { load_checkpoint(world(), folder / "c", wanted); });
   };
-  EXPECT_TRUE(refuses(with_rows(4, 8, false), {"'t.item.weight'", "may_grow"}));
+  EXPECT_TRUE(refuses(with_rows(4, 8, false), {"'t.item.weight'", "allow_growth"}));
   EXPECT_TRUE(refuses(with_rows(3, 7, true), {"F32 [4, 3]", "F32 [3, 3]"}));
   EXPECT_TRUE(refuses(with_rows(5, 7, true, 4), {"F32 [4, 3]", "F32 [5, 4]"}));
 }

@@ -93,11 +93,15 @@ test_endings() {
   scancel "$job"
   expect_end CANCELLED '*' 0
 
-  submit train-cpu --ntasks=2 --array=5 -- "${endless[@]}"
-  await_launch endless 4
-  scancel --batch --signal=USR1 "$job"
-  await_launch endless 5
-  scancel --signal=KILL "$job"
+  # Of an array, only the task that is signalled stops: also the last, which has the array's id.
+  # shellcheck disable=SC2016
+  job=$(sbatch --parsable --array=1,2 --requeue --open-mode=append --wrap='exec weft-srun --requeue \
+    weft train --data "my corpus.txt" --epochs 100000 --checkpoint-every 50 --out "task$SLURM_ARRAY_TASK_ID"')
+  await_launch task1 1
+  await_launch task2 1
+  scancel --batch --signal=USR1 "${job}_2"
+  await_launch task2 2
+  if grep -q '"end"' task1/metrics.jsonl; then fail "the other task was stopped"; fi
 }
 
 test_gpu_nodes() {

@@ -45,11 +45,11 @@ void for_each_simd(const std::function<void()>& work) {
   for (const Simd simd : {Simd::off, Simd::avx2, Simd::avx512}) {
     if (simd > widest) break;
     SCOPED_TRACE(::testing::Message() << "SIMD level " << static_cast<int>(simd));
-    limit_simd(simd);
+    detail::limit_simd(simd);
     EXPECT_EQ(host_simd(), simd);
     work();
   }
-  limit_simd(widest);
+  detail::limit_simd(widest);
 }
 
 SharedFolder::SharedFolder() {

@@ -1,6 +1,7 @@
 #include "train/report/history.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 #include <string_view>
 
 #include "common/json.hpp"
@@ -11,6 +12,7 @@ namespace {
 
 constexpr std::int64_t max_file_bytes = std::int64_t{1} << 30U;
 constexpr std::size_t max_line_bytes = std::size_t{1} << 24U;
+constexpr int max_depth = 8;
 
 LaunchRecord launch_in(const Json& record) {
   LaunchRecord launch;
@@ -26,6 +28,7 @@ LaunchRecord launch_in(const Json& record) {
 std::vector<PhaseSeconds> phases_in(const Json& by_rank) {
   std::vector<PhaseSeconds> ranks(by_rank.at(phase_names.front()).size());
   for (std::size_t phase = 0; phase < phase_names.size(); ++phase) {
+    if (!by_rank.contains(phase_names.at(phase))) continue;
     const Json& seconds = by_rank.at(phase_names.at(phase));
     for (std::size_t rank = 0; rank < ranks.size(); ++rank)
       seconds.at(rank).get_to(ranks[rank].at(phase));
@@ -53,10 +56,12 @@ void take(const Json& record, std::vector<LaunchRecord>& launches) {
   }
 }
 
-/// No record has as many as 32 objects and lists, so none that passes can nest deeply.
-bool is_of_modest_size(std::string_view line) {
-  return line.size() <= max_line_bytes &&
-         std::ranges::count_if(line, [](char byte) { return byte == '[' || byte == '{'; }) < 32;
+/// Throws on a line that is not JSON, or nests more deeply than any record.
+Json parse_record(std::string_view line) {
+  return Json::parse(line, [](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
+    if (depth > max_depth) throw std::length_error("too deep");
+    return true;
+  });
 }
 
 }  // namespace
@@ -68,8 +73,8 @@ std::vector<LaunchRecord> read_history(const std::filesystem::path& path) {
     const std::string_view line = left.substr(0, left.find('\n'));
     left.remove_prefix(std::min(line.size() + 1, left.size()));
     try {
-      if (is_of_modest_size(line)) take(Json::parse(line), launches);
-    } catch (const Json::exception&) {
+      if (line.size() <= max_line_bytes) take(parse_record(line), launches);
+    } catch (const std::exception&) {
       continue;
     }
   }

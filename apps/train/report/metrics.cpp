@@ -69,7 +69,7 @@ MetricsLog::MetricsLog(const Runtime& runtime, const Mesh& mesh, std::filesystem
                        {"ranks", ranks_.size()},
                        {"mesh", mesh.layout().to_string()},
                        {"backend", name_of(runtime.backend())},
-                       {"kernels", runtime.describe()},
+                       {"kernels", runtime.summary()},
                        {"host", runtime.placement().host},
                        {"slurm_job", job != nullptr ? Json(job) : Json()}});
 }

@@ -11,6 +11,7 @@
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/convert.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/progress.hpp"
 
 namespace weft {
 namespace {
@@ -131,11 +132,12 @@ struct Tallies {
 };
 
 Tallies compare_values(const Communicator& ranks, const std::array<CheckpointReader, 2>& readers,
-                       const std::vector<TensorInfo>& tensors, const ProgressCallback& progress) {
+                       const std::vector<TensorInfo>& tensors, const DiffOptions& options) {
   const std::int64_t portion_bytes = 8 * detail::granularity().share_bytes;
   const auto portions = own_portions(ranks, tensors, portion_bytes);
   Tallies tallies(tensors.size());
   std::int64_t done = 0;
+  Progress progress("diff", std::ssize(portions));
   for (const std::vector<Stretch>& portion : portions) {
     std::array<std::vector<std::string>, 2> values;
     for (std::size_t side = 0; side < 2; ++side) {
@@ -149,7 +151,9 @@ Tallies compare_values(const Communicator& ranks, const std::array<CheckpointRea
       tallies.add(tensors[portion[index].tensor], portion[index], values[0][index],
                   values[1][index]);
     }
-    if (progress) progress(++done * portion_bytes, std::ssize(portions) * portion_bytes);
+    ++done;
+    if (options.show_progress && ranks.rank() == 0 && progress.due())
+      progress.show(done, fmt::format("part {} of {}", done, portions.size()));
   }
   ranks.all_reduce(std::span(tallies.counts), Reduction::sum);
   ranks.all_reduce(std::span(tallies.firsts), Reduction::min);
@@ -160,8 +164,7 @@ Tallies compare_values(const Communicator& ranks, const std::array<CheckpointRea
 }  // namespace
 
 Differences diff_checkpoints(const Communicator& ranks, const std::filesystem::path& first,
-                             const std::filesystem::path& second,
-                             const ProgressCallback& progress) {
+                             const std::filesystem::path& second, const DiffOptions& options) {
   const std::array readers{CheckpointReader(ranks, first), CheckpointReader(ranks, second)};
   const CheckpointInfo one = readers[0].info();
   const CheckpointInfo other = readers[1].info();
@@ -178,7 +181,7 @@ Differences diff_checkpoints(const Communicator& ranks, const std::filesystem::p
 
   std::vector<TensorInfo> tensors = one.tensors;
   std::erase_if(tensors, [&](const TensorInfo& tensor) { return unlike.contains(tensor.key); });
-  const Tallies tallies = compare_values(ranks, readers, tensors, progress);
+  const Tallies tallies = compare_values(ranks, readers, tensors, options);
   for (std::size_t index = 0; index < tensors.size(); ++index) {
     if (tallies.counts[index] == 0) continue;
     const TensorInfo& tensor = tensors[index];

@@ -8,6 +8,10 @@
 
 namespace weft {
 
+struct DiffOptions {
+  bool show_progress = false;  ///< On stderr, from rank 0.
+};
+
 struct Difference {
   std::string key;
   std::string how;  ///< Such as "3 of 40 elements differ, first at [1, 2], by up to 0.5".
@@ -18,6 +22,6 @@ struct Difference {
 std::vector<Difference> diff_checkpoints(const Communicator& ranks,
                                          const std::filesystem::path& first,
                                          const std::filesystem::path& second,
-                                         const ProgressCallback& progress = {});
+                                         const DiffOptions& options = {});
 
 }  // namespace weft

@@ -18,15 +18,19 @@ namespace {
 using detail::Inventory;
 using Faults = std::map<detail::FileId, std::string>;
 
-/// The first fault in each file.
-Faults faults_in(std::span<const detail::ReadTask> tasks, detail::BlockReader& reader,
-                 const ProgressCallback& progress) {
-  Faults faults;
+std::int64_t bytes_in(std::span<const detail::ReadTask> tasks, std::int64_t block_bytes) {
   std::int64_t total = 0;
   for (const detail::ReadTask& task : tasks) {
-    total += std::min(task.end_block * reader.block_bytes(), task.location.bytes) -
-             task.first_block * reader.block_bytes();
+    total += std::min(task.end_block * block_bytes, task.location.bytes) -
+             task.first_block * block_bytes;
   }
+  return total;
+}
+
+/// The first fault in each file.
+Faults faults_in(std::span<const detail::ReadTask> tasks, detail::BlockReader& reader,
+                 detail::Crew& crew) {
+  Faults faults;
   std::vector<std::byte> buffer(static_cast<std::size_t>(reader.block_bytes()));
   for (const detail::ReadTask& task : tasks) {
     if (faults.contains(task.location.file)) continue;
@@ -37,7 +41,7 @@ Faults faults_in(std::span<const detail::ReadTask> tasks, detail::BlockReader& r
     } catch (const Error& error) {
       faults[task.location.file] = error.what();
     }
-    if (progress) progress(reader.bytes_read, total);
+    crew.advance(bytes_in({&task, 1}, reader.block_bytes()));
   }
   return faults;
 }
@@ -75,10 +79,10 @@ LoadReport CheckpointReader::load(State& state, const LoadOptions& options) cons
   const Communicator& ranks = impl_->ranks;
   const std::string folder = impl_->path.string();
   const detail::SharedValues& saved = impl_->manifest.values;
-  ranks.require_same(
-      "load options",
-      fmt::format("{} {} {} {}", static_cast<int>(options.not_in_checkpoint),
-                  static_cast<int>(options.not_requested), options.cast, options.share_reads));
+  ranks.require_same("load options",
+                     fmt::format("{} {} {} {}", static_cast<int>(options.not_in_checkpoint),
+                                 static_cast<int>(options.not_requested), options.allow_cast,
+                                 options.share_reads));
   std::optional<Inventory> inventory;
   ranks.together([&] {
     detail::wait_for_kernels();
@@ -108,15 +112,18 @@ LoadReport CheckpointReader::load(State& state, const LoadOptions& options) cons
   return report;
 }
 
-std::vector<std::string> CheckpointReader::verify(const ProgressCallback& progress) const {
+std::vector<std::string> CheckpointReader::verify(const VerifyOptions& options) const {
   const Communicator& ranks = impl_->ranks;
   const detail::Mail answers = detail::deliver(ranks, plan_verification(impl_->view()));
   impl_->sound.clear();
   const auto reader = impl_->new_reader();
   Faults found;
   std::set<std::string> faults;  // each after the name of its file and a slash
-  ranks.together([&] {
-    found = faults_in(detail::orders_in(answers).tasks, *reader, progress);
+  std::vector<detail::ReadTask> tasks;
+  ranks.together([&] { tasks = detail::orders_in(answers).tasks; });
+  detail::Crew crew(ranks, {.show_progress = options.show_progress});
+  crew.run("verify", ranks.all_reduce(bytes_in(tasks, reader->block_bytes()), Reduction::sum), [&] {
+    found = faults_in(tasks, *reader, crew);
     if (ranks.rank() != 0 || impl_->foreign) return;
     for (const std::string& name : detail::names_in(impl_->path)) {
       if (!name.ends_with(".safetensors") || impl_->manifest.files.contains(name)) continue;
@@ -124,7 +131,6 @@ std::vector<std::string> CheckpointReader::verify(const ProgressCallback& progre
                                 name, (impl_->path / name).string()));
     }
   });
-  detail::Crew crew(ranks);
   found.merge(reader->audit(crew));
   for (const auto& [file, fault] : found) faults.insert(file.name() + '/' + fault);
 

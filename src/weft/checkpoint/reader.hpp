@@ -2,13 +2,13 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "weft/comm/communicator.hpp"
+#include "weft/core/verify_options.hpp"
 #include "weft/state/state.hpp"
 
 namespace weft {
@@ -26,7 +26,7 @@ struct LoadOptions {
 
   /// Whether a tensor may have another type than it was saved with: floats among themselves,
   /// complex numbers likewise, and integers where they fit.
-  bool cast = false;
+  bool allow_cast = false;
 
   /// Whether bytes that several ranks need are read by one, and sent to the others.
   bool share_reads = true;
@@ -79,9 +79,6 @@ struct CheckpointInfo {
 /// Whether `path` is a file, or a folder with the files of some format, sound or not. Local.
 bool is_checkpoint(const std::filesystem::path& path);
 
-/// Gets the bytes that this rank has done so far, and those that it has to do in all.
-using ProgressCallback = std::function<void(std::int64_t, std::int64_t)>;
-
 /// An open checkpoint, whatever format, ranks and sharding it has. Every call is collective, and an
 /// Error is thrown on all ranks.
 class CheckpointReader {
@@ -92,6 +89,7 @@ class CheckpointReader {
   CheckpointReader& operator=(CheckpointReader&& other) noexcept;
   ~CheckpointReader();
 
+  /// Collective too: no rank holds the whole index.
   [[nodiscard]] CheckpointInfo info() const;
 
   /// Fills `state`. It reads only the blocks that some rank needs, and verifies each. In
@@ -102,7 +100,7 @@ class CheckpointReader {
   LoadReport load(State& state, const LoadOptions& options = {}) const;
 
   /// Reads everything, shared out among the ranks, and returns a message for each damaged file.
-  [[nodiscard]] std::vector<std::string> verify(const ProgressCallback& progress = {}) const;
+  [[nodiscard]] std::vector<std::string> verify(const VerifyOptions& options = {}) const;
 
  private:
   struct Impl;

@@ -124,9 +124,9 @@ struct Checkpoints::Impl {
   }
 };
 
-Checkpoints::Checkpoints(const Mesh& mesh, const fs::path& folder,
+Checkpoints::Checkpoints(const Communicator& ranks, const fs::path& folder,
                          const CheckpointsOptions& options)
-    : impl_(std::make_unique<Impl>(Impl{mesh.all(), fs::absolute(folder), options})) {
+    : impl_(std::make_unique<Impl>(Impl{ranks, fs::absolute(folder), options})) {
   impl_->ranks.on_first_rank([&] {
     if (options.keep_last < 0 || options.keep_every < 0) {
       detail::bad_input("checkpoints: keep_last is {} and keep_every is {}; use 0 or more",
@@ -166,8 +166,8 @@ void Checkpoints::start_save(std::int64_t step, const State& state) {
   impl_->writer.start_save(path_of(step), state, [impl = impl_.get()] { impl->prune(); });
 }
 
-bool Checkpoints::done() {
-  return impl_->writer.done();
+bool Checkpoints::poll() {
+  return impl_->writer.poll();
 }
 
 void Checkpoints::wait() {

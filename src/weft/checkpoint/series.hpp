@@ -24,18 +24,22 @@ struct CheckpointsOptions {
   std::chrono::seconds lock_patience{15};
 };
 
-/// The checkpoints of one run: `folder/step-N`. Every call but `path_of` and `report` is collective
-/// over the mesh.
+/// The checkpoints of one run: `folder/step-N`. Every call but `path_of` and `report` is
+/// collective.
 class Checkpoints {
  public:
   /// Makes the folder, locks it against other live jobs, and clears what a crash left in it.
-  Checkpoints(const Mesh& mesh, const std::filesystem::path& folder,
+  Checkpoints(const Communicator& ranks, const std::filesystem::path& folder,
               const CheckpointsOptions& options = {});
+  Checkpoints(const Mesh& mesh, const std::filesystem::path& folder,
+              const CheckpointsOptions& options = {})
+      : Checkpoints(mesh.all(), folder, options) {}
   Checkpoints(Checkpoints&& other) noexcept;
   Checkpoints& operator=(Checkpoints&& other) noexcept;
   ~Checkpoints();
 
-  /// Those of the `step-N` folders, ascending. A save that is under way has none yet.
+  /// Those of the `step-N` folders, ascending. A save that is under way has none yet. Collective
+  /// too.
   [[nodiscard]] std::vector<std::int64_t> steps() const;
 
   [[nodiscard]] std::filesystem::path path_of(std::int64_t step) const;
@@ -44,7 +48,7 @@ class Checkpoints {
   // before the newest saved step.
   void save(std::int64_t step, const State& state);
   void start_save(std::int64_t step, const State& state);
-  bool done();
+  bool poll();
   void wait();
 
   /// Loads the newest checkpoint and returns its step, or nothing if there is none. A damaged one

@@ -143,6 +143,10 @@ void CheckpointWriter::save(const fs::path& folder, const State& state) {
   impl_->agree(failure.get(), true);
 }
 
+void CheckpointWriter::start_save(const fs::path& folder, const State& state) {
+  start_save(folder, state, nullptr);
+}
+
 void CheckpointWriter::start_save(const fs::path& folder, const State& state,
                                   std::function<void()> then) {
   const detail::ProfileRegion region("weft::checkpoint::start_save");
@@ -158,7 +162,7 @@ void CheckpointWriter::start_save(const fs::path& folder, const State& state,
   });
 }
 
-bool CheckpointWriter::done() {
+bool CheckpointWriter::poll() {
   return impl_->advance(false);
 }
 

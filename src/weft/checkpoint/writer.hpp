@@ -27,18 +27,22 @@ class CheckpointWriter {
   void save(const std::filesystem::path& folder, const State& state);
 
   /// The same, but returns once it has a copy of this rank's share, which a thread then writes. The
-  /// checkpoint appears during a later call, so ask `done` now and then. Rank 0 runs `then` on that
-  /// thread once it has.
-  void start_save(const std::filesystem::path& folder, const State& state,
-                  std::function<void()> then = {});
+  /// checkpoint appears during a later call, so call `poll` now and then.
+  void start_save(const std::filesystem::path& folder, const State& state);
 
   /// Whether no save is under way. Moves one along, and throws its Error.
-  bool done();
+  bool poll();
 
   /// Returns when none is.
   void wait();
 
  private:
+  friend class Checkpoints;
+
+  /// Rank 0 runs `then` on the thread, once the checkpoint has appeared.
+  void start_save(const std::filesystem::path& folder, const State& state,
+                  std::function<void()> then);
+
   struct Impl;
   std::unique_ptr<Impl> impl_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <exception>
 #include <memory>
@@ -92,6 +93,8 @@ class Communicator {
 
   /// Every rank's `value`, in rank order.
   [[nodiscard]] std::vector<std::int64_t> all_gather(std::int64_t value) const;
+  template <std::floating_point T>
+  void all_gather(T value) const = delete;
 
   /// Sends `sent[p]` to rank p, and puts what rank p sent in `received[p]`.
   void all_to_all(std::span<const std::int64_t> sent, std::span<std::int64_t> received) const;

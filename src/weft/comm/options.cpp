@@ -18,7 +18,7 @@ Backend backend_named(std::string_view name) {
   detail::bad_input("'{}' is not a back end; use auto, mpi or nccl", name);
 }
 
-std::string_view name_of(Setting::Effect effect) {
+std::string_view name_of(CommSetting::Effect effect) {
   return std::array{"applied", "process-wide", "unsupported"}.at(static_cast<std::size_t>(effect));
 }
 

@@ -40,7 +40,7 @@ struct CommOptions {
 };
 
 /// What became of one key of the settings file in one group.
-struct Setting {
+struct CommSetting {
   enum class Effect {
     applied,       ///< It holds for this group.
     process_wide,  ///< One value holds for all groups; `reason` says which.
@@ -55,6 +55,6 @@ struct Setting {
 };
 
 /// "applied", "process-wide" or "unsupported".
-std::string_view name_of(Setting::Effect effect);
+std::string_view name_of(CommSetting::Effect effect);
 
 }  // namespace weft

@@ -18,6 +18,10 @@ void abandon(std::unique_ptr<detail::Pending>& pending) {
 
 }  // namespace
 
+Request detail::request_of(std::unique_ptr<Pending> pending) {
+  return Request(std::move(pending));
+}
+
 Request::Request() = default;
 
 Request::Request(std::unique_ptr<detail::Pending> pending)

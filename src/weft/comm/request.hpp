@@ -4,9 +4,12 @@
 
 namespace weft {
 
+class Request;
+
 namespace detail {
 class Pending;
-}
+Request request_of(std::unique_ptr<Pending> pending);
+}  // namespace detail
 
 /// An operation on Views that has been started. It keeps its Views alive. Leave them alone until it
 /// has been waited for; what it only sends may be read.
@@ -14,7 +17,6 @@ class Request {
  public:
   /// One that is complete.
   Request();
-  explicit Request(std::unique_ptr<detail::Pending> pending);
   Request(Request&& other) noexcept;
 
   /// Both wait for the operation that was here, unless an exception is on its way. If that wait
@@ -31,6 +33,9 @@ class Request {
   [[nodiscard]] bool done();
 
  private:
+  friend Request detail::request_of(std::unique_ptr<detail::Pending> pending);
+  explicit Request(std::unique_ptr<detail::Pending> pending);
+
   void settle() noexcept;
 
   std::unique_ptr<detail::Pending> pending_;

@@ -165,7 +165,7 @@ Backend Runtime::backend() const {
   return impl_->job->nccl ? Backend::nccl : Backend::mpi;
 }
 
-std::string Runtime::describe() const {
+std::string Runtime::summary() const {
   return impl_->kokkos ? detail::KokkosSession::describe() : "Kokkos did not start";
 }
 
@@ -184,7 +184,7 @@ std::vector<Component> Runtime::components() const {
   return components;
 }
 
-std::vector<Setting> Runtime::settings() const {
+std::vector<CommSetting> Runtime::comm_settings() const {
   return impl_->job->tuning.report();
 }
 

@@ -45,7 +45,8 @@ struct Component {
 
 /// Starts MPI and then Kokkos, or adopts those that the application started, and stops what it
 /// started. The nth rank of a node gets its nth GPU, unless Kokkos was given one. Make one Runtime,
-/// before any other Weft object, and let it outlive them.
+/// before any other Weft object, and let it outlive them. Calls are local unless they say
+/// otherwise.
 class Runtime {
  public:
   /// Collective over the job. Takes Kokkos's `--kokkos-` arguments out of `argv`.
@@ -68,7 +69,7 @@ class Runtime {
   [[nodiscard]] Backend backend() const;
 
   /// Where this rank's kernels run, for logs: "Kokkos OpenMP, 4 threads, AVX2".
-  [[nodiscard]] std::string describe() const;
+  [[nodiscard]] std::string summary() const;
 
   [[nodiscard]] const Placement& placement() const;
 
@@ -77,13 +78,14 @@ class Runtime {
 
   /// What became of each key of the settings file: for the groups that this rank has joined so far,
   /// and then for the others that the file lists.
-  [[nodiscard]] std::vector<Setting> settings() const;
+  [[nodiscard]] std::vector<CommSetting> comm_settings() const;
 
   /// Whether any rank has received a stop signal. Collective over the job: all get one answer.
   [[nodiscard]] bool stop_requested() const;
 
   /// Prints the error that ends the program on stderr: once if all ranks are failing, and else from
-  /// each rank that is. Call it from the outermost handler, and communicate no more.
+  /// each rank that is. It waits a few seconds at most to learn which. Call it from the outermost
+  /// handler, and communicate no more.
   void report_failure(const std::exception& error);
 
  private:

@@ -24,7 +24,7 @@ Simd host_simd() {
   return chosen_simd();
 }
 
-void limit_simd(Simd widest) {
+void detail::limit_simd(Simd widest) {
   // Highway gives the better x86 targets the lower bits.
   constexpr std::int64_t wider_than_avx2 = HWY_AVX2 - 1;
   hwy::DisableTargets(widest == Simd::avx512 ? 0 : wider_than_avx2);

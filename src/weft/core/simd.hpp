@@ -9,11 +9,12 @@ enum class Simd {
   avx512,
 };
 
-/// The widest choice that this processor has and `limit_simd` allows.
+/// The widest choice that this processor has, and the variable `WEFT_SIMD` allows.
 Simd host_simd();
 
-/// Caps the choice for this process. Not to be called while kernels run. Runtime calls it with
-/// the value of the environment variable `WEFT_SIMD`.
+namespace detail {
+/// Caps the choice for this process. Not to be called while kernels run.
 void limit_simd(Simd widest);
+}  // namespace detail
 
 }  // namespace weft

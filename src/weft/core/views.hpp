@@ -53,10 +53,10 @@ void reserve_scratch(Kokkos::TeamPolicy<Space>& teams, std::size_t count) {
   teams.set_scratch_size(0, Kokkos::PerTeam(static_cast<int>(TeamScratch<T>::shmem_size(count))));
 }
 
-/// The threads of a team that works along a row. A host with threads uses pairs, which gain it
-/// nothing but put the kernel's barriers to work on machines without a GPU.
+/// A good number of threads for a team that works along a row. It may change between releases.
 inline int team_size_for(const Space& space) {
   if (!space_is_host) return 128;
+  // Pairs gain a host nothing, but put the kernel's barriers to work on machines without a GPU.
   return space.concurrency() % 2 == 0 ? 2 : 1;
 }
 

@@ -17,15 +17,17 @@ BpeTokenizer::BpeTokenizer(const std::filesystem::path& path)
           detail::read_tokenizer(detail::is_folder(path) ? path / detail::tokenizer_name : path))) {
 }
 
-std::vector<std::int64_t> BpeTokenizer::encode(std::string_view text, bool with_template) const {
+std::vector<std::int64_t> BpeTokenizer::encode(std::string_view text,
+                                               const EncodeOptions& options) const {
   std::vector<std::int32_t> ids;
-  if (with_template) ids = model_->before_text;
+  if (options.with_template) ids = model_->before_text;
   detail::BpeEncoder encoder(*model_, ids, text.size() / 64);
   detail::Utf8Mender mender;
   encoder.feed(mender.mend(text));
   encoder.feed(mender.finish());
   encoder.finish();
-  if (with_template) ids.insert(ids.end(), model_->after_text.begin(), model_->after_text.end());
+  if (options.with_template)
+    ids.insert(ids.end(), model_->after_text.begin(), model_->after_text.end());
   return {ids.begin(), ids.end()};
 }
 

@@ -18,19 +18,23 @@ struct BpeModel;
 const BpeModel& model_of(const BpeTokenizer& tokenizer);
 }  // namespace detail
 
+struct EncodeOptions {
+  /// Whether to add the tokens that the file's template puts around a text.
+  bool with_template = true;
+};
+
 /// A Hugging Face tokenizer with byte-level BPE: the GPT-2, GPT-NeoX, Llama-3 and Qwen families.
 /// It gives the ids that the `tokenizers` library does. Copies are cheap, and threads may share
-/// one.
+/// one. All calls are local.
 class BpeTokenizer {
  public:
   /// From a tokenizer.json, or a folder that has one. Any other kind of tokenizer is an Error that
   /// names it. The file's truncation and padding are ignored.
   explicit BpeTokenizer(const std::filesystem::path& path);
 
-  /// With the tokens that the file's template puts around a text, unless `with_template` is false.
   /// A byte that is not UTF-8 is read as U+FFFD.
   [[nodiscard]] std::vector<std::int64_t> encode(std::string_view text,
-                                                 bool with_template = true) const;
+                                                 const EncodeOptions& options = {}) const;
 
   /// Special tokens are kept. Ids that cut a character in two give part of its bytes.
   [[nodiscard]] std::string decode(std::span<const std::int64_t> ids) const;

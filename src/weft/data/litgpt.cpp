@@ -150,12 +150,12 @@ void PackedDataset::seek(std::int64_t position) {
   impl_->position = position;
 }
 
-Unread PackedDataset::unread() const {
+UnreadData PackedDataset::unread() const {
   const Impl& self = *impl_;
   const auto& files = self.catalogue->files;
   const std::int64_t read_files = self.windows * self.options.n_chunks * self.options.shards;
   const std::int64_t read_in_file = self.blocks_in_file * self.options.block_size;
-  Unread unread{std::ssize(files) - read_files, self.catalogue->starts.back()};
+  UnreadData unread{std::ssize(files) - read_files, self.catalogue->starts.back()};
   for (const detail::StoredFile& file :
        std::span(files).first(static_cast<std::size_t>(read_files))) {
     unread.tokens -= std::min(file.facts.tokens, read_in_file);
@@ -228,10 +228,10 @@ void CombinedDataset::seek(std::int64_t position) {
   self.position = position;
 }
 
-Unread CombinedDataset::unread() const {
-  Unread all;
+UnreadData CombinedDataset::unread() const {
+  UnreadData all;
   for (const PackedDataset& source : impl_->sources) {
-    const Unread unread = source.unread();
+    const UnreadData unread = source.unread();
     all = {all.files + unread.files, all.tokens + unread.tokens};
   }
   return all;

@@ -68,7 +68,7 @@ struct PackedDatasetOptions {
 };
 
 /// What lit-gpt's order never reads, over all shards.
-struct Unread {
+struct UnreadData {
   std::int64_t files = 0;
   std::int64_t tokens = 0;  ///< In those files, and after the last block of the others.
 };
@@ -93,7 +93,7 @@ class PackedDataset {
   [[nodiscard]] std::int64_t position() const;
   void seek(std::int64_t position);
 
-  [[nodiscard]] Unread unread() const;
+  [[nodiscard]] UnreadData unread() const;
 
  private:
   struct Impl;
@@ -116,7 +116,7 @@ class CombinedDataset {
   [[nodiscard]] std::optional<std::int64_t> size() const;
   [[nodiscard]] std::int64_t position() const;
   void seek(std::int64_t position);
-  [[nodiscard]] Unread unread() const;
+  [[nodiscard]] UnreadData unread() const;
 
  private:
   struct Impl;

@@ -53,7 +53,7 @@ class Loader {
   /// step can then be tried again.
   std::optional<Batch> next();
 
-  /// The number of steps taken so far, and in the whole run: 2^62 if it has no end.
+  /// The number of steps taken so far, and in the whole run: 2^62 if it has no end. Local.
   [[nodiscard]] std::int64_t step() const;
   [[nodiscard]] std::int64_t total_steps() const;
 
@@ -61,6 +61,7 @@ class Loader {
   void seek(std::int64_t step);
 
   /// Adds the position, which is one counter, and requires the data and the order to be the same.
+  /// Local.
   void describe(State& state, const std::string& name);
 
  private:

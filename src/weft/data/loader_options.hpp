@@ -21,7 +21,7 @@ struct LoaderOptions {
 
   std::uint64_t seed = 0;
   bool shuffle = true;
-  std::int64_t shuffle_window = default_shuffle_window;
+  std::int64_t shuffle_window = detail::default_shuffle_window;
   bool pad_last_block = false;
 
   /// How many batches a thread may read ahead; 0 for no thread.

@@ -20,7 +20,7 @@ void check_options(const fs::path& folder, const PackOptions& options) {
     detail::bad_input("chunk-size is {}; use 1 to {}, or 0 for the default", options.chunk_size,
                       detail::max_chunk_size);
   }
-  if ((options.tokenizer == Tokenizer::bpe) == options.tokenizer_file.empty()) {
+  if ((options.tokenizer == TokenizerKind::bpe) == options.tokenizer_file.empty()) {
     detail::bad_input(
         "the tokenizer is {}, with the file '{}'; give a tokenizer.json for bpe, and only then",
         name_of(options.tokenizer), options.tokenizer_file.string());

@@ -14,10 +14,10 @@
 namespace weft {
 
 struct PackOptions {
-  Tokenizer tokenizer = Tokenizer::words;
+  TokenizerKind tokenizer = TokenizerKind::words;
 
-  /// For `Tokenizer::bpe`: what BpeTokenizer takes, and whether each document gets the tokens of
-  /// its template.
+  /// For `TokenizerKind::bpe`: what BpeTokenizer takes, and whether each document gets the tokens
+  /// of its template.
   std::filesystem::path tokenizer_file = {};
   bool with_template = true;
 

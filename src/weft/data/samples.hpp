@@ -9,8 +9,9 @@
 
 namespace weft {
 
-/// Tokens that are shuffled among one another, unless an option says otherwise: 1 GiB of `u16`.
-inline constexpr std::int64_t default_shuffle_window = std::int64_t{1} << 29U;
+namespace detail {
+inline constexpr std::int64_t default_shuffle_window = std::int64_t{1} << 29U;  // 1 GiB of `u16`
+}
 
 struct SampleOptions {
   /// Tokens in a sample.
@@ -25,7 +26,7 @@ struct SampleOptions {
 
   /// The tokens being served at any time come from 1024 random stretches that have about this many
   /// together, and that is all that need be in memory. 0 shuffles all blocks at once.
-  std::int64_t shuffle_window = default_shuffle_window;
+  std::int64_t shuffle_window = detail::default_shuffle_window;
 
   /// Whether the tokens after the last whole block are served too, filled up with separators.
   bool pad_last_block = false;

@@ -31,7 +31,7 @@ Choice choice_named(std::string_view name, const std::array<std::string_view, Co
 
 }  // namespace
 
-std::string_view name_of(Tokenizer tokenizer) {
+std::string_view name_of(TokenizerKind tokenizer) {
   return tokenizer_names.at(static_cast<std::size_t>(tokenizer));
 }
 
@@ -39,16 +39,16 @@ std::string_view name_of(Documents documents) {
   return documents_names.at(static_cast<std::size_t>(documents));
 }
 
-Tokenizer tokenizer_named(std::string_view name) {
-  return choice_named<Tokenizer>(name, tokenizer_names, "a tokenizer");
+TokenizerKind tokenizer_named(std::string_view name) {
+  return choice_named<TokenizerKind>(name, tokenizer_names, "a tokenizer");
 }
 
 Documents documents_named(std::string_view name) {
   return choice_named<Documents>(name, documents_names, "a kind of document");
 }
 
-std::vector<std::string> tokenize(std::string_view text, Tokenizer tokenizer) {
-  if (tokenizer != Tokenizer::words && tokenizer != Tokenizer::whitespace) {
+std::vector<std::string> tokenize(std::string_view text, TokenizerKind tokenizer) {
+  if (tokenizer != TokenizerKind::words && tokenizer != TokenizerKind::whitespace) {
     detail::bad_input("the tokenizer {} gives ids, not words; use words or whitespace",
                       name_of(tokenizer));
   }

@@ -7,7 +7,7 @@
 namespace weft {
 
 /// How text is cut into tokens.
-enum class Tokenizer {
+enum class TokenizerKind {
   words,       ///< Runs of letters in any script, lower-cased and composed (NFC).
   whitespace,  ///< Whatever stands between blanks, unchanged: item ids, graph nodes.
   bytes,       ///< The bytes of UTF-8, as the ids 0 to 255.
@@ -21,14 +21,14 @@ enum class Documents {
   file,
 };
 
-std::string_view name_of(Tokenizer tokenizer);
+std::string_view name_of(TokenizerKind tokenizer);
 std::string_view name_of(Documents documents);
 
 /// The inverses of `name_of`, in any letter case. An unknown name is an Error that lists the known.
-Tokenizer tokenizer_named(std::string_view name);
+TokenizerKind tokenizer_named(std::string_view name);
 Documents documents_named(std::string_view name);
 
 /// The tokens of a short text, as packing with `words` or `whitespace` would cut them.
-std::vector<std::string> tokenize(std::string_view text, Tokenizer tokenizer);
+std::vector<std::string> tokenize(std::string_view text, TokenizerKind tokenizer);
 
 }  // namespace weft

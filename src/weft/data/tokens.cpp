@@ -101,8 +101,8 @@ std::string Tokens::decode(std::span<const std::int64_t> ids) const {
   return range_.catalogue->required_lexicon().decode(ids);
 }
 
-std::int64_t Tokens::verify(const Communicator& ranks, bool show_progress) const {
-  detail::Crew crew(ranks, {.show_progress = show_progress});
+std::int64_t Tokens::verify(const Communicator& ranks, const VerifyOptions& options) const {
+  detail::Crew crew(ranks, {.show_progress = options.show_progress});
   return detail::verify_catalogue(crew, *range_.catalogue);
 }
 

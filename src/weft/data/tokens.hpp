@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "weft/comm/communicator.hpp"
+#include "weft/core/verify_options.hpp"
 
 namespace weft {
 
@@ -96,7 +97,7 @@ class Tokens {
   /// Reads everything, and checks every id, checksum and index. Returns the largest id.
   /// Collective: the ranks share the work.
   // NOLINTNEXTLINE(modernize-use-nodiscard)
-  std::int64_t verify(const Communicator& ranks, bool show_progress = false) const;
+  std::int64_t verify(const Communicator& ranks, const VerifyOptions& options = {}) const;
 
  private:
   friend const detail::TokenRange& detail::range_of(const Tokens& tokens);

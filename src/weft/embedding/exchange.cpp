@@ -43,7 +43,7 @@ Exchange::Exchange(Exchange&&) noexcept = default;
 Exchange& Exchange::operator=(Exchange&&) noexcept = default;
 Exchange::~Exchange() = default;
 
-Plan Exchange::plan(const Ids& ids, const PlanOptions& options) {
+Plan Exchange::plan(const Ids& ids, const ExchangePlanOptions& options) {
   const detail::ProfileRegion region("weft::exchange::plan");
   const detail::IdList list{ids, 0, router_->partition.rows(), ""};
   return router_->plan({&list, 1}, options);

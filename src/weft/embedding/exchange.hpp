@@ -60,7 +60,7 @@ class Exchange {
   ~Exchange();
 
   /// For under 2^31 ids, which may repeat. They may be changed on return.
-  [[nodiscard]] Plan plan(const Ids& ids, const PlanOptions& options = {});
+  [[nodiscard]] Plan plan(const Ids& ids, const ExchangePlanOptions& options = {});
 
   /// Row k of `rows` becomes the row of the plan's id k, from its owner's `shard`. A repeated id
   /// travels once.
@@ -78,25 +78,26 @@ class Exchange {
 
   /// The global ids of the rows that a push brings. Valid while the plan lives. Local.
   [[nodiscard]] Vector<const std::int64_t> pushed_ids(const Plan& plan);
+  void pushed_ids(const Plan&& plan) = delete;
 
-  // The same in DGL's form: each plans, and allocates its result.
+  // The same in DGL's form: each plans, and allocates its result: a View like `shard`, or a Pushed
+  // of Views like `ids` and `values`.
 
   template <detail::RowView Shard>
-  [[nodiscard]] detail::Like<Shard> pull(const Ids& ids, const Shard& shard) {
+  [[nodiscard]] auto pull(const Ids& ids, const Shard& shard) {
     auto rows = detail::allocate_like("weft::exchange::pulled", shard, ids.size());
     pull(plan(ids, {.for_pushes = false}), shard, rows);
     return rows;
   }
 
   template <detail::IdView IdView, detail::RowView Values>
-  [[nodiscard]] Pushed<detail::Like<IdView>, detail::Like<Values>> push(const IdView& ids,
-                                                                        const Values& values) {
+  [[nodiscard]] auto push(const IdView& ids, const Values& values) {
     const Plan routes = plan(ids, {.for_pulls = false});
     auto received = detail::allocate_like("weft::exchange::pushed", values, routes.arrivals());
     auto arrived = detail::allocate_like("weft::exchange::pushed_ids", ids, routes.arrivals());
     push(routes, values, received);
     copy_ids(routes, arrived.data(), sizeof(*arrived.data()));
-    return {arrived, received};
+    return Pushed<decltype(arrived), decltype(received)>{arrived, received};
   }
 
  private:

@@ -20,10 +20,10 @@ struct Adagrad {
   float initial_sum = 0;  ///< Of s.
 
   /// DGL's: g is the mean of the row's gradients.
-  bool averages = false;
+  bool average = false;
 
   /// DGL's `optim.SparseAdagrad`, but not its distributed one: sqrt(s + epsilon).
-  bool has_epsilon_under_root = false;
+  bool epsilon_under_root = false;
 };
 
 /// FBGEMM's, with one s for each row: s += mean(g * g);   w -= rate * g / (sqrt(s) + epsilon)
@@ -41,10 +41,10 @@ struct Adam {
   float epsilon = 1e-8F;
 
   /// DGL's: g is the mean of the row's gradients.
-  bool averages = false;
+  bool average = false;
 
   /// DGL's: t counts the row's own steps, and epsilon is added after v's bias correction.
-  bool counts_by_row = false;
+  bool count_by_row = false;
 };
 
 using Optimizer = std::variant<Sgd, Adagrad, RowwiseAdagrad, Adam>;

@@ -19,7 +19,8 @@ class Router;
 /// so a loop that makes one each step allocates nothing.
 ///
 /// Making one agrees on the counts and starts the ids on their way; its first use waits for them.
-/// So make the next batch's plan before computing this one.
+/// So make the next batch's plan before computing this one. Its own calls are local, and so is
+/// destroying it.
 class Plan {
  public:
   /// The number of ids that this rank gave.
@@ -36,13 +37,17 @@ class Plan {
 };
 
 struct PlanOptions {
-  /// For an Exchange; all ranks give the same. Leaving one out saves its share of the planning.
-  bool for_pulls = true;
-  bool for_pushes = true;
-
   /// Where to plan. That waits for this execution space, so on a GPU give it another than the one
   /// that computes. The ids must be ready on it.
   std::optional<Space> space = std::nullopt;
+};
+
+struct ExchangePlanOptions {
+  /// All ranks give the same. Leaving one out saves its share of the planning.
+  bool for_pulls = true;
+  bool for_pushes = true;
+
+  std::optional<Space> space = std::nullopt;  ///< As in PlanOptions.
 };
 
 }  // namespace weft

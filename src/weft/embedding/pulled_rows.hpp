@@ -22,7 +22,6 @@ struct RowAddress {
 class PulledRows {
  public:
   PulledRows() = default;
-  explicit PulledRows(const detail::RowAddress* addresses) : addresses_(addresses) {}
 
   /// The `dim` values of the row of the plan's id number `index`.
   WEFT_HOST_DEVICE const float* operator[](std::int64_t index) const {
@@ -30,6 +29,9 @@ class PulledRows {
   }
 
  private:
+  friend class Table;
+  explicit PulledRows(const detail::RowAddress* addresses) : addresses_(addresses) {}
+
   const detail::RowAddress* addresses_ = nullptr;
 };
 

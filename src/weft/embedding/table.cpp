@@ -62,10 +62,10 @@ void check_options(const TableOptions& options, std::int64_t rows) {
 }
 
 std::string to_string(const TableOptions& options) {
-  std::string text =
-      fmt::format("rows {}, dim {}, initial_range {}, seed {}, precision {}, wire {}, may_grow {}",
-                  options.rows, options.dim, range_of(options), options.seed,
-                  static_cast<int>(options.precision), name_of(options.wire), options.may_grow);
+  std::string text = fmt::format(
+      "rows {}, dim {}, initial_range {}, seed {}, precision {}, wire {}, allow_growth {}",
+      options.rows, options.dim, range_of(options), options.seed,
+      static_cast<int>(options.precision), name_of(options.wire), options.allow_growth);
   for (const auto& [name, rows] : options.members) text += fmt::format(", {} of {}", name, rows);
   return text;
 }
@@ -103,7 +103,7 @@ void initialise(const Shard& shard, const Member& member, const Random& random, 
 }
 
 std::shared_ptr<Shard> make_shard(const Communicator& shards, const TableOptions& options,
-                                  const Optimizer& optimizer) {
+                                  const Optimizer& optimizer, const Space& space) {
   const detail::Holders holders{
       shards, options.replicas && options.replicas->size() > 1 ? options.replicas : std::nullopt};
   holders.require_same("table", to_string(options) + ", " + detail::to_string(optimizer));
@@ -113,13 +113,12 @@ std::shared_ptr<Shard> make_shard(const Communicator& shards, const TableOptions
     check_options(options, rows);
     detail::check_optimizer(optimizer);
   });
-  auto shard = std::make_shared<Shard>(
-      Shard{{holders, options.partition.value_or(Partition::by_remainder(rows, shards.size())),
-             options.space},
-            options.dim,
-            std::move(members),
-            optimizer,
-            detail::arrays_for(optimizer, options.dim)});
+  auto shard = std::make_shared<Shard>(Shard{
+      {holders, options.partition.value_or(Partition::by_remainder(rows, shards.size())), space},
+      options.dim,
+      std::move(members),
+      optimizer,
+      detail::arrays_for(optimizer, options.dim)});
   holders.together([&] {
     allocate_values(*shard, shard->router.partition.local_size(shards.rank()));
     for (const Member& member : shard->members) {
@@ -141,7 +140,7 @@ Matrix<const float> matrix_at(const float* values, std::int64_t rows, int dim) {
 struct Table::Impl {
   std::shared_ptr<Shard> shard;
   ElementType wire;
-  bool may_grow;
+  bool allow_growth;
   detail::Updater updater;
   std::vector<detail::IdList> lists = {};
 
@@ -163,9 +162,11 @@ struct Table::Impl {
   }
 };
 
-Table::Table(const Communicator& shards, const TableOptions& options, const Optimizer& optimizer)
-    : impl_(std::make_unique<Impl>(Impl{make_shard(shards, options, optimizer), options.wire,
-                                        options.may_grow, detail::Updater(options.precision)})) {}
+Table::Table(const Communicator& shards, const TableOptions& options, const Optimizer& optimizer,
+             const Space& space)
+    : impl_(
+          std::make_unique<Impl>(Impl{make_shard(shards, options, optimizer, space), options.wire,
+                                      options.allow_growth, detail::Updater(options.precision)})) {}
 
 Table::Table(Table&&) noexcept = default;
 Table& Table::operator=(Table&&) noexcept = default;
@@ -198,8 +199,8 @@ Plan Table::plan(std::span<const Ids> lists, const PlanOptions& options) {
   const detail::ProfileRegion region("weft::table::plan");
   Shard& shard = *impl_->shard;
   if (lists.size() != shard.members.size()) {
-    bad_input("table: got {} lists of ids; give {}, one for each member", lists.size(),
-              shard.members.size());
+    shard.router.refuse_plan(fmt::format("table: got {} lists of ids; give {}, one for each member",
+                                         lists.size(), shard.members.size()));
   }
   impl_->lists.clear();
   for (const Member& member : shard.members) {
@@ -235,8 +236,8 @@ Matrix<const float> Table::pool(const Plan& plan, const Bags& bags) {
   return matrix_at(routes.pooled.data(), bags.size(), dim());
 }
 
-PulledRows Table::pull(const Plan& plan) {
-  const detail::ProfileRegion region("weft::table::pull");
+PulledRows Table::lookup_in_place(const Plan& plan) {
+  const detail::ProfileRegion region("weft::table::lookup");
   detail::Routes& routes = impl_->shard->router.routes_of(plan);
   impl_->pull(routes, false);
   return PulledRows(routes.addresses.data());
@@ -276,7 +277,7 @@ void Table::describe(State& state, const std::string& name) {
           name + '.' + member.name + (member.name.empty() ? "" : ".") + array.name;
       detail::Piece& piece = detail::contents_of(state).tensors.emplace_back(
           detail::as_row_block(key, shard, member, array));
-      piece.tensor.options.allow_shape_mismatch = impl_->may_grow;
+      piece.tensor.options.allow_shape_mismatch = impl_->allow_growth;
     }
   }
   if (detail::counts_steps(shard->optimizer)) state.add(name + ".steps", shard->steps);

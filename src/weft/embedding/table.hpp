@@ -57,10 +57,7 @@ struct TableOptions {
   ElementType wire = ElementType::f32;
 
   /// Whether it may be loaded from a checkpoint with fewer rows. The others stay as they are.
-  bool may_grow = false;
-
-  /// What the table's kernels and transfers are ordered on.
-  Space space = {};
+  bool allow_growth = false;
 };
 
 /// A trainable table of float rows, dealt out over the ranks of a group.
@@ -70,8 +67,9 @@ struct TableOptions {
 /// they say otherwise; a rank without ids takes part with an empty list.
 class Table {
  public:
-  /// All ranks give the same options.
-  Table(const Communicator& shards, const TableOptions& options, const Optimizer& optimizer);
+  /// All ranks give the same options. Its kernels and transfers are ordered on `space`.
+  Table(const Communicator& shards, const TableOptions& options, const Optimizer& optimizer,
+        const Space& space = {});
   Table(Table&& other) noexcept;
   Table& operator=(Table&& other) noexcept;
   ~Table();
@@ -81,7 +79,7 @@ class Table {
   [[nodiscard]] int dim() const;
   [[nodiscard]] const Partition& partition() const;
 
-  /// This rank's rows, to read, or to set alike on all replicas.
+  /// This rank's rows, to read, or to set alike on all replicas. Valid while the table lives.
   [[nodiscard]] Matrix<float> local_weights() const;
 
   /// For the updates from now on. Local; give all ranks the same rate.
@@ -106,12 +104,19 @@ class Table {
 
   /// `lookup` without its copy, for a kernel of your own. Valid until the plan is next used, or the
   /// table changes.
-  [[nodiscard]] PulledRows pull(const Plan& plan);
+  [[nodiscard]] PulledRows lookup_in_place(const Plan& plan);
 
   /// The gradient of each id's weight, given those of the bags. Ask before the step. Valid while
   /// the plan lives, until this is next asked of it.
   [[nodiscard]] Vector<const float> weight_gradients(const Plan& plan, const Bags& bags,
                                                      const Matrix<const float>& gradients);
+
+  // Their results would outlive the plan that holds them.
+  void lookup(const Plan&& plan) = delete;
+  void pool(const Plan&& plan, const Bags& bags) = delete;
+  void lookup_in_place(const Plan&& plan) = delete;
+  void weight_gradients(const Plan&& plan, const Bags& bags,
+                        const Matrix<const float>& gradients) = delete;
 
   // The backward passes of `lookup` and `pool`: a row for each id, or for each bag. They are local,
   // but all ranks make them for the same plans. Leave the Views alone until `step`.

@@ -95,7 +95,7 @@ Mesh Mesh::of_groups(const Communicator& parent, const std::vector<Communicator>
   return mesh;
 }
 
-const Communicator& Mesh::all() const {
+const Communicator& Mesh::all() const& {
   if (!all_) {
     detail::bad_input("mesh: rank {} is outside {}, and has no groups; ask `is_member` first",
                       parent_rank_, layout_.to_string());
@@ -103,7 +103,7 @@ const Communicator& Mesh::all() const {
   return *all_;
 }
 
-const Communicator& Mesh::operator[](std::string_view axis) const {
+const Communicator& Mesh::operator[](std::string_view axis) const& {
   (void)all();
   return groups_[layout_.index_of(axis)];
 }

@@ -17,7 +17,8 @@ struct MeshOptions {
 };
 
 /// Ranks on a grid with named axes, and this rank's group along each axis. The Layout's ranks are
-/// those of the parent: the job, or the group that the mesh was made from.
+/// those of the parent: the job, or the group that the mesh was made from. Calls are local unless
+/// they say otherwise. Destroying a mesh lets go of its groups, as Communicator says.
 class Mesh {
  public:
   /// A mesh of all the parent's ranks. Collective over them, and all give the same arguments.
@@ -42,10 +43,12 @@ class Mesh {
   [[nodiscard]] std::vector<int> coordinates() const { return layout_.coordinates(parent_rank_); }
 
   /// Every rank of the mesh, numbered in row-major order.
-  [[nodiscard]] const Communicator& all() const;
+  [[nodiscard]] const Communicator& all() const&;
+  [[nodiscard]] Communicator all() const&& { return all(); }
 
   /// The ranks that differ from this one only on `axis`. A rank's number there is its coordinate.
-  [[nodiscard]] const Communicator& operator[](std::string_view axis) const;
+  [[nodiscard]] const Communicator& operator[](std::string_view axis) const&;
+  [[nodiscard]] Communicator operator[](std::string_view axis) const&& { return (*this)[axis]; }
 
   // As the Layout's calls of the same names. They are collective over the members, and local on
   // other ranks. Axes that stay keep their groups.

@@ -63,7 +63,7 @@ class LoadPlanner {
     };
     if (stored.is_object != wanted.is_object) refuse("");
     if (stored.type != wanted.type && !can_convert(stored.type, wanted.type)) refuse("");
-    if (stored.type != wanted.type && !options_.cast) refuse(", or load with `cast`");
+    if (stored.type != wanted.type && !options_.allow_cast) refuse(", or load with `allow_cast`");
     if (stored.shape == wanted.shape) return true;
     if (stored.is_object) {
       plan_.on_another_grid.emplace(key);
@@ -78,7 +78,7 @@ class LoadPlanner {
           stored.shape[0] < wanted.shape[0] &&
           std::equal(stored.shape.begin() + 1, stored.shape.end(), wanted.shape.begin() + 1);
       if (!has_grown || !claim.may_resize)
-        refuse(has_grown ? ", or set the table's `may_grow`" : "");
+        refuse(has_grown ? ", or set the table's `allow_growth`" : "");
     }
     if (!claim.may_resize) refuse(", or set `allow_shape_mismatch`");
     answer(claim, resize);

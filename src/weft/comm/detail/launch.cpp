@@ -163,7 +163,7 @@ void run(const Space& space, const Communicator& comm, const Call& call) {
 
 Request start_holding(const Space& space, const Communicator& comm, const Call& call,
                       std::shared_ptr<const void> owners) {
-  return Request(std::make_unique<Started>(space, comm, call, std::move(owners)));
+  return request_of(std::make_unique<Started>(space, comm, call, std::move(owners)));
 }
 
 }  // namespace weft::detail

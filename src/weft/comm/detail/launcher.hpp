@@ -7,7 +7,7 @@ namespace weft::detail {
 /// Names the cure ahead of an MPI_Init that may abort, from one task.
 void warn_if_srun_has_no_pmix();
 
-/// Throws if this rank is alone in its world, although srun started several.
+/// Throws if this rank is alone in its world, although the launcher started several.
 void require_whole_job(int world_size);
 
 }  // namespace weft::detail

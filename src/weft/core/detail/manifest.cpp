@@ -63,13 +63,13 @@ Json read_manifest(const fs::path& folder, const Format& format) {
       bad_input("'{}' holds the format '{}', not '{}'; check the path", folder.string(), name,
                 format.name);
     }
-    for (const auto& [name, value] : contents.items()) {
-      if (name != "common" && holds_fraction(value))
-        damaged("'{}' is damaged: '{}' has a number that is not whole", path.string(), name);
-    }
     if (const std::int64_t version = contents.at("version"); version > format.version) {
       bad_input("'{}' has format version {}, but this Weft reads up to {}; upgrade Weft",
                 path.string(), version, format.version);
+    }
+    for (const auto& [name, value] : contents.items()) {
+      if (name != "common" && holds_fraction(value))
+        damaged("'{}' is damaged: '{}' has a number that is not whole", path.string(), name);
     }
     return contents;
   });

@@ -19,16 +19,16 @@ Rule constants_of(const Optimizer& optimizer) {
     return {.kind = Rule::Kind::adagrad,
             .rate = adagrad->rate,
             .epsilon = adagrad->epsilon,
-            .averages = adagrad->averages,
-            .is_dgls = adagrad->has_epsilon_under_root,
+            .average = adagrad->average,
+            .is_dgls = adagrad->epsilon_under_root,
             .rate_decay = adagrad->rate_decay};
   }
   const Adam& adam = std::get<Adam>(optimizer);
   return {.kind = Rule::Kind::adam,
           .rate = adam.rate,
           .epsilon = adam.epsilon,
-          .averages = adam.averages,
-          .is_dgls = adam.counts_by_row,
+          .average = adam.average,
+          .is_dgls = adam.count_by_row,
           .beta1 = adam.beta1,
           .beta2 = adam.beta2};
 }
@@ -70,7 +70,7 @@ std::string to_string(const Optimizer& optimizer) {
       "{}, rate {}, epsilon {}, decay {}, initial sum {}, betas {} and {}, variants {} and {}",
       std::array{"SGD", "Adagrad", "row-wise Adagrad", "Adam"}.at(optimizer.index()), rule.rate,
       rule.epsilon, rule.rate_decay, initial_sum_of(optimizer), rule.beta1, rule.beta2,
-      rule.averages, rule.is_dgls);
+      rule.average, rule.is_dgls);
 }
 
 std::vector<RowArray> arrays_for(const Optimizer& optimizer, int dim) {

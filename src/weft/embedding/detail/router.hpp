@@ -20,7 +20,11 @@ class Router {
   Router(Holders group, Partition rows, const Space& execution_space);
 
   /// For the lists end to end. A table gives the size of its rows, to have their room made now.
-  Plan plan(std::span<const IdList> lists, const PlanOptions& options, std::int64_t row_bytes = 0);
+  Plan plan(std::span<const IdList> lists, const ExchangePlanOptions& options,
+            std::int64_t row_bytes = 0);
+
+  /// In place of `plan` for pulls: the Error that this rank brings reaches all.
+  [[noreturn]] void refuse_plan(const std::string& message);
 
   /// For the ids of several plans for pulls, end to end.
   Plan join(std::span<Routes* const> parts, std::int64_t row_bytes);
@@ -48,7 +52,7 @@ class Router {
   const Space space;
 
  private:
-  Plan plan_with(const PlanOptions& options, std::int64_t row_bytes,
+  Plan plan_with(const ExchangePlanOptions& options, std::int64_t row_bytes,
                  const std::function<void(const Space&, Routes&)>& group);
   Delivery deliver(const Routes& routes, const Parcel& parcel, bool is_shared);
   void sort_pulls(const Space& on, Routes& routes) const;

@@ -77,7 +77,7 @@ Router::Router(Holders group, Partition rows, const Space& execution_space)
     row_bits_ = std::max(row_bits_, bits_to_count(partition.local_size(part)));
 }
 
-Plan Router::plan(std::span<const IdList> lists, const PlanOptions& options,
+Plan Router::plan(std::span<const IdList> lists, const ExchangePlanOptions& options,
                   std::int64_t row_bytes) {
   return plan_with(options, row_bytes, [&](const Space& on, Routes& routes) {
     for (const IdList& list : lists) routes.ids += list.ids.size();
@@ -99,6 +99,12 @@ Plan Router::plan(std::span<const IdList> lists, const PlanOptions& options,
   });
 }
 
+void Router::refuse_plan(const std::string& message) {
+  plan_with({.for_pushes = false}, 0,
+            [&](const Space& /*on*/, Routes& /*routes*/) { bad_input("{}", message); });
+  fail(Error::Kind::internal, "a plan was made in spite of: {}", message);
+}
+
 Plan Router::join(std::span<Routes* const> parts, std::int64_t row_bytes) {
   return plan_with({.for_pushes = false}, row_bytes, [&](const Space& on, Routes& routes) {
     for (const Routes* part : parts) routes.ids += part->ids;
@@ -117,7 +123,7 @@ void Router::sort_pulls(const Space& on, Routes& routes) const {
   write_pull_requests(on, row_bits_, routes.pulls);
 }
 
-Plan Router::plan_with(const PlanOptions& options, std::int64_t row_bytes,
+Plan Router::plan_with(const ExchangePlanOptions& options, std::int64_t row_bytes,
                        const std::function<void(const Space&, Routes&)>& group) {
   const Communicator& shards = holders.shards;
   const Space on = options.space.value_or(space);

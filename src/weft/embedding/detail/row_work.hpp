@@ -171,8 +171,8 @@ struct RowUpdate {
 
   /// What to multiply a run's sums by, to get its gradient.
   [[nodiscard]] WEFT_HOST_DEVICE float scale_of(std::int64_t run) const {
-    return rule.averages ? fixed_point.unit(run) / static_cast<float>(totals[2 * run + 1])
-                         : fixed_point.unit(run);
+    return rule.average ? fixed_point.unit(run) / static_cast<float>(totals[2 * run + 1])
+                        : fixed_point.unit(run);
   }
 };
 

@@ -27,7 +27,7 @@ struct Rule {
   Kind kind;
   float rate;
   float epsilon = 1;
-  bool averages = false;
+  bool average = false;
   bool is_dgls = false;
   float rate_decay = 0;
   double beta1 = 0;

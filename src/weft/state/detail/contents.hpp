@@ -10,15 +10,13 @@
 #include <variant>
 #include <vector>
 
+#include "weft/state/common_value.hpp"
 #include "weft/state/factory.hpp"
 #include "weft/state/sharded_object.hpp"
 
 namespace weft {
 
 class State;
-
-/// Common state as a checkpoint holds it.
-using CommonValue = std::variant<bool, std::int64_t, double, std::string>;
 
 }  // namespace weft
 

@@ -10,7 +10,7 @@
 namespace weft::detail {
 namespace {
 
-using Effect = Setting::Effect;
+using Effect = CommSetting::Effect;
 
 constexpr int first_with_collective_prefixes = 22403;
 constexpr int first_with_no_cache = 22907;

@@ -25,7 +25,7 @@ std::string nccl_version_text(int code);
 struct GroupPlan {
   std::vector<Entry> fields;
   Variables variables;  ///< To hold for as long as the communicator is being made.
-  std::vector<Setting> report;
+  std::vector<CommSetting> report;
   std::vector<std::string> warnings;
 };
 

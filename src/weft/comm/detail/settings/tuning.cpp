@@ -46,9 +46,9 @@ Tuning::Tuning(SettingsFile file, const NcclFacts& nccl, const CommOptions& opti
 GroupPlan Tuning::plan_for(const std::string& group) {
   GroupPlan plan = plan_group(file_, group, nccl_);
   if (!made_.insert(SettingsFile::listing_of(group)).second) return plan;
-  for (const Setting& setting : plan.report) {
+  for (const CommSetting& setting : plan.report) {
     report_.push_back(setting);
-    if (!reports_ || setting.effect == Setting::Effect::applied) continue;
+    if (!reports_ || setting.effect == CommSetting::Effect::applied) continue;
     say(fmt::format("group '{}': {} = {} is {}: {}", group, setting.key, setting.value,
                     name_of(setting.effect), setting.reason));
   }
@@ -82,17 +82,17 @@ void Tuning::mention_unused() {
       fmt::join(unused, "', '")));
 }
 
-std::vector<Setting> Tuning::report() const {
-  std::vector<Setting> report = report_;
+std::vector<CommSetting> Tuning::report() const {
+  std::vector<CommSetting> report = report_;
   for (const std::string& group : unused_groups()) {
     const GroupSettings written = file_.of(group);
-    for (Setting& setting : plan_group(file_, group, nccl_).report) {
+    for (CommSetting& setting : plan_group(file_, group, nccl_).report) {
       const auto is_its_key = [&](const auto& entry) {
         return entry.second.spelling == setting.key;
       };
       if (std::ranges::none_of(written.entries, is_its_key)) continue;
-      if (setting.effect == Setting::Effect::applied) {
-        setting.effect = Setting::Effect::unsupported;
+      if (setting.effect == CommSetting::Effect::applied) {
+        setting.effect = CommSetting::Effect::unsupported;
         setting.reason = "no group of this name has been made";
       }
       report.push_back(std::move(setting));

@@ -27,7 +27,7 @@ class Tuning {
   void mention_unused();
 
   /// For each group made so far, and then for those that the file lists in vain.
-  [[nodiscard]] std::vector<Setting> report() const;
+  [[nodiscard]] std::vector<CommSetting> report() const;
 
  private:
   [[nodiscard]] std::vector<std::string> unused_groups() const;
@@ -41,7 +41,7 @@ class Tuning {
   bool has_checked_ = false;
   bool has_mentioned_unused_ = false;
   std::set<std::string> made_;
-  std::vector<Setting> report_;
+  std::vector<CommSetting> report_;
 };
 
 }  // namespace weft::detail

@@ -46,7 +46,8 @@ class Elastic final : public Schedule {
     end = options.steps != 0 ? length("steps", options.steps, stride)
                              : length("epochs", options.epochs, samples_.epoch_size());
     most_rows = divide_up(std::min(stride, end), ranks_);
-    settings = {{"order", "elastic"},
+    // Stored and compared as text. Count the order up with any change to the sequence.
+    settings = {{"order", "elastic 1"},
                 {"data", description_of(mix)},
                 {"block_size", std::to_string(block_size)},
                 {"overlap", std::to_string(options.overlap)},
@@ -116,7 +117,7 @@ class LitGpt final : public Schedule {
                 {"wrap", fmt::to_string(options.wrap)}};
   }
 
-  [[nodiscard]] Unread unread() const { return workers_[0].unread(); }
+  [[nodiscard]] UnreadData unread() const { return workers_[0].unread(); }
 
   Rows read(std::int64_t position, std::int64_t* ids) override {
     const std::int64_t workers = std::ssize(workers_);
@@ -154,7 +155,7 @@ std::unique_ptr<Schedule> litgpt_schedule(const Communicator& ranks, const Mix& 
   schedule->settings.emplace_back(
       "seed", fmt::format("{} on the first rank ({} in all)", static_cast<std::uint64_t>(seeds[0]),
                           checksum(std::as_bytes(std::span(seeds)))));
-  if (const Unread unread = schedule->unread(); unread.tokens > 0 && ranks.rank() == 0) {
+  if (const UnreadData unread = schedule->unread(); unread.tokens > 0 && ranks.rank() == 0) {
     fmt::print(stderr,
                "weft: warning: lit-gpt's order never reads {} tokens, which include {} whole "
                "files; the elastic order leaves none out\n",

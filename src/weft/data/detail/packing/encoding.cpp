@@ -35,13 +35,13 @@ std::optional<std::int64_t> id_spelt(std::string_view text) {
 }
 
 Encoding::Encoding(const PackOptions& options, Draft& draft) : draft_(draft) {
-  if (options.tokenizer == Tokenizer::bpe) {
+  if (options.tokenizer == TokenizerKind::bpe) {
     const BpeModel& model = model_of(bpe_.emplace(options.tokenizer_file));
     encoder_ = std::make_unique<BpeEncoder>(model, draft.tail());
     if (options.with_template) before_ = model.before_text;
     if (options.with_template) after_ = model.after_text;
     choose_separator(options.separator, bpe_->id_count());
-  } else if (options.tokenizer == Tokenizer::bytes) {
+  } else if (options.tokenizer == TokenizerKind::bytes) {
     encoder_ = std::make_unique<ByteEncoder>(draft.tail());
     choose_separator(options.separator, byte_separator + 1);
   } else {

@@ -85,14 +85,14 @@ std::vector<SourceRecord> records_of(const std::vector<Findings>& findings, cons
 }
 
 void report_findings(const Communicator& ranks, const std::vector<Findings>& findings,
-                     const Inputs& inputs, Tokenizer tokenizer, PackReport& report) {
+                     const Inputs& inputs, TokenizerKind tokenizer, PackReport& report) {
   std::string reading = "they are read as U+FFFD";
-  if (tokenizer == Tokenizer::words) reading = "they count as blanks";
-  if (tokenizer == Tokenizer::bytes) reading = "they are kept";
+  if (tokenizer == TokenizerKind::words) reading = "they count as blanks";
+  if (tokenizer == TokenizerKind::bytes) reading = "they are kept";
   const Wording invalid{&Findings::invalid_bytes, "bytes that are not UTF-8",
                         reading + ". If the text has another encoding, convert it with iconv"};
   const Wording overlong =
-      tokenizer == Tokenizer::bpe
+      tokenizer == TokenizerKind::bpe
           ? Wording{&Findings::overlong,
                     fmt::format("stretches of {} bytes in which no word ends", max_stretch_bytes()),
                     "they are cut there, where other tokenizers may merge across"}

@@ -28,6 +28,6 @@ std::vector<SourceRecord> records_of(const std::vector<Findings>& findings, cons
 
 /// Adds the counts on all ranks, and the warnings on rank 0. Collective.
 void report_findings(const Communicator& ranks, const std::vector<Findings>& findings,
-                     const Inputs& inputs, Tokenizer tokenizer, PackReport& report);
+                     const Inputs& inputs, TokenizerKind tokenizer, PackReport& report);
 
 }  // namespace weft::detail

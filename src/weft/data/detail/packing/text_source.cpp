@@ -122,7 +122,8 @@ class TextSource final : public PackSource {
 
  private:
   [[nodiscard]] bool has_words() const {
-    return options_.tokenizer == Tokenizer::words || options_.tokenizer == Tokenizer::whitespace;
+    return options_.tokenizer == TokenizerKind::words ||
+           options_.tokenizer == TokenizerKind::whitespace;
   }
 
   std::vector<Findings> for_own_shares(
@@ -152,7 +153,7 @@ class TextSource final : public PackSource {
   /// Passes the share to `take` in whole characters.
   void read(TextShare& share, Findings& findings,
             const std::function<void(std::string_view)>& take) const {
-    Utf8Mender mender(options_.tokenizer == Tokenizer::bytes);
+    Utf8Mender mender(options_.tokenizer == TokenizerKind::bytes);
     share.read([&](std::string_view part) {
       findings.crc = crc_of(part, findings.crc);
       findings.bytes += std::ssize(part);

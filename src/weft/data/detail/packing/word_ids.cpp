@@ -56,7 +56,7 @@ std::string add_up(const Communicator& ranks, const std::vector<std::string>& wo
 }
 
 void drop_rare(std::vector<Word>& words, const PackOptions& options, const std::string& inputs) {
-  if (words.empty() && options.tokenizer == Tokenizer::words) {
+  if (words.empty() && options.tokenizer == TokenizerKind::words) {
     bad_input(
         "there are no words in {}; give some text, or for numeric ids use the tokenizer "
         "'whitespace'",

@@ -37,7 +37,7 @@ Lexicon::Lexicon(std::filesystem::path folder, const PackManifest& manifest)
       checksum_(manifest.vocabulary_checksum) {}
 
 std::vector<Word> Lexicon::read_words() const {
-  if (tokenizer_ != Tokenizer::words && tokenizer_ != Tokenizer::whitespace) {
+  if (tokenizer_ != TokenizerKind::words && tokenizer_ != TokenizerKind::whitespace) {
     bad_input("'{}' was packed as {}, and has no list of words; pack it as words or whitespace",
               folder_.string(), tokenizer());
   }
@@ -45,8 +45,8 @@ std::vector<Word> Lexicon::read_words() const {
 }
 
 Lexicon::Decode Lexicon::load() const {
-  if (tokenizer_ == Tokenizer::bytes) return as_bytes;
-  if (tokenizer_ != Tokenizer::bpe) {
+  if (tokenizer_ == TokenizerKind::bytes) return as_bytes;
+  if (tokenizer_ != TokenizerKind::bpe) {
     return [words = read_words()](Ids ids) { return as_words(words, ids); };
   }
   const BpeTokenizer bpe(folder_ / tokenizer_name);

@@ -31,7 +31,7 @@ class Lexicon {
   [[nodiscard]] Decode load() const;
 
   std::filesystem::path folder_;
-  Tokenizer tokenizer_;
+  TokenizerKind tokenizer_;
   std::int64_t id_count_;
   std::string checksum_;
   mutable std::mutex loading_;

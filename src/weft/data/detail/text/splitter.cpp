@@ -62,7 +62,7 @@ void Splitter::feed(std::string_view text) {
 
 inline void Splitter::take_ascii(char byte) {
   bool is_part = byte > ' ' && byte != '\x7f';
-  if (tokenizer_ == Tokenizer::words) {
+  if (tokenizer_ == TokenizerKind::words) {
     if (byte >= 'A' && byte <= 'Z') byte = static_cast<char>(byte - 'A' + 'a');
     is_part = byte >= 'a' && byte <= 'z';
   }
@@ -76,9 +76,9 @@ inline void Splitter::take_ascii(char byte) {
 void Splitter::take_wide(std::int32_t code) {
   const Class kind = classify(code);
   // Files that were joined with cat have byte order marks in the middle.
-  if (code == byte_order_mark || (tokenizer_ == Tokenizer::words && kind == Class::invisible))
+  if (code == byte_order_mark || (tokenizer_ == TokenizerKind::words && kind == Class::invisible))
     return;
-  const bool is_part = tokenizer_ == Tokenizer::words
+  const bool is_part = tokenizer_ == TokenizerKind::words
                            ? kind == Class::letter || (kind == Class::mark && !token_.empty())
                            : kind != Class::blank;
   if (!is_part) return end_token();
@@ -88,7 +88,7 @@ void Splitter::take_wide(std::int32_t code) {
 
 void Splitter::end_token() {
   if (token_.empty()) return;
-  if (tokenizer_ == Tokenizer::words && !token_is_ascii_ && token_.size() <= max_token_bytes) {
+  if (tokenizer_ == TokenizerKind::words && !token_is_ascii_ && token_.size() <= max_token_bytes) {
     token_ = normalised(token_);
   }
   if (token_.size() > max_token_bytes) {

@@ -18,7 +18,7 @@ class Splitter final : public TextEncoder {
  public:
   using Sink = std::function<void(std::string_view)>;
 
-  Splitter(Tokenizer tokenizer, Sink sink) : tokenizer_(tokenizer), sink_(std::move(sink)) {}
+  Splitter(TokenizerKind tokenizer, Sink sink) : tokenizer_(tokenizer), sink_(std::move(sink)) {}
 
   void feed(std::string_view text) override;
   void finish() override { end_token(); }
@@ -29,7 +29,7 @@ class Splitter final : public TextEncoder {
   void take_wide(std::int32_t code);
   void end_token();
 
-  Tokenizer tokenizer_;
+  TokenizerKind tokenizer_;
   Sink sink_;
   std::string token_;
   bool token_is_ascii_ = true;

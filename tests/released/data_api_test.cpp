@@ -1,0 +1,146 @@
+#include <weft/data/bpe.hpp>
+#include <weft/data/litgpt.hpp>
+#include <weft/data/loader.hpp>
+#include <weft/data/pack.hpp>
+
+#include "support/ranks.hpp"
+#include "support/tokens.hpp"
+#include "support/views.hpp"
+
+namespace weft::test {
+namespace {
+
+TEST(ReleasedData, PackingAndTokens) {
+  const SharedFolder folder;
+  const PackOptions options{
+      .tokenizer = TokenizerKind::words,
+      .tokenizer_file = {},
+      .with_template = true,
+      .separator = {},
+      .documents = Documents::line,
+      .json_lines = true,
+      .field = "body",
+      .skip_bad_lines = true,
+      .min_count = 1,
+      .token_files = TokensOptions{.type = std::nullopt, .padding = std::nullopt},
+      .chunk_size = 4,
+      .overwrite = true,
+      .show_progress = false,
+      .should_stop = [] { return false; }};
+  const fs::path text = folder.with_file("text", R"({"body": "To be to"})");
+  const PackReport report = pack_dataset(world(), {text}, folder / "packed", options);
+  EXPECT_TRUE(!report.reused && report.invalid_bytes + report.skipped_lines == 0 &&
+              report.warnings.empty());
+
+  const Tokens tokens = open_tokens(world(), {folder / "packed"}, {});
+  EXPECT_EQ(tokens.fingerprint(), open_tokens(folder / "packed", {}).fingerprint());
+  EXPECT_TRUE(tokens.size() == report.tokens && tokens.documents() == report.documents);
+  EXPECT_TRUE(tokens.id_count() == report.id_count && tokens.separator() == report.separator);
+  EXPECT_EQ(tokens.verify(world(), {.show_progress = false}), 2);
+  EXPECT_EQ(tokens.split(0.5).second.size(), 2);
+  Ids ids(1);
+  tokens.slice(1, 2).read(0, ids);
+  EXPECT_TRUE(tokens.decode(ids).starts_with("be"));
+  const Word word = tokens.read_vocabulary().front();
+  EXPECT_TRUE(word.text == "to" && word.count == 2 && tokens.tokenizer() == "words");
+  const TokenFile file = tokens.files().front();
+  EXPECT_TRUE(fs::exists(file.path) && file.format == TokenFile::Format::litpkds &&
+              file.type == ElementType::u16);
+  EXPECT_TRUE(file.tokens == 4 && file.padding == 0 && !file.documents);
+  using enum TokenFile::Format;
+  for (const TokenFile::Format format : {megatron, llmc, npy, bare})
+    EXPECT_NE(name_of(format), name_of(litpkds));
+}
+
+TEST(ReleasedData, Tokenizers) {
+  EXPECT_EQ(tokenize("A b", tokenizer_named("whitespace")),
+            tokenize("A  b", TokenizerKind::whitespace));
+  EXPECT_NE(name_of(TokenizerKind::bytes), name_of(TokenizerKind::bpe));
+  for (const Documents unit : {Documents::paragraph, Documents::file})
+    EXPECT_EQ(documents_named(name_of(unit)), unit);
+  const TemporaryFolder folder;
+  const BpeTokenizer bpe(write_file(folder / "tokenizer.json", tokenizer_json({"a b"})));
+  EXPECT_EQ(bpe.encode("ab", EncodeOptions{.with_template = false}), Ids{bpe.id_of("ab").value()});
+  EXPECT_EQ(bpe.decode(bpe.encode("abc")), "abc");
+  EXPECT_TRUE(bpe.id_count() == 258 && !bpe.eos());
+}
+
+TEST(ReleasedData, Orders) {
+  const TemporaryFolder folder;
+  PackedDatasetBuilder builder(folder.path(), "part",
+                               PackedDatasetBuilderOptions{.chunk_size = 8,
+                                                           .sep_token = 0,
+                                                           .vocab_size = 9,
+                                                           .type = ElementType::u16,
+                                                           .separate_arrays = false,
+                                                           .pad_empty_flush = false});
+  builder.add(counting(8));
+  builder.flush();
+  const Tokens tokens = open_tokens(builder.files().front());
+  EXPECT_EQ(tokens.size(), builder.size());
+  const Mix mix{WeightedTokens{.tokens = tokens, .weight = 1}};
+  const Ids second{2, 3};
+  Ids block(2);
+
+  const PackedDatasetOptions options{.n_chunks = 1,
+                                     .block_size = 2,
+                                     .seed = 1,
+                                     .shuffle = false,
+                                     .wrap = false,
+                                     .shard = 0,
+                                     .shards = 1};
+  PackedDataset packed(tokens, options);
+  packed.seek(1);
+  EXPECT_TRUE(packed.next(block) && block == second && packed.position() == 2 &&
+              packed.size() == 4);
+  CombinedDataset combined(mix, options);
+  combined.seek(1);
+  EXPECT_TRUE(combined.next(block) == 0 && combined.position() == 2 && combined.size() == 4);
+  const UnreadData unread = packed.unread();
+  EXPECT_EQ(unread.files + unread.tokens + combined.unread().tokens, 0);
+
+  const SampleOptions sampling{.block_size = 2,
+                               .overlap = 0,
+                               .seed = 1,
+                               .shuffle = false,
+                               .shuffle_window = 0,
+                               .pad_last_block = false};
+  Samples samples(mix, sampling);
+  samples.read(1, block);
+  const Samples::Place place = Samples(tokens, sampling).locate(samples.epoch_size() + 1);
+  EXPECT_TRUE(block == second && place.source == 0 && place.epoch == 1 && place.position == 2);
+
+  const Communicator alone = world().split(world().rank(), 0, "alone");
+  const LoaderOptions loading{.block_size = 2,
+                              .overlap = 0,
+                              .global_batch = 1,
+                              .epochs = 1,
+                              .steps = 0,
+                              .seed = 1,
+                              .shuffle = false,
+                              .shuffle_window = 0,
+                              .pad_last_block = false,
+                              .prefetch = 1};
+  const LitGptOptions as_litgpt{.n_chunks = 1,
+                                .block_size = 2,
+                                .batch_size = 1,
+                                .workers = 0,
+                                .seed = 1,
+                                .shuffle = false,
+                                .wrap = false,
+                                .prefetch = 1};
+  std::array loaders{Loader(alone, tokens, loading), Loader(alone, mix, loading, Space()),
+                     Loader::in_litgpt_order(alone, mix, as_litgpt, Space())};
+  for (Loader& loader : loaders) {
+    loader.seek(1);
+    const Batch batch = loader.next().value();
+    EXPECT_EQ(to_host(batch.ids()), second);
+    EXPECT_TRUE(batch.tokens.extent(0) == 1 && batch.first_sample == 1);
+    EXPECT_TRUE(loader.step() == 2 && loader.total_steps() == 4);
+    State state;
+    loader.describe(state, "loader");
+  }
+}
+
+}  // namespace
+}  // namespace weft::test

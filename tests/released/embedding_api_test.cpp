@@ -1,0 +1,95 @@
+#include <weft/embedding/exchange.hpp>
+#include <weft/embedding/table.hpp>
+
+#include "support/ranks.hpp"
+#include "support/views.hpp"
+
+namespace weft::test {
+namespace {
+
+using Longs = std::vector<std::int64_t>;
+using Floats = std::vector<float>;
+
+float sum_in_place(const PulledRows& rows, const Ids& ids) {
+  float total = 0;
+  Kokkos::parallel_reduce(
+      "sum", Range(0, ids.size()),
+      KOKKOS_LAMBDA(std::int64_t at, float& sum) {
+        sum += rows[at][0] * static_cast<float>(ids[at]);
+      },
+      total);
+  return total;
+}
+
+TEST(ReleasedEmbedding, Partitions) {
+  const Partition partition = Partition::by_range({0, 2, 5});
+  EXPECT_TRUE(partition.rows() == 5 && partition.parts() == 2 && partition.owner(3) == 1);
+  EXPECT_EQ(partition.to_global(partition.to_local(3), 1), 3);
+  EXPECT_EQ(partition.owned_before(5, 1), partition.local_size(1));
+  const Permutation permutation = partition.permutation(Space(), to_space(Longs{4, 0}));
+  EXPECT_EQ(to_host(permutation.order), (std::vector{1, 0}));
+  EXPECT_EQ(permutation.counts, (Longs{1, 1}));
+  EXPECT_NE(partition.to_string(), Partition::by_remainder(5, 2).to_string());
+}
+
+TEST(ReleasedEmbedding, Exchanges) {
+  Exchange exchange(world().split(world().rank(), 0, "alone"), Partition::by_remainder(2, 1),
+                    Space());
+  const auto ids = to_space(Longs{1, 0});
+  const auto shard = to_space(Floats{5, 6}, 1);
+  const auto rows = exchange.pull(ids, shard);
+  const auto [arrived, values] = exchange.push(ids, rows);
+  EXPECT_EQ(to_host(arrived), (Longs{1, 0}));
+  EXPECT_EQ(to_host(values), (Floats{6, 5}));
+
+  const Plan plan = exchange.plan(
+      ids, ExchangePlanOptions{.for_pulls = true, .for_pushes = true, .space = Space()});
+  const Pushed<Vector<const std::int64_t>, Matrix<float>> pushed{
+      .ids = exchange.pushed_ids(plan), .values = Matrix<float>("in", 2, 1)};
+  exchange.pull(plan, shard, rows);
+  exchange.push(plan, rows, pushed.values);
+  EXPECT_EQ(to_host(pushed.values), (Floats{6, 5}));
+  EXPECT_EQ(plan.size(), plan.arrivals());
+}
+
+TEST(ReleasedEmbedding, Tables) {
+  const Communicator alone = world().split(world().rank(), 0, "alone");
+  const TableOptions options{.rows = 0,
+                             .dim = 1,
+                             .members = {TableOptions::Member{.name = "a", .rows = 2}, {"b", 1}},
+                             .partition = Partition::by_remainder(3, 1),
+                             .replicas = alone,
+                             .initial_range = 0,
+                             .seed = 1,
+                             .precision = Precision::by_step,
+                             .wire = ElementType::f32,
+                             .allow_growth = true};
+  Table table(alone, options, Sgd{.rate = 2}, Space());
+  EXPECT_EQ(table.rows() * table.dim(), table.partition().rows());
+  table.set_rate(1);
+  const auto one = to_space(Longs{1});
+  const auto zero = to_space(Longs{0});
+  const Plan plan = table.plan({one, zero}, PlanOptions{.space = Space()});
+  const Bags bags{
+      .offsets = to_space(Longs{0, 2}), .pooling = Pooling::sum, .weights = to_space(Floats{1, 2})};
+  const auto of_ids = to_space(Floats{-1, -1}, 1);
+  const auto of_bags = to_space(Floats{-1}, bags.size());
+  table.update(plan, of_ids);
+  table.update(plan, bags, of_bags);
+  table.accumulate(plan, of_ids);
+  table.accumulate(plan, bags, of_bags);
+  table.step();
+  EXPECT_EQ(to_host(table.local_weights()), (Floats{0, 4, 6}));
+  EXPECT_EQ(to_host(table.lookup(plan)), (Floats{4, 6}));
+  EXPECT_EQ(to_host(table.pool(plan, bags)), Floats{16});
+  EXPECT_EQ(to_host(table.pool(plan, {bags.offsets, Pooling::mean})), Floats{5});
+  EXPECT_EQ(to_host(table.weight_gradients(plan, bags, of_bags)), (Floats{-4, -6}));
+  EXPECT_EQ(sum_in_place(table.lookup_in_place(plan), one), 4);
+  const std::array<Ids, 2> lists{one, zero};
+  EXPECT_EQ(table.plan(std::span<const Ids>(lists)).size(), 2);
+  State state;
+  table.describe(state, "table");
+}
+
+}  // namespace
+}  // namespace weft::test

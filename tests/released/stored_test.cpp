@@ -1,0 +1,80 @@
+#include <weft/checkpoint/checkpoint.hpp>
+#include <weft/checkpoint/diff.hpp>
+#include <weft/data/loader.hpp>
+#include <weft/embedding/table.hpp>
+
+#include "support/ranks.hpp"
+
+namespace weft::test {
+namespace {
+
+constexpr std::array<Optimizer, 6> optimizers{Sgd{.rate = 0.1F},
+                                              Adagrad{},
+                                              Adagrad{.rate = 0.1F,
+                                                      .epsilon = 1e-6F,
+                                                      .rate_decay = 0.1F,
+                                                      .initial_sum = 1,
+                                                      .average = true,
+                                                      .epsilon_under_root = true},
+                                              RowwiseAdagrad{.rate = 0.1F, .epsilon = 1e-6F},
+                                              Adam{},
+                                              Adam{.rate = 0.1F,
+                                                   .beta1 = 0.8,
+                                                   .beta2 = 0.9,
+                                                   .epsilon = 1e-6F,
+                                                   .average = true,
+                                                   .count_by_row = true}};
+
+/// A table for each optimizer, fed by a mix. On one rank it also has a loader in lit-gpt's order.
+struct Job {
+  explicit Job(const Communicator& ranks)
+      : loader(ranks, Mix{{tokens, 0.75}, {tokens.slice(1, 8), 0.25}},
+               {.block_size = 2, .global_batch = 3, .steps = 20}) {
+    for (const Optimizer& optimizer : optimizers) {
+      tables.emplace_back(
+          ranks,
+          TableOptions{.rows = tokens.id_count().value(), .dim = 3, .precision = Precision::by_row},
+          optimizer);
+      state.add("table" + std::to_string(tables.size()), tables.back());
+    }
+    state.add("loader", loader);
+    if (ranks.size() > 1) return;
+    state.add("litgpt", litgpt.emplace(Loader::in_litgpt_order(ranks, {{tokens}},
+                                                               {.block_size = 2, .wrap = true})));
+  }
+
+  void take_steps(int count) {
+    for (; count > 0; --count) {
+      const Batch batch = loader.next().value();
+      for (Table& table : tables) {
+        const Plan plan = table.plan(batch.ids());
+        table.update(plan, table.lookup(plan));
+      }
+      if (litgpt) litgpt->next();
+    }
+  }
+
+  Tokens tokens = open_tokens(WEFT_TESTS "/data/data/v1");
+  Loader loader;
+  std::optional<Loader> litgpt;
+  std::vector<Table> tables;
+  State state;
+};
+
+// The sample is what a Job on one rank saved after 5 steps.
+TEST(Released, StoredTablesAndLoadersGoOnAsIfUnbroken) {
+  const SharedFolder folder;
+  Job unbroken(world());
+  unbroken.take_steps(10);
+  save_checkpoint(world(), folder / "unbroken", unbroken.state);
+
+  Job resumed(world());
+  load_checkpoint(world(), WEFT_TESTS "/released/data/library-v1", resumed.state);
+  EXPECT_EQ(resumed.loader.step(), 5);
+  resumed.take_steps(5);
+  save_checkpoint(world(), folder / "resumed", resumed.state);
+  EXPECT_TRUE(diff_checkpoints(world(), folder / "unbroken", folder / "resumed").empty());
+}
+
+}  // namespace
+}  // namespace weft::test

@@ -1,0 +1,83 @@
+#!/usr/bin/env bash
+# What scripts may rely on. Add to this; never change or remove what it uses.
+# shellcheck source=tests/site/common.sh
+source "$(dirname "$0")/common.sh"
+
+# reports 'MEMBER...' ARGUMENT...: the command succeeds, and its JSON has these members.
+reports() {
+  local member
+  on_ranks 2 "$weft" "${@:2}" --json --config empty.conf >report.json
+  for member in $1; do mentions report.json "\"$member\":"; done
+}
+
+test_flags() {
+  write_corpus corpus.txt 300
+  sed 's/.*/{"body": "&"}/' corpus.txt >corpus.data
+  echo '{}' >nccl.json
+  touch empty.conf
+  local comm=(--backend mpi --comm-config nccl.json --check)
+  local text=(--format jsonl --field body --skip-bad-lines --documents line --min-count 1)
+  local files=(--type u16 --padding none)
+  export WEFT_TIMEOUT=100 WEFT_SIMD=avx2 WEFT_SHARED_MEMORY=0 WEFT_CHECK=0 WEFT_ALONE=0 \
+    WEFT_BACKEND=mpi WEFT_COMM_CONFIG=nccl.json
+  "$weft" --version
+  "$weft" --help
+  "$weft" train --help
+
+  reports 'finished step total_steps seconds words_per_second loss vectors' \
+    train --data corpus.data --out run --tokenizer whitespace "${text[@]}" --dim 8 --epochs 2 \
+    --window 3 --negatives 2 --sample 0 --rate 0.3 --batch 2 --seed 4 --mesh dp=1,ep=rest --by-node \
+    "${comm[@]}" --checkpoint-every 5 --keep-last 2 --keep-every 5 --sync-checkpoints --stop-after 999
+  reports '@NEIGHBORS' neighbors run aa --top 2
+  reports '@INFO' info --mesh dp=2 --by-node "${comm[@]}"
+
+  reports '@PACK' data pack corpus.data --out packed --tokenizer bytes --separator eos --no-template \
+    "${text[@]}" --chunk-size 1000 --overwrite
+  head -c 4000 corpus.txt >bare.bin
+  reports tokens data pack bare.bin --out repacked "${files[@]}"
+  reports '@DINFO' data info bare.bin packed "${files[@]}"
+  reports '@DVERIFY' data verify bare.bin "${files[@]}"
+  "$weft" data cat bare.bin packed "${files[@]}" --block-size 4 --order elastic --seed 1 --overlap 1 \
+    --weights 1,1 --shard 0/2 --skip 1 --take 2 --wrap >blocks
+  [[ $(wc -lw <blocks | xargs) == "2 8" ]] || fail "$(cat blocks)"
+  "$weft" data cat packed --block-size 5 --order litgpt --n-chunks 1 --no-shuffle --take 1 --text >blocks
+  mentions blocks "$(head -c 5 corpus.txt)"
+  "$weft" data cat packed --block-size 5 --text --tokenizer absent.json 2>log || true
+  mentions log absent.json
+
+  reports '@CINFO' ckpt info run
+  reports '@CVERIFY' ckpt verify run
+  reports '@CDIFF' ckpt diff run run
+  reports '@CONVERT' ckpt convert run model --to hf --include 'model.*' --exclude '*.output.*' \
+    --rename 'model.*=*' --cast bf16 --no-cast '*.squares' --max-shard-size 5GB --overwrite
+
+  reports '@BCOLL' bench collectives --mesh all --by-node --only all_reduce --type f32 --min-bytes 16 \
+    --max-bytes 1K --factor 8 --rounds 1 "${comm[@]}"
+  reports '@BEX' bench exchange --rows 1000 --dim 4 --ids 64 --bag-size 4 --zipf 1.1 --rounds 1 "${comm[@]}"
+  reports '@BCK' bench checkpoint --dir . --bytes 1M --tensors 2 --rounds 1
+  reports '@BDATA' bench data --dir . --tokens 4194304 --block-size 64 --rank-batch 2 --rounds 1 "${comm[@]}"
+  reports '@BPACK' bench data --dir . --pack corpus.txt --tokenizer words --rounds 1
+
+  # No flag may be missing above.
+  local flag
+  for flag in $(grep -oE -- '--[a-z-]+' "$source_tree/apps/weft-completion.bash" | sort -u); do
+    [[ $flag == --name ]] || grep -qE -- "$flag( |\$|\))" "$source_tree/tests/site/released.sh" ||
+      fail "$flag is not pinned"
+  done
+}
+
+# It was stopped on 3 ranks, at step 20.
+test_stored_run() {
+  local ranks
+  write_corpus corpus.txt 300
+  for ranks in 1 2 3 4; do
+    cp -r "$source_tree/tests/released/data/run-v1" run
+    on_ranks "$ranks" "$weft" train --data corpus.txt --out run --dim 8 2>log
+    mentions log "resuming from step 20"
+    mentions run/report.html "2 launches"
+    [[ $(cksum <run/vectors.bin) == "@SUM" ]] || fail "other bytes on $ranks ranks"
+    rm -r run
+  done
+}
+
+run_case

@@ -54,7 +54,8 @@ class Trainers:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.packed = setup.folder / "packed"
-        self.words = setup.report(1, "data", "pack", gcide(), "--out", self.packed)["words"]
+        packing = setup.report(1, "data", "pack", gcide(), "--out", self.packed)
+        self.words = packing["tokens"] - packing["documents"]
         self.documents = unpack(self.packed)
         self.text = setup.folder / "words.txt"
         self.text.write_text("".join(" ".join(words) + "\n" for words in self.documents))

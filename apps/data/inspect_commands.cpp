@@ -91,13 +91,16 @@ ExitStatus data_verify_command(Runtime& runtime, const Arguments& arguments) {
     try {
       const Tokens tokens = open_tokens(ranks, {path}, request->tokens);
       const std::int64_t largest = tokens.verify(ranks, {.show_progress = true});
-      all.push_back(
-          {{"path", path}, {"ok", true}, {"tokens", tokens.size()}, {"largest_id", largest}});
+      all.push_back({{"path", path},
+                     {"whole", true},
+                     {"faults", Json::array()},
+                     {"tokens", tokens.size()},
+                     {"largest_id", largest}});
       line = fmt::format("{}: ok, {} tokens with ids up to {}{}\n", path, tokens.size(), largest,
                          tokens.id_count() ? "" : " (these files have no checksums)");
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::damaged) throw;
-      all.push_back({{"path", path}, {"ok", false}, {"error", error.what()}});
+      all.push_back({{"path", path}, {"whole", false}, {"faults", {error.what()}}});
       line = fmt::format("{}: DAMAGED: {}\n", path, error.what());
       status = exit_failed;
     }

@@ -22,22 +22,30 @@ static_assert(tile_negatives == lane_count && tile_centres % block_height == 0);
 constexpr std::size_t strip_centres = block_height;
 constexpr std::size_t lanes_per_vector_of_pairs = std::size_t{lane_count} * lane_count;
 
-/// Turns the lane sums of `lane_count` pairs into slopes, and returns their loss. Only the first
-/// `count` pairs have a weight.
-HWY_INLINE std::int64_t judge(const float* lanes, float sign, float weight, int count,
-                              float* slopes) {
+/// The loss of each lane, until it is added up. A lane has room for a strip's pairs at any weight.
+struct LaneLosses {
+  alignas(64) std::int32_t units[lane_count] = {};
+
+  [[nodiscard]] HWY_INLINE std::int64_t total() const {
+    std::int64_t sum = 0;
+    for (const std::int32_t lane : units) sum += lane;
+    return sum;
+  }
+};
+
+/// Turns the lane sums of `lane_count` pairs into slopes. Only the first `count` have a weight.
+HWY_INLINE void judge(const float* lanes, float sign, float weight, int count, float* slopes,
+                      LaneLosses& losses) {
   alignas(64) float scores[lane_count];
   for (std::int64_t pair = 0; pair < lane_count; pair += width) {
     hn::Store(sum_neighbours<lane_count>(lanes + pair * lane_count), floats, scores + pair);
   }
-  std::int32_t loss_units = 0;  // the largest weight and loss leave room for 16 of them
-#pragma omp simd reduction(+ : loss_units)
+#pragma omp simd
   for (int pair = 0; pair < lane_count; ++pair) {
     const PairOutcome outcome = pair_outcome(scores[pair], sign, pair < count ? weight : 0.0F);
     slopes[pair] = outcome.slope;
-    loss_units += outcome.loss_units;
+    losses.units[pair] += outcome.loss_units;
   }
-  return loss_units;
 }
 
 HWY_INLINE void prefetch_row(const float* row, std::int64_t dim) {
@@ -62,7 +70,7 @@ class SampleKernel {
       const float* const* const negatives = &rows_.negative[tile * tile_negatives];
       alignas(64) float slopes[tile_centres][tile_negatives];
       for (std::size_t top = first; top < end; top += strip_centres) {
-        prefetch_for(top);
+        prefetch_negative(top);
         run_strip(top, std::min(top + strip_centres, end), negatives, slopes[top - first]);
       }
       MatrixProduct{.factors = &slopes[0][0],
@@ -80,13 +88,7 @@ class SampleKernel {
   }
 
  private:
-  HWY_INLINE void prefetch_for(std::size_t top) const {
-    constexpr std::size_t lookahead = 16;
-    for (std::size_t soon = top + lookahead;
-         soon < std::min(top + lookahead + strip_centres, rows_.centres); ++soon) {
-      prefetch_row(rows_.input[soon], rows_.dim);
-      prefetch_row(rows_.context[soon], rows_.dim);
-    }
+  HWY_INLINE void prefetch_negative(std::size_t top) const {
     static_assert(tile_centres / strip_centres == tile_negatives, "a strip fetches one negative");
     if (const std::size_t soon = tile_negatives + top / strip_centres; soon < rows_.negatives) {
       prefetch_row(rows_.negative[soon], rows_.dim);
@@ -96,13 +98,18 @@ class SampleKernel {
   HWY_INLINE void run_strip(std::size_t top, std::size_t end, const float* const* negatives,
                             float* slopes) {
     alignas(64) float lanes[strip_centres][lanes_per_vector_of_pairs];
-    dot_all(&rows_.input[top], negatives, rows_.dim, &lanes[0][0]);
+    constexpr std::size_t lookahead = 16;
+    const std::size_t soon = top + lookahead < rows_.centres ? top + lookahead : top;
+    dot_all(&rows_.input[top], negatives, rows_.dim, &lanes[0][0], &rows_.input[soon],
+            &rows_.context[soon]);
+    LaneLosses losses;
     for (std::size_t y = 0; y < strip_centres; ++y) {
       const Reach reach = top + y < end ? rows_.reach[top + y] : Reach{0, 0};
       const float weight = static_cast<float>(reach.before + reach.after) * negative_weight_;
-      loss_units_ += judge(lanes[y], 1, weight, lane_count, slopes + y * tile_negatives);
+      judge(lanes[y], 1, weight, lane_count, slopes + y * tile_negatives, losses);
     }
-    score_contexts(pairs_.first_of(end));
+    score_contexts(pairs_.first_of(end), losses);
+    loss_units_ += losses.total();
 
     MatrixProduct{.factors = slopes,
                   .y_step = tile_negatives,
@@ -121,7 +128,7 @@ class SampleKernel {
   }
 
   /// Gives slopes to at least the pairs before `end`.
-  HWY_INLINE void score_contexts(std::size_t end) {
+  HWY_INLINE void score_contexts(std::size_t end, LaneLosses& losses) {
     for (; pairs_scored_ < end; pairs_scored_ += lane_count) {
       alignas(64) float lanes[lanes_per_vector_of_pairs];
       for (std::size_t at = 0; at < lane_count; at += block_height) {
@@ -129,7 +136,7 @@ class SampleKernel {
                  rows_.dim, lanes + at * lane_count);
       }
       const auto left = static_cast<int>(pairs_.first_of(rows_.centres) - pairs_scored_);
-      loss_units_ += judge(lanes, -1, 1, left, &pairs_.slopes[pairs_scored_]);
+      judge(lanes, -1, 1, left, &pairs_.slopes[pairs_scored_], losses);
     }
   }
 

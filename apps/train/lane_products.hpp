@@ -39,14 +39,21 @@ struct Block {
 };
 
 /// Writes the lane sums of each of `block_height` left rows with each of `lane_count` right rows.
+///
+/// Meanwhile it asks for `block_height` rows of each of two lists, a line at a time. All at once,
+/// they would fill the processor's queue of misses, and stall it.
 HWY_INLINE void dot_all(const float* const* left, const float* const* right, std::int64_t dim,
-                        float* lanes) {
+                        float* lanes, const float* const* soon, const float* const* also_soon) {
   for (std::int64_t first = 0; first < lane_count; first += block_width) {
+    const float* const wanted = soon[first * block_height / lane_count];
+    const float* const also_wanted = also_soon[first * block_height / lane_count];
     for (std::int64_t lane = 0; lane < lane_count; lane += width) {
       Block<block_width> block;
       block.clear();
       std::int64_t column = lane;
       do {
+        __builtin_prefetch(wanted + column);
+        __builtin_prefetch(also_wanted + column);
         for (std::int64_t y = 0; y < block_height; ++y) {
           const Floats value = hn::LoadU(floats, left[y] + column);
           for (std::int64_t x = 0; x < block_width; ++x) {

@@ -47,6 +47,7 @@ SampleRows::SampleRows(const GradientWork& work, std::int64_t sample)
   negative_gradients = work.output_gradients + first_negative * dim;
   if (dim % lane_count != 0) pad();
   std::fill_n(input.begin() + centres, tile_centres - last.centres, input[centres - 1]);
+  std::fill_n(context.begin() + centres, tile_centres - last.centres, context[centres - 1]);
 }
 
 void SampleRows::pad() {

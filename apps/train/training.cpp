@@ -17,10 +17,12 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Ending = TrainingReport::Ending;
 
-/// Small data gets small steps, so that it still has enough of them to learn in.
+/// Grows as the root of the data. Small data then has enough steps to learn in, and gradients that
+/// stay in a core's cache; large data has samples for many ranks. Stored runs depend on this.
 std::int64_t default_batch(const Tokens& tokens) {
-  constexpr std::int64_t min_steps_per_epoch = 128;
-  return std::clamp<std::int64_t>(tokens.size() / block_tokens / min_steps_per_epoch, 1, 64);
+  std::int64_t batch = 1;
+  while (batch < 64 && 256 * batch * batch < tokens.size() / block_tokens) batch *= 2;
+  return batch;
 }
 
 /// Falls evenly to zero. It also rises over the first steps, where Adagrad has seen too little to

@@ -72,7 +72,7 @@ test_data() {
   repeat '[' 10000000 >packed/manifest.json
   refuses manifest.json data info packed
   truncate --size=2G packed/manifest.json
-  refuses manifest.json data info packed
+  refuses limit data info packed
 
   { printf 'LITPKDS' && number 1 8 && number 8 1 && number $((1 << 60)) 8; } >huge.bin
   refuses huge.bin data info huge.bin
@@ -87,7 +87,7 @@ test_data() {
 }
 
 test_checkpoints() {
-  number 100000001 8 >header.safetensors
+  { number 100000001 8 && printf '{'; } >header.safetensors
   truncate --size=200M header.safetensors
   refuses header ckpt info header.safetensors
   safetensors deep.safetensors "{\"a\":$(repeat '[' 100000)"
@@ -110,7 +110,7 @@ test_checkpoints() {
   refuses .metadata ckpt info dcp
   echo '{' >index/model.safetensors.index.json
   truncate --size=300M index/model.safetensors.index.json
-  refuses index.json ckpt info index
+  refuses limit ckpt info index
 }
 
 run_case

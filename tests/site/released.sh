@@ -28,15 +28,19 @@ test_flags() {
     train --data corpus.data --out run --tokenizer whitespace "${text[@]}" --dim 8 --epochs 2 \
     --window 3 --negatives 2 --sample 0 --rate 0.3 --batch 2 --seed 4 --mesh dp=1,ep=rest --by-node \
     "${comm[@]}" --checkpoint-every 5 --keep-last 2 --keep-every 5 --sync-checkpoints --stop-after 999
-  reports '@NEIGHBORS' neighbors run aa --top 2
-  reports '@INFO' info --mesh dp=2 --by-node "${comm[@]}"
+  reports 'word neighbors similarity' neighbors run aa --top 2
+  reports 'versions backends backend mesh ranks rank host node cores kernels gpu coordinates groups
+    settings' \
+    info --mesh dp=2 --by-node "${comm[@]}"
 
-  reports '@PACK' data pack corpus.data --out packed --tokenizer bytes --separator eos --no-template \
-    "${text[@]}" --chunk-size 1000 --overwrite
+  reports 'folder tokens documents id_count separator invalid_bytes skipped_lines reused warnings' \
+    data pack corpus.data --out packed --tokenizer bytes --separator eos --no-template \
+    "${text[@]:0:7}" --chunk-size 1000 --overwrite
   head -c 4000 corpus.txt >bare.bin
   reports tokens data pack bare.bin --out repacked "${files[@]}"
-  reports '@DINFO' data info bare.bin packed "${files[@]}"
-  reports '@DVERIFY' data verify bare.bin "${files[@]}"
+  reports 'path tokens padding documents files tokenizer id_count separator fingerprint' \
+    data info bare.bin packed "${files[@]}"
+  reports 'path whole faults tokens largest_id' data verify bare.bin "${files[@]}"
   "$weft" data cat bare.bin packed "${files[@]}" --block-size 4 --order elastic --seed 1 --overlap 1 \
     --weights 1,1 --shard 0/2 --skip 1 --take 2 --wrap >blocks
   [[ $(wc -lw <blocks | xargs) == "2 8" ]] || fail "$(cat blocks)"
@@ -45,18 +49,27 @@ test_flags() {
   "$weft" data cat packed --block-size 5 --text --tokenizer absent.json 2>log || true
   mentions log absent.json
 
-  reports '@CINFO' ckpt info run
-  reports '@CVERIFY' ckpt verify run
-  reports '@CDIFF' ckpt diff run run
-  reports '@CONVERT' ckpt convert run model --to hf --include 'model.*' --exclude '*.output.*' \
+  reports 'path format version ranks files bytes tensors key type shape pieces common python_values
+    settings left_out' \
+    ckpt info run
+  reports 'path whole faults' ckpt verify run
+  reports 'first second equal differences' ckpt diff run run
+  reports 'source target from to tensors values bytes copied_files left_out' \
+    ckpt convert run model --to hf --include 'model.*' --exclude '*.output.*' \
     --rename 'model.*=*' --cast bf16 --no-cast '*.squares' --max-shard-size 5GB --overwrite
 
-  reports '@BCOLL' bench collectives --mesh all --by-node --only all_reduce --type f32 --min-bytes 16 \
+  reports 'backend type mesh axes axis ranks alpha beta collectives bytes count microseconds
+    algorithm_gb_per_s bus_gb_per_s bare_mpi_microseconds wrong' \
+    bench collectives --mesh all --by-node --only all_reduce --type f32 --min-bytes 16 \
     --max-bytes 1K --factor 8 --rounds 1 "${comm[@]}"
-  reports '@BEX' bench exchange --rows 1000 --dim 4 --ids 64 --bag-size 4 --zipf 1.1 --rounds 1 "${comm[@]}"
-  reports '@BCK' bench checkpoint --dir . --bytes 1M --tensors 2 --rounds 1
-  reports '@BDATA' bench data --dir . --tokens 4194304 --block-size 64 --rank-batch 2 --rounds 1 "${comm[@]}"
-  reports '@BPACK' bench data --dir . --pack corpus.txt --tokenizer words --rounds 1
+  reports 'rows dim ids ranks allocations extra_bytes seconds gather pooled_step pull push step' \
+    bench exchange --rows 1000 --dim 4 --ids 64 --bag-size 4 --zipf 1.1 --rounds 1 "${comm[@]}"
+  reports 'bytes tensors ranks extra_bytes seconds async_stall copy load load_columns raw_read
+    raw_write save' \
+    bench checkpoint --dir . --bytes 1M --tensors 2 --rounds 1
+  reports 'ranks tokens_per_second copy first_epoch later_epoch litgpt_order' \
+    bench data --dir . --tokens 4194304 --block-size 64 --rank-batch 2 --rounds 1 "${comm[@]}"
+  reports 'tokens pack_seconds' bench data --dir . --pack corpus.txt --rounds 1
 
   # No flag may be missing above.
   local flag
@@ -75,7 +88,7 @@ test_stored_run() {
     on_ranks "$ranks" "$weft" train --data corpus.txt --out run --dim 8 2>log
     mentions log "resuming from step 20"
     mentions run/report.html "2 launches"
-    [[ $(cksum <run/vectors.bin) == "@SUM" ]] || fail "other bytes on $ranks ranks"
+    [[ $(cksum <run/vectors.bin) == "849752140 5766" ]] || fail "other bytes on $ranks ranks"
     rm -r run
   done
 }

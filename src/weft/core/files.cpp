@@ -1,5 +1,7 @@
 #include "weft/core/files.hpp"
 
+#include <utility>
+
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/staging.hpp"
 #include "weft/core/detail/text_reader.hpp"
@@ -7,15 +9,20 @@
 namespace weft {
 
 std::string read_text(const std::filesystem::path& path, std::int64_t max_bytes) {
+  const auto require_within_limit = [&](std::uintmax_t bytes) {
+    if (std::cmp_less_equal(bytes, max_bytes)) return;
+    detail::bad_input("'{}' is longer than the limit of {} bytes; check that it is the right file",
+                      path.string(), max_bytes);
+  };
   detail::TextReader reader(path);
+  std::error_code is_a_pipe;
+  const std::uintmax_t stored_bytes = std::filesystem::file_size(path, is_a_pipe);
+  // Before any is read, for a large limit. A small one is for the text, which may be shorter.
+  if (!is_a_pipe && stored_bytes > (1U << 26U)) require_within_limit(stored_bytes);
   std::string text;
   for (auto piece = reader.next(); !piece.empty(); piece = reader.next()) {
+    require_within_limit(text.size() + piece.size());
     text += piece;
-    if (std::ssize(text) > max_bytes) {
-      detail::bad_input(
-          "'{}' is longer than the limit of {} bytes; check that it is the right file",
-          path.string(), max_bytes);
-    }
   }
   return text;
 }

@@ -63,7 +63,7 @@ void Exchange::pull_rows(const Plan& plan, const detail::Rows<const std::byte>& 
     require_rows("result", rows, plan.size(), row_bytes);
     require_apart(shard.array.whole(), rows.array.whole());
   });
-  router_->pull(routes, shard.array.data, row_bytes, true);
+  router_->pull(routes, shard.array.data, row_bytes);
   detail::gather_rows(router_->space,
                       {row_bytes, routes.addresses.data(), rows.array.data,
                        detail::are_on_words(row_bytes, shard.array.data, rows.array.data)},

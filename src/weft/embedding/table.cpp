@@ -144,20 +144,16 @@ struct Table::Impl {
   detail::Updater updater;
   std::vector<detail::IdList> lists = {};
 
-  void pull(detail::Routes& routes, bool is_brief) const {
-    if (wire != ElementType::f32)
-      return shard->router.pull_rounded(routes, shard->weights(), shard->dim, wire, is_brief);
-    shard->router.pull(routes, reinterpret_cast<const std::byte*>(shard->weights()),
-                       shard->row_bytes(), is_brief);
-  }
-
-  /// For rows that are used at once. `check` also makes room for the result.
-  detail::Routes& pull_briefly(const Plan& plan,
-                               const std::function<void(detail::Routes&)>& check) const {
+  /// `check` also makes room for the result.
+  detail::Routes& pull(const Plan& plan, const std::function<void(detail::Routes&)>& check) const {
     detail::Router& router = shard->router;
     detail::Routes& routes = router.prepare(plan, detail::Way::pull, shard->dim * size_of(wire),
                                             [&] { check(router.routes_of(plan)); });
-    pull(routes, true);
+    if (wire == ElementType::f32) {
+      router.pull(routes, reinterpret_cast<const std::byte*>(shard->weights()), shard->row_bytes());
+    } else {
+      router.pull_rounded(routes, shard->weights(), shard->dim, wire);
+    }
     return routes;
   }
 };
@@ -213,8 +209,8 @@ Plan Table::plan(std::span<const Ids> lists, const PlanOptions& options) {
 
 Matrix<const float> Table::lookup(const Plan& plan) {
   const detail::ProfileRegion region("weft::table::lookup");
-  const detail::Routes& routes = impl_->pull_briefly(
-      plan, [&](detail::Routes& own) { own.looked_up.resize(plan.size() * dim()); });
+  const detail::Routes& routes =
+      impl_->pull(plan, [&](detail::Routes& own) { own.looked_up.resize(plan.size() * dim()); });
   detail::gather_rows(impl_->shard->router.space,
                       {impl_->shard->row_bytes(), routes.addresses.data(),
                        reinterpret_cast<std::byte*>(routes.looked_up.data())},
@@ -225,7 +221,7 @@ Matrix<const float> Table::lookup(const Plan& plan) {
 Matrix<const float> Table::pool(const Plan& plan, const Bags& bags) {
   const detail::ProfileRegion region("weft::table::pool");
   const Space& space = impl_->shard->router.space;
-  const detail::Routes& routes = impl_->pull_briefly(plan, [&](detail::Routes& own) {
+  const detail::Routes& routes = impl_->pull(plan, [&](detail::Routes& own) {
     detail::check_bags(space, bags, plan.size());
     own.pooled.resize(bags.size() * dim());
   });
@@ -238,15 +234,14 @@ Matrix<const float> Table::pool(const Plan& plan, const Bags& bags) {
 
 PulledRows Table::lookup_in_place(const Plan& plan) {
   const detail::ProfileRegion region("weft::table::lookup");
-  detail::Routes& routes = impl_->shard->router.routes_of(plan);
-  impl_->pull(routes, false);
+  const detail::Routes& routes = impl_->pull(plan, [](detail::Routes& /*own*/) {});
   return PulledRows(routes.addresses.data());
 }
 
 Vector<const float> Table::weight_gradients(const Plan& plan, const Bags& bags,
                                             const Matrix<const float>& gradients) {
   const Space& space = impl_->shard->router.space;
-  const detail::Routes& routes = impl_->pull_briefly(plan, [&](detail::Routes& own) {
+  const detail::Routes& routes = impl_->pull(plan, [&](detail::Routes& own) {
     detail::check_bags(space, bags, plan.size());
     detail::check_gradients(gradients, bags.size(), dim(), "bag");
     own.weight_gradients.resize(plan.size());

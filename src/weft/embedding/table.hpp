@@ -102,8 +102,8 @@ class Table {
   /// A row for each bag. Valid while the plan lives, until its next `pool`.
   [[nodiscard]] Matrix<const float> pool(const Plan& plan, const Bags& bags);
 
-  /// `lookup` without its copy, for a kernel of your own. Valid until the plan is next used, or the
-  /// table changes.
+  /// `lookup` without its copy, for a kernel of your own. Valid while the plan lives, until the
+  /// table's next lookup of any kind, step or load.
   [[nodiscard]] PulledRows lookup_in_place(const Plan& plan);
 
   /// The gradient of each id's weight, given those of the bags. Ask before the step. Valid while

@@ -145,7 +145,9 @@ void count_up(const Space& space, std::int64_t count, std::int32_t* starts, std:
 
 SortShape SortShape::suited_to(const Space& space, std::int64_t count) {
   if (!space_is_host) return {.tile_keys = 64, .max_digit_bits = 4};
-  return {.tile_keys = std::max<std::int64_t>(divide_up(count, space.concurrency()), 1024),
+  // Below this, one thread's packed sort is faster than passes that all threads share.
+  constexpr std::int64_t min_tile_keys = 1 << 14;
+  return {.tile_keys = std::max(divide_up(count, space.concurrency()), min_tile_keys),
           .max_digit_bits = count < 1 << 15 ? 10 : 11};
 }
 

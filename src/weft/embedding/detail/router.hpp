@@ -37,15 +37,22 @@ class Router {
   Routes& prepare(const Plan& plan, Way way, std::int64_t row_bytes,
                   const std::function<void()>& check);
 
-  /// Points `routes.addresses` at the row of each id. Without `is_brief` they stay valid until the
-  /// plan is next used; with it, which needs `prepare`, until the router is.
-  void pull(Routes& routes, const std::byte* shard, std::int64_t row_bytes, bool is_brief);
+  /// Points `routes.addresses` at the row of each id, until the router is next used. Needs
+  /// `prepare`.
+  void pull(Routes& routes, const std::byte* shard, std::int64_t row_bytes);
 
   /// The same for rows of floats that are rounded to a 16-bit type on the way, this rank's own too.
-  void pull_rounded(Routes& routes, const float* shard, int dim, ElementType wire, bool is_brief);
+  void pull_rounded(Routes& routes, const float* shard, int dim, ElementType wire);
 
   /// Points `routes.addresses` at each row that has arrived. Needs `prepare`.
   void push(Routes& routes, const std::byte* values, std::int64_t row_bytes);
+
+  /// Where to write a row for each of a pull's requests, to send it to the owner. All ranks give
+  /// the most bytes that any will write, and must have agreed on something since their last use.
+  std::byte* outbox_for_requests(Routes& routes, std::int64_t most_bytes);
+
+  /// Sends those rows. Returns where each arrival lies; or null, if all are in `arrival_rows`.
+  const RowAddress* send_along_requests(Routes& routes, std::int64_t row_bytes);
 
   const Holders holders;
   const Partition partition;

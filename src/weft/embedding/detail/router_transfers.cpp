@@ -1,5 +1,6 @@
 // How a Router moves rows.
 
+#include "weft/comm/detail/exchange.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/embedding/detail/router.hpp"
 #include "weft/embedding/detail/row_kernels.hpp"
@@ -47,6 +48,14 @@ void address_pushed(const Space& space, const Requests& pushes, int own_rank,
       });
 }
 
+void address_arrivals(const Space& space, std::int64_t count, const Delivery& delivery,
+                      RowAddress* addresses) {
+  Kokkos::parallel_for(
+      "weft::exchange::addresses", Range(space, 0, count), KOKKOS_LAMBDA(std::int64_t at) {
+        addresses[at] = delivery.address_of(delivery.sender_of(at), at);
+      });
+}
+
 std::uintptr_t origin_at(const void* start) {
   return reinterpret_cast<std::uintptr_t>(start);
 }
@@ -89,10 +98,10 @@ Delivery Router::deliver(const Routes& routes, const Parcel& parcel, bool is_sha
   return courier_.deliver(parcel, is_shared);
 }
 
-void Router::pull(Routes& routes, const std::byte* shard, std::int64_t row_bytes, bool is_brief) {
+void Router::pull(Routes& routes, const std::byte* shard, std::int64_t row_bytes) {
   const Requests& pulls = routes.pulls;
   const int me = holders.shards.rank();
-  const bool is_shared = is_brief && shared_outbox_ != nullptr;
+  const bool is_shared = shared_outbox_ != nullptr;
   std::byte* const outbox = is_shared ? shared_outbox_ : routes.arrival_rows.data();
   RowAddress* const outgoing = routes.outgoing.resize(pulls.arrivals);
   for (const Segment rows : around(pulls.from_all[static_cast<std::size_t>(me)], pulls.arrivals)) {
@@ -109,13 +118,12 @@ void Router::pull(Routes& routes, const std::byte* shard, std::int64_t row_bytes
                  routes.addresses.resize(routes.ids));
 }
 
-void Router::pull_rounded(Routes& routes, const float* shard, int dim, ElementType wire,
-                          bool is_brief) {
+void Router::pull_rounded(Routes& routes, const float* shard, int dim, ElementType wire) {
   const Requests& pulls = routes.pulls;
   const auto me = static_cast<std::size_t>(holders.shards.rank());
   const std::int64_t row_bytes = dim * size_of(wire);
   const std::int64_t wide_bytes = dim * size_of(ElementType::f32);
-  const bool is_shared = is_brief && shared_outbox_ != nullptr;
+  const bool is_shared = shared_outbox_ != nullptr;
   std::byte* const outbox = is_shared ? shared_outbox_ : routes.arrival_rows.data();
   RowAddress* const sources = routes.outgoing.resize(std::max(pulls.arrivals, pulls.count));
   address_rows(space, reinterpret_cast<const std::byte*>(shard), wide_bytes, pulls.arrived.data(),
@@ -134,6 +142,26 @@ void Router::pull_rounded(Routes& routes, const float* shard, int dim, ElementTy
   widen_rows(space, sources, pulls.count, dim, wire, widened);
   address_rows(space, reinterpret_cast<const std::byte*>(widened), wide_bytes, grouping.run_of(), 1,
                routes.ids, routes.addresses.resize(routes.ids));
+}
+
+std::byte* Router::outbox_for_requests(Routes& routes, std::int64_t most_bytes) {
+  shared_outbox_ = courier_.shared_outbox(most_bytes);
+  return shared_outbox_ != nullptr ? shared_outbox_ : routes.request_rows.data();
+}
+
+const RowAddress* Router::send_along_requests(Routes& routes, std::int64_t row_bytes) {
+  const Requests& pulls = routes.pulls;
+  std::byte* const inbox = routes.arrival_rows.data();
+  if (shared_outbox_ == nullptr) {
+    exchange(space, holders.shards, routes.request_rows.data(), pulls.to_others, inbox,
+             pulls.from_others, row_bytes);
+    return nullptr;
+  }
+  const Delivery delivery = deliver(
+      routes, {shared_outbox_, pulls.to_all, inbox, pulls.from_all, row_bytes, origin_at(inbox)},
+      true);
+  address_arrivals(space, pulls.arrivals, delivery, routes.outgoing.resize(pulls.arrivals));
+  return routes.outgoing.data();
 }
 
 void Router::push(Routes& routes, const std::byte* values, std::int64_t row_bytes) {

@@ -129,7 +129,12 @@ struct RowSums {
   std::int64_t own_end = 0;
   std::int64_t own_first_request = 0;
   RequestSums own = {};
+  const RowAddress* addresses = nullptr;  ///< Of each arrival, in place of `arrived`.
 
+  [[nodiscard]] WEFT_HOST_DEVICE const std::int32_t* sums_of(std::int64_t arrival) const {
+    return addresses != nullptr ? static_cast<const std::int32_t*>(addresses[arrival].values)
+                                : arrived + arrival * dim;
+  }
   [[nodiscard]] WEFT_HOST_DEVICE bool is_own(std::int64_t arrival) const {
     return arrival >= own_begin && arrival < own_end;
   }
@@ -154,7 +159,7 @@ WEFT_HOST_DEVICE inline std::int32_t column_sum(const RowSums& sums, std::int64_
   for (std::int32_t at = sums.runs.starts[run]; at < sums.runs.starts[run + 1]; ++at) {
     const std::int64_t arrival = sums.runs.order[at];
     sum += sums.is_own(arrival) ? column_sum(sums.own, sums.request_of(arrival), column)
-                                : sums.arrived[arrival * sums.dim + column];
+                                : sums.sums_of(arrival)[column];
   }
   return sum;
 }

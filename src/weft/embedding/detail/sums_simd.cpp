@@ -44,12 +44,14 @@ template <int Count>
 HWY_INLINE void add_run(const RowSums& sums, std::int64_t run, int column, Ints* totals) {
   const std::int64_t end = sums.runs.starts[run + 1];
   for (std::int64_t at = sums.runs.starts[run]; at < end; ++at) {
+    const std::int64_t soon = sums.runs.order[std::min(at + lookahead, sums.runs.positions - 1)];
+    if (!sums.is_own(soon)) prefetch_row(sums.sums_of(soon) + column, Count * width);
     const std::int64_t arrival = sums.runs.order[at];
     if (sums.is_own(arrival)) {
       add_run<Count>(sums.own, sums.request_of(arrival), column, totals);
       continue;
     }
-    const std::int32_t* const part = sums.arrived + arrival * sums.dim + column;
+    const std::int32_t* const part = sums.sums_of(arrival) + column;
     for (std::int64_t x = 0; x < Count; ++x) {
       totals[x] = hn::Add(totals[x], hn::LoadU(ints, part + x * width));
     }

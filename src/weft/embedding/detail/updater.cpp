@@ -29,7 +29,7 @@ void point_at_rows(const Space& space, const Matrix<const float>& gradients,
       });
 }
 
-void sum_and_apply(Shard& shard, Routes& routes, const RequestSums& mine) {
+void sum_and_apply(Shard& shard, Routes& routes, const RequestSums& mine, std::int64_t most_bytes) {
   const Space& space = shard.router.space;
   const Holders& holders = shard.router.holders;
   const Requests& pulls = routes.pulls;
@@ -37,17 +37,18 @@ void sum_and_apply(Shard& shard, Routes& routes, const RequestSums& mine) {
   const Segment own_requests = pulls.to_all[static_cast<std::size_t>(holders.shards.rank())];
   const Segment own_arrivals = pulls.from_all[static_cast<std::size_t>(holders.shards.rank())];
 
-  auto* const sent = reinterpret_cast<std::int32_t*>(routes.request_rows.data());
+  auto* const sent =
+      reinterpret_cast<std::int32_t*>(shard.router.outbox_for_requests(routes, most_bytes));
   auto* const arrived = reinterpret_cast<std::int32_t*>(routes.arrival_rows.data());
   for (const Segment runs : around(own_requests, pulls.count)) sum_runs(space, mine, runs, sent);
-  exchange(space, holders.shards, sent, pulls.to_others, arrived, pulls.from_others, shard.dim);
   RowSums sums{.dim = shard.dim,
                .arrived = arrived,
                .runs = updates.own.by_row.as_runs(),
                .own_begin = own_arrivals.offset,
                .own_end = own_arrivals.offset + own_arrivals.count,
                .own_first_request = own_requests.offset,
-               .own = mine};
+               .own = mine,
+               .addresses = shard.router.send_along_requests(routes, shard.row_bytes())};
   if (holders.replicas) {
     sum_runs(space, sums, {0, updates.own.by_row.runs()}, updates.own_sums.data());
     exchange(space, *holders.replicas, updates.own_sums.data(), updates.to_replicas,
@@ -114,9 +115,9 @@ std::int32_t Updater::measure(Shard& shard) {
   return largest_of(space, magnitudes_.data(), ids);
 }
 
-/// Of the smallest power of two above every gradient of the step. Collective; the same reduction
-/// carries word of all that can be wrong, so that a good step pays for no other agreement.
-int Updater::agree_on_exponent(Shard& shard) {
+/// Collective. The same reduction carries word of all that can be wrong, so that a good step pays
+/// for no other agreement.
+Updater::Agreement Updater::agree(Shard& shard) {
   std::int32_t mine = 0;
   const std::exception_ptr failure = failure_of([&] {
     mine = measure(shard);
@@ -126,9 +127,13 @@ int Updater::agree_on_exponent(Shard& shard) {
          from_bits(mine));
   });
   std::int64_t plans = 0;
-  for (const Routes* routes : routes_) plans = (plans * 1'000'003 + routes->serial) % INT32_MAX;
+  std::int64_t requests = 0;
+  for (const Routes* routes : routes_) {
+    plans = (plans * 1'000'003 + routes->serial) % INT32_MAX;
+    requests += routes->pulls.count;
+  }
   const std::int64_t rate = magnitude_bits(rate_of(shard.optimizer));
-  std::array<std::int64_t, 6> largest{failure ? 1 : 0, mine, rate, -rate, plans, -plans};
+  std::array<std::int64_t, 7> largest{failure ? 1 : 0, mine, rate, -rate, plans, -plans, requests};
   const Holders& holders = shard.router.holders;
   holders.take_largest(largest);
   if (largest[0] != 0) holders.throw_if_any_failed(failure);
@@ -139,12 +144,12 @@ int Updater::agree_on_exponent(Shard& shard) {
   }
   if (largest[4] != -largest[5])
     bad_input("table: the ranks have accumulated for different plans; make the same calls on all");
-  return exponent_above(static_cast<std::int32_t>(largest[1]));
+  return {exponent_above(static_cast<std::int32_t>(largest[1])), largest[6]};
 }
 
 void Updater::take_step(Shard& shard) {
   Router& router = shard.router;
-  const int exponent = agree_on_exponent(shard);
+  const auto [exponent, most_requests] = agree(shard);
   if (!parts_.empty()) {
     const Plan plan =
         parts_.size() == 1 ? parts_.front().plan : router.join(routes_, shard.row_bytes());
@@ -161,7 +166,8 @@ void Updater::take_step(Shard& shard) {
                    parts_.front().gradients.data(),
                    is_dense() ? nullptr : sources_.data(),
                    routes.pulls.groups.grouping.as_runs(),
-                   {is_by_row_ ? min_exponent : exponent, routes.updates.request_shifts.data()}});
+                   {is_by_row_ ? min_exponent : exponent, routes.updates.request_shifts.data()}},
+                  most_requests * shard.row_bytes());
   }
   ++shard.steps;
 }

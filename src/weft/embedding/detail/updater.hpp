@@ -31,9 +31,14 @@ class Updater {
     Matrix<const float> gradients;
   };
 
+  struct Agreement {
+    int exponent;  ///< Of the smallest power of two above every gradient of the step.
+    std::int64_t most_requests;
+  };
+
   [[nodiscard]] bool is_dense() const { return parts_.size() == 1 && !parts_.front().bags; }
   std::int32_t measure(Shard& shard);
-  int agree_on_exponent(Shard& shard);
+  Agreement agree(Shard& shard);
   void take_step(Shard& shard);
 
   bool is_by_row_;

@@ -19,7 +19,9 @@ def prepare(setup: Setup) -> Comparison:
         report = setup.report(2, "bench", "collectives", "--rounds", 101)
         figures = {}
         for name, rows in report["axes"][0]["collectives"].items():
-            times = [(row["bytes"], row["microseconds"], row["bare_mpi_microseconds"]) for row in rows]
+            times = [
+                (row["bytes"], row["microseconds"], row["bare_mpi_microseconds"]) for row in rows
+            ]
             figures |= {
                 f"{name}, us at 16 B": rows[0]["microseconds"],
                 f"{name}, bus GB/s at 16 MiB": rows[-1]["bus_gb_per_s"],

@@ -29,6 +29,7 @@ def prepare(setup: Setup) -> Comparison:
     def train(name: str, min_count: int, sample: float, epochs: int) -> Figures:
         pack = ("data", "pack", folder / f"{name}.txt", "--out", folder / "packed", "--json")
         packing = run(*setup.command(2, *pack, "--min-count", min_count))
+        tokens = packing.json()["tokens"]
         lines = len((folder / "packed/vocabulary.tsv").read_bytes().splitlines())
         options = ("--data", folder / "packed", "--out", folder / "run", "--sample", sample)
         training = run(*setup.command(2, "train", *options, "--epochs", epochs, "--json"))
@@ -39,6 +40,7 @@ def prepare(setup: Setup) -> Comparison:
             "ns to pack a byte": packing.seconds * 1e9 / (folder / f"{name}.txt").stat().st_size,
             "ns to train on a word": 1e9 / training.json()["words_per_second"],
             "KiB for a vocabulary word": training.peak_bytes / lines / 1024,
+            "bytes for a token": training.peak_bytes / tokens,
             "ns to gather a random row": exchange["seconds"]["gather"] * 1e9 / 16384,
         }
 
@@ -60,10 +62,10 @@ def prepare(setup: Setup) -> Comparison:
             | labelled("10x checkpoint: ", checkpoint(13 * FACTOR))
         )
 
-    of_training = ["ns to pack a byte", "ns to train on a word", "KiB for a vocabulary word"]
+    of_training = ["ns to pack a byte", "ns to train on a word"]
     groups = [
-        ("corpus", of_training, []),
-        ("vocabulary", of_training, ["ns to gather a random row"]),
+        ("corpus", [*of_training, "bytes for a token"], []),
+        ("vocabulary", [*of_training, "KiB for a vocabulary word"], ["ns to gather a random row"]),
         (
             "checkpoint",
             ["s/GiB, save", "s/GiB, load", "extra MiB/GiB"],

@@ -105,7 +105,8 @@ weft_add_suite(checkpoint_faults PLAIN checkpoint/faults_test.cpp support/faults
 weft_add_suite(data PLAIN data/pack_test.cpp data/sharing_test.cpp KOKKOS data/loader_test.cpp
                USES nlohmann_json::nlohmann_json)
 weft_add_suite(embedding PLAIN embedding/torch_cases.cpp
-  KOKKOS embedding/exchange_test.cpp embedding/grouping_test.cpp embedding/table_test.cpp)
+  KOKKOS embedding/exchange_test.cpp embedding/grouping_test.cpp
+         embedding/table_checkpoint_test.cpp embedding/table_test.cpp)
 weft_add_suite(apps PLAIN apps/options_test.cpp
                KOKKOS apps/export_test.cpp apps/gradients_test.cpp apps/sampler_test.cpp
                USES weft_command_headers)

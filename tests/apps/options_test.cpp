@@ -12,6 +12,7 @@ class Options : public ::testing::Test {
     options.required_text("out", "DIR", out, "");
     options.integer("min-count", count, 1, 99, "");
     options.number("rate", rate, 0, 1, "");
+    options.bytes("size", size, 0, std::int64_t{1} << 40U, "");
     options.flag("json", json, "");
     EXPECT_TRUE(options.parse(world(), arguments));
   }
@@ -27,9 +28,18 @@ class Options : public ::testing::Test {
   const SharedFolder folder;
   std::string out;
   std::int64_t count = 5;
+  std::int64_t size = 0;
   double rate = 0.5;
   bool json = false;
 };
+
+TEST_F(Options, SizesAreInPowersOf1024UnlessTheyAreSpeltAsDecimal) {
+  for (const auto& [text, bytes] :
+       {std::pair("3", 3), {"3B", 3}, {"3k", 3072}, {"3 KiB", 3072}, {"3MB", 3'000'000}}) {
+    parse({"--out", "x", "--size", text});
+    EXPECT_EQ(size, bytes) << text;
+  }
+}
 
 TEST_F(Options, TheCommandLineOverridesTheFile) {
   parse({"--config", config("out = from file\nrate = 1e-3\nmin-count = 7\n"), "--min-count=9"});

@@ -2,172 +2,12 @@
 
 #include <cmath>
 #include <limits>
-#include <numeric>
 
-#include "embedding/plain_table.hpp"
-#include "embedding/sharing.hpp"
+#include "embedding/random_steps.hpp"
 #include "embedding/torch_cases.hpp"
-#include "support/views.hpp"
-#include "weft/checkpoint/checkpoint.hpp"
 
 namespace weft::test {
 namespace {
-
-using Numbers = std::vector<std::int64_t>;
-using Floats = std::vector<float>;
-
-constexpr RowwiseAdagrad adagrad{.rate = 0.1F, .epsilon = 1e-30F};
-
-constexpr std::array<Optimizer, 6> optimizers{
-    Sgd{0.01F},
-    adagrad,
-    Adagrad{.rate = 0.1F, .epsilon = 0.05F, .rate_decay = 0.5F},
-    Adagrad{.rate = 0.1F, .epsilon = 0.05F, .average = true, .epsilon_under_root = true},
-    Adam{.rate = 0.1F, .epsilon = 0.05F},
-    Adam{.rate = 0.1F, .beta2 = 0.99, .epsilon = 0.05F, .average = true, .count_by_row = true}};
-
-Vector<std::int64_t> ids_below(std::int64_t count) {
-  Numbers ids(static_cast<std::size_t>(count));
-  std::iota(ids.begin(), ids.end(), 0);
-  return to_space(ids);
-}
-
-Floats all_rows(Table& table) {
-  const Plan plan = table.plan(ids_below(table.rows()));
-  return to_host(table.lookup(plan));
-}
-
-void expect_near(const Floats& actual, const std::vector<double>& expected, double tolerance) {
-  ASSERT_EQ(actual.size(), expected.size());
-  for (std::size_t at = 0; at < actual.size(); ++at)
-    ASSERT_NEAR(actual[at], expected[at], tolerance) << at;
-}
-
-/// One lookup of a step, over all ranks: of plain ids, or of bags. Low ids are frequent.
-struct Lookup {
-  struct Bag {
-    Numbers ids;
-    Floats weights;
-    Floats gradient;
-  };
-
-  Lookup(Dice& dice, const TableOptions& shape, float scale)
-      : is_pooled(dice.below(2) == 0),
-        is_weighted(is_pooled && dice.below(2) == 0),
-        pooling(is_pooled && dice.below(2) == 0 ? Pooling::mean : Pooling::sum),
-        bags(dice.below(std::size_t{60})) {
-    for (Bag& bag : bags) {
-      for (int count = is_pooled ? dice.below(6) : 1; count > 0; --count) {
-        bag.ids.push_back(dice.below(1 + dice.below(shape.rows)));
-        bag.weights.push_back(is_weighted ? dice.signed_unit() : 1);
-      }
-      while (std::ssize(bag.gradient) < shape.dim)
-        bag.gradient.push_back(scale * dice.signed_unit());
-    }
-  }
-
-  [[nodiscard]] double factor(const Bag& bag, std::size_t at) const {
-    return bag.weights[at] / (pooling == Pooling::mean ? static_cast<double>(bag.ids.size()) : 1);
-  }
-
-  bool is_pooled;
-  bool is_weighted;
-  Pooling pooling;
-  std::vector<Bag> bags;
-};
-
-/// A rank's part of a Lookup. The bags are dealt out at random, so that some ranks may get none.
-struct Share {
-  Share(const Lookup& lookup, Table& table, const Communicator& ranks, Dice& dice) {
-    const int takers = 1 + dice.below(ranks.size());
-    Numbers ids;
-    Numbers offsets{0};
-    Floats weights;
-    Floats rows;
-    for (const Lookup::Bag& bag : lookup.bags) {
-      if (ranks.size() - 1 - dice.below(takers) != ranks.rank()) continue;
-      own.push_back(&bag);
-      ids.insert(ids.end(), bag.ids.begin(), bag.ids.end());
-      offsets.push_back(std::ssize(ids));
-      weights.insert(weights.end(), bag.weights.begin(), bag.weights.end());
-      rows.insert(rows.end(), bag.gradient.begin(), bag.gradient.end());
-    }
-    plan = table.plan(to_space(ids));
-    bags = {to_space(offsets), lookup.pooling, to_space(lookup.is_weighted ? weights : Floats())};
-    gradients = to_space(rows, table.dim());
-  }
-
-  std::vector<const Lookup::Bag*> own;
-  std::optional<Plan> plan;
-  Bags bags;
-  Matrix<float> gradients;
-};
-
-using Step = std::vector<Lookup>;
-
-std::vector<Step> random_steps(Dice& dice, const TableOptions& options, const Floats& scales) {
-  std::vector<Step> steps;
-  for (const float scale : scales) {
-    Step& step = steps.emplace_back();
-    for (int count = std::array{0, 1, 1, 1, 2, 3}.at(dice.below(6U)); count > 0; --count)
-      step.emplace_back(dice, options, scale);
-  }
-  return steps;
-}
-
-void take(const Step& step, Table& table, const Communicator& ranks, Dice& dice) {
-  for (const Lookup& lookup : step) {
-    const Share share(lookup, table, ranks, dice);
-    lookup.is_pooled ? table.accumulate(*share.plan, share.bags, share.gradients)
-                     : table.accumulate(*share.plan, share.gradients);
-  }
-  table.step();
-}
-
-void take(const Step& step, PlainTable& table) {
-  for (const Lookup& lookup : step) {
-    for (const Lookup::Bag& bag : lookup.bags) {
-      for (std::size_t at = 0; at < bag.ids.size(); ++at)
-        table.add(bag.ids[at], bag.gradient.data(), lookup.factor(bag, at));
-    }
-  }
-  table.step();
-}
-
-TableOptions random_options(Dice& dice) {
-  const std::vector<int> dims{1, 3, 8, 16, 20, 47, 128, 150};
-  return {.rows = 1 + dice.below(dice.below(2) == 0 ? 4 : 100),
-          .dim = dims[dice.below(dims.size())],
-          .seed = dice.below(std::uint64_t{1000}),
-          .precision = dice.below(3) == 0 ? Precision::by_step : Precision::by_row};
-}
-
-/// With random replicas and a random partition.
-Table table_on(const Communicator& ranks, Dice& dice, TableOptions options,
-               const Optimizer& optimizer) {
-  int copies = 1 + dice.below(ranks.size());
-  while (ranks.size() % copies != 0) --copies;
-  const Mesh mesh(ranks, {{"dp", copies}, {"ep", rest}});
-  std::int64_t rows = options.rows;
-  for (const TableOptions::Member& member : options.members) rows += member.rows;
-  options.replicas = mesh["dp"];
-  options.partition = random_partition(dice, rows, mesh["ep"].size());
-  return {mesh["ep"], options, optimizer};
-}
-
-Floats trained(const Communicator& ranks, Dice dice, const TableOptions& options,
-               const Optimizer& optimizer, const std::vector<Step>& steps) {
-  Table table = table_on(ranks, dice, options, optimizer);
-  for (const Step& step : steps) take(step, table, ranks, dice);
-  return all_rows(table);
-}
-
-class Tables : public ::testing::Test {
- protected:
-  const Communicator alone = world().split(world().rank(), 0, "alone");
-  const bool is_last = world().rank() == world().size() - 1;
-  const SharedFolder folder;
-};
 
 TEST_F(Tables, LookUpRowsInTheOrderAskedWithRepeatsAndRoundThemAllForTheWire) {
   const Numbers ids = world().rank() == 1 ? Numbers{} : Numbers{7, 0, 4, 7, 3, 9};
@@ -264,6 +104,7 @@ TEST_F(Tables, FollowEveryOptimizerAndHaveTheSameBitsOnAnyMeshAndSimdWidth) {
     for (const Step& step : steps) take(step, plain);
     const Floats expected = trained(alone, dice, options, optimizer, steps);
     expect_near(expected, plain.weights, 2e-5);
+    const Nodes nodes(1 + dice.below(4));
     for_each_simd([&] {
       EXPECT_TRUE(trained(world(), Dice(dice.below(std::uint64_t{9999})), options, optimizer,
                           steps) == expected);
@@ -301,6 +142,10 @@ TEST_F(Tables, BadIdsBagsAndGradientsFailOnAllRanksAndChangeNothing) {
       (void)table.plan(to_space(Numbers{0, is_last ? id : 1}));
     }));
   }
+
+  EXPECT_TRUE(refuses({"got 0 lists", "give 1"}, [&] {
+    (void)(is_last ? table.plan(std::span<const Ids>()) : table.plan(ids_below(1)));
+  }));
 
   const Plan plan = table.plan(to_space(Numbers{5}));
   const auto ones = to_space(Floats(100, 1), 100);
@@ -361,69 +206,6 @@ TEST_F(Tables, BadOptionsAreNamed) {
               {.rows = 1, .dim = 1, .partition = Partition::by_remainder(2, world().size())}));
   if (world().size() == 1) return;
   EXPECT_TRUE(refuses({"rows 2", "rows 1"}, {.rows = 1 + world().rank(), .dim = 1}));
-}
-
-TEST_F(Tables, ResumeFromACheckpointOnAnyOtherMeshAndPartition) {
-  const std::int64_t usual_slab = std::exchange(detail::slab_bytes(), 700);
-  for (std::uint64_t seed = 0; seed < 18; ++seed) {
-    Dice dice(seed + 200);
-    const Optimizer& optimizer = optimizers[seed % optimizers.size()];
-    const TableOptions options = random_options(dice);
-    const std::vector<Step> steps = random_steps(dice, options, {1, 1, 1, 1});
-    const Floats expected = trained(alone, dice, options, optimizer, steps);
-    for (const std::size_t first : {0U, 2U}) {
-      Dice own(dice.below(std::uint64_t{9999}));
-      on_first_ranks(1 + dice.below(world().size()), [&](const Communicator& ranks) {
-        Table table = table_on(ranks, own, options, optimizer);
-        State state{{"table", table}};
-        if (first > 0)
-          load_checkpoint(ranks, folder / "c", state, {.not_requested = Strictness::error});
-        for (const std::size_t step : {first, first + 1}) take(steps[step], table, ranks, own);
-        CheckpointWriter writer(ranks);
-        seed % 2 == 0 ? writer.save(folder / "c", state) : writer.start_save(folder / "c", state);
-        EXPECT_TRUE(first == 0 || all_rows(table) == expected) << "seed " << seed;
-      });
-    }
-  }
-  detail::slab_bytes() = usual_slab;
-}
-
-TEST_F(Tables, MembersShareAnExchangeAndMayEachGrow) {
-  const auto with_rows = [](std::int64_t users, std::int64_t items, bool allow_growth,
-                            int dim = 3) {
-    Dice dice(static_cast<std::uint64_t>(users + items));
-    return table_on(
-        world(), dice,
-        {.dim = dim, .members = {{"user", users}, {"item", items}}, .allow_growth = allow_growth},
-        Sgd{1});
-  };
-  const auto rows_of = [](Table& table, std::int64_t users, std::int64_t items) {
-    const Plan plan = table.plan({ids_below(users), ids_below(items)});
-    return to_host(table.lookup(plan));
-  };
-  Table table = with_rows(4, 7, false);
-  table.update(table.plan({to_space(std::vector{3}), to_space(Numbers{0})}),
-               to_space(Floats(6, 1), 3));
-  EXPECT_TRUE(
-      fails_with(Kind::input, {"id 4", "not a row of user"}, [&] { (void)rows_of(table, 5, 1); }));
-  save_checkpoint(world(), folder / "c", {{"t", table}});
-
-  Table grown = with_rows(6, 9, true);
-  Floats expected = rows_of(grown, 6, 9);
-  for (const std::size_t at : {9U, 10U, 11U, 18U, 19U, 20U})
-    expected[at] -= static_cast<float>(world().size());
-  State state{{"t", grown}};
-  load_checkpoint(world(), folder / "c", state);
-  EXPECT_EQ(rows_of(grown, 6, 9), expected);
-
-  const auto refuses = [&](Table other, Phrases phrases) {
-    State wanted{{"t", other}};
-    return fails_with(Kind::input, phrases,
-                      [&] { load_checkpoint(world(), folder / "c", wanted); });
-  };
-  EXPECT_TRUE(refuses(with_rows(4, 8, false), {"'t.item.weight'", "allow_growth"}));
-  EXPECT_TRUE(refuses(with_rows(3, 7, true), {"F32 [4, 3]", "F32 [3, 3]"}));
-  EXPECT_TRUE(refuses(with_rows(5, 7, true, 4), {"F32 [4, 3]", "F32 [5, 4]"}));
 }
 
 int allocations = 0;

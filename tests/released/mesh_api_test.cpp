@@ -18,10 +18,10 @@ using Ints = std::vector<int>;
                          .report_settings = false,
                          .check = true};
   Runtime later(argc, argv,
-                {.catch_stop_signals = false,
-                 .timeout = std::chrono::seconds(1),
-                 .comm = comm,
-                 .connect_later = true});
+                RuntimeOptions{.catch_stop_signals = false,
+                               .timeout = std::chrono::seconds(1),
+                               .comm = comm,
+                               .connect_later = true});
   later.connect(comm);
   later.report_failure(Error(Error::Kind::io, "why"));
   const Runtime plain;

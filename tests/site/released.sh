@@ -73,10 +73,10 @@ test_flags() {
 
   # No flag may be missing above.
   local flag
-  for flag in $(grep -oE -- '--[a-z-]+' "$source_tree/apps/weft-completion.bash" | sort -u); do
+  while read -r flag; do
     [[ $flag == --name ]] || grep -qE -- "$flag( |\$|\))" "$source_tree/tests/site/released.sh" ||
       fail "$flag is not pinned"
-  done
+  done < <(grep -oE -- '--[a-z-]+' "$source_tree/apps/weft-completion.bash")
 }
 
 # It was stopped on 3 ranks, at step 20.

@@ -20,7 +20,6 @@ class Selection {
   /// Without the blanks and empty entries that NCCL would refuse.
   [[nodiscard]] const std::string& text() const { return text_; }
 
-  [[nodiscard]] bool names_collectives() const { return text_.find(':') != std::string::npos; }
   [[nodiscard]] bool allows(std::size_t collective, std::size_t name) const {
     return allowed_.at(collective).test(name);
   }

@@ -115,9 +115,11 @@ void draw_negatives(const Sampler::Odds& odds, const Pairs& pairs, std::int64_t 
 
         const std::uint64_t bits = random.bits(first_position + static_cast<std::uint64_t>(at));
         const std::uint32_t slot = below(static_cast<std::uint32_t>(bits >> 32U), slot_count);
-        const std::int64_t choices[] = {slots[slot].other, slot};
-        words[pairs.first_negative(tile) + at % tile_negatives] =
-            choices[static_cast<std::uint32_t>(bits) <= slots[slot].threshold ? 1 : 0];
+        // Masked: a host would mispredict a branch, and a GPU would put a pair on its stack.
+        const std::int64_t keeps =
+            static_cast<std::uint32_t>(bits) <= slots[slot].threshold ? -1 : 0;
+        const std::int64_t other = slots[slot].other;
+        words[pairs.first_negative(tile) + at % tile_negatives] = other + ((slot - other) & keeps);
         if (at % tile_negatives != 0) return;
         const std::int32_t first = first_centre[sample] + tile_in_sample * tile_centres;
         const std::int32_t left = first_centre[sample + 1] - first;

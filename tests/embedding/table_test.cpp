@@ -5,6 +5,7 @@
 
 #include "embedding/random_steps.hpp"
 #include "embedding/torch_cases.hpp"
+#include "weft/checkpoint/checkpoint.hpp"
 
 namespace weft::test {
 namespace {

@@ -28,9 +28,10 @@ void address_pulled(const Space& space, const Grouping& grouping, const std::int
       "weft::exchange::addresses", Range(space, 0, count), KOKKOS_LAMBDA(std::int64_t at) {
         const std::int64_t request = request_of != nullptr ? request_of[at] : at;
         const std::int64_t owner = keys[request] >> row_bits;
-        // Indexed, because a branch on this would be mispredicted half the time.
-        const std::int64_t rows[] = {request, keys[request] - (owner << row_bits)};
-        addresses[at] = delivery.address_of(owner, rows[owner == own_rank ? 1 : 0]);
+        // Masked: a host would mispredict a branch, and a GPU would put a pair on its stack.
+        const std::int64_t is_own = owner == own_rank ? -1 : 0;
+        const std::int64_t own_row = keys[request] - (owner << row_bits);
+        addresses[at] = delivery.address_of(owner, request + ((own_row - request) & is_own));
       });
 }
 

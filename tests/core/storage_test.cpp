@@ -103,6 +103,7 @@ TEST(Manifest, RefusesOtherFormatsNewerVersionsAndDeepNesting) {
   EXPECT_NO_THROW(read_as({"test-format", 3})());
   EXPECT_TRUE(fails_with(Kind::input, {"version 2", "upgrade"}, read_as({"test-format", 1})));
   EXPECT_TRUE(fails_with(Kind::input, {"'test-format', not 'other'"}, read_as({"other", 2})));
+  fs::remove(folder / "manifest.json");
   detail::write_manifest(folder.path(), format, {{"share", 0.5}});
   EXPECT_TRUE(fails_with(Kind::input, {"upgrade"}, read_as({"test-format", 1}))) << "not damaged";
   write_file(folder / "manifest.json", std::string(100'000, '['));

@@ -61,7 +61,7 @@ is_pending() {
 
 test_requeue() {
   # With the slow kernels, so that it cannot finish before the signal. The bytes are the same.
-  WEFT_SIMD=off submit train-cpu "${two_by_two[@]}" -- "${training[@]}" --epochs 60 --out "a run"
+  WEFT_SIMD=off submit train-cpu "${two_by_two[@]}" -- "${training[@]}" --epochs 150 --out "a run"
   await_launch "a run" 1
   scancel --batch --signal=USR1 "$job" # as Slurm does before the time limit
   wait_for 60 is_pending || fail "the job was not requeued"
@@ -69,7 +69,7 @@ test_requeue() {
   await_launch "a run" 2
   expect_end COMPLETED 0 1
   mentions "$log" "launch 1" "ep=4" "stopped by a signal" "launch 2" "ep=2" "resuming from step"
-  weft train "${training[@]}" --epochs 60 --out alone
+  weft train "${training[@]}" --epochs 150 --out alone
   cmp "a run/vectors.bin" alone/vectors.bin
   mentions "a run/report.html" "stopped by a signal" "2 launches"
 }

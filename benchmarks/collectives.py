@@ -17,7 +17,7 @@ LARGE_BYTES = 64 << 10
 def prepare(setup: Setup) -> Comparison:
     def take_round(_: int) -> Figures:
         report = setup.report(2, "bench", "collectives", "--rounds", 101)
-        figures = {}
+        figures: Figures = {}
         for name, rows in report["axes"][0]["collectives"].items():
             times = [
                 (row["bytes"], row["microseconds"], row["bare_mpi_microseconds"]) for row in rows

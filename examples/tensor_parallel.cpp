@@ -51,7 +51,8 @@ void run(const weft::Mesh& mesh, const char* folder, std::int64_t steps) {
   while (step < steps) {
     descend(mine, momentum, tp.rank() * size + range.begin);
     weft::all_gather(weft::Space(), dp, mine, flat, lengths);
-    if (++step % 10 == 0 || step == steps) checkpoints.start_save(step, state);
+    ++step;
+    if (step % 10 == 0 || step == steps) checkpoints.start_save(step, state);
     checkpoints.poll();  // lets a save finish, and throws its error
   }
   checkpoints.wait();

@@ -68,7 +68,7 @@ TEST_F(Watching, MetricsAndTheReportSpanAllLaunches) {
 TEST_F(Watching, TheReportOutlivesWhatACrashOrAnEditorLeaves) {
   ASSERT_EQ(run(2, train({"--stop-after", "5"})).status, 0);
   std::string text = read_file(metrics);
-  text.erase(text.rfind("{\"event\":\"end\""));
+  text.erase(text.rfind(R"({"event":"end")"));
   text.replace(text.find("dp=1"), 4, "<b>&");
   write_file(metrics, "\xEF\xBB\xBF" + text + "\r\n\n[1]\n" + std::string(100'000, '[') + '\n' +
                           std::string(50, '\0') + R"({"event":"progress","st)");

@@ -30,7 +30,8 @@ struct Scale {
   [[nodiscard]] double tick_distance() const {
     const double rough = (high - low) / 7;
     const double power = std::pow(10, std::floor(std::log10(rough)));
-    return power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : 2);
+    if (rough > 5 * power) return 10 * power;
+    return (rough > 2 * power ? 5 : 2) * power;
   }
 
   [[nodiscard]] std::vector<double> ticks() const {

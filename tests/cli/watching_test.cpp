@@ -104,6 +104,7 @@ TEST_F(Watching, KokkosToolsSeeOnlyLabelsOfWeftAndOfKokkos) {
   std::istringstream lines(seen);
   for (std::string kind, label; lines >> kind && std::getline(lines, label);) {
     if (kind != "kernel" && kind != "region" && kind != "view") continue;
+    if (kind == "view" && label == " [unlabeled]") continue;  // the OpenMP back end's own scratch
     EXPECT_TRUE(label.starts_with(" weft::") || label.starts_with(" Kokkos::")) << kind << label;
   }
 }

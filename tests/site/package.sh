@@ -100,4 +100,14 @@ test_source() {
   try_consumer -DFROM=folder "-DWEFT_FOLDER=$scratch/consumer-build/_deps/weft-src"
 }
 
+# A launcher that was found without an MPI may be Slurm's, and must not outlive the attempt.
+test_before_mpi() {
+  if cmake -S "$source_tree" -B early -DMPI_SKIP_COMPILER_WRAPPER=ON -DMPI_SKIP_GUESSING=ON \
+    -DMPI_ASSUME_NO_BUILTIN_MPI=ON -DCMAKE_DISABLE_FIND_PACKAGE_PkgConfig=ON >log 2>&1; then
+    fail "it was configured without an MPI"
+  fi
+  mentions log "MPI 3.1"
+  if grep ^MPIEXEC_EXECUTABLE: early/CMakeCache.txt; then fail "the launcher was kept"; fi
+}
+
 run_case

@@ -11,8 +11,9 @@
 
 namespace {
 
-void run(const weft::Runtime& runtime, const std::filesystem::path& text,
-         const std::filesystem::path& folder) {
+/// Returns the exit status. 75 asks `weft-srun --requeue` to run it again.
+int run(const weft::Runtime& runtime, const std::filesystem::path& text,
+        const std::filesystem::path& folder) {
   const weft::Mesh mesh(runtime, {{"ep", weft::rest}});
   weft::pack_dataset(mesh.all(), {text}, folder / "data");
   const weft::Tokens tokens = weft::open_tokens(mesh.all(), {folder / "data"});
@@ -33,6 +34,7 @@ void run(const weft::Runtime& runtime, const std::filesystem::path& text,
   checkpoints.save(loader.step(), state);
   if (mesh.all().rank() == 0)
     std::printf("saved step %lld\n", static_cast<long long>(loader.step()));
+  return loader.step() < loader.total_steps() ? 75 : 0;
 }
 
 }  // namespace
@@ -41,7 +43,7 @@ int main(int argc, char** argv) {
   weft::Runtime runtime(argc, argv);
   try {
     if (argc != 3) throw weft::Error(weft::Error::Kind::input, "usage: resumable_job TEXT FOLDER");
-    run(runtime, argv[1], argv[2]);
+    return run(runtime, argv[1], argv[2]);
   } catch (const std::exception& error) {
     runtime.report_failure(error);
     return 1;

@@ -170,14 +170,15 @@ weft_add_sources(weft
        weft_deflate weft_utf8proc weft_xxhash weft_zstd)
 
 # The NCCL back end is plain C++. Where Kokkos has no CUDA it is built for the tests alone, which
-# link it ahead of the library and so in place of no_nccl.cpp.
+# link it ahead of the library and so in place of no_nccl.cpp and no_gpu.cpp.
 if(TARGET weft_nccl_headers AND (weft_uses_nccl OR WEFT_BUILD_TESTS))
   weft_add_plain_objects(weft_nccl
     SOURCES
+      weft/comm/detail/gpu/gpu.cpp
       weft/comm/detail/nccl/backend.cpp
       weft/comm/detail/nccl/calls.cpp
       weft/comm/detail/nccl/config.cpp
-      weft/comm/detail/nccl/gpu.cpp
+      weft/comm/detail/nccl/own_gpus.cpp
       weft/comm/detail/nccl/queue.cpp
     USES weft_nccl_headers MPI::MPI_CXX)
 endif()
@@ -186,6 +187,11 @@ if(weft_uses_nccl)
   target_link_libraries(weft PRIVATE weft_libnccl CUDA::cudart)
 else()
   target_sources(weft_plain PRIVATE weft/comm/detail/nccl/no_nccl.cpp)
+  if(Kokkos_ENABLE_CUDA)
+    target_sources(weft PRIVATE weft/comm/detail/gpu/gpu.cpp) # Kokkos brings CUDA's runtime
+  else()
+    target_sources(weft_plain PRIVATE weft/comm/detail/gpu/no_gpu.cpp)
+  endif()
 endif()
 
 set_source_files_properties(weft/core/version.cpp PROPERTIES

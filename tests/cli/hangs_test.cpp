@@ -23,6 +23,11 @@ TEST_P(NoHangs, AnApplicationMayStartMpiAndKokkosItself) {
   EXPECT_TRUE(mentions(outcome.out, {"3 ranks went on"}));
 }
 
+TEST_P(NoHangs, AnApplicationMayStopMpiFirstAndSetTheLongestLimit) {
+  const Outcome outcome = Job(2, {"finalize early"}, {"WEFT_TIMEOUT="}, GetParam()).wait();
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+}
+
 TEST_P(NoHangs, RanksOutsideTheMeshMayWaitPastTheLimit) {
   const Outcome outcome = Job(2, {"stay outside"}, {"WEFT_TIMEOUT=2"}, GetParam()).wait();
   EXPECT_EQ(outcome.status, 0) << outcome.err;

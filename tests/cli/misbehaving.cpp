@@ -38,6 +38,8 @@ void work(const weft::Runtime& runtime, const std::string& deed, const std::stri
     group.barrier();
   }
   if (is_last) misbehave(deed);
+  if (deed == "let go")
+    return weft::all_reduce(space, group.duplicate("brief"), values, values, weft::Reduction::sum);
 
   if (deed == "send too little") {
     if (is_last) weft::send(space, group, weft::Vector<float>("fewer", 5), 0);
@@ -78,11 +80,20 @@ int host(int argc, char** argv) {
   return MPI_Finalize();
 }
 
+int finalize_early(int argc, char** argv) {
+  MPI_Init(&argc, &argv);
+  const weft::Runtime runtime(argc, argv, {.timeout = std::chrono::seconds::max()});
+  if (runtime.world().rank() == 0) ::sleep(1);  // the others' wait is within that limit
+  work(runtime, "", "");
+  return MPI_Finalize();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   try {
     const std::string deed = argc > 1 ? argv[1] : "";
+    if (deed == "finalize early") return finalize_early(argc, argv);
     return deed == "host" ? host(argc, argv) : run(argc, argv, deed, argc > 2 ? argv[2] : "");
   } catch (const std::exception& error) {
     std::fprintf(stderr, "unwound: %s\n", error.what());

@@ -66,6 +66,15 @@ TEST(Runtime, ASignalToOneRankIsSeenByAll) {
   EXPECT_FALSE(runtime().stop_requested());
   if (world().rank() == last_rank()) std::raise(SIGUSR1);
   EXPECT_TRUE(runtime().stop_requested());
+  on_first_ranks(1, [](const Communicator& first) {
+    EXPECT_EQ(runtime().stop_requested(first), world().size() == 1);
+  });
+}
+
+TEST(Runtime, RefusesANegativeTimeLimit) {
+  EXPECT_TRUE(fails_with(Kind::input, {"timeout is -1 s"}, [] {
+    const Runtime inner({.catch_stop_signals = false, .timeout = std::chrono::seconds(-1)});
+  }));
 }
 
 TEST(Runtime, AdoptsMpiAndKokkosAndLeavesThemRunning) {

@@ -67,6 +67,36 @@ TEST(Ordering, ABatchOfTransfersMaySpanGroupsInAnyOrder) {
   EXPECT_EQ(to_host(received), std::vector<std::int64_t>(2, 7));
 }
 
+TEST(Ordering, TheEndsOfAFirstContactMayBatchTheirTransfersDifferently) {
+  if (world().size() == 1) return;
+  const Communicator fresh = world().duplicate("fresh");
+  const Counts question = to_space(std::vector<std::int64_t>(2, 7));
+  const Counts answer("answer", 2);
+  if (fresh.rank() > 1) return;
+  if (fresh.rank() == 0) {
+    send_receive(Space(), fresh, question, 1, answer, 1);
+  } else {
+    receive(Space(), fresh, answer, 0);
+    add_to_all(answer, 1);
+    send(Space(), fresh, answer, 0);
+  }
+  EXPECT_EQ(to_host(answer), std::vector<std::int64_t>(2, 8));
+}
+
+TEST(Ordering, ABlockingSendMayCrossAStartedReceive) {
+  if (world().size() == 1) return;
+  for_each_way([] {
+    const int peer = 1 - world().rank();
+    if (peer < 0) return;
+    const Counts sent = to_space(std::vector<std::int64_t>(2, world().rank()));
+    const Counts received("received", 2);
+    Request receiving = start_receive(Space(), world(), received, peer);
+    send(Space(), world(), sent, peer);
+    receiving.wait();
+    EXPECT_EQ(to_host(received), std::vector<std::int64_t>(2, peer));
+  });
+}
+
 TEST(Request, KeepsItsViewsAndItsGroupAliveAndWaitsWhenItEnds) {
   const Counts sum("sum", 4);
   {

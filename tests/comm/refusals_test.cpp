@@ -30,6 +30,14 @@ class Refusals : public ::testing::Test {
   const bool is_last = comm.rank() == last_rank();
 };
 
+// A flat View that is LayoutLeft, as on CUDA, must not let rows land in columns.
+template <class Data>
+using Left = Kokkos::View<Data, Kokkos::LayoutLeft, Space::memory_space>;
+static_assert(!detail::ReceiverOf<Left<int**>, Left<int*>> &&
+              !detail::ReceiverOf<Left<int*>, Left<int**>>);
+static_assert(detail::ReceiverOf<Left<int**>, Left<int**>> &&
+              detail::ReceiverOf<Matrix<int>, Left<int*>>);
+
 TEST_F(Refusals, OfRanksOutsideTheGroup) {
   expect({"broadcast on group 'world'", "root 9", "use 0 to"},
          [&] { broadcast(space, comm, zeros(1), 9); });
@@ -87,6 +95,9 @@ TEST_F(Refusals, InTheCheckingModeNameWhatRanksDisagreeOn) {
            [&] { is_last ? barrier(space, comm) : broadcast(space, comm, values); });
     expect({"the operation", "barrier, on the host"},
            [&] { is_last ? comm.barrier() : barrier(space, comm); });
+    expect({"the operation", "is in broadcast", "is in start_broadcast"}, [&] {
+      is_last ? start_broadcast(space, comm, values).wait() : broadcast(space, comm, values);
+    });
     expect({"the count", "of 3 x I32", "of 5 x I32"},
            [&] { broadcast(space, comm, zeros(is_last ? 5 : 3)); });
     expect({"the type", "I32", "F32"}, [&] {

@@ -146,6 +146,15 @@ TEST_F(OnNccl, AFailureWhileTheHostIsInAFenceEndsTheJob) {
   EXPECT_TRUE(mentions(outcome.err, {"rank 1: NCCL failed in all_reduce on group 'dp'"}));
 }
 
+TEST_F(OnNccl, AFailureThatOnlyADestructorMeetsEndsTheJob) {
+  const Outcome outcome =
+      Job(1, {"let go"}, {"NCCL_DOUBLE_FAULT=network", "NCCL_DOUBLE_FAULT_AT=brief:0"},
+          WEFT_MISBEHAVING_ON_DOUBLE)
+          .wait();
+  EXPECT_NE(outcome.status, 0);
+  EXPECT_TRUE(mentions(outcome.err, {"rank 0: NCCL failed in all_reduce on group 'brief'"}));
+}
+
 TEST_F(OnNccl, AFailureOnOneRankIsNamedByThatRank) {
   EXPECT_TRUE(mentions(bench_with("network", "dp:1").err,
                        {"rank 1: NCCL failed in all_reduce on group 'dp'"}));

@@ -15,9 +15,10 @@
 // came before too, and let later work overlap them until `Request::wait`.
 //
 // All but sends and receives are collective over `comm`. Ranks give the same count, type, root and
-// reduction, and start the operations of the groups that they share in one order. Sends and
-// receives stand in that order too: on NCCL an operation waits for all that were started before it,
-// and a `start_` call waits for its peers the first time that it needs a connection to them.
+// reduction, all use the `start_` form or none does, and they start the operations of the groups
+// that they share in one order. Sends and receives stand in that order too: on NCCL an operation
+// waits for all that were started before it, and a `start_` call waits for its peers the first time
+// that it needs a connection to them.
 //
 // Views are in the memory of `Space`, without gaps, and of any size. They may overlap only where a
 // function says so. A row is an index of the first axis; where rows matter, a View of several axes

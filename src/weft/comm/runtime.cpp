@@ -35,8 +35,11 @@ struct Runtime::Impl {
   // Signals come before MPI, which can take long to start: one without a handler kills the job.
   explicit Impl(const RuntimeOptions& options)
       : signals(options.catch_stop_signals), job(std::make_shared<detail::Job>()) {
-    std::chrono::seconds timeout = options.timeout;
+    std::chrono::seconds timeout =
+        options.timeout.count() < 0 ? RuntimeOptions().timeout : options.timeout;
     try {
+      if (options.timeout.count() < 0)
+        detail::bad_input("timeout is {} s; use 0 for no limit, or more", options.timeout.count());
       timeout = detail::timeout_from_environment(timeout);
       detail::apply_simd_from_environment();
       job->shares_memory = detail::may_share_memory();
@@ -189,7 +192,11 @@ std::vector<CommSetting> Runtime::comm_settings() const {
 }
 
 bool Runtime::stop_requested() const {
-  return world().any(impl_->signals.received());
+  return stop_requested(world());
+}
+
+bool Runtime::stop_requested(const Communicator& ranks) const {
+  return ranks.any(impl_->signals.received());
 }
 
 void Runtime::report_failure(const std::exception& error) {

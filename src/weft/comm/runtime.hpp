@@ -83,6 +83,10 @@ class Runtime {
   /// Whether any rank has received a stop signal. Collective over the job: all get one answer.
   [[nodiscard]] bool stop_requested() const;
 
+  /// The same among some ranks, such as those of a mesh that leaves others out. Collective over
+  /// them.
+  [[nodiscard]] bool stop_requested(const Communicator& ranks) const;
+
   /// Prints the error that ends the program on stderr: once if all ranks are failing, and else from
   /// each rank that is. It waits a few seconds at most to learn which. Call it from the outermost
   /// handler, and communicate no more.

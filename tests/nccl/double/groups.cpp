@@ -61,11 +61,26 @@ ncclResult_t check_group(const Operations& operations) {
   return ncclSuccess;
 }
 
+/// NCCL connects a group's new directions with a peer in one handshake, whose size both must know.
+void note_new_connections(Operations& operations) {
+  std::map<std::pair<const Member*, int>, std::vector<Operation*>> firsts;
+  for (Operation& operation : operations) {
+    Member& member = *operation.member;
+    if (operation.is_transfer() &&
+        member.connected.emplace(operation.peer, operation.kind == Kind::send).second)
+      firsts[{&member, operation.peer}].push_back(&operation);
+  }
+  for (const auto& [peer, together] : firsts) {
+    for (Operation* operation : together) operation->connects = static_cast<int>(together.size());
+  }
+}
+
 ncclResult_t end_group() {
   OpenGroup group = std::exchange(open_group, {});
   if (group.failure != ncclSuccess || group.operations.empty()) return group.failure;
   if (const ncclResult_t status = check_group(group.operations); status != ncclSuccess)
     return status;
+  note_new_connections(group.operations);
 
   const auto operations = std::make_shared<Operations>(std::move(group.operations));
   const auto launch = [operations] {

@@ -41,7 +41,8 @@ std::size_t received_bytes(const Operation& operation) {
 std::string heading_of(const Operation& operation) {
   const std::string shape =
       "count " + std::to_string(operation.count) + ", type " + std::to_string(operation.type);
-  if (operation.is_transfer()) return shape + '\n';
+  if (operation.is_transfer())
+    return shape + ", connects " + std::to_string(operation.connects) + '\n';
   return "kind " + std::to_string(static_cast<int>(operation.kind)) + ", " + shape + ", operator " +
          std::to_string(operation.how) + ", root " + std::to_string(operation.peer) + '\n';
 }

@@ -18,6 +18,7 @@ struct Operation {
   std::shared_ptr<Member> member = {};
   cudaStream_t stream = nullptr;
   bool has_begun = false;
+  int connects = 0;  ///< The directions that its group newly needs with the peer, if it needs one.
 
   [[nodiscard]] bool is_transfer() const { return kind >= Kind::send; }
 

@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -55,6 +56,7 @@ struct Member {
   int polls = 0;
   std::function<void()> launch;  ///< Puts a group's work on its stream, at a later poll.
   int unfinished = 0;            ///< Operations.
+  std::set<std::pair<int, bool>> connected;  ///< A peer, and whether it is for sends.
 };
 
 /// Everything, behind one lock.

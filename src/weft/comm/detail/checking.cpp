@@ -13,7 +13,7 @@ namespace {
 /// What must be the same on all ranks, and who is speaking.
 struct Signature {
   Operation operation = Operation::barrier;
-  Memory memory = Memory::host;
+  Form form = Form::on_host;
   ElementType type = ElementType::u8;
   std::int32_t item_bytes = 1;
   Reduction reduction = Reduction::sum;
@@ -28,7 +28,8 @@ struct Signature {
   }
 
   [[nodiscard]] std::string text() const {
-    std::string text = name_of(operation);
+    std::string text =
+        fmt::format("{}{}", form == Form::started ? "start_" : "", name_of(operation));
     if (count >= 0) text += fmt::format(" of {} x {}", count, type_name());
     if (count < 0 && operation != Operation::barrier) text += " of " + type_name();
     if (is_reduction(operation)) {
@@ -38,12 +39,12 @@ struct Signature {
     if (operation == Operation::broadcast || operation == Operation::reduce) {
       text += fmt::format(", root {}", root);
     }
-    return memory == Memory::host ? text + ", on the host" : text;
+    return form == Form::on_host ? text + ", on the host" : text;
   }
 
   /// Null if there is none.
   [[nodiscard]] const char* difference_from(const Signature& other) const {
-    if (operation != other.operation || memory != other.memory) return "operation";
+    if (operation != other.operation || form != other.form) return "operation";
     if (type != other.type || item_bytes != other.item_bytes) return "type";
     if (count != other.count) return "count";
     if (root != other.root) return "root";
@@ -51,9 +52,9 @@ struct Signature {
   }
 };
 
-Signature signature_of(const Group& group, const Call& call, Memory memory, std::int64_t bytes) {
+Signature signature_of(const Group& group, const Call& call, Form form, std::int64_t bytes) {
   return {.operation = call.operation,
-          .memory = memory,
+          .form = form,
           .type = call.item.type,
           .item_bytes = call.item.bytes,
           .reduction = call.reduction,
@@ -100,8 +101,8 @@ class PeerComparison final : public Pending {
   PeerComparison(const Communicator& comm, const Call& call)
       : comm_(comm),
         receives_(call.source >= 0),
-        sent_(signature_of(group_of(comm), call, Memory::views, call.sent.bytes)),
-        expected_(signature_of(group_of(comm), call, Memory::views, call.received.bytes)) {
+        sent_(signature_of(group_of(comm), call, Form::blocking, call.sent.bytes)),
+        expected_(signature_of(group_of(comm), call, Form::blocking, call.received.bytes)) {
     sent_.operation = expected_.operation = Operation::send;
     Call headers{
         .operation = Operation::send_receive, .target = call.target, .source = call.source};
@@ -142,9 +143,9 @@ class PeerComparison final : public Pending {
 
 }  // namespace
 
-void compare_across_ranks(const Communicator& comm, const Call& call, Memory memory) {
+void compare_across_ranks(const Communicator& comm, const Call& call, Form form) {
   const Group& group = group_of(comm);
-  Signature mine = signature_of(group, call, memory, common_bytes(call));
+  Signature mine = signature_of(group, call, form, common_bytes(call));
   std::exception_ptr failure;
   try {
     validate(call, comm);

@@ -7,11 +7,12 @@
 // The checking mode: ranks compare what they are about to do.
 namespace weft::detail {
 
-enum class Memory { host, views };
+/// A call on host values, or one of the two forms of a call on Views.
+enum class Form { on_host, blocking, started };
 
 /// Throws on all ranks if the call is not valid on one of them, or if they disagree on it.
 /// Collective, and of one shape whatever the call, so that it matches when the calls do not.
-void compare_across_ranks(const Communicator& comm, const Call& call, Memory memory);
+void compare_across_ranks(const Communicator& comm, const Call& call, Form form);
 
 /// The same for a send or a receive: a description travels ahead of the data. Waiting for the
 /// result throws on the receiving rank if it expects something else.

@@ -56,7 +56,7 @@ std::optional<Communicator> split_some(const Communicator& parent, int colour, i
 
 void run_on_host(const Communicator& comm, const Call& call) {
   const Group& group = group_of(comm);
-  if (group.job->checks) compare_across_ranks(comm, call, Memory::host);
+  if (group.job->checks) compare_across_ranks(comm, call, Form::on_host);
   const auto watch = group.watch(name_of(call.operation));
   group.control->run(call, nullptr);
 }

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "weft/comm/detail/nccl/backend.hpp"
+#include "weft/comm/detail/gpu/gpu.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/kokkos_version.hpp"
 #include "weft/core/views.hpp"

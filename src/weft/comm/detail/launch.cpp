@@ -77,14 +77,14 @@ class StagedCall {
 };
 
 /// Throws on a bad call, and readies the memory for a good one.
-Group& prepare(const Space& space, const Communicator& comm, const Call& call) {
+Group& prepare(const Space& space, const Communicator& comm, const Call& call, Form form) {
   Group& group = group_of(comm);
   if (!group.data) {
     bad_input("group '{}' was made before Runtime::connect, and cannot move Views; make it after",
               group.name);
   }
   if (group.job->checks && !is_point_to_point(call.operation)) {
-    compare_across_ranks(comm, call, Memory::views);
+    compare_across_ranks(comm, call, form);
   } else {
     validate(call, comm);
   }
@@ -100,7 +100,7 @@ class Started final : public Pending {
         comm_(comm),
         operation_(name_of(call.operation)),
         owners_(std::move(owners)) {
-    Group& group = prepare(space, comm, call);
+    Group& group = prepare(space, comm, call, Form::started);
     const bool is_transfer = is_point_to_point(call.operation);
     if (group.job->checks && is_transfer) comparison_ = compare_with_peers(comm, call);
     if (group.job->stages_views) staged_.emplace(space, group, call);
@@ -146,7 +146,10 @@ class Started final : public Pending {
 
 void run(const Space& space, const Communicator& comm, const Call& call) {
   const Job& job = *group_of(comm).job;
-  Group& group = prepare(space, comm, call);
+  // It joins the sends and receives that are waiting, since it may cross them.
+  if (is_point_to_point(call.operation) && job.nccl && job.nccl->holds_transfers())
+    return start_holding(space, comm, call, nullptr).wait();
+  Group& group = prepare(space, comm, call, Form::blocking);
   // Settled before the transfer starts: nothing keeps the caller's Views alive after an Error.
   if (job.checks && is_point_to_point(call.operation)) {
     const auto watch = group.watch(name_of(call.operation));

@@ -34,9 +34,12 @@ template <class View>
 concept ReducibleView = DenseView<View> && Element<ValueOf<View>> &&
     !(std::is_integral_v<ValueOf<View>> && sizeof(ValueOf<View>) == 2);
 
+/// Both in row-major order, or neither. On CUDA a flat View is LayoutLeft by default, so it is not
+/// enough that their layouts are equal.
 template <class View, class Sent>
 concept ReceiverOf = DenseView<View> && std::is_same_v<typename View::value_type, ValueOf<Sent>> &&
-    (has_layout<View, typename Sent::array_layout> || (RowView<View> && RowView<Sent>));
+    (RowView<Sent> ? RowView<View>
+                   : !is_flat<View> && has_layout<View, typename Sent::array_layout>);
 
 template <class Byte, class View>
 Array<Byte> array_of(const View& view) {

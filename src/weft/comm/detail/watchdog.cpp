@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <utility>
@@ -15,6 +16,7 @@ namespace {
 
 constexpr std::chrono::milliseconds tick(250);
 constexpr std::chrono::milliseconds stalled_after = 2 * tick;
+constexpr std::chrono::seconds longest_limit(UINT32_MAX);  // so that it fits in milliseconds
 
 // The text is written only while its length is zero.
 std::array<char, 512> explanation;
@@ -34,7 +36,8 @@ Watchdog::Watch::~Watch() {
   if (watchdog_.has_explanation_) watchdog_.prepare_explanation(nullptr);
 }
 
-Watchdog::Watchdog(std::chrono::seconds limit) : limit_(limit), thread_(&Watchdog::patrol, this) {}
+Watchdog::Watchdog(std::chrono::seconds limit)
+    : limit_(std::min(limit, longest_limit)), thread_(&Watchdog::patrol, this) {}
 
 Watchdog::~Watchdog() {
   {

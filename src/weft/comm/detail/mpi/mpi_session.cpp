@@ -36,11 +36,10 @@ struct MpiSession::Impl {
 };
 
 MpiSession::MpiSession(int& argc, char**& argv) : impl_(std::make_unique<Impl>()) {
-  int finalized = 0;
   int initialized = 0;
-  MPI_Finalized(&finalized);
   MPI_Initialized(&initialized);
-  if (finalized != 0) bad_input("MPI has been stopped and cannot restart; make one Runtime only");
+  if (mpi_has_stopped())
+    bad_input("MPI has been stopped and cannot restart; make one Runtime only");
   if (initialized == 0) {
     warn_if_srun_has_no_pmix();
     int granted = MPI_THREAD_SINGLE;
@@ -55,9 +54,7 @@ MpiSession::MpiSession(int& argc, char**& argv) : impl_(std::make_unique<Impl>()
 }
 
 MpiSession::~MpiSession() {
-  int finalized = 0;
-  MPI_Finalized(&finalized);
-  if (finalized != 0) return;
+  if (mpi_has_stopped()) return;
   if (impl_->all_fail == false) {
     [[maybe_unused]] const Impl* const still_known_to_mpi = impl_.release();
     return;
@@ -118,10 +115,8 @@ bool MpiSession::all_are_failing(std::chrono::milliseconds patience) {
 }
 
 bool MpiSession::all_have_finished() {
-  int finalized = 0;
-  MPI_Finalized(&finalized);
-  return finalized != 0 || (impl_->leave(false, std::chrono::steady_clock::time_point::max()) &&
-                            impl_->any_failed_then_finished[0] == 0);
+  return mpi_has_stopped() || (impl_->leave(false, std::chrono::steady_clock::time_point::max()) &&
+                               impl_->any_failed_then_finished[0] == 0);
 }
 
 }  // namespace weft::detail

@@ -247,6 +247,12 @@ MPI_Comm duplicate_of(MPI_Comm comm) {
   return duplicate;
 }
 
+bool mpi_has_stopped() {
+  int finalized = 0;
+  MPI_Finalized(&finalized);
+  return finalized != 0;
+}
+
 MpiTransport::MpiTransport(MPI_Comm comm) : comm_(comm) {
   check_mpi(MPI_Comm_set_errhandler(comm_, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
   check_mpi(MPI_Comm_rank(comm_, &rank_), "MPI_Comm_rank");
@@ -254,9 +260,7 @@ MpiTransport::MpiTransport(MPI_Comm comm) : comm_(comm) {
 }
 
 MpiTransport::~MpiTransport() {
-  int finalized = 0;
-  MPI_Finalized(&finalized);
-  if (finalized == 0) MPI_Comm_free(&comm_);
+  if (!mpi_has_stopped()) MPI_Comm_free(&comm_);
 }
 
 std::unique_ptr<MpiTransport> MpiTransport::split(int colour, int key) const {
@@ -267,6 +271,7 @@ std::unique_ptr<MpiTransport> MpiTransport::split(int colour, int key) const {
 }
 
 void MpiTransport::make_progress() const {
+  if (mpi_has_stopped()) return;
   int found = 0;
   check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm_, &found, MPI_STATUS_IGNORE),
             "MPI_Iprobe");

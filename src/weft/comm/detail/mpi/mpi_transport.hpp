@@ -8,6 +8,9 @@
 
 namespace weft::detail {
 
+/// An application may stop MPI before its Runtime ends.
+bool mpi_has_stopped();
+
 /// Throws if an MPI call did not succeed.
 void check_mpi(int status, const char* call);
 

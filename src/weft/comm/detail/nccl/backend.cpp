@@ -7,7 +7,7 @@
 #include "weft/comm/detail/group.hpp"
 #include "weft/comm/detail/mpi/mpi_transport.hpp"
 #include "weft/comm/detail/nccl/config.hpp"
-#include "weft/comm/detail/nccl/gpu.hpp"
+#include "weft/comm/detail/nccl/own_gpus.hpp"
 #include "weft/comm/detail/nccl/queue.hpp"
 
 namespace weft::detail {
@@ -112,6 +112,7 @@ class Session final : public NcclBackend {
     return std::make_unique<NcclTransport>(queue_, channel);
   }
 
+  [[nodiscard]] bool holds_transfers() const override { return queue_->holds_transfers(); }
   void flush() override { queue_->flush(); }
 
   void close() noexcept override {

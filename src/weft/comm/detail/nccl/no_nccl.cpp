@@ -9,19 +9,12 @@ std::optional<NcclVersions> nccl_versions() {
   return std::nullopt;
 }
 
-std::optional<int> choose_gpu(int /*node_rank*/) {
-  return std::nullopt;
-}
-
-std::optional<Gpu> use_gpu(int /*index*/) {
-  return std::nullopt;
-}
-
 std::shared_ptr<NcclBackend> start_nccl(const Communicator& /*world*/,
                                         const std::optional<Gpu>& /*gpu*/,
                                         const SettingsFile& /*settings*/) {
   bad_input(
-      "this build of Weft has no NCCL back end; choose mpi, or build it on a Kokkos with CUDA");
+      "this build of Weft has no NCCL back end; choose mpi, or build it on a Kokkos with CUDA, and "
+      "with WEFT_WITH_NCCL on");
 }
 
 }  // namespace weft::detail

@@ -16,6 +16,8 @@ constexpr int failure_grace = 10;
 // Asking CUDA costs time, so a launch looks for events to reuse only behind this many others.
 constexpr std::size_t retire_behind = 64;
 
+constexpr std::size_t scratch_bytes = 2;  // one to send, and one to receive
+
 cudaEvent_t new_event() {
   cudaEvent_t event = nullptr;
   check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreate");
@@ -37,8 +39,8 @@ NcclQueue::NcclQueue(int device, std::shared_ptr<Watchdog> watchdog, std::functi
              "cudaDeviceGetStreamPriorityRange");
   check_cuda(cudaStreamCreateWithPriority(&own_stream_, cudaStreamNonBlocking, highest),
              "cudaStreamCreate");
-  check_cuda(cudaMalloc(&scratch_, 1), "cudaMalloc");
-  check_cuda(cudaMemsetAsync(scratch_, 0, 1, own_stream_), "cudaMemsetAsync");
+  check_cuda(cudaMalloc(&scratch_, scratch_bytes), "cudaMalloc");
+  check_cuda(cudaMemsetAsync(scratch_, 0, scratch_bytes, own_stream_), "cudaMemsetAsync");
   check_cuda(cudaStreamSynchronize(own_stream_), "cudaStreamSynchronize");
   thread_ = std::thread(&NcclQueue::monitor, this);
 }
@@ -63,8 +65,6 @@ ncclResult_t NcclQueue::poll(const Channel& channel) {
 
 void NcclQueue::run(const std::shared_ptr<Channel>& channel, const Call& call,
                     cudaStream_t stream) {
-  if (is_point_to_point(call.operation) && !held_.empty())
-    return make_wait(stream, start(channel, call, stream));
   Lock lock(mutex_);
   launch_held(lock);
   const Order order{channel, call};
@@ -124,8 +124,13 @@ void NcclQueue::close(Channel& channel) {
   Lock lock(mutex_);
   if (channel.comm == nullptr) return;
   const Watchdog::Watch watch(*watchdog_, "closing", channel.group);
-  launch_held(lock);
-  await_drained(lock);
+  try {
+    launch_held(lock);
+    await_drained(lock);
+  } catch (const Error& error) {
+    // A destructor cannot throw, and the program must not go on with what the operation left.
+    watchdog_->end_job(error.what());
+  }
   await_ready(lock, channel, "closing", ncclCommFinalize(channel.comm));
   const ncclResult_t status = ncclCommDestroy(std::exchange(channel.comm, nullptr));
   if (is_failure(status)) give_up(nccl_failure(status, "closing", channel.group));
@@ -168,7 +173,37 @@ void NcclQueue::launch(Lock& lock, std::span<const Order> orders, cudaStream_t s
   if (in_flight_.size() >= retire_behind) retire();
   if (spare_events_.empty()) spare_events_.push_back(new_event());
   join(stream, retired_ + in_flight_.size());
+  if (const std::vector<Order> greetings = greetings_for(orders); !greetings.empty())
+    enqueue(lock, greetings, operation, stream);
+  enqueue(lock, orders, operation, stream);
 
+  check_cuda(cudaEventRecord(spare_events_.back(), stream), "cudaEventRecord");
+  in_flight_.push_back({spare_events_.back(), operation, orders.front().channel});
+  spare_events_.pop_back();
+  if (in_flight_.size() == 1) watchdog_->watch_device(operation, &orders.front().channel->group);
+}
+
+// NCCL connects all that a group newly needs with a peer in one handshake, which fails unless the
+// peer's group needs the same. So two ranks first swap a byte, and may then batch as they like.
+std::vector<NcclQueue::Order> NcclQueue::greetings_for(std::span<const Order> orders) const {
+  auto* const bytes = static_cast<std::byte*>(scratch_);
+  std::vector<Order> greetings;
+  for (const auto& [channel, call] : orders) {
+    for (const int peer : {call.target, call.source}) {
+      if (peer < 0 || peer == channel->rank || !channel->greeted.insert(peer).second) continue;
+      greetings.push_back({channel,
+                           {.operation = Operation::send_receive,
+                            .sent = {bytes, 1},
+                            .received = {bytes + 1, 1},
+                            .target = peer,
+                            .source = peer}});
+    }
+  }
+  return greetings;
+}
+
+void NcclQueue::enqueue(Lock& lock, std::span<const Order> orders, const char* operation,
+                        cudaStream_t stream) {
   ncclResult_t status = ncclGroupStart();
   for (const auto& [channel, call] : orders) {
     if (is_failure(status)) break;
@@ -178,11 +213,6 @@ void NcclQueue::launch(Lock& lock, std::span<const Order> orders, cudaStream_t s
   if (!is_failure(status)) status = ended;
   // Until the communicators are ready again, the work is not on the stream.
   for (const Order& order : orders) await_ready(lock, *order.channel, operation, status);
-
-  check_cuda(cudaEventRecord(spare_events_.back(), stream), "cudaEventRecord");
-  in_flight_.push_back({spare_events_.back(), operation, orders.front().channel});
-  spare_events_.pop_back();
-  if (in_flight_.size() == 1) watchdog_->watch_device(operation, &orders.front().channel->group);
 }
 
 void NcclQueue::launch_held(Lock& lock) {

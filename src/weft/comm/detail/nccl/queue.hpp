@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -21,8 +22,9 @@ struct Channel {
   std::string id;  ///< The same on all its ranks.
   int rank = 0;
   int size = 1;
-  std::vector<Entry> fields;  ///< Its config points into these.
-  ncclComm_t comm = nullptr;  ///< Null once closed or aborted.
+  std::vector<Entry> fields;   ///< Its config points into these.
+  ncclComm_t comm = nullptr;   ///< Null once closed or aborted.
+  std::set<int> greeted = {};  ///< The ranks that sends and receives have met.
 };
 
 /// The one line in which all of a process's NCCL work stands. Communicators that run in different
@@ -52,6 +54,7 @@ class NcclQueue {
   /// held back for those that may follow it.
   Ticket start(const std::shared_ptr<Channel>& channel, const Call& call, cudaStream_t stream);
 
+  [[nodiscard]] bool holds_transfers() const { return !held_.empty(); }
   void flush();
   void make_wait(cudaStream_t stream, Ticket ticket);
   bool has_finished(Ticket ticket);
@@ -61,6 +64,7 @@ class NcclQueue {
   void abandon(Ticket ticket) noexcept;
 
   /// Drains the queue, then finalizes and destroys the communicator. Collective over its ranks.
+  /// An operation that fails as it drains ends the job.
   void close(Channel& channel);
   void close_all();
 
@@ -88,6 +92,9 @@ class NcclQueue {
   };
 
   void launch(Lock& lock, std::span<const Order> orders, cudaStream_t stream);
+  [[nodiscard]] std::vector<Order> greetings_for(std::span<const Order> orders) const;
+  void enqueue(Lock& lock, std::span<const Order> orders, const char* operation,
+               cudaStream_t stream);
   void launch_held(Lock& lock);
   void join(cudaStream_t stream, Ticket ticket);
   void await_ready(Lock& lock, const Channel& channel, const char* operation, ncclResult_t status);

@@ -1,22 +1,16 @@
 #pragma once
 
-#include <cuda_runtime_api.h>
 #include <nccl.h>
 
 #include <string>
 
+#include "weft/comm/detail/gpu/check_cuda.hpp"
 #include "weft/core/detail/fail.hpp"
 
 namespace weft::detail {
 
 inline constexpr int oldest_nccl = 21801;
 static_assert(NCCL_VERSION_CODE >= oldest_nccl, "Weft needs NCCL 2.18 or later");
-
-inline void check_cuda(cudaError_t status, const char* call) {
-  if (status == cudaSuccess) return;
-  fail(Error::Kind::io, "{} failed: {}; check the GPU with nvidia-smi", call,
-       cudaGetErrorString(status));
-}
 
 inline bool is_failure(ncclResult_t status) {
   return status != ncclSuccess && status != ncclInProgress;

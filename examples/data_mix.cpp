@@ -1,6 +1,6 @@
 // Iterates over a mix of two datasets. Any number of ranks sees the same samples.
 //
-//   mpirun -n 3 data_mix WEB CODE      token files, or folders from `weft data pack`
+//   mpirun -n 3 data_mix WEB CODE      token files or packed folders, from one tokenizer
 
 #include <cstdio>
 #include <weft/comm/runtime.hpp>

@@ -115,6 +115,7 @@ weft_add_sources(weft
     weft/data/detail/reading/lexicon.cpp
     weft/data/detail/reading/mapped_tokens.cpp
     weft/data/detail/reading/opening.cpp
+    weft/data/detail/reading/pack_watch.cpp
     weft/data/detail/reading/prefetcher.cpp
     weft/data/detail/reading/verification.cpp
     weft/data/detail/reading/widen.cpp

@@ -230,6 +230,31 @@ TEST_F(Checkpoint, OtherSettingsAreRefusedWithTheStateUnchanged) {
   EXPECT_TRUE(other.is_at(2));
 }
 
+TEST_F(Checkpoint, NeverReplacesWhatComesToItsPlaceWhileItIsWritten) {
+  SampleState sample;
+  CheckpointWriter writer(world());
+  writer.start_save(path, sample.at(1));
+  tamper([&] { fs::create_directory(path); });
+  const fs::path config = folder.with_file("c/config.json", "{}");
+  EXPECT_TRUE(fails_with(Kind::input, {"not a checkpoint"}, [&] { writer.wait(); }));
+  EXPECT_TRUE(fails_with(Kind::input, {"not a checkpoint"},
+                         [&] { writer.save(folder / "missing/../c", sample.state); }));
+  EXPECT_EQ(read_file(config), "{}");
+}
+
+TEST_F(Checkpoint, DamageIsNotTakenForAValueThatDoesNotFit) {
+  Dice dice(1);
+  const FineGrain grain(dice);
+  std::vector<std::int64_t> wide(1024, 7);
+  std::vector<std::int32_t> narrow(wide.size());
+  save_checkpoint(world(), path,
+                  {{"w", ShardedTensor::from_rank_offsets(wide, {}, {.replica_id = rank})}});
+  tamper([&] { flip_bit(file_of(ranks - 1), fs::file_size(file_of(ranks - 1)) - 1); });
+  State state{{"w", ShardedTensor::from_rank_offsets(narrow, {}, {.replica_id = rank})}};
+  EXPECT_TRUE(fails_with(Kind::damaged, {"fails its checksum"},
+                         [&] { load_checkpoint(world(), path, state, {.allow_cast = true}); }));
+}
+
 TEST_F(Checkpoint, NeverReplacesAFolderOfOtherFiles) {
   const fs::path precious = folder.with_file("thesis.tex", "years");
   SampleState sample;

@@ -40,11 +40,12 @@ class Specimen {
     state.add("name", keep("specimen"));
     state.add("step", step_ = has_values ? 1234 : 0);
     state.add("best", best_ = has_values ? HUGE_VAL : 0);
+    state.add("rate", rate_ = has_values ? 3e-5 : 0);
     state.require("dim", "4");
   }
 
   [[nodiscard]] bool has_its_values() const {
-    return actual_ == expected_ && step_ == 1234 && best_ == HUGE_VAL;
+    return actual_ == expected_ && step_ == 1234 && best_ == HUGE_VAL && rate_ == 3e-5;
   }
 
   State state;
@@ -70,6 +71,7 @@ class Specimen {
   std::list<std::string> actual_;
   std::int64_t step_ = 0;
   double best_ = 0;
+  double rate_ = 0;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Objects, common state, nesting, factories and strictness.
 
+#include <bit>
 #include <cmath>
 
 #include "checkpoint/sample_state.hpp"
@@ -63,6 +64,13 @@ TEST_F(States, CommonValuesComeBackExactly) {
   std::int8_t small = 0;
   expect_refusal({"'step' is -300", "cannot hold"}, {{"step", small}});
   expect_refusal({"'loss' is 1.0"}, {{"loss", loaded.step}});
+  for (const double loss : {1e300, -0.0, 5e-324, 0.1 + 0.2}) {
+    saved.loss = loss;
+    save(saved.state());
+    load(loaded.state());
+    EXPECT_EQ(std::bit_cast<std::uint64_t>(loaded.loss), std::bit_cast<std::uint64_t>(loss));
+    if (loss > 1) expect_refusal({"'loss' is 1e+300", "cannot hold"}, {{"loss", loaded.rate}});
+  }
   saved.name = "\xFF";
   EXPECT_TRUE(fails_with(Kind::input, {"'name' is not UTF-8", "ShardedObject"},
                          [&] { save(saved.state()); }));
@@ -144,6 +152,22 @@ TEST_F(States, AFactoryBuildsAndMergesAsInMegatronsTest) {
   EXPECT_EQ(level1, (std::vector{2, 3, 4}));
   load({{"absent", Factory{level1, build, merge}}}, {.not_in_checkpoint = Strictness::ignore});
   EXPECT_EQ(level1, (std::vector{2, 3, 4})) << "nothing was loaded, so nothing is merged";
+}
+
+TEST_F(States, AMergeSeesTheCommonStateThatWasLoaded) {
+  std::vector<int> values{1, 2};
+  int scale = 3;
+  int seen = 0;
+  const auto build = [&](const std::string& key, const Factory&) {
+    return Parts{{key, whole(values)}};
+  };
+  const State state{
+      {"a", Factory{values, build, [&](const Parts&, const Factory&) { seen = scale; }}},
+      {"scale", scale}};
+  save(state);
+  scale = 0;
+  load(state);
+  EXPECT_EQ(seen, 3);
 }
 
 /// Tensor-parallel rank `index` of `count` holds its gate rows above its up rows, while the global

@@ -37,8 +37,8 @@ TEST_F(Examples, PushAndPullMoveTheRightRows) {
 
 TEST_F(Examples, AMixGivesTheSameSamplesOnAnyRanks) {
   const fs::path other = write_file(folder / "other.txt", topical_text(500, 3, 2));
-  ASSERT_EQ(run(1, {"data", "pack", corpus, "--out", out}).status, 0);
-  ASSERT_EQ(run(1, {"data", "pack", other, "--out", alone}).status, 0);
+  ASSERT_EQ(run(1, {"data", "pack", corpus, "--out", out, "--tokenizer", "bytes"}).status, 0);
+  ASSERT_EQ(run(1, {"data", "pack", other, "--out", alone, "--tokenizer", "bytes"}).status, 0);
   const std::string expected = output_of("data_mix", 1, {out, alone});
   EXPECT_TRUE(expected.starts_with("50 steps, digest "));
   for (const int ranks : {2, 3, 4}) EXPECT_EQ(output_of("data_mix", ranks, {out, alone}), expected);

@@ -47,6 +47,16 @@ TEST(Staging, ReplacesAFolderHoweverItIsSpelt) {
   }
 }
 
+TEST(Staging, KeepsAPrivateFolderPrivateAndSparesTheWorkingFolder) {
+  const TemporaryFolder folder;
+  fs::create_directory(folder / "out");
+  fs::permissions(folder / "out", fs::perms::owner_all);
+  detail::StagedDirectory(folder / "out").commit();
+  EXPECT_EQ(fs::status(folder / "out").permissions(), fs::perms::owner_all);
+  EXPECT_TRUE(fails_with(Kind::input, {"working folder"},
+                         [] { const detail::StagedDirectory staged("."); }));
+}
+
 TEST(Staging, RecoveryClearsLitterButSparesLiveWriters) {
   const TemporaryFolder folder;
   const detail::StagedDirectory live(folder / "live");
@@ -70,8 +80,12 @@ TEST(Staging, RecoveryUndoesHalfAReplacement) {
   fs::create_directories(folder / ".lost.weft-replaced/old");
   fs::create_directories(folder / ".done.weft-replaced/old");
   fs::create_directories(folder / "done/new");
+  fs::create_directories(folder / ".remade.weft-replaced/old");
+  fs::create_directories(folder / "remade");
+  EXPECT_EQ(names_in(detail::readable_path(folder / "remade")), Names{"old"});
   detail::recover_all_in(folder.path());
-  EXPECT_EQ(names_in(folder.path()), (Names{"done", "lost"}));
+  EXPECT_EQ(names_in(folder.path()), (Names{"done", "lost", "remade"}));
+  EXPECT_EQ(names_in(folder / "remade"), Names{"old"});
   EXPECT_EQ(names_in(folder / "lost"), Names{"old"});
   EXPECT_EQ(names_in(folder / "done"), Names{"new"});
 }
@@ -106,6 +120,7 @@ TEST(Manifest, RefusesOtherFormatsNewerVersionsAndDeepNesting) {
   fs::remove(folder / "manifest.json");
   detail::write_manifest(folder.path(), format, {{"share", 0.5}});
   EXPECT_TRUE(fails_with(Kind::input, {"upgrade"}, read_as({"test-format", 1}))) << "not damaged";
+  EXPECT_TRUE(detail::holds_format(folder.path(), {"test-format", 1}));
   write_file(folder / "manifest.json", std::string(100'000, '['));
   EXPECT_TRUE(fails_with(Kind::damaged, {"16 levels"}, read_as(format)));
 }

@@ -4,7 +4,9 @@
 #include <sstream>
 
 #include "support/ranks.hpp"
-#include "weft/data/tokens.hpp"
+#include "support/tokens.hpp"
+#include "weft/core/detail/manifest.hpp"
+#include "weft/data/samples.hpp"
 
 namespace weft::test {
 namespace {
@@ -127,6 +129,76 @@ TEST_F(Pack, NeverDeletesAFileOfTheUsers) {
     pack_dataset(world(), {inside}, out, {.min_count = 1, .overwrite = true});
   }));
   EXPECT_EQ(read_file(inside), "c d\n");
+}
+
+TEST_F(Pack, NeverDeletesAFileThatComesWhileItPacks) {
+  const auto add_a_file = [&] {
+    fs::create_directories(out);
+    write_file(out / "notes.txt", "mine");
+    return false;
+  };
+  EXPECT_TRUE(fails_with(Kind::input, {"not an intact packed folder"},
+                         [&] { pack("a b\n", {.min_count = 1, .should_stop = add_a_file}); }));
+  EXPECT_EQ(names_in(out), Names{"notes.txt"});
+}
+
+TEST_F(Pack, APackOfALaterReleaseIsNotCalledBroken) {
+  tamper([&] {
+    fs::create_directory(out);
+    detail::write_manifest(out, {"weft-tokens", 2}, {});
+  });
+  EXPECT_TRUE(
+      fails_with(Kind::input, {"version 2", "upgrade"}, [&] { pack("a b\n", {.min_count = 1}); }));
+}
+
+TEST_F(Pack, PackedAgainItKeepsItsVocabularyAndPassesOnNoDamage) {
+  pack("a b c\nb c\n", {.min_count = 1});
+  const std::string fingerprint = open_tokens(out).fingerprint();
+  pack_dataset(world(), {out}, out, {.chunk_size = 3, .overwrite = true});
+  EXPECT_EQ(unpacked(), "a b c \nb c \n");
+  EXPECT_EQ(open_tokens(out).files().size(), 3);
+  EXPECT_EQ(open_tokens(out).fingerprint(), fingerprint);
+  EXPECT_TRUE(fails_with(Kind::input, {"separator is '0'"}, [&] {
+    pack_dataset(world(), {out}, folder / "again", {.separator = "0"});
+  }));
+  tamper([&] { flip_bit(out / "chunk_0000000001.bin", 27); });
+  EXPECT_TRUE(fails_with(Kind::damaged, {"chunk_0000000001.bin"},
+                         [&] { pack_dataset(world(), {out}, folder / "again"); }));
+}
+
+TEST_F(Pack, TextBesideTokensIsNeverDroppedWithoutAWord) {
+  pack("a b\n", {.min_count = 1});
+  const SharedFolder elsewhere;
+  EXPECT_TRUE(fails_with(Kind::input, {"out' has tokens", "in.txt' is text"},
+                         [&] { pack_dataset(world(), {folder.path()}, elsewhere / "again"); }));
+  tamper([&] { fs::rename(folder / "in.txt", folder / "README.txt"); });
+  const PackReport report = pack_dataset(world(), {folder.path()}, folder / "again");
+  if (world().rank() == 0) {
+    EXPECT_TRUE(mentions(report.warnings.at(0), {"left out", "README.txt"}));
+  }
+  EXPECT_TRUE(pack_dataset(world(), {folder.path()}, folder / "again").reused) << "it is no input";
+}
+
+TEST_F(Pack, AnOpenFolderMayBeTouchedButNotPackedFromOtherText) {
+  pack("a b\n", {.min_count = 1});
+  const Tokens tokens = open_tokens(out);
+  tamper([&] {
+    fs::last_write_time(out / "manifest.json",
+                        fs::file_time_type::clock::now() + std::chrono::hours(1));
+  });
+  EXPECT_EQ(all_of(tokens), (Ids{0, 1, 2}));
+  pack("b a\n", {.min_count = 1, .overwrite = true});
+  EXPECT_TRUE(
+      fails_with(Kind::input, {"packed anew", "while it was open"}, [&] { all_of(tokens); }));
+}
+
+TEST_F(Pack, FoldersWithOtherVocabulariesCannotBeMixed) {
+  pack("a b\n", {.min_count = 1});
+  pack_dataset(world(), {folder.with_file("more.txt", "c d\n")}, folder / "other",
+               {.min_count = 1});
+  const Mix mix{{open_tokens(out)}, {open_tokens(folder / "other")}};
+  EXPECT_TRUE(fails_with(Kind::input, {"out' and", "other' have different vocabularies"},
+                         [&] { const Samples samples(mix, {.block_size = 1}); }));
 }
 
 TEST_F(Pack, MendsADamagedFolderFromTheSameText) {

@@ -1,5 +1,6 @@
 #include "embedding/random_steps.hpp"
 #include "weft/checkpoint/checkpoint.hpp"
+#include "weft/checkpoint/series.hpp"
 
 namespace weft::test {
 namespace {
@@ -65,6 +66,19 @@ TEST_F(Tables, MembersShareAnExchangeAndMayEachGrow) {
   EXPECT_TRUE(refuses(with_rows(4, 8, false), {"'t.item.weight'", "allow_growth"}));
   EXPECT_TRUE(refuses(with_rows(3, 7, true), {"F32 [4, 3]", "F32 [3, 3]"}));
   EXPECT_TRUE(refuses(with_rows(5, 7, true, 4), {"F32 [4, 3]", "F32 [5, 4]"}));
+}
+
+TEST_F(Tables, DoNotGoOnWithRowsThatOnlyADamagedCheckpointHad) {
+  Checkpoints checkpoints(world(), folder.path());
+  Table small(world(), {.rows = 8, .dim = 2}, Sgd{});
+  Table grown(world(), {.rows = 16, .dim = 2, .allow_growth = true}, Sgd{});
+  State state{{"t", grown}};
+  checkpoints.save(1, {{"t", small}});
+  checkpoints.save(2, state);
+  tamper([&] { flip_bit(folder / "step-2/rank-00000-0.safetensors", 4096); });
+  EXPECT_TRUE(fails_with(Kind::damaged, {"'t.weight'", "start the job again"},
+                         [&] { checkpoints.restore_latest(state); }));
+  EXPECT_EQ(checkpoints.restore_latest(state), 1);
 }
 
 }  // namespace

@@ -133,6 +133,13 @@ class Converting(unittest.TestCase):
             self.assertEqual({key: back.pop(key) for key in objects}, objects)
             self.assert_same(back, tensors)
 
+    def test_a_piece_that_cannot_be_read_is_no_damage(self):
+        state = {"conjugate": torch.ones(3, dtype=torch.complex64).conj(), "w": torch.ones(3)}
+        dcp.save(state, checkpoint_id=self.folder / "c", no_dist=True)
+        command = [*LAUNCHER, WEFT, "ckpt", "verify", self.folder / "c"]
+        outcome = subprocess.run(command, capture_output=True, text=True, check=True)
+        self.assertIn("did not check 'conjugate'", outcome.stderr)
+
     def test_an_item_is_a_sound_zip_archive(self):
         torch.save({"w": torch.ones(3)}, self.folder / "w.pt")
         with zipfile.ZipFile(

@@ -48,9 +48,6 @@ ConvertReport convert_checkpoint(const Communicator& ranks, const fs::path& sour
     companions = detail::companions_of(open);
     detail::require_free_target(companions, target, options.overwrite);
     staged.emplace(fs::absolute(target));
-    std::error_code ignored;
-    if (detail::is_folder(target))
-      fs::permissions(staged->path(), fs::status(target).permissions(), ignored);
   });
   const fs::path folder = ranks.broadcast(staged ? staged->path().string() : "");
 

@@ -27,10 +27,11 @@ std::int64_t bytes_in(std::span<const detail::ReadTask> tasks, std::int64_t bloc
   return total;
 }
 
-/// The first fault in each file.
+/// The first fault in each file. A piece of a kind that Weft cannot read is none.
 Faults faults_in(std::span<const detail::ReadTask> tasks, detail::BlockReader& reader,
                  detail::Crew& crew) {
   Faults faults;
+  std::set<std::string_view> unread;
   std::vector<std::byte> buffer(static_cast<std::size_t>(reader.block_bytes()));
   for (const detail::ReadTask& task : tasks) {
     if (faults.contains(task.location.file)) continue;
@@ -39,7 +40,11 @@ Faults faults_in(std::span<const detail::ReadTask> tasks, detail::BlockReader& r
       for (std::int64_t block = task.first_block; block < task.end_block; ++block)
         reader.read(task, block, buffer.data());
     } catch (const Error& error) {
-      faults[task.location.file] = error.what();
+      if (error.kind() != Error::Kind::input) {
+        faults[task.location.file] = error.what();
+      } else if (unread.insert(task.key).second) {
+        fmt::print(stderr, "weft: warning: did not check '{}': {}\n", task.key, error.what());
+      }
     }
     crew.advance(bytes_in({&task, 1}, reader.block_bytes()));
   }
@@ -103,10 +108,10 @@ LoadReport CheckpointReader::load(State& state, const LoadOptions& options) cons
   load_items(ranks, detail::orders_in(answers), *inventory, *reader);
   detail::Crew crew(ranks);
   reader->require_sound(crew);
-  ranks.together([&] { inventory->finish_load(report.not_in_checkpoint); });
   for (const auto& [key, value] : saved.common) {
     if (inventory->variables.contains(key)) inventory->variables.at(key)->set(value);
   }
+  ranks.together([&] { inventory->finish_load(report.not_in_checkpoint); });
   report.bytes_read = reader->bytes_read;
   report.files_opened = reader->files_opened;
   return report;

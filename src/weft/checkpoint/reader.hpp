@@ -96,7 +96,8 @@ class CheckpointReader {
   /// PyTorch's formats one CRC covers a whole piece, so the first load reads all of that.
   ///
   /// After an `input` Error, such as a setting that differs, the state is unchanged, unless an
-  /// object or a factory refused what it was given. After any other it may be partly loaded.
+  /// object or a factory refused what it was given, or a piece in DCP turned out to be of a kind
+  /// that Weft cannot read. After any other it may be partly loaded.
   LoadReport load(State& state, const LoadOptions& options = {}) const;
 
   /// Reads everything, shared out among the ranks, and returns a message for each damaged file.

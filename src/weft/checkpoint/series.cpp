@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
+#include <map>
 #include <set>
 #include <thread>
 
@@ -75,10 +76,20 @@ bool is_removable(const fs::path& checkpoint) {
   }
 }
 
-/// A load that failed may have written to keys that the older checkpoint lacks.
-void require_untainted(const std::vector<std::string>& skipped,
-                       const std::set<std::string>& touched) {
-  for (const std::string& key : skipped) {
+/// The shapes that each tensor has in the damaged checkpoints.
+using Touched = std::map<std::string, std::set<Shape>>;
+
+/// A load that failed may have written to keys, or to rows, that the older checkpoint lacks.
+void require_untainted(const CheckpointReader& older, const LoadReport& report,
+                       const Touched& touched) {
+  if (touched.empty()) return;
+  std::vector<std::string> not_overwritten = report.not_in_checkpoint;
+  for (const TensorInfo& tensor : older.info().tensors) {
+    if (touched.contains(tensor.key) && touched.at(tensor.key) != std::set{tensor.shape} &&
+        !std::ranges::binary_search(report.not_requested, tensor.key))
+      not_overwritten.push_back(tensor.key);
+  }
+  for (const std::string& key : not_overwritten) {
     if (!touched.contains(key)) continue;
     detail::damaged(
         "'{}' may hold values of a damaged checkpoint, which has been set aside; start the job "
@@ -181,7 +192,7 @@ const LoadReport& Checkpoints::report() const {
 std::optional<std::int64_t> Checkpoints::restore_latest(State& state, const LoadOptions& options) {
   wait();
   std::vector<std::pair<fs::path, std::string>> damaged;
-  std::set<std::string> touched;
+  Touched touched;
   for (auto saved = steps(); !saved.empty(); saved.pop_back()) {
     const fs::path checkpoint = path_of(saved.back());
     std::optional<CheckpointReader> reader;
@@ -191,13 +202,13 @@ std::optional<std::int64_t> Checkpoints::restore_latest(State& state, const Load
       if (error.kind() != Error::Kind::damaged) throw;
       damaged.emplace_back(checkpoint, error.what());
       for (const TensorInfo& tensor : reader ? reader->info().tensors : std::vector<TensorInfo>())
-        touched.insert(tensor.key);
+        touched[tensor.key].insert(tensor.shape);
       continue;
     }
     impl_->ranks.on_first_rank([&] {
       for (const auto& [path, reason] : damaged) set_aside(path, reason, saved.back());
     });
-    require_untainted(impl_->report.not_in_checkpoint, touched);
+    require_untainted(*reader, impl_->report, touched);
     return saved.back();
   }
   if (damaged.empty()) return std::nullopt;

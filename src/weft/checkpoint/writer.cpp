@@ -78,6 +78,7 @@ struct CheckpointWriter::Impl {
 
   void commit() {
     detail::finish_checkpoint(partial, plan, ranks.size(), manifest);
+    detail::require_replaceable(staged->target());
     staged->commit();
     staged.reset();
   }

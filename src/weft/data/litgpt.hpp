@@ -43,7 +43,8 @@ class PackedDatasetBuilder {
   /// An id that does not fit is an Error, and none of the array is added.
   void add(std::span<const std::int64_t> ids);
 
-  /// Pads the pending tokens to a chunk, and writes it.
+  /// Pads the pending tokens to a chunk, and writes it. Readers know only the last file of a series
+  /// to be padded, so after an `add` that follows, this padding is data.
   void flush();
 
   /// The tokens added, which leaves out the padding.

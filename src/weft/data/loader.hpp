@@ -29,7 +29,9 @@ struct Batch {
 
 /// Serves batches, by default in the elastic order of `Samples`. A step takes the next
 /// `global_batch` samples, across the ends of epochs, and each rank a consecutive slice of those.
-/// All ranks get the same number of steps; only the last step can be short.
+/// All ranks get the same number of steps; only the last step can be short. A run that is made
+/// longer after a short step goes on from the next sample, so its batches are not those of an
+/// unbroken run.
 class Loader {
  public:
   /// Collective over `ranks`, which all give the same data and options. Batches are copied on
@@ -57,7 +59,7 @@ class Loader {
   [[nodiscard]] std::int64_t step() const;
   [[nodiscard]] std::int64_t total_steps() const;
 
-  /// Makes `step` the number of steps taken. Collective.
+  /// Makes `step` the number of steps taken, as whole batches from the first sample. Collective.
   void seek(std::int64_t step);
 
   /// Adds the position, which is one counter, and requires the data and the order to be the same.

@@ -15,7 +15,7 @@ struct LoaderOptions {
   std::int64_t global_batch = 64;
 
   /// The length of the run, in units of `Samples::epoch_size`; or in steps, if that is above 0.
-  /// Either may change between launches.
+  /// Either may change between launches. `steps` counts whole batches from the first sample.
   std::int64_t epochs = 1;
   std::int64_t steps = 0;
 

@@ -42,6 +42,7 @@ void write_anew(detail::Crew& crew, detail::PackSource& source, const fs::path& 
     ranks.together([&] { source.clean_up(); });
     ranks.on_first_rank([&] {
       write_pack_manifest(place, manifest);
+      detail::require_only_pack(staged->target());
       staged->commit();
     });
   } catch (const Error&) {
@@ -64,7 +65,7 @@ PackReport pack_dataset(const Communicator& ranks, const std::vector<fs::path>& 
   PackReport report;
   const detail::Inputs found = detail::find_inputs(ranks, inputs, folder, options, report.warnings);
   const std::unique_ptr<detail::PackSource> source =
-      found.are_tokens ? detail::token_source(crew, inputs, options)
+      found.are_tokens ? detail::token_source(crew, inputs, folder, options)
                        : detail::text_source(crew, found, options);
   std::string settings =
       fmt::format("folder {}, chunk-size {}", folder.string(), options.chunk_size);

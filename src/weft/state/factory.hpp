@@ -23,7 +23,8 @@ struct Factory {
   /// may share a key, and may be slices of `data` or new Views.
   std::function<std::vector<Part>(const std::string& key, const Factory& self)> build;
 
-  /// Runs after a load, to put the parts back in `data`. Slices of it need none.
+  /// Runs after tensors and common state have loaded, to put the parts back in `data`. Slices of it
+  /// need none.
   std::function<void(const std::vector<Part>& parts, const Factory& self)> merge = {};
 
   ReplicaId replica_id = {};

@@ -49,6 +49,17 @@ void load_stream(const Item& item, bool has_grown, const Tasks& tasks, BlockRead
   item.stream->finish_load();
 }
 
+bool is_numeric(const std::exception_ptr& failure) {
+  try {
+    if (failure) std::rethrow_exception(failure);
+  } catch (const Error& error) {
+    return error.kind() == Error::Kind::numeric;
+  } catch (...) {
+    return false;
+  }
+  return false;
+}
+
 }  // namespace
 
 void load_items(const Communicator& ranks, const LoadOrders& orders, Inventory& inventory,
@@ -85,6 +96,8 @@ void load_items(const Communicator& ranks, const LoadOrders& orders, Inventory& 
   failure.attempt([&] {
     for (const ReadTask* task : own) filler.read(reader, *task, wanted_of(*task, items));
   });
+  // Damage comes first: to a rank that was passed those bytes, it may look like a value too large.
+  ranks.throw_if_any_failed(is_numeric(failure.get()) ? nullptr : failure.get());
   ranks.throw_if_any_failed(failure.get());
 }
 

@@ -175,6 +175,13 @@ void write_durably(const fs::path& path, std::string_view contents) {
   file.sync();
 }
 
+void copy_durably(File from, const fs::path& path) {
+  std::vector<std::byte> buffer(1 << 20);
+  File to = File::create(path);
+  while (const std::size_t count = from.read(buffer)) to.append(std::span(buffer).first(count));
+  to.sync();
+}
+
 void remove_file(File file) {
   const fs::path path = File(std::move(file)).path();
   if (::unlink(path.c_str()) != 0) fail_io("remove", path, errno);

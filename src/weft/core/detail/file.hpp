@@ -75,6 +75,9 @@ class File {
 /// Writes a new file and syncs it.
 void write_durably(const std::filesystem::path& path, std::string_view contents);
 
+/// The same with the rest of another file.
+void copy_durably(File from, const std::filesystem::path& path);
+
 /// Closes a file and then removes it. In the other order, NFS would leave a stand-in behind.
 void remove_file(File file);
 

@@ -19,7 +19,8 @@ std::string dump(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-// The JSON library would turn one into a size without a check of its range.
+// The JSON library would turn one into a size without a check of its range, and the checksum would
+// depend on how it prints them.
 bool holds_fraction(const Json& json) {
   return json.is_number_float() ||
          (json.is_structured() && std::any_of(json.begin(), json.end(), holds_fraction));
@@ -32,6 +33,23 @@ Json parse_manifest(const fs::path& path) {
     if (error.kind() != Error::Kind::input) throw;
     damaged("{}", error.what());
   }
+}
+
+Json read_any_version(const fs::path& folder, const Format& format) {
+  const fs::path path = folder / manifest_name;
+  return decode_manifest(folder, [&] {
+    Json contents = parse_manifest(path);
+    const std::string stored_checksum = contents.at("checksum");
+    contents.erase("checksum");
+    if (checksum(dump(contents, -1)) != stored_checksum) {
+      damaged("'{}' is damaged or was edited: it fails its checksum", path.string());
+    }
+    if (const std::string name = contents.at("format"); name != format.name) {
+      bad_input("'{}' holds the format '{}', not '{}'; check the path", folder.string(), name,
+                format.name);
+    }
+    return contents;
+  });
 }
 
 }  // namespace
@@ -52,32 +70,23 @@ void write_manifest(const fs::path& folder, const Format& format, Json contents)
 
 Json read_manifest(const fs::path& folder, const Format& format) {
   const fs::path path = folder / manifest_name;
+  Json contents = read_any_version(folder, format);
   return decode_manifest(folder, [&] {
-    Json contents = parse_manifest(path);
-    const std::string stored_checksum = contents.at("checksum");
-    contents.erase("checksum");
-    if (checksum(dump(contents, -1)) != stored_checksum) {
-      damaged("'{}' is damaged or was edited: it fails its checksum", path.string());
-    }
-    if (const std::string name = contents.at("format"); name != format.name) {
-      bad_input("'{}' holds the format '{}', not '{}'; check the path", folder.string(), name,
-                format.name);
-    }
     if (const std::int64_t version = contents.at("version"); version > format.version) {
       bad_input("'{}' has format version {}, but this Weft reads up to {}; upgrade Weft",
                 path.string(), version, format.version);
     }
     for (const auto& [name, value] : contents.items()) {
-      if (name != "common" && holds_fraction(value))
+      if (holds_fraction(value))
         damaged("'{}' is damaged: '{}' has a number that is not whole", path.string(), name);
     }
-    return contents;
+    return std::move(contents);
   });
 }
 
 bool holds_format(const fs::path& folder, const Format& format) {
   try {
-    read_manifest(folder, format);
+    read_any_version(folder, format);
     return true;
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::io) throw;

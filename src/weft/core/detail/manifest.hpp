@@ -26,7 +26,8 @@ void write_manifest(const std::filesystem::path& folder, const Format& format, J
 /// Reads `folder`'s manifest, and checks its format, version and checksum.
 Json read_manifest(const std::filesystem::path& folder, const Format& format);
 
-/// Whether `folder` has an intact manifest of this format. Nothing else is ever replaced.
+/// Whether `folder` has an intact manifest of this format, in any version. Nothing else is ever
+/// replaced.
 bool holds_format(const std::filesystem::path& folder, const Format& format);
 
 /// Throws unless `folder` holds nothing but its manifest and `own_files`, and so may be replaced.

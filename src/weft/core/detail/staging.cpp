@@ -1,9 +1,11 @@
 #include "weft/core/detail/staging.hpp"
 
-#include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <random>
 #include <string>
+
+#include "weft/core/detail/fail.hpp"
 
 namespace weft::detail {
 namespace {
@@ -53,7 +55,7 @@ void recover_in(const fs::path& folder, const std::string& only) {
     if (!only.empty() && target.filename() != only) continue;
     if (!is_replaced) {
       if (writer_is_gone(folder / name)) remove_if_possible(folder / name);
-    } else if (path_exists(target)) {
+    } else if (!is_vacant(target)) {  // a script may have made the folder anew
       discard(folder / name, target);
     } else {
       rename_durably(folder / name, target);
@@ -75,7 +77,7 @@ void recover(const fs::path& target) {
 }
 
 fs::path readable_path(const fs::path& target) {
-  if (path_exists(target)) return target;
+  if (!is_vacant(target)) return target;
   const fs::path replaced = hidden_beside(resolved(target), replaced_mark);
   return path_exists(replaced) ? replaced : target;
 }
@@ -88,11 +90,26 @@ void remove_atomically(const fs::path& folder) {
   discard(folder, folder);
 }
 
+void require_movable(const fs::path& target) {
+  struct stat own {};
+  struct stat above {};
+  std::error_code ignored;
+  if (::stat(target.c_str(), &own) != 0 || ::stat((target / "..").c_str(), &above) != 0) return;
+  if (own.st_dev == above.st_dev && !fs::equivalent(target, ".", ignored)) return;
+  bad_input("'{}' is the working folder, or a mount point; name a folder inside it",
+            target.string());
+}
+
 StagedDirectory::StagedDirectory(const fs::path& target) : target_(resolved(target)) {
+  require_movable(target);
   make_directories(folder_of(target_));
   recover(target_);
   path_ = partial_path(target_);
   make_directories(path_);
+  if (std::error_code ignored; is_folder(target_)) {
+    fs::permissions(path_, fs::status(target_, ignored).permissions() | fs::perms::owner_all,
+                    ignored);
+  }
   lock_ = File::open(path_, Error::Kind::io);
   static_cast<void>(lock_->try_lock());  // the name is new, so nobody holds it
 }

@@ -26,7 +26,11 @@ void recover_all_in(const std::filesystem::path& folder);
 /// Removes a folder so that a crash never leaves part of it under its name.
 void remove_atomically(const std::filesystem::path& folder);
 
-/// A folder under construction. Removed unless committed.
+/// Throws if `target` is a folder that no other can take the place of.
+void require_movable(const std::filesystem::path& target);
+
+/// A folder under construction, with the permissions of any that it will replace. Removed unless
+/// committed.
 class StagedDirectory {
  public:
   explicit StagedDirectory(const std::filesystem::path& target);
@@ -35,8 +39,10 @@ class StagedDirectory {
   ~StagedDirectory();
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] const std::filesystem::path& target() const { return target_; }
 
-  /// Gives the folder its name, replacing any folder of that name. Its files must be synced.
+  /// Gives the folder its name, replacing any folder of that name: check just before that nothing
+  /// else has come into it. Its files must be synced.
   void commit();
 
  private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -77,6 +78,11 @@ Variable variable_for(T& value) {
   variable.get = [&value] { return CommonValue(static_cast<Stored>(value)); };
   variable.can_hold = [](const CommonValue& stored) {
     const Stored* const held = std::get_if<Stored>(&stored);
+    if constexpr (std::is_same_v<T, float>) {
+      if (held != nullptr && std::isfinite(*held) &&
+          std::abs(*held) > std::numeric_limits<T>::max())
+        return false;
+    }
     return held != nullptr && (!is_integer || static_cast<Stored>(static_cast<T>(*held)) == *held);
   };
   variable.set = [&value](const CommonValue& stored) {

@@ -1,7 +1,5 @@
 #include "weft/checkpoint/detail/conversion/folders.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <array>
 
@@ -9,6 +7,7 @@
 #include "weft/core/detail/manifest.hpp"
 #include "weft/core/detail/pattern.hpp"
 #include "weft/core/detail/spelling.hpp"
+#include "weft/core/detail/staging.hpp"
 
 namespace weft::detail {
 namespace {
@@ -57,17 +56,6 @@ std::set<std::string> files_of_checkpoint(const fs::path& folder) {
   }
 }
 
-/// The finished folder takes the place of the one that is there.
-void require_movable(const fs::path& target) {
-  struct stat own {};
-  struct stat above {};
-  std::error_code ignored;
-  if (::stat(target.c_str(), &own) != 0 || ::stat((target / "..").c_str(), &above) != 0) return;
-  if (own.st_dev == above.st_dev && !fs::equivalent(target, ".", ignored)) return;
-  bad_input("'{}' is the working folder, or a mount point; name a folder inside it",
-            target.string());
-}
-
 }  // namespace
 
 Companions companions_of(const OpenCheckpoint& source) {
@@ -92,13 +80,8 @@ Companions companions_of(const OpenCheckpoint& source) {
 }
 
 void copy_companions(const Companions& companions, const fs::path& target) {
-  std::vector<std::byte> buffer(1 << 20);
-  for (const std::string& name : companions.copied) {
-    File from = open_part(companions.folder / name);
-    File to = File::create(target / name);
-    while (const std::size_t count = from.read(buffer)) to.append(std::span(buffer).first(count));
-    to.sync();
-  }
+  for (const std::string& name : companions.copied)
+    copy_durably(open_part(companions.folder / name), target / name);
 }
 
 void require_free_target(const Companions& source, const fs::path& target, bool overwrite) {

@@ -1,5 +1,6 @@
 #include "weft/checkpoint/detail/formats/manifest.hpp"
 
+#include <charconv>
 #include <cmath>
 
 #include "weft/core/detail/file.hpp"
@@ -13,21 +14,23 @@ namespace fs = std::filesystem;
 constexpr Format checkpoint_format{"weft-checkpoint", 1};
 constexpr std::int64_t max_block_bytes = std::int64_t{64} << 20U;
 
-// JSON has no numbers that are not finite.
+// Floats are text: JSON has none that are not finite, and its printers choose different digits.
 Json encode(const CommonValue& value) {
-  const double* const number = std::get_if<double>(&value);
-  if (number != nullptr && !std::isfinite(*number)) {
+  if (const double* const number = std::get_if<double>(&value))
     return {{"float", std::isnan(*number) ? "nan" : fmt::format("{}", *number)}};
-  }
   return std::visit([](const auto& held) { return Json(held); }, value);
 }
 
 CommonValue decode_value(const Json& json) {
   if (json.is_boolean()) return json.get<bool>();
   if (json.is_number_integer()) return json.get<std::int64_t>();
-  if (json.is_number()) return json.get<double>();
   if (json.is_string()) return json.get<std::string>();
-  return std::strtod(json.at("float").get<std::string>().c_str(), nullptr);
+  const std::string text = json.at("float");
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size())
+    damaged("a common value is damaged: '{:.50}' is not a float", text);
+  return number;
 }
 
 Manifest decode(const fs::path& folder, const Json& json) {
@@ -51,6 +54,8 @@ Manifest decode(const fs::path& folder, const Json& json) {
 }  // namespace
 
 std::string text_of(const CommonValue& value) {
+  const double* const number = std::get_if<double>(&value);
+  if (number != nullptr && std::isfinite(*number)) return Json(*number).dump();
   return encode(value).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

@@ -44,11 +44,7 @@ PackManifest decode_pack(const fs::path& folder, const Json& json) {
 
 bool claims_to_be_pack(const fs::path& folder) {
   return path_exists(folder / manifest_name) &&
-         (path_exists(folder / chunk_name("chunk", 0)) || holds_pack(folder));
-}
-
-bool holds_pack(const fs::path& folder) {
-  return holds_format(folder, pack_format);
+         (path_exists(folder / chunk_name("chunk", 0)) || holds_format(folder, pack_format));
 }
 
 void write_pack_manifest(const fs::path& folder, const PackManifest& manifest) {
@@ -90,11 +86,22 @@ PackManifest read_pack_manifest(const fs::path& folder) {
   return manifest;
 }
 
-void require_only_pack(const fs::path& folder, const PackManifest& manifest) {
-  const std::string& tokenizer = manifest.settings.at("tokenizer");
-  std::set<std::string> own_files;
-  if (tokenizer == "bpe") own_files.insert(tokenizer_name);
-  if (tokenizer == "words" || tokenizer == "whitespace") own_files.insert(vocabulary_name);
+std::string_view lexicon_file_of(std::string_view tokenizer) {
+  if (tokenizer == "words" || tokenizer == "whitespace") return vocabulary_name;
+  return tokenizer == "bpe" ? tokenizer_name : "";
+}
+
+void require_pack(const fs::path& folder) {
+  if (holds_format(folder, pack_format)) return;
+  bad_input("'{}' exists and is not an intact packed folder; remove it, or choose another path",
+            folder.string());
+}
+
+void require_only_pack(const fs::path& folder) {
+  if (is_vacant(folder)) return;
+  require_pack(folder);
+  const PackManifest manifest = read_pack_manifest(folder);
+  std::set own_files{std::string(lexicon_file_of(manifest.settings.at("tokenizer")))};
   for (const ChunkRecord& chunk : manifest.chunks) own_files.insert(chunk.file);
   require_only(folder, own_files);
 }

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 // What a packed folder's manifest says. docs/formats.md specifies it.
@@ -33,22 +34,25 @@ struct PackManifest {
   std::optional<std::int64_t> documents;
   std::int64_t chunk_size = 0;
   std::vector<ChunkRecord> chunks;
-  std::string vocabulary_checksum;  ///< Empty if the ids came from token files.
+  std::string vocabulary_checksum;  ///< Empty if the ids came from files that have none.
   std::string fingerprint;
 };
 
 /// Whether the folder has a manifest, sound or not, that is not plainly some other program's.
 bool claims_to_be_pack(const std::filesystem::path& folder);
 
-/// Whether it has a sound one.
-bool holds_pack(const std::filesystem::path& folder);
+/// Throws unless it has a sound one.
+void require_pack(const std::filesystem::path& folder);
 
 void write_pack_manifest(const std::filesystem::path& folder, const PackManifest& manifest);
 
 /// The result is consistent: it lists just enough chunks for its tokens.
 PackManifest read_pack_manifest(const std::filesystem::path& folder);
 
-/// Throws unless the folder holds nothing but what its manifest lists.
-void require_only_pack(const std::filesystem::path& folder, const PackManifest& manifest);
+/// The name of the file that says what a tokenizer's ids mean; empty if it needs none.
+std::string_view lexicon_file_of(std::string_view tokenizer);
+
+/// Throws unless the folder is vacant, or holds nothing but what its manifest lists.
+void require_only_pack(const std::filesystem::path& folder);
 
 }  // namespace weft::detail

@@ -8,6 +8,7 @@
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/detail/formats/megatron.hpp"
 #include "weft/data/detail/formats/npy.hpp"
+#include "weft/data/detail/reading/pack_watch.hpp"
 #include "weft/data/detail/reading/widen.hpp"
 
 namespace weft::detail {
@@ -113,6 +114,7 @@ StoredFile examine_token_file(const File& file, std::optional<ElementType> bare_
 
 File reopen(const StoredFile& stored) {
   File file = File::open(stored.facts.path, Error::Kind::damaged);
+  if (stored.pack) stored.pack->check();
   check_size(stored, file);
   return file;
 }

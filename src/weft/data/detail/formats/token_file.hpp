@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -14,12 +15,15 @@ namespace weft::detail {
 
 inline constexpr std::int64_t max_file_tokens = std::int64_t{1} << 56U;
 
+class PackWatch;
+
 struct StoredFile {
   TokenFile facts;
   std::int64_t header_bytes = 0;
   bool is_big_endian = false;
-  std::uint64_t largest_id = INT64_MAX;  ///< That it may hold.
-  std::string checksum = {};             ///< Of the whole file, if a manifest has it.
+  std::uint64_t largest_id = INT64_MAX;        ///< That it may hold.
+  std::string checksum = {};                   ///< Of the whole file, if a manifest has it.
+  std::shared_ptr<const PackWatch> pack = {};  ///< Of that manifest's folder.
 
   [[nodiscard]] std::int64_t stored() const { return facts.tokens + facts.padding; }
   [[nodiscard]] std::int64_t offset_of(std::int64_t token) const {

@@ -12,7 +12,7 @@ namespace weft::detail {
 /// The blocks are turned by a random offset and cut into *runs* of consecutive ones. The runs are
 /// shuffled, and served in *windows* of 1024. A window takes a block from each of its runs in turn,
 /// and goes through each run in a shuffled order. So only one window need be in memory, and where
-/// the global batch divides 1024 or is a multiple of it, each run is read by a single rank.
+/// the global batch divides 1024, each run is read by a single rank.
 ///
 /// The last full window and whatever is left over are shuffled together, block by block. For data
 /// of under two windows that is everything.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "weft/core/detail/fail.hpp"
+#include "weft/data/detail/reading/catalogue.hpp"
 
 namespace weft::detail {
 
@@ -11,7 +12,18 @@ std::vector<double> checked_weights(const Mix& mix) {
   constexpr std::size_t max_sources = 1 << 20;
   if (mix.size() > max_sources) bad_input("mix: {} sources are over the limit of 2^20", mix.size());
   std::vector<double> weights;
+  const Catalogue* with_vocabulary = nullptr;
   for (const WeightedTokens& source : mix) {
+    const Catalogue& catalogue = *range_of(source.tokens).catalogue;
+    if (!catalogue.vocabulary_checksum.empty()) {
+      if (with_vocabulary == nullptr) with_vocabulary = &catalogue;
+      if (catalogue.vocabulary_checksum != with_vocabulary->vocabulary_checksum) {
+        bad_input(
+            "mix: {} and {} have different vocabularies; pack both with one tokenizer.json, or as "
+            "bytes",
+            with_vocabulary->name, catalogue.name);
+      }
+    }
     if (std::isnan(source.weight) || source.weight < 0 || source.weight > 1e300) {
       bad_input("mix: source {} has the weight {}; use 0 to 1e300", weights.size(), source.weight);
     }

@@ -64,10 +64,7 @@ ExistingPack examine_folder(Crew& crew, const fs::path& folder, PackSource& sour
   ranks.on_first_rank([&] {
     recover(folder);
     if (is_vacant(folder)) return;
-    if (!holds_pack(folder)) {
-      bad_input("'{}' exists and is not an intact packed folder; remove it, or choose another path",
-                folder.string());
-    }
+    require_pack(folder);
     packed = read_pack_manifest(folder);
   });
   if (!ranks.any(packed.has_value())) return {};
@@ -93,7 +90,7 @@ ExistingPack examine_folder(Crew& crew, const fs::path& folder, PackSource& sour
     if (reason.empty() && !source.can_be_read_twice()) {
       damaged("'{}' is damaged; remove it, and pack again", folder.string());
     }
-    require_only_pack(folder, *packed);
+    require_only_pack(folder);
   });
   return {.reason_to_replace = reason.empty() ? "it was damaged" : reason};
 }

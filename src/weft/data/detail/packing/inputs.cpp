@@ -24,12 +24,9 @@ bool is_regular(const fs::path& path) {
   return fs::is_regular_file(path, ignored);
 }
 
-bool is_same_place(const fs::path& first, const fs::path& second) {
-  std::error_code ignored;
-  return fs::equivalent(first, second, ignored);
-}
-
+/// A packed folder is listed as one entry.
 void walk(const fs::path& folder, const fs::path& output, int depth, std::vector<fs::path>& files) {
+  if (claims_to_be_pack(folder)) return files.push_back(folder);
   check_folder_depth(folder, depth);
   for (const std::string& name : visible_names_in(folder)) {
     const fs::path entry = folder / name;
@@ -39,6 +36,38 @@ void walk(const fs::path& folder, const fs::path& output, int depth, std::vector
       walk(entry, output, depth + 1, files);
     }
   }
+}
+
+bool has_extension(const fs::path& file, std::initializer_list<std::string_view> extensions) {
+  return std::ranges::count(extensions, lower_case(file.extension().string())) != 0;
+}
+
+/// Whether a file that lies among token files is no more than a note on them.
+bool is_companion(const fs::path& file) {
+  const std::string stem = lower_case(file.stem().string());
+  return stem == "readme" || stem == "license" || stem == "merges" || stem == "vocab" ||
+         has_extension(file,
+                       {".json", ".log", ".md", ".model", ".pkl", ".py", ".sh", ".yaml", ".yml"});
+}
+
+[[noreturn]] void refuse_mixture(const fs::path& tokens, const fs::path& text) {
+  bad_input(
+      "'{}' has tokens, and '{}' is text; name only one kind, or pack the text first and then both "
+      "together",
+      tokens.string(), text.string());
+}
+
+/// `tokens` is one of a folder's `files`. A named type shows that its text is not what is meant.
+void judge_others(const fs::path& folder, const fs::path& tokens, std::vector<fs::path> files,
+                  const PackOptions& options, std::vector<std::string>& warnings) {
+  std::erase_if(files, [&](const fs::path& file) {
+    return file == tokens || is_folder(file) || has_extension(file, {".bin", ".idx", ".npy"});
+  });
+  if (files.empty()) return;
+  const auto text = std::ranges::find_if_not(files, is_companion);
+  if (text != files.end() && !options.token_files.type) refuse_mixture(tokens, *text);
+  warnings.push_back(fmt::format("'{}' is a folder of token files, so this is left out: {}",
+                                 folder.string(), name_for(files)));
 }
 
 /// A folder of JSON Lines often has a README or a licence too.
@@ -69,12 +98,13 @@ std::string list_inputs(const std::vector<fs::path>& paths, const fs::path& outp
     } else {
       files.push_back(named_token_file(path));
     }
-    const auto has_tokens = [&](const fs::path& file) {
-      const std::string extension = lower_case(file.extension().string());
-      const bool is_likely = files.size() == 1 || extension == ".bin" || extension == ".npy";
-      return is_likely && is_regular(file) && is_token_file(file);
-    };
-    if (options.token_files.type || std::ranges::any_of(files, has_tokens)) {
+    const auto found = std::ranges::find_if(files, [&](const fs::path& file) {
+      if (is_folder(file)) return true;
+      const bool is_likely = files.size() == 1 || has_extension(file, {".bin", ".npy"});
+      return is_likely && (options.token_files.type || (is_regular(file) && is_token_file(file)));
+    });
+    if (found != files.end()) judge_others(path, *found, files, options, warnings);
+    if (found != files.end() || options.token_files.type) {
       tokens.push_back(path);
     } else {
       std::ranges::move(
@@ -85,10 +115,7 @@ std::string list_inputs(const std::vector<fs::path>& paths, const fs::path& outp
   for (const fs::path& text : texts) {
     if (!path_exists(text)) bad_input("'{}' does not exist; check the path", text.string());
   }
-  if (!tokens.empty() && !texts.empty()) {
-    bad_input("'{}' has tokens, and '{}' is text; pack the text first, and then both together",
-              tokens[0].string(), texts[0].string());
-  }
+  if (!tokens.empty() && !texts.empty()) refuse_mixture(tokens[0], texts[0]);
   Encoder out;
   for (const fs::path& text : texts) {
     std::error_code not_a_file;

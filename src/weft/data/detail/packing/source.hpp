@@ -46,6 +46,7 @@ std::unique_ptr<PackSource> text_source(Crew& crew, const Inputs& inputs,
                                         const PackOptions& options);
 std::unique_ptr<PackSource> token_source(Crew& crew,
                                          const std::vector<std::filesystem::path>& paths,
+                                         const std::filesystem::path& output,
                                          const PackOptions& options);
 
 }  // namespace weft::detail

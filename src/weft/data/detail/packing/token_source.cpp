@@ -5,7 +5,8 @@
 #include "weft/core/detail/spelling.hpp"
 #include "weft/data/detail/packing/chunks.hpp"
 #include "weft/data/detail/packing/encoding.hpp"
-#include "weft/data/detail/reading/catalogue.hpp"
+#include "weft/data/detail/reading/opening.hpp"
+#include "weft/data/detail/reading/verification.hpp"
 
 namespace weft::detail {
 namespace {
@@ -21,7 +22,7 @@ class TokenSource final : public PackSource {
   }
 
   [[nodiscard]] PackSettings settings() const override {
-    return {{"tokenizer", "none"},
+    return {{"tokenizer", tokens_.tokenizer().value_or("none")},
             {"separator", separator_ ? std::to_string(*separator_) : "none"}};
   }
 
@@ -44,8 +45,16 @@ class TokenSource final : public PackSource {
     return {{tokens_.files()[0].path.filename().string(), sum.total(ranks)}};
   }
 
-  Part prepare(const std::filesystem::path& /*folder*/, PackManifest& manifest,
+  Part prepare(const std::filesystem::path& folder, PackManifest& manifest,
                PackReport& /*report*/) override {
+    // New checksums must not vouch for old damage.
+    if (std::ranges::any_of(catalogue().files,
+                            [](const auto& file) { return file.pack != nullptr; }))
+      verify_catalogue(crew_, catalogue());
+    if (catalogue().lexicon) {
+      crew_.ranks().on_first_rank([&] { catalogue().lexicon->copy_to(folder); });
+      manifest.vocabulary_checksum = catalogue().vocabulary_checksum;
+    }
     manifest.sources = survey();
     manifest.id_count = id_count_;
     manifest.separator = separator_;
@@ -54,7 +63,8 @@ class TokenSource final : public PackSource {
   }
 
  private:
-  [[nodiscard]] const std::string& name() const { return range_of(tokens_).catalogue->name; }
+  [[nodiscard]] const Catalogue& catalogue() const { return *range_of(tokens_).catalogue; }
+  [[nodiscard]] const std::string& name() const { return catalogue().name; }
 
   void check(const PackOptions& options) {
     if (tokens_.size() == 0) bad_input("there are no tokens in {}; give some", name());
@@ -65,6 +75,10 @@ class TokenSource final : public PackSource {
     separator_ = given.empty() ? tokens_.separator() : id_spelt(given);
     if (!given.empty() && !separator_ && lower_case(given) != "none") {
       bad_input("the separator is '{}'; for token files, give an id or none", given);
+    }
+    if (catalogue().lexicon && separator_ != tokens_.separator()) {
+      bad_input("the separator is '{}', but {} was packed with another; leave it out", given,
+                name());
     }
   }
 
@@ -90,8 +104,10 @@ class TokenSource final : public PackSource {
 
 std::unique_ptr<PackSource> token_source(Crew& crew,
                                          const std::vector<std::filesystem::path>& paths,
+                                         const std::filesystem::path& output,
                                          const PackOptions& options) {
-  return std::make_unique<TokenSource>(crew, open_tokens(crew.ranks(), paths, options.token_files),
+  const auto catalogue = open_catalogue(crew.ranks(), paths, options.token_files, output);
+  return std::make_unique<TokenSource>(crew, tokens_of({catalogue, 0, catalogue->starts.back()}),
                                        options);
 }
 

@@ -18,6 +18,7 @@ struct Catalogue {
   std::vector<StoredFile> files;
   std::vector<std::int64_t> starts;  ///< The position of each file's first token, and then the end.
   std::string fingerprint;
+  std::string vocabulary_checksum;  ///< Empty if none of its parts has one.
   std::optional<std::int64_t> separator;
   std::optional<std::int64_t> id_count;
   std::optional<std::int64_t> documents;

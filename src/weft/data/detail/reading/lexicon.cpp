@@ -78,4 +78,9 @@ void Lexicon::verify() const {
   }
 }
 
+void Lexicon::copy_to(const std::filesystem::path& folder) const {
+  const std::string_view name = lexicon_file_of(tokenizer());
+  if (!name.empty()) copy_durably(File::open(folder_ / name, Error::Kind::damaged), folder / name);
+}
+
 }  // namespace weft::detail

@@ -25,6 +25,9 @@ class Lexicon {
   /// Checks the file against its checksum.
   void verify() const;
 
+  /// Gives another packed folder the same file.
+  void copy_to(const std::filesystem::path& folder) const;
+
  private:
   using Decode = std::function<std::string(std::span<const std::int64_t>)>;
 

@@ -9,6 +9,7 @@
 #include "weft/core/detail/codec.hpp"
 #include "weft/core/detail/spelling.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
+#include "weft/data/detail/reading/pack_watch.hpp"
 
 // Opening has three steps, with bytes between them so that ranks can share the middle one: list the
 // *parts* (packed folders and loose files), examine each file, and put the findings together.
@@ -17,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void list_parts(const fs::path& path, int depth, Encoder& parts) {
+void list_parts(const fs::path& path, const fs::path& left_out, int depth, Encoder& parts) {
   if (!is_folder(path)) {
     parts.flag(false).text(named_token_file(path).string());
   } else if (claims_to_be_pack(path)) {
@@ -30,7 +31,7 @@ void list_parts(const fs::path& path, int depth, Encoder& parts) {
       if (extension == ".bin" || extension == ".npy") {
         parts.flag(false).text(entry.string());
       } else if (is_folder(entry)) {
-        list_parts(entry, depth + 1, parts);
+        if (!is_same_place(entry, left_out)) list_parts(entry, left_out, depth + 1, parts);
       } else if (extension == ".idx" && !path_exists(named_token_file(entry))) {
         damaged("'{}' has no .bin beside it; copy that too", entry.string());
       }
@@ -38,12 +39,12 @@ void list_parts(const fs::path& path, int depth, Encoder& parts) {
   }
 }
 
-std::string list_parts(const std::vector<fs::path>& paths) {
+std::string list_parts(const std::vector<fs::path>& paths, const fs::path& left_out) {
   if (paths.empty()) bad_input("there is nothing to open; name a token file or a folder");
   Encoder parts;
   for (const fs::path& path : paths) {
     const std::size_t before = parts.bytes().size();
-    list_parts(path, 0, parts);
+    list_parts(path, left_out, 0, parts);
     if (parts.bytes().size() > before) continue;
     bad_input(
         "'{}' is not a packed folder, and has no .bin or .npy files; make one with 'weft data "
@@ -151,7 +152,8 @@ class Opening {
   };
 
   void add_pack(const fs::path& folder) {
-    PackManifest manifest = read_pack_manifest(folder);
+    PackManifest manifest;
+    const auto watch = std::make_shared<const PackWatch>(folder, manifest);
     const std::string& vocabulary = manifest.vocabulary_checksum;
     for (const Pack& earlier : packs_) {
       const std::string& other = earlier.manifest.vocabulary_checksum;
@@ -159,6 +161,7 @@ class Opening {
       bad_input("'{}' and '{}' have different vocabularies; pack their text together",
                 earlier.folder.string(), folder.string());
     }
+    if (!vocabulary.empty()) catalogue_->vocabulary_checksum = vocabulary;
     std::int64_t left = manifest.tokens;
     for (ChunkRecord& chunk : manifest.chunks) {
       const std::int64_t tokens = std::min(left, manifest.chunk_size);
@@ -171,7 +174,8 @@ class Opening {
                                              {}},
                                    .header_bytes = litpkds_header_bytes,
                                    .largest_id = static_cast<std::uint64_t>(manifest.id_count - 1),
-                                   .checksum = std::move(chunk.checksum)});
+                                   .checksum = std::move(chunk.checksum),
+                                   .pack = watch});
     }
     packs_.push_back({folder, std::move(manifest), loose_files_});
   }
@@ -229,6 +233,11 @@ void check_folder_depth(const fs::path& folder, int depth) {
             max_depth);
 }
 
+bool is_same_place(const fs::path& first, const fs::path& second) {
+  std::error_code ignored;
+  return fs::equivalent(first, second, ignored);
+}
+
 fs::path named_token_file(const fs::path& path) {
   if (path.extension() == ".idx") return fs::path(path).replace_extension(".bin");
   const bool is_prefix = !path_exists(path) && path_exists(fs::path(path) += ".idx");
@@ -243,7 +252,7 @@ std::string name_for(const std::vector<fs::path>& paths) {
 
 std::shared_ptr<const Catalogue> open_catalogue(const fs::path& path,
                                                 const TokensOptions& options) {
-  Opening opening(list_parts({path}), options);
+  Opening opening(list_parts({path}, {}), options);
   Encoder findings;
   for (std::int64_t file = 0; file < opening.file_count(); ++file) opening.examine(file, findings);
   return opening.finish(findings.bytes(), name_for({path}));
@@ -251,12 +260,13 @@ std::shared_ptr<const Catalogue> open_catalogue(const fs::path& path,
 
 std::shared_ptr<const Catalogue> open_catalogue(const Communicator& ranks,
                                                 const std::vector<fs::path>& paths,
-                                                const TokensOptions& options) {
+                                                const TokensOptions& options,
+                                                const fs::path& left_out) {
   Encoder request;
   for (const fs::path& path : paths) request.text(path.string());
   ranks.require_same("the paths to open", checksum(request.bytes()));
   std::string parts;
-  ranks.on_first_rank([&] { parts = list_parts(paths); });
+  ranks.on_first_rank([&] { parts = list_parts(paths, left_out); });
   parts = ranks.broadcast(std::move(parts));
 
   std::optional<Opening> opening;

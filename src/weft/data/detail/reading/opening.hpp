@@ -11,10 +11,14 @@ namespace weft::detail {
 std::shared_ptr<const Catalogue> open_catalogue(const std::filesystem::path& path,
                                                 const TokensOptions& options);
 
-/// Collective. Rank 0 lists the folders, and each rank examines some of the files.
+/// Collective. Rank 0 lists the folders, but for the subfolder `left_out`, and each rank examines
+/// some of the files.
 std::shared_ptr<const Catalogue> open_catalogue(const Communicator& ranks,
                                                 const std::vector<std::filesystem::path>& paths,
-                                                const TokensOptions& options);
+                                                const TokensOptions& options,
+                                                const std::filesystem::path& left_out = {});
+
+bool is_same_place(const std::filesystem::path& first, const std::filesystem::path& second);
 
 void check_folder_depth(const std::filesystem::path& folder, int depth);
 

@@ -1,4 +1,5 @@
 #include <csignal>
+#include <fstream>
 
 #include "cli/fixture.hpp"
 
@@ -15,6 +16,18 @@ class Interruption : public Training {
         newest = std::max<std::int64_t>(newest, std::stol(name.substr(5)));
     }
     return newest;
+  }
+
+  /// The last step whose checkpoint got its name in the run that wrote `journal`, which is removed.
+  [[nodiscard]] static std::int64_t last_step_saved(const fs::path& journal) {
+    std::int64_t last = -1;
+    std::ifstream lines(journal);
+    for (std::string path; std::getline(lines, path);) {
+      const std::string name = fs::path(path).filename();
+      if (name.starts_with("step-")) last = std::stol(name.substr(5));
+    }
+    fs::remove(journal);
+    return last;
   }
 
   /// Long enough that it cannot finish while a test looks on.
@@ -48,18 +61,21 @@ class Interruption : public Training {
                                    {"--dim", "8", "--epochs", "1", "--sample", "0",
                                     "--checkpoint-every", "6", "--keep-last", "1"});
     const std::string expected = fresh_vectors(no_launcher, command);
-    std::int64_t saved_before = -1;
+    // Saves go on in the background, so the operations of two runs need not be in one order.
+    const fs::path journal = folder / "renamed";
+    std::int64_t saved = -1;
     int operation = 1;
     for (;; ++operation) {
       SCOPED_TRACE(operation);
       const Outcome outcome =
           run(ranks, command,
               fault + Words{"LD_PRELOAD=" WEFT_FAULTS, "FAULT_FOLDER=" + out.string(),
-                            "FAULT_AT=" + std::to_string(operation)});
+                            "FAULT_AT=" + std::to_string(operation),
+                            "FAULT_JOURNAL=" + journal.string()});
       if (!fs::remove(out.string() + ".struck")) break;
       check(outcome);
-      EXPECT_GE(newest_step(), saved_before) << "a checkpoint was lost";
-      saved_before = newest_step();
+      saved = last_step_saved(journal);
+      EXPECT_EQ(newest_step(), saved) << "a checkpoint was lost";
       EXPECT_EQ(vectors_after(run(no_launcher, command)), expected);
       EXPECT_EQ(names_in(out),
                 (Words{"checkpoints", "data", "metrics.jsonl", "report.html", "vectors.bin"}));
@@ -69,7 +85,7 @@ class Interruption : public Training {
       fs::remove_all(out);
     }
     EXPECT_GT(operation, at_least);
-    EXPECT_GT(saved_before, 0);
+    EXPECT_GT(saved, 0);
   }
 };
 

@@ -7,6 +7,7 @@
 //   error   fails this call alone, with an I/O error
 //   short   returns from a write early
 // FAULT_RANK limits that to one rank. The file FAULT_FOLDER.struck shows that the fault happened.
+// FAULT_JOURNAL names a file that gets a line with the new path of everything that is renamed.
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -21,6 +22,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <string>
 
 namespace {
@@ -124,7 +126,10 @@ int mkdir(const char* path, mode_t mode) noexcept {
 }
 
 int rename(const char* from, const char* to) noexcept {
-  return fails(from) ? -1 : real<decltype(rename)>("rename")(from, to);
+  if (fails(from) || real<decltype(rename)>("rename")(from, to) != 0) return -1;
+  if (const char* const journal = std::getenv("FAULT_JOURNAL"))
+    std::ofstream(journal, std::ios::app) << to << '\n';
+  return 0;
 }
 
 int unlinkat(int folder, const char* name, int flags) noexcept {

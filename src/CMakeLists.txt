@@ -195,5 +195,6 @@ else()
   endif()
 endif()
 
+target_compile_definitions(weft_plain PRIVATE ZLIB_CONST)
 set_source_files_properties(weft/core/version.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")

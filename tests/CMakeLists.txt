@@ -65,7 +65,7 @@ function(weft_add_suite name)
   add_executable(test_${name})
   weft_add_sources(test_${name} PLAIN ${arg_PLAIN} KOKKOS ${arg_KOKKOS}
                    USES weft_test_headers ${arg_USES})
-  target_link_libraries(test_${name} PRIVATE weft_test_main weft_commands)
+  target_link_libraries(test_${name} PRIVATE weft_test_main Weft::weft)
   weft_add_runs(${name} ${arg_RANKS})
 endfunction()
 
@@ -110,6 +110,7 @@ weft_add_suite(embedding PLAIN embedding/torch_cases.cpp
 weft_add_suite(apps PLAIN apps/options_test.cpp
                KOKKOS apps/export_test.cpp apps/gradients_test.cpp apps/sampler_test.cpp
                USES weft_command_headers)
+target_link_libraries(test_apps PRIVATE weft_commands)
 weft_add_suite(released PLAIN released/checkpoint_api_test.cpp
   KOKKOS released/core_api_test.cpp released/data_api_test.cpp released/embedding_api_test.cpp
          released/mesh_api_test.cpp released/stored_test.cpp

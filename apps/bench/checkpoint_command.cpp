@@ -23,7 +23,7 @@ constexpr std::array comparisons{
     Comparison{"async_stall", "stall of an async save", "copy", "one copy"},
 };
 
-std::string as_text(const Json& report) {
+std::string checkpoint_table(const Json& report) {
   const auto bytes = report["bytes"].get<std::int64_t>();
   TextTable rows{{"task", "seconds", "GB/s", "plain limit", "GB/s", "speed ratio"}};
   for (const Comparison& comparison : comparisons) {
@@ -77,7 +77,7 @@ ExitStatus bench_checkpoint_command(Runtime& runtime, const Arguments& arguments
               {"ranks", ranks.size()},
               {"extra_bytes", times.extra_bytes}};
   for (const auto& [task, seconds] : times.seconds) report["seconds"][task] = median_of(seconds);
-  print_result(ranks, wants_json ? as_line(report) : as_text(report));
+  print_result(ranks, wants_json ? as_line(report) : checkpoint_table(report));
   return exit_done;
 }
 

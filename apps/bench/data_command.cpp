@@ -11,7 +11,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array<std::pair<const char*, const char*>, 4> tasks{{
+constexpr std::array<std::pair<const char*, const char*>, 4> loading_tasks{{
     {"copy", "plain widening copy, in order"},
     {"first_epoch", "elastic order, first epoch"},
     {"later_epoch", "elastic order, later epoch"},
@@ -23,7 +23,7 @@ void bench_loading(const Communicator& ranks, const fs::path& folder, const Data
   write_random_chunks(ranks, folder, workload);
   const auto rates = time_loading(ranks, folder, workload);
   TextTable rows{{"task", "M tokens/s a rank", "of the copy"}};
-  for (const auto& [task, title] : tasks) {
+  for (const auto& [task, title] : loading_tasks) {
     const double rate = median_of(rates.at(task));
     report["tokens_per_second"][task] = rate;
     rows.push_back({title, fmt::format("{:.0f}", rate / 1e6),

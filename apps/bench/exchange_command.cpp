@@ -8,7 +8,7 @@
 namespace weft::app {
 namespace {
 
-constexpr std::array<std::pair<const char*, const char*>, 5> tasks{{
+constexpr std::array<std::pair<const char*, const char*>, 5> exchange_tasks{{
     {"gather", "local gather, without planning"},
     {"pull", "pull"},
     {"push", "push"},
@@ -16,10 +16,10 @@ constexpr std::array<std::pair<const char*, const char*>, 5> tasks{{
     {"pooled_step", "pooled bags and row-wise Adagrad"},
 }};
 
-std::string as_text(const Json& report) {
+std::string exchange_table(const Json& report) {
   const Json& seconds = report["seconds"];
   TextTable rows{{"task", "ms", "M rows/s a rank", "choosing units"}};
-  for (const auto& [task, title] : tasks) {
+  for (const auto& [task, title] : exchange_tasks) {
     const auto time = seconds[task].get<double>();
     const std::string units = task + std::string("_units");
     rows.push_back({title, fmt::format("{:.2f}", time * 1e3),
@@ -70,7 +70,7 @@ ExitStatus bench_exchange_command(Runtime& runtime, const Arguments& arguments) 
               {"allocations", times.allocations},
               {"extra_bytes", times.extra_bytes}};
   for (const auto& [task, seconds] : times.seconds) report["seconds"][task] = median_of(seconds);
-  print_result(ranks, wants_json ? as_line(report) : as_text(report));
+  print_result(ranks, wants_json ? as_line(report) : exchange_table(report));
   return exit_done;
 }
 

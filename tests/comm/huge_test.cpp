@@ -8,7 +8,7 @@ namespace {
 
 using Bytes = Vector<std::uint8_t>;
 
-constexpr std::int64_t count = (std::int64_t{1} << 31) + 4'000'008;
+constexpr std::int64_t huge_count = (std::int64_t{1} << 31) + 4'000'008;
 
 KOKKOS_INLINE_FUNCTION std::uint8_t pattern(std::int64_t at, int factor) {
   return static_cast<std::uint8_t>(at % 251 * factor);
@@ -16,14 +16,14 @@ KOKKOS_INLINE_FUNCTION std::uint8_t pattern(std::int64_t at, int factor) {
 
 void fill(const Bytes& bytes, int factor) {
   Kokkos::parallel_for(
-      "weft::test::fill", Range(0, count),
+      "weft::test::fill", Range(0, huge_count),
       KOKKOS_LAMBDA(std::int64_t at) { bytes(at) = pattern(at, factor); });
 }
 
 std::int64_t mistakes(const Bytes& bytes, int factor) {
   std::int64_t total = 0;
   Kokkos::parallel_reduce(
-      "weft::test::compare", Range(0, count),
+      "weft::test::compare", Range(0, huge_count),
       KOKKOS_LAMBDA(std::int64_t at, std::int64_t & sum) {
         sum += bytes(at) != pattern(at, factor) ? 1 : 0;
       },
@@ -33,8 +33,8 @@ std::int64_t mistakes(const Bytes& bytes, int factor) {
 
 TEST(Huge, DISABLED_TransfersOfOver2To31Elements) {
   const Communicator& comm = world();
-  const Bytes sent = allocate<std::uint8_t>("sent", count);
-  const Bytes received = allocate<std::uint8_t>("received", count);
+  const Bytes sent = allocate<std::uint8_t>("sent", huge_count);
+  const Bytes received = allocate<std::uint8_t>("received", huge_count);
   fill(sent, comm.rank() + 1);
 
   all_reduce(Space(), comm, sent, received, Reduction::sum);

@@ -86,7 +86,7 @@ TEST_F(Refusals, OfOverlapsGapsAndBadSegments) {
   expect({"has gaps"}, [&] { broadcast(space, comm, Kokkos::subview(rows, Kokkos::ALL, 1)); });
 }
 
-TEST_F(Refusals, InTheCheckingModeNameWhatRanksDisagreeOn) {
+TEST_F(Refusals, InTheCheckingModeNameTheOperationsThatDiffer) {
   if (ranks == 1) return;
   const std::string culprit = "rank " + std::to_string(last_rank());
   const auto values = zeros(ranks);
@@ -98,6 +98,14 @@ TEST_F(Refusals, InTheCheckingModeNameWhatRanksDisagreeOn) {
     expect({"the operation", "is in broadcast", "is in start_broadcast"}, [&] {
       is_last ? start_broadcast(space, comm, values).wait() : broadcast(space, comm, values);
     });
+  });
+}
+
+TEST_F(Refusals, InTheCheckingModeNameTheArgumentsThatDiffer) {
+  if (ranks == 1) return;
+  const std::string culprit = "rank " + std::to_string(last_rank());
+  const auto values = zeros(ranks);
+  in_checking_mode([&] {
     expect({"the count", "of 3 x I32", "of 5 x I32"},
            [&] { broadcast(space, comm, zeros(is_last ? 5 : 3)); });
     expect({"the type", "I32", "F32"}, [&] {

@@ -196,7 +196,7 @@ TEST(GroupPlan, SaysWhatTheRunningNcclLacks) {
 }
 
 TEST(GroupPlan, NoKeyGoesUnreportedOnAnyNccl) {
-  for (const detail::Key& key : detail::keys) {
+  for (const detail::Key& key : detail::known_keys) {
     const std::string name(key.name);
     const std::string text = name == "proto" ? R"("simple")" : R"("ring")";
     std::string json = R"({"tp": {")" + name;

@@ -10,7 +10,7 @@ namespace {
 using Longs = std::vector<std::int64_t>;
 using Floats = std::vector<float>;
 
-float sum_in_place(const PulledRows& rows, const Ids& ids) {
+float sum_in_place(const PulledRows& rows, const weft::Ids& ids) {
   float total = 0;
   Kokkos::parallel_reduce(
       "sum", Range(0, ids.size()),
@@ -85,8 +85,8 @@ TEST(ReleasedEmbedding, Tables) {
   EXPECT_EQ(to_host(table.pool(plan, {bags.offsets, Pooling::mean})), Floats{5});
   EXPECT_EQ(to_host(table.weight_gradients(plan, bags, of_bags)), (Floats{-4, -6}));
   EXPECT_EQ(sum_in_place(table.lookup_in_place(plan), one), 4);
-  const std::array<Ids, 2> lists{one, zero};
-  EXPECT_EQ(table.plan(std::span<const Ids>(lists)).size(), 2);
+  const std::array<weft::Ids, 2> lists{one, zero};
+  EXPECT_EQ(table.plan(std::span<const weft::Ids>(lists)).size(), 2);
   State state;
   table.describe(state, "table");
 }

@@ -94,7 +94,8 @@ test_source() {
   git -C weft init --quiet --initial-branch=main
   git -C weft add .
   git -C weft -c user.name=test -c user.email=test@localhost commit --quiet --message=Sources
-  try_consumer -DFROM=git "-DWEFT_URL=file://$scratch/weft" "-DKokkos_DIR=$(setting Kokkos_DIR)"
+  try_consumer -DFROM=git "-DWEFT_URL=file://$scratch/weft" "-DKokkos_DIR=$(setting Kokkos_DIR)" \
+    -DCMAKE_UNITY_BUILD=ON
   # The same folders, so that the library need not be built twice.
   rm consumer-build/stencil
   try_consumer -DFROM=folder "-DWEFT_FOLDER=$scratch/consumer-build/_deps/weft-src"

@@ -28,7 +28,7 @@ struct Holding {
   }
 };
 
-std::map<std::string_view, ClaimedTensor> tensors_in(const Mail& mail) {
+std::map<std::string_view, ClaimedTensor> claimed_tensors_in(const Mail& mail) {
   std::map<std::string_view, ClaimedTensor> tensors;
   for_each_claim(mail, [&](std::string_view key, const TensorFacts& facts, const Claim& claim) {
     ClaimedTensor& tensor = tensors.try_emplace(key, ClaimedTensor{facts}).first->second;
@@ -117,7 +117,7 @@ void share_out(const Holding& holding, Workloads& workloads, Mail& answers) {
 
 // In Megatron's order: those with the fewest holders first, and then the largest.
 Mail assign_writers(const Mail& claims, int ranks, int own_rank) {
-  auto tensors = tensors_in(claims);
+  auto tensors = claimed_tensors_in(claims);
   std::vector<Holding> holdings;
   for (auto& [key, tensor] : tensors) add_holdings(key, tensor, holdings);
   std::ranges::stable_sort(holdings, {}, [](const Holding& holding) {

@@ -1,6 +1,5 @@
 #include "weft/core/detail/decompressor.hpp"
 
-#define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
 

@@ -49,7 +49,7 @@ class Planner {
   GroupPlan run() {
     plan_.variables = first_call_variables(file_, nccl_);
     plan_.warnings = settings_.warnings;
-    for (const Key& key : keys) {
+    for (const Key& key : known_keys) {
       const auto found = settings_.entries.find(key.name);
       const Entry* const entry = found != settings_.entries.end() ? &found->second : nullptr;
       if (nccl_.version == 0) {
@@ -200,7 +200,7 @@ Variables first_call_variables(const SettingsFile& file, const NcclFacts& nccl) 
   if (!has_buffers_per_group(nccl) || std::ranges::none_of(file.groups(), sizes_a_buffer))
     return {};
   std::string names = variable_value("NCCL_NO_CACHE");
-  for (const Key& key : keys) {
+  for (const Key& key : known_keys) {
     if (key.route == Route::buffer)
       names += fmt::format("{}{}", names.empty() ? "" : ",", key.variable);
   }

@@ -38,7 +38,7 @@ inline constexpr std::array<std::string_view, 3> buffer_keys{"ll_buffsize", "ll1
 /// NCCL keeps a buffer's size in an `int`.
 inline constexpr std::int64_t largest_buffer = std::int64_t{1} << 30U;
 
-inline constexpr std::array keys{
+inline constexpr std::array known_keys{
     Key{"name", "commName", Route::field, nullptr, 0, 0, 22703},
     Key{"proto", "", Route::selection, "NCCL_PROTO"},
     Key{"algo", "", Route::selection, "NCCL_ALGO"},

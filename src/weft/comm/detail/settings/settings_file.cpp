@@ -76,7 +76,7 @@ std::string folded(std::string_view spelling) {
 
 const Key& key_spelt(std::string_view spelling) {
   std::vector<std::string> known;
-  for (const Key& key : keys) {
+  for (const Key& key : known_keys) {
     for (const std::string_view name : {key.name, key.field}) {
       if (name.empty() || (!known.empty() && known.back() == name)) continue;
       if (folded(name) == folded(spelling)) return key;

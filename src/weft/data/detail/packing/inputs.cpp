@@ -86,6 +86,17 @@ std::vector<fs::path> texts_in(const fs::path& folder, std::vector<fs::path> fil
   return files;
 }
 
+std::optional<fs::path> first_with_tokens(const std::vector<fs::path>& files,
+                                          const PackOptions& options) {
+  for (const fs::path& file : files) {
+    if (is_folder(file)) return file;
+    const bool is_likely = files.size() == 1 || has_extension(file, {".bin", ".npy"});
+    if (is_likely && (options.token_files.type || (is_regular(file) && is_token_file(file))))
+      return file;
+  }
+  return std::nullopt;
+}
+
 std::string list_inputs(const std::vector<fs::path>& paths, const fs::path& output,
                         const PackOptions& options, std::vector<std::string>& warnings) {
   if (paths.empty()) bad_input("there is nothing to pack; name at least one file or folder");
@@ -98,13 +109,9 @@ std::string list_inputs(const std::vector<fs::path>& paths, const fs::path& outp
     } else {
       files.push_back(named_token_file(path));
     }
-    const auto found = std::ranges::find_if(files, [&](const fs::path& file) {
-      if (is_folder(file)) return true;
-      const bool is_likely = files.size() == 1 || has_extension(file, {".bin", ".npy"});
-      return is_likely && (options.token_files.type || (is_regular(file) && is_token_file(file)));
-    });
-    if (found != files.end()) judge_others(path, *found, files, options, warnings);
-    if (found != files.end() || options.token_files.type) {
+    const std::optional<fs::path> found = first_with_tokens(files, options);
+    if (found) judge_others(path, *found, files, options, warnings);
+    if (found || options.token_files.type) {
       tokens.push_back(path);
     } else {
       std::ranges::move(

@@ -31,6 +31,7 @@ weft_add_sources(weft_test_support
   PLAIN support/boxes.cpp support/checks.cpp support/files.cpp support/tokens.cpp
         data/litgpt_sets.cpp
   USES weft_test_headers ZLIB::ZLIB weft_zstd)
+target_link_libraries(weft_test_support PRIVATE Weft::weft)
 
 add_library(weft_test_main STATIC)
 weft_add_sources(weft_test_main PLAIN support/ranks.cpp support/ways.cpp

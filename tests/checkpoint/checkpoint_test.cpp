@@ -49,6 +49,20 @@ TEST_F(Checkpoint, EveryKindOfDamageIsFoundOnAllRanks) {
   }
 }
 
+TEST_F(Checkpoint, AFileOutOfReachIsNotCalledDamaged) {
+  const fs::path file = file_of(ranks - 1);
+  SampleState sample;
+  save_checkpoint(world(), path, sample.at(1));
+  tamper([&] {
+    fs::remove(file);
+    fs::create_symlink(file, file);  // unlike a permission, a loop stops root too
+  });
+  EXPECT_TRUE(fails_with(Kind::io, {"cannot", file.string(), "symbolic links"},
+                         [&] { load_checkpoint(world(), path, sample.at(2)); }));
+  EXPECT_TRUE(fails_with(Kind::io, {"cannot", file.string(), "symbolic links"},
+                         [&] { (void)CheckpointReader(world(), path).verify(); }));
+}
+
 TEST_F(Checkpoint, AFlippedBitInAnyByteOfAnyFileIsFound) {
   SampleState sample(3);
   save_checkpoint(world(), path, sample.at(1));

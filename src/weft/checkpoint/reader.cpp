@@ -40,8 +40,10 @@ Faults faults_in(std::span<const detail::ReadTask> tasks, detail::BlockReader& r
       for (std::int64_t block = task.first_block; block < task.end_block; ++block)
         reader.read(task, block, buffer.data());
     } catch (const Error& error) {
-      if (error.kind() != Error::Kind::input) {
+      if (error.kind() == Error::Kind::damaged) {
         faults[task.location.file] = error.what();
+      } else if (error.kind() != Error::Kind::input) {
+        throw;  // a file that is out of reach may well be sound
       } else if (unread.insert(task.key).second) {
         fmt::print(stderr, "weft: warning: did not check '{}': {}\n", task.key, error.what());
       }

@@ -101,6 +101,7 @@ class CheckpointReader {
   LoadReport load(State& state, const LoadOptions& options = {}) const;
 
   /// Reads everything, shared out among the ranks, and returns a message for each damaged file.
+  /// A file that the system will not read, as for lack of permission, is an `io` Error instead.
   [[nodiscard]] std::vector<std::string> verify(const VerifyOptions& options = {}) const;
 
  private:

@@ -30,6 +30,23 @@ TEST_F(Tables, ResumeFromACheckpointOnAnyOtherMeshAndPartition) {
   detail::slab_bytes() = usual_slab;
 }
 
+TEST_F(Tables, NoSaveOrLoadComesBetweenGradientsAndTheirStep) {
+  Table table(world(), {.rows = 4, .dim = 1, .initial_range = 0}, Sgd{1});
+  State state{{"t", table}};
+  const auto save = [&] { save_checkpoint(world(), folder / "c", state); };
+  const auto load = [&] { load_checkpoint(world(), folder / "c", state); };
+  save();
+  const Plan plan = table.plan(to_space(Numbers{2}));
+  const auto gradients = to_space(Floats{1}, 1);
+  table.accumulate(plan, gradients);
+  EXPECT_TRUE(fails_with(Kind::input, {"'t.weight'", "call step first"}, save));
+  EXPECT_TRUE(fails_with(Kind::input, {"'t.weight'", "call step first"}, load));
+  table.step();
+  save();
+  load();
+  EXPECT_EQ(all_rows(table), (Floats{0, 0, -static_cast<float>(world().size()), 0}));
+}
+
 TEST_F(Tables, MembersShareAnExchangeAndMayEachGrow) {
   const auto with_rows = [](std::int64_t users, std::int64_t items, bool allow_growth,
                             int dim = 3) {

@@ -253,14 +253,17 @@ Vector<const float> Table::weight_gradients(const Plan& plan, const Bags& bags,
 
 void Table::accumulate(const Plan& plan, const Matrix<const float>& gradients) {
   impl_->updater.add(plan, std::nullopt, gradients);
+  impl_->shard->awaits_step = true;
 }
 
 void Table::accumulate(const Plan& plan, const Bags& bags, const Matrix<const float>& gradients) {
   impl_->updater.add(plan, bags, gradients);
+  impl_->shard->awaits_step = true;
 }
 
 void Table::step() {
   const detail::ProfileRegion region("weft::table::step");
+  impl_->shard->awaits_step = false;
   impl_->updater.step(*impl_->shard);
 }
 

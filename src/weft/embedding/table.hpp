@@ -139,7 +139,7 @@ class Table {
   }
 
   /// Adds the global tensor `name.weight`, or `name.MEMBER.weight`, and the optimizer's state.
-  /// Local.
+  /// Local. A save or load between `accumulate` and `step` is an Error.
   void describe(State& state, const std::string& name);
 
  private:

@@ -6,6 +6,7 @@
 
 #include "weft/comm/collectives.hpp"
 #include "weft/comm/detail/exchange.hpp"
+#include "weft/core/detail/fail.hpp"
 #include "weft/embedding/detail/row_loops.hpp"
 
 namespace weft::detail {
@@ -44,6 +45,11 @@ class RowBlockStream final : public SlabStream {
         ranks_(router_.holders.shards.size()),
         replicas_(router_.holders.replicas ? router_.holders.replicas->size() : 1),
         own_replica_(router_.holders.replicas ? router_.holders.replicas->rank() : 0) {}
+
+  void require_at_rest() const override {
+    if (!shard_->awaits_step) return;
+    bad_input("the table has accumulated gradients, which no checkpoint holds; call step first");
+  }
 
   [[nodiscard]] std::int64_t slab_rows() const override {
     return std::max<std::int64_t>(slab_bytes() / (width_ * std::int64_t{sizeof(float)}), 1);

@@ -34,6 +34,7 @@ struct Shard {
   Optimizer optimizer;
   std::vector<RowArray> arrays = {};  ///< The weights, and then the optimizer's state.
   std::int64_t steps = 0;
+  bool awaits_step = false;  ///< Gradients have been accumulated, which no checkpoint holds.
 
   [[nodiscard]] float* weights() const { return arrays.front().values.data(); }
   [[nodiscard]] std::int64_t row_bytes() const { return dim * std::int64_t{sizeof(float)}; }

@@ -98,8 +98,8 @@ bool data_is_packed(const Communicator& ranks, const Options& options, const std
          {"tokenizer", "documents", "format", "field", "skip-bad-lines", "min-count"}) {
       if (!options.was_given(name)) continue;
       bad_input(
-          "--{} applies to text, and '{}' is already packed; leave it out, or give it to "
-          "'weft data pack'",
+          "--{} applies to text, and '{}' is already packed; leave it out, or pack the text "
+          "again with it",
           name, data);
     }
   });
@@ -158,6 +158,14 @@ ExitStatus train_command(Runtime& runtime, const Arguments& arguments) {
       {.keep_last = static_cast<int>(given.keep_last), .keep_every = given.keep_every});
   if (!tokens) tokens = open_tokens(mesh.all(), {packed_text(runtime, given, checkpoints)});
 
+  std::error_code ignored;
+  if (checkpoints.steps().empty() && fs::exists(given.launch.vectors, ignored)) {
+    print_note(
+        mesh.all(),
+        fmt::format(
+            "weft: warning: '{}' is from an earlier run, and stays until this one replaces it",
+            given.launch.vectors.string()));
+  }
   print_note(mesh.all(), fmt::format("mesh {} over {} ({})", mesh.layout().to_string(),
                                      name_of(runtime.backend()), runtime.summary()));
   const TrainingReport report =

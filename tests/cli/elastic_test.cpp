@@ -83,6 +83,12 @@ TEST_F(Elastic, ResumingWithOtherSettingsIsRefused) {
   EXPECT_EQ(vectors_after(run(2, train())), reference_vectors);
 }
 
+TEST_F(Elastic, VectorsOfAnEarlierRunAreNamed) {
+  ASSERT_EQ(run(2, train()).status, 0);
+  fs::remove_all(out / "checkpoints");
+  EXPECT_TRUE(mentions(run(2, train({"--stop-after", "1"})).err, {"vectors.bin", "earlier run"}));
+}
+
 TEST_F(Elastic, ResumingWithOtherDataIsRefused) {
   ASSERT_EQ(run(2, train({"--stop-after", "5"})).status, 0);
   const std::string original = read_file(corpus);
@@ -91,7 +97,7 @@ TEST_F(Elastic, ResumingWithOtherDataIsRefused) {
   fs::remove_all(out / "data");
   EXPECT_TRUE(fails(run(2, train()), 2, {"loader.data was", "tokens"}));
   write_file(corpus, original);
-  EXPECT_TRUE(fails(run(2, train()), 2, {(out / "data").string(), "remove it"}));
+  EXPECT_TRUE(fails(run(2, train()), 2, {(out / "data").string(), "move it away"}));
   fs::remove_all(out / "data");
   EXPECT_EQ(vectors_after(run(2, train())), reference_vectors);
 }

@@ -158,6 +158,10 @@ TEST_F(Pack, PackedAgainItKeepsItsVocabularyAndPassesOnNoDamage) {
   EXPECT_EQ(unpacked(), "a b c \nb c \n");
   EXPECT_EQ(open_tokens(out).files().size(), 3);
   EXPECT_EQ(open_tokens(out).fingerprint(), fingerprint);
+  EXPECT_TRUE(pack("a b c\nb c\n", {.min_count = 1}).reused) << "it is still that text's pack";
+  EXPECT_TRUE(fails_with(Kind::input, {"already holds tokens", "min-count"}, [&] {
+    pack_dataset(world(), {out}, folder / "again", {.min_count = 2});
+  }));
   EXPECT_TRUE(fails_with(Kind::input, {"separator is '0'"}, [&] {
     pack_dataset(world(), {out}, folder / "again", {.separator = "0"});
   }));
@@ -177,6 +181,30 @@ TEST_F(Pack, TextBesideTokensIsNeverDroppedWithoutAWord) {
     EXPECT_TRUE(mentions(report.warnings.at(0), {"left out", "README.txt"}));
   }
   EXPECT_TRUE(pack_dataset(world(), {folder.path()}, folder / "again").reused) << "it is no input";
+}
+
+TEST_F(Pack, MetadataInAFolderIsNotTakenForItsText) {
+  for (const auto& [name, text] : {std::pair("a.txt", "a b\n"), {"a.jsonl", R"({"text":"a b"})"}}) {
+    const SharedFolder corpus;
+    (void)corpus.with_file(name, text);
+    (void)corpus.with_file("Dataset_Info.json", "{\n\"rows\": 1\n}\n");
+    const PackReport report =
+        pack_dataset(world(), {corpus.path()}, out, {.min_count = 1, .overwrite = true});
+    EXPECT_EQ(unpacked(), "a b \n") << name;
+    if (world().rank() == 0) {
+      EXPECT_TRUE(mentions(report.warnings.at(0), {"left out", "Dataset_Info.json"}));
+    }
+  }
+}
+
+TEST_F(Pack, JsonLinesUnderAnotherNameGetAWarning) {
+  const std::string text = "{\"text\":\"a b\"}\n{\"text\":\"c d\"}\n";
+  const PackReport report = pack(text, {.min_count = 1});
+  if (world().rank() == 0) {
+    EXPECT_TRUE(mentions(report.warnings.at(0), {"in.txt", "like JSON Lines"}));
+  }
+  tamper([&] { fs::remove_all(out); });
+  EXPECT_EQ(pack(text, {.json_lines = false, .min_count = 1}).warnings, Names());
 }
 
 TEST_F(Pack, AnOpenFolderMayBeTouchedButNotPackedFromOtherText) {
@@ -215,9 +243,11 @@ TEST_F(Pack, BadInputFailsOnAllRanksAndLeavesNothing) {
       fails_with(Kind::input, {"no words in", "in.txt", "whitespace"}, [&] { pack("1 2", {}); }));
   EXPECT_TRUE(fails_with(Kind::input, {"occurs 5 times", "'b', has 2", "lower min-count"},
                          [&] { pack("a b b", {}); }));
+  EXPECT_TRUE(fails_with(Kind::input, {"in.txt' is text", "padding"},
+                         [&] { pack("a b b", {.token_files = {.padding = 3}}); }));
   EXPECT_TRUE(fails_with(Kind::input, {"absent", "does not exist"},
                          [&] { pack_dataset(world(), {folder / "absent"}, out); }));
-  EXPECT_TRUE(fails_with(Kind::input, {"not an intact packed folder"}, [&] {
+  EXPECT_TRUE(fails_with(Kind::input, {"not an intact packed folder", "write elsewhere"}, [&] {
     pack_dataset(world(), {folder / "in.txt"}, folder.path(), {.min_count = 1, .overwrite = true});
   }));
   EXPECT_EQ(names_in(folder.path()), Names{"in.txt"});

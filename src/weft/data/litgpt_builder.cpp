@@ -29,7 +29,7 @@ struct PackedDatasetBuilder::Impl {
   [[nodiscard]] fs::path next_path() const {
     fs::path path = folder / detail::chunk_name(prefix, std::ssize(files));
     if (detail::path_exists(path)) {
-      detail::bad_input("'{}' exists; remove it, or choose another folder or prefix",
+      detail::bad_input("'{}' exists; choose another folder or prefix, or move it away",
                         path.string());
     }
     return path;

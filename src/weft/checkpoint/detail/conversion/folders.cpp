@@ -41,7 +41,7 @@ std::set<std::string> files_of(const Manifest& manifest) {
 
 std::set<std::string> files_of_checkpoint(const fs::path& folder) {
   if (!is_folder(folder) || !is_checkpoint(folder)) {
-    bad_input("'{}' exists and is not a checkpoint folder; remove it, or choose another target",
+    bad_input("'{}' exists and is not a checkpoint folder; choose another target, or move it away",
               folder.string());
   }
   try {
@@ -51,7 +51,7 @@ std::set<std::string> files_of_checkpoint(const fs::path& folder) {
     return {listing.files.begin(), listing.files.end()};
   } catch (const Error& error) {
     bad_input(
-        "'{}' exists and is not one sound checkpoint; remove it, or choose another target. {}",
+        "'{}' exists and is not one sound checkpoint; choose another target, or move it away. {}",
         folder.string(), error.what());
   }
 }

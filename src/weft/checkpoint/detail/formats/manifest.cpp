@@ -74,7 +74,7 @@ std::map<std::string, CommonValue> common_from_json(const Json& json) {
 void require_replaceable(const fs::path& folder) {
   if (is_vacant(folder)) return;
   if (!holds_format(folder, checkpoint_format)) {
-    bad_input("'{}' exists and is not a checkpoint; remove it, or choose another path",
+    bad_input("'{}' exists and is not a checkpoint; choose another path, or move it away",
               folder.string());
   }
   std::set<std::string> own_files;

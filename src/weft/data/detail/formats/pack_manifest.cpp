@@ -93,7 +93,7 @@ std::string_view lexicon_file_of(std::string_view tokenizer) {
 
 void require_pack(const fs::path& folder) {
   if (holds_format(folder, pack_format)) return;
-  bad_input("'{}' exists and is not an intact packed folder; remove it, or choose another path",
+  bad_input("'{}' exists and is not an intact packed folder; write elsewhere, or move it away",
             folder.string());
 }
 

@@ -84,7 +84,8 @@ ExistingPack examine_folder(Crew& crew, const fs::path& folder, PackSource& sour
     if (!reason.empty() && !options.overwrite) {
       bad_input(
           "'{}' was packed from other data or settings: {}. Go back to those, or start afresh in "
-          "another folder; if it is this folder that is wrong, remove it",
+          "another folder; if it is this folder that is wrong, move it away, or replace it with "
+          "'weft data pack --overwrite'",
           folder.string(), reason);
     }
     if (reason.empty() && !source.can_be_read_twice()) {

@@ -6,6 +6,7 @@
 
 #include "weft/core/detail/checksum.hpp"
 #include "weft/core/detail/codec.hpp"
+#include "weft/data/detail/reading/opening.hpp"
 #include "weft/data/detail/text/bpe_encoder.hpp"
 #include "weft/data/detail/text/splitter.hpp"
 
@@ -44,12 +45,25 @@ std::int64_t warn_of(const Wording& wording, const std::vector<Findings>& findin
   return total;
 }
 
+void warn_of_json(const std::vector<Findings>& findings, const Inputs& inputs,
+                  std::vector<std::string>& warnings) {
+  std::vector<std::filesystem::path> paths;
+  for (const Findings& found : findings) {
+    if (found.starts_as_json)
+      paths.push_back(inputs.texts[static_cast<std::size_t>(found.input)].path);
+  }
+  if (paths.empty()) return;
+  warnings.push_back(fmt::format(
+      "this starts like JSON Lines, but is read as plain text: {}. Give the format, jsonl or text",
+      name_for(paths)));
+}
+
 }  // namespace
 
 std::vector<Findings> join_findings(const Communicator& ranks, const std::vector<Findings>& own) {
   Encoder out;
   for (const Findings& share : own) {
-    out.number(share.input).text(share.first_fault);
+    out.number(share.input).text(share.first_fault).flag(share.starts_as_json);
     for (const auto kind : kinds) out.number((share.*kind).first_line).number((share.*kind).count);
     out.number(share.line_ends).number(share.bytes).number(share.crc);
   }
@@ -60,6 +74,7 @@ std::vector<Findings> join_findings(const Communicator& ranks, const std::vector
       if (joined.empty() || joined.back().input != input) joined.push_back({input});
       Findings& whole = joined.back();
       if (const auto fault = in.text(); whole.first_fault.empty()) whole.first_fault = fault;
+      if (in.flag()) whole.starts_as_json = true;
       for (const auto kind : kinds) {
         const std::int64_t line = whole.line_ends + in.number();
         (whole.*kind).note(line, in.number());
@@ -101,6 +116,7 @@ void report_findings(const Communicator& ranks, const std::vector<Findings>& fin
   const Wording bad{&Findings::bad_lines, "bad lines", "they are skipped"};
   report.invalid_bytes =
       ranks.all_reduce(warn_of(invalid, findings, inputs, report.warnings), Reduction::sum);
+  warn_of_json(findings, inputs, report.warnings);
   warn_of(overlong, findings, inputs, report.warnings);
   report.skipped_lines =
       ranks.all_reduce(warn_of(bad, findings, inputs, report.warnings), Reduction::sum);

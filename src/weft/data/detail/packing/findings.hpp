@@ -19,6 +19,7 @@ struct Findings {
   Blemishes overlong = {};
   Blemishes bad_lines = {};
   std::string first_fault = {};  ///< Of the bad lines.
+  bool starts_as_json = false;   ///< Though its name made it plain text.
 };
 
 /// Joins the shares, and gives rank 0 the findings for each input. Collective.

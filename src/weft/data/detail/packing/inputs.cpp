@@ -1,6 +1,7 @@
 #include "weft/data/detail/packing/inputs.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "weft/core/detail/codec.hpp"
 #include "weft/core/detail/spelling.hpp"
@@ -70,18 +71,31 @@ void judge_others(const fs::path& folder, const fs::path& tokens, std::vector<fs
                                  folder.string(), name_for(files)));
 }
 
-/// A folder of JSON Lines often has a README or a licence too.
+/// By the names that tools give to what they write beside a dataset.
+bool is_metadata(const fs::path& file) {
+  constexpr std::array names{"config.json",        "dataset_dict.json", "dataset_info.json",
+                             "dataset_infos.json", "info.json",         "meta.json",
+                             "metadata.json",      "state.json"};
+  return std::ranges::count(names, lower_case(file.filename().string())) != 0;
+}
+
+/// A folder often has metadata too, and one of JSON Lines a README or a licence.
 std::vector<fs::path> texts_in(const fs::path& folder, std::vector<fs::path> files,
                                const PackOptions& options, std::vector<std::string>& warnings) {
   if (files.empty()) bad_input("'{}' has no files in it; check the path", folder.string());
-  if (!options.json_lines.value_or(true) || std::ranges::none_of(files, is_named_json))
-    return files;
+  if (!options.json_lines.value_or(true) || std::ranges::all_of(files, is_metadata)) return files;
+  const bool has_json_lines = std::ranges::any_of(
+      files, [](const fs::path& file) { return is_named_json(file) && !is_metadata(file); });
+  const auto is_other = [&](const fs::path& file) {
+    return is_metadata(file) || (has_json_lines && !is_named_json(file));
+  };
   std::vector<fs::path> others;
-  std::ranges::remove_copy_if(files, std::back_inserter(others), is_named_json);
-  std::erase_if(files, [](const fs::path& file) { return !is_named_json(file); });
+  std::ranges::copy_if(files, std::back_inserter(others), is_other);
+  std::erase_if(files, is_other);
   if (!others.empty()) {
-    warnings.push_back(fmt::format("'{}' is a folder of JSON Lines, so this is left out: {}",
-                                   folder.string(), name_for(others)));
+    warnings.push_back(fmt::format("'{}' is a folder of {}, so this is left out: {}",
+                                   folder.string(), has_json_lines ? "JSON Lines" : "text",
+                                   name_for(others)));
   }
   return files;
 }

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "weft/core/detail/arithmetic.hpp"
@@ -94,8 +96,9 @@ class TextSource final : public PackSource {
     const std::int64_t documents = ranks.all_reduce(encoding_.documents(), Reduction::sum);
     ranks.on_first_rank([&] {
       if (documents > 0 || (has_words() && report.skipped_lines == 0)) return;
-      bad_input("there is no text in {}; {}", inputs_.name,
-                report.skipped_lines > 0 ? report.warnings.back() : "give some");
+      if (report.warnings.empty()) bad_input("there is no text in {}; give some", inputs_.name);
+      bad_input("there is no text in what was read of {}: {}", inputs_.name,
+                fmt::join(report.warnings, ". "));
     });
     if (has_words()) {
       return number_words(crew_, draft_, encoding_.words(), options_, inputs_.name, folder,
@@ -180,7 +183,12 @@ class TextSource final : public PackSource {
     } else {
       if (share.is_inside()) encoding_.enter_document();
       TextScanner scanner(options_.documents, encoding_, share.is_inside());
-      read(share, findings, [&](std::string_view text) { scanner.feed(text); });
+      bool is_at_start = assignment.begin == 0 && !options_.json_lines;
+      read(share, findings, [&](std::string_view text) {
+        if (!text.empty() && std::exchange(is_at_start, false))
+          findings.starts_as_json = text.starts_with("{\"");
+        scanner.feed(text);
+      });
       if (share.is_inside()) encoding_.leave_document(findings.line_ends + 1);
       encoding_.end_document(findings.line_ends + 1);
     }
@@ -211,7 +219,11 @@ class TextSource final : public PackSource {
 std::unique_ptr<PackSource> text_source(Crew& crew, const Inputs& inputs,
                                         const PackOptions& options) {
   std::unique_ptr<PackSource> source;
-  crew.ranks().together([&] { source = std::make_unique<TextSource>(crew, inputs, options); });
+  crew.ranks().together([&] {
+    if (options.token_files.padding)
+      bad_input("{} is text, and padding applies to token files; leave it out", inputs.name);
+    source = std::make_unique<TextSource>(crew, inputs, options);
+  });
   return source;
 }
 

@@ -11,6 +11,18 @@
 namespace weft::detail {
 namespace {
 
+/// One that is set and could have no effect on tokens, or null.
+const char* text_option_in(const PackOptions& options) {
+  const PackOptions usual;
+  if (options.tokenizer != usual.tokenizer) return "tokenizer";
+  if (options.documents != usual.documents) return "option documents";
+  if (options.field != usual.field) return "option field";
+  if (options.json_lines != usual.json_lines) return "option format";
+  if (options.skip_bad_lines) return "option skip-bad-lines";
+  if (options.min_count != usual.min_count) return "option min-count";
+  return options.with_template ? nullptr : "option no-template";
+}
+
 class TokenSource final : public PackSource {
  public:
   TokenSource(Crew& crew, Tokens tokens, const PackOptions& options)
@@ -18,15 +30,21 @@ class TokenSource final : public PackSource {
         tokens_(std::move(tokens)),
         first_(slice_start(tokens_.size(), crew.ranks().rank(), crew.ranks().size())),
         end_(slice_start(tokens_.size(), crew.ranks().rank() + 1, crew.ranks().size())) {
-    crew.ranks().together([&] { check(options); });
+    crew.ranks().together([&] {
+      check(options);
+      if (!catalogue().sole_pack.empty() && separator_ == tokens_.separator())
+        origin_ = read_pack_manifest(catalogue().sole_pack);
+    });
   }
 
   [[nodiscard]] PackSettings settings() const override {
+    if (origin_) return origin_->settings;
     return {{"tokenizer", tokens_.tokenizer().value_or("none")},
             {"separator", separator_ ? std::to_string(*separator_) : "none"}};
   }
 
   std::vector<SourceRecord> survey() override {
+    if (origin_) return origin_->sources;
     IdSum sum(first_);
     std::int64_t largest = std::max(separator_.value_or(0), tokens_.id_count().value_or(1) - 1);
     std::int64_t documents = 0;
@@ -56,9 +74,10 @@ class TokenSource final : public PackSource {
       manifest.vocabulary_checksum = catalogue().vocabulary_checksum;
     }
     manifest.sources = survey();
-    manifest.id_count = id_count_;
+    manifest.id_count = origin_ ? origin_->id_count : id_count_;
     manifest.separator = separator_;
     if (separator_) manifest.documents = documents_;
+    if (origin_) manifest.documents = origin_->documents;
     return {end_ - first_, [this](const TakeIds& take) { read(take); }};
   }
 
@@ -68,9 +87,8 @@ class TokenSource final : public PackSource {
 
   void check(const PackOptions& options) {
     if (tokens_.size() == 0) bad_input("there are no tokens in {}; give some", name());
-    if (options.tokenizer != PackOptions().tokenizer) {
-      bad_input("{} already holds tokens; leave out the tokenizer", name());
-    }
+    if (const char* const option = text_option_in(options))
+      bad_input("{} already holds tokens; leave out the {}, or pack the text", name(), option);
     const std::string& given = options.separator;
     separator_ = given.empty() ? tokens_.separator() : id_spelt(given);
     if (!given.empty() && !separator_ && lower_case(given) != "none") {
@@ -96,6 +114,8 @@ class TokenSource final : public PackSource {
   std::int64_t first_;
   std::int64_t end_;
   std::optional<std::int64_t> separator_;
+  /// Of a packed folder that is only cut anew. The result is still the pack of the same text.
+  std::optional<PackManifest> origin_;
   std::int64_t id_count_ = 0;
   std::int64_t documents_ = 0;
 };

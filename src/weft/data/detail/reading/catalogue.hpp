@@ -19,6 +19,7 @@ struct Catalogue {
   std::vector<std::int64_t> starts;  ///< The position of each file's first token, and then the end.
   std::string fingerprint;
   std::string vocabulary_checksum;  ///< Empty if none of its parts has one.
+  std::filesystem::path sole_pack;  ///< The packed folder, if that is all there is.
   std::optional<std::int64_t> separator;
   std::optional<std::int64_t> id_count;
   std::optional<std::int64_t> documents;

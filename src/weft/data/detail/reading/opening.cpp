@@ -140,6 +140,7 @@ class Opening {
     const bool is_one_pack = packs_.size() == 1 && loose_files_ == 0;
     catalogue.fingerprint =
         is_one_pack ? packs_[0].manifest.fingerprint : checksum(identity.bytes());
+    if (is_one_pack) catalogue.sole_pack = packs_[0].folder;
     if (loose_files_ == 0) describe_packs();
     return catalogue_;
   }

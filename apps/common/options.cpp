@@ -57,6 +57,8 @@ template <class Option>
 void store_in(Option& option, const std::string& value, const std::string& origin) {
   try {
     if (value.empty()) bad_input("the value is empty; give one, or leave the option out");
+    if (value == "~" || value.starts_with("~/"))
+      bad_input("no shell has expanded the '~' of '{}'; give the full path", value);
     option.store(value);
     option.was_given = true;
   } catch (const Error& error) {

@@ -54,7 +54,7 @@ bool VectorsReader::next() {
       !file_.read(reinterpret_cast<char*>(values_.data()), bytes)) {
     throw Error(Error::Kind::damaged,
                 fmt::format("'{}' is damaged, or not in word2vec's binary format: it goes wrong "
-                            "after {} of {} words. Run 'weft train' again to write it anew",
+                            "after {} of {} words. If it is a run's, 'weft train' writes it anew",
                             path_.string(), words_read_, words_));
   }
   ++words_read_;

@@ -66,6 +66,7 @@ TEST_F(Options, MistakesOnTheCommandLineAreNamed) {
   EXPECT_TRUE(refuses({"--out", "x", "--min", "3"}, {"--min", "weft test --help"}));
   EXPECT_TRUE(refuses({"--out", "x", "--out", "y"}, {"--out is given twice"}));
   EXPECT_TRUE(refuses({"--out", "--json"}, {"--out"}));
+  EXPECT_TRUE(refuses({"--out=~/run"}, {"--out", "'~/run'", "full path"}));
   EXPECT_TRUE(refuses({"--out", ""}, {"--out", "empty"}));
   EXPECT_TRUE(refuses({"--out", "x", "stray"}, {"unexpected argument 'stray'"}));
 }
@@ -77,6 +78,7 @@ TEST_F(Options, MistakesInTheFileGiveTheLine) {
   EXPECT_TRUE(
       refuses({"--config", config("rate=1\nRATE=0\n")}, {"line 2", "already set on line 1"}));
   EXPECT_TRUE(refuses({"--config", config("out = 'a b\n")}, {"line 1", "quotes"}));
+  EXPECT_TRUE(refuses({"--config", config("out = ~/run\n")}, {"line 1", "'~/run'", "full path"}));
   EXPECT_TRUE(refuses({"--config", folder / "absent"}, {"absent", "does not exist"}));
 }
 

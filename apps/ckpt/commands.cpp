@@ -185,7 +185,7 @@ ExitStatus ckpt_diff_command(Runtime& runtime, const Arguments& arguments) {
   const auto paths = parse(ranks, arguments,
                            {"ckpt diff", "PATH PATH [options]",
                             std::string("Compares global values bit for bit, whatever the "
-                                        "sharding, and exits 1 if they differ.") +
+                                        "sharding, and exits 0 only if all are equal.") +
                                 path_help},
                            2, wants_json);
   if (paths.empty()) return exit_done;
@@ -194,15 +194,20 @@ ExitStatus ckpt_diff_command(Runtime& runtime, const Arguments& arguments) {
   Json json{{"first", paths[0]},
             {"second", paths[1]},
             {"equal", differences.empty()},
-            {"differences", Json::array()}};
+            {"differences", Json::array()},
+            {"not_compared", Json::array()}};
   TextTable rows;
-  for (const auto& [key, how] : differences) {
-    json["differences"].push_back({{"key", key}, {"how", how}});
+  for (const auto& [key, how, was_compared] : differences) {
+    json[was_compared ? "differences" : "not_compared"].push_back({{"key", key}, {"how", how}});
     rows.push_back({key, how});
   }
-  const std::string text = fmt::format("{} and {} {}\n", paths[0], paths[1],
-                                       differences.empty() ? "are equal" : "differ") +
-                           aligned(rows);
+  const char* verdict = differences.empty() ? "are equal" : "differ";
+  if (!differences.empty() && json["differences"].empty()) {
+    json["equal"] = nullptr;
+    verdict = "are equal in what could be compared";
+  }
+  const std::string text =
+      fmt::format("{} and {} {}\n", paths[0], paths[1], verdict) + aligned(rows);
   print_result(ranks, wants_json ? as_line(json) : text);
   return differences.empty() ? exit_done : exit_failed;
 }

@@ -59,10 +59,10 @@ std::vector<ConvertOptions::Rename> rules_in(const std::string& text) {
 
 std::string as_text(const std::string& source, const std::string& target, CheckpointFormat format,
                     const ConvertReport& report) {
-  std::string text =
-      fmt::format("converted {} ({}) to {} ({}): {} tensors of {}, and {} other values\n", source,
-                  name_of(report.from), target, name_of(format), report.tensors,
-                  size_text(report.bytes), report.values);
+  std::string text = fmt::format(
+      "converted {} ({}) to {} ({}): {} tensors and {} objects of {}, and {} other values\n",
+      source, name_of(report.from), target, name_of(format), report.tensors, report.objects,
+      size_text(report.bytes), report.values);
   if (!report.copied_files.empty())
     text += fmt::format("copied {}\n", fmt::join(report.copied_files, ", "));
   return text;
@@ -122,6 +122,7 @@ ExitStatus ckpt_convert_command(Runtime& runtime, const Arguments& arguments) {
                                             {"from", name_of(report.from)},
                                             {"to", name_of(convert.to)},
                                             {"tensors", report.tensors},
+                                            {"objects", report.objects},
                                             {"values", report.values},
                                             {"bytes", report.bytes},
                                             {"copied_files", report.copied_files},

@@ -104,8 +104,10 @@ TEST_F(Convert, AnyChainOfFormatsAndRanksKeepsAllThatIsNotListed) {
         EXPECT_TRUE(report.left_out.empty() || options.to == Format::hf);
         const std::vector<Difference> differences = diff_checkpoints(ranks, from, to);
         EXPECT_EQ(differences.size(), report.left_out.size());
-        for (const auto& [key, how] : differences)
-          EXPECT_TRUE(report.left_out.contains(key) && how == "only in the first") << key << how;
+        for (const Difference& difference : differences) {
+          EXPECT_TRUE(report.left_out.contains(difference.key)) << difference.key;
+          EXPECT_EQ(difference.how, "only in the first");
+        }
       });
     }
   }

@@ -311,8 +311,8 @@ TEST_F(States, DiffSaysHowCheckpointsDiffer) {
   Dice dice(1);
   const FineGrain grain(dice);
   Keys lines;
-  for (const auto& [key, how] : diff_checkpoints(world(), path, folder / "d"))
-    lines.push_back(std::string(key).append(": ").append(how));
+  for (const Difference& difference : diff_checkpoints(world(), path, folder / "d"))
+    lines.push_back(std::string(difference.key).append(": ").append(difference.how));
   EXPECT_EQ(lines, (Keys{"gone: only in the first", "grown: F32 [1] against F32 [100]",
                          "s.note: 1 of " + std::to_string(ranks) + " objects differ, first at [" +
                              std::to_string(ranks - 1) + "]",

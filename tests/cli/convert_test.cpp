@@ -84,6 +84,25 @@ TEST_F(Converting, AMegatronRunAndACachedModelStandForTheirNewest) {
   EXPECT_EQ(json_from(no_launcher, {"ckpt", "diff", cached, samples / "hf"})["equal"], true);
 }
 
+TEST_F(Converting, WhatCannotBeReadIsCalledNeitherEqualNorDifferent) {
+  const fs::path path = samples / "unreadable.pt";
+  const Outcome outcome = run(2, {"ckpt", "diff", path, path, "--json"});
+  EXPECT_EQ(outcome.status, 1);
+  const Json result = Json::parse(outcome.out);
+  EXPECT_TRUE(result["equal"].is_null());
+  EXPECT_EQ(result["differences"].size(), 0);
+  EXPECT_EQ(result["not_compared"].size(), 8);
+}
+
+TEST_F(Converting, ObjectsAreCountedApartFromTensors) {
+  const Json all = json_from(2, {"ckpt", "convert", samples / "dcp", out, "--to", "weft"});
+  const Json some = json_from(2, {"ckpt", "convert", out, folder / "hf", "--to", "hf"});
+  EXPECT_EQ(all["tensors"], some["tensors"]);
+  EXPECT_GT(all["objects"], 0);
+  EXPECT_EQ(all["objects"], some["left_out"].size());
+  EXPECT_EQ(some["objects"], 0);
+}
+
 TEST_F(Converting, AKillOrAFullDiskAtEveryFileOperationLeavesTheOldOrTheNew) {
   const fs::path target = out / "target";
   const auto command = [&](const char* sample, const char* format) {

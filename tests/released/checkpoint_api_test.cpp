@@ -88,7 +88,7 @@ TEST_F(ReleasedCheckpoints, SaveInspectAndLoad) {
   const Difference difference =
       diff_checkpoints(world(), folder / "a", folder / "b", DiffOptions{.show_progress = false})
           .at(0);
-  EXPECT_TRUE(difference.key == "weight" && !difference.how.empty());
+  EXPECT_TRUE(difference.key == "weight" && !difference.how.empty() && difference.was_compared);
 
   const CheckpointReader reader(world(), folder / "a");
   EXPECT_TRUE(is_checkpoint(folder / "a") &&
@@ -141,6 +141,7 @@ TEST_F(ReleasedCheckpoints, Converting) {
                                .should_stop = [] { return false; }};
   const ConvertReport report = convert_checkpoint(world(), folder / "a", folder / "b", options);
   EXPECT_TRUE(report.from == CheckpointFormat::weft && report.tensors == 1 && report.values > 0);
+  EXPECT_EQ(report.objects, 0);
   EXPECT_TRUE(report.bytes == 8 && report.copied_files.empty() && report.left_out.empty());
   EXPECT_EQ(name_of(CheckpointFormat::dcp), "dcp");
   EXPECT_NE(name_of(CheckpointFormat::megatron), name_of(CheckpointFormat::torch));

@@ -53,8 +53,8 @@ test_flags() {
     settings left_out' \
     ckpt info run
   reports 'path whole faults' ckpt verify run
-  reports 'first second equal differences' ckpt diff run run
-  reports 'source target from to tensors values bytes copied_files left_out' \
+  reports 'first second equal differences not_compared' ckpt diff run run
+  reports 'source target from to tensors objects values bytes copied_files left_out' \
     ckpt convert run model --to hf --include 'model.*' --exclude '*.output.*' \
     --rename 'model.*=*' --cast bf16 --no-cast '*.squares' --max-shard-size 5GB --overwrite
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "weft/checkpoint/detail/conversion/folders.hpp"
 #include "weft/checkpoint/detail/conversion/targets.hpp"
 #include "weft/core/detail/checksum.hpp"
@@ -63,8 +65,11 @@ ConvertReport convert_checkpoint(const Communicator& ranks, const fs::path& sour
     staged->commit();
   });
 
+  const std::int64_t objects = std::ranges::count_if(
+      selection.entries, [](const detail::TargetTensor& entry) { return entry.facts.is_object; });
   ConvertReport report{info.format,
-                       std::ssize(selection.entries),
+                       std::ssize(selection.entries) - objects,
+                       objects,
                        std::ssize(selection.values.common) + std::ssize(selection.values.settings),
                        selection.bytes,
                        detail::union_of(ranks, companions.copied),

@@ -44,7 +44,8 @@ struct ConvertOptions {
 /// The same on all ranks.
 struct ConvertReport {
   CheckpointFormat from = CheckpointFormat::weft;
-  std::int64_t tensors = 0;  ///< Grids of objects count too.
+  std::int64_t tensors = 0;
+  std::int64_t objects = 0;  ///< A grid of them counts as one.
   std::int64_t values = 0;   ///< Of common state, and settings.
   std::int64_t bytes = 0;
   std::vector<std::string> copied_files = {};  ///< Config and tokenizer files beside the source.

@@ -174,10 +174,10 @@ Differences diff_checkpoints(const Communicator& ranks, const std::filesystem::p
   for (const Difference& difference : differences) unlike.insert(difference.key);
   compare(common_of(one), common_of(other), differences);
   compare(one.settings, other.settings, differences);
-  for (const CheckpointInfo* info : {&one, &other}) {
-    for (const auto& [key, reason] : info->left_out)
-      differences.push_back({key, "not compared: " + reason});
-  }
+  Descriptions unread = one.left_out;
+  unread.insert(other.left_out.begin(), other.left_out.end());
+  for (const auto& [key, reason] : unread)
+    differences.push_back({key, "not compared: " + reason, false});
 
   std::vector<TensorInfo> tensors = one.tensors;
   std::erase_if(tensors, [&](const TensorInfo& tensor) { return unlike.contains(tensor.key); });

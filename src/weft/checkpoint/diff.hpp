@@ -15,6 +15,9 @@ struct DiffOptions {
 struct Difference {
   std::string key;
   std::string how;  ///< Such as "3 of 40 elements differ, first at [1, 2], by up to 0.5".
+
+  /// False for a key that Weft cannot read, and that may well be equal. `how` says why.
+  bool was_compared = true;
 };
 
 /// Compares two checkpoints by the bits of their global values, whatever their sharding.

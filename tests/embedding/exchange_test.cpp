@@ -196,7 +196,7 @@ void check_random_steps(std::uint64_t seed) {
   const Nodes nodes(1 + dice.below(4));
   Model<Id, Value> model{
       random_partition(dice, 1 + dice.below(dice.below(2) == 0 ? 3 : 90), world().size()),
-      std::array{1, 3, 16, 37}.at(dice.below(4U)), seed, 20};
+      std::array<int, 4>{1, 3, 16, 37}.at(dice.below(4U)), seed, 20};
   Exchange exchange(world(), model.partition);
   const ExchangePlanOptions options{.space =
                                         dice.below(2) == 0 ? std::optional(Space()) : std::nullopt};

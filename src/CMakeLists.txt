@@ -56,8 +56,8 @@ weft_add_sources(weft
     weft/comm/detail/crew.cpp
     weft/comm/detail/deliver.cpp
     weft/comm/detail/environment.cpp
-    weft/comm/detail/launcher.cpp
     weft/comm/detail/group.cpp
+    weft/comm/detail/launcher.cpp
     weft/comm/detail/mpi/mpi_reductions.cpp
     weft/comm/detail/mpi/mpi_session.cpp
     weft/comm/detail/mpi/mpi_transport.cpp
@@ -72,20 +72,20 @@ weft_add_sources(weft
     weft/comm/options.cpp
     weft/comm/request.cpp
     weft/comm/runtime.cpp
-    weft/core/detail/byte_reader.cpp
-    weft/core/detail/checksum.cpp
-    weft/core/detail/convert.cpp
-    weft/core/detail/decompressor.cpp
-    weft/core/detail/file.cpp
-    weft/core/detail/file_writer.cpp
-    weft/core/detail/huge_pages.cpp
-    weft/core/detail/json.cpp
-    weft/core/detail/manifest.cpp
-    weft/core/detail/mapping.cpp
-    weft/core/detail/spelling.cpp
-    weft/core/detail/staging.cpp
-    weft/core/detail/streaming_copy.cpp
-    weft/core/detail/text_reader.cpp
+    weft/core/detail/encoding/checksum.cpp
+    weft/core/detail/encoding/json.cpp
+    weft/core/detail/encoding/manifest.cpp
+    weft/core/detail/io/byte_reader.cpp
+    weft/core/detail/io/decompressor.cpp
+    weft/core/detail/io/file.cpp
+    weft/core/detail/io/file_writer.cpp
+    weft/core/detail/io/mapping.cpp
+    weft/core/detail/io/staging.cpp
+    weft/core/detail/io/text_reader.cpp
+    weft/core/detail/memory/convert.cpp
+    weft/core/detail/memory/huge_pages.cpp
+    weft/core/detail/memory/streaming_copy.cpp
+    weft/core/detail/text/spelling.cpp
     weft/core/element_type.cpp
     weft/core/files.cpp
     weft/core/progress.cpp
@@ -149,7 +149,7 @@ weft_add_sources(weft
   KOKKOS
     weft/comm/detail/kokkos_session.cpp
     weft/comm/detail/launch.cpp
-    weft/core/detail/profile_region.cpp
+    weft/core/detail/kernels/profile_region.cpp
     weft/data/loader.cpp
     weft/embedding/detail/courier.cpp
     weft/embedding/detail/grouping.cpp

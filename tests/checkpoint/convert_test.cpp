@@ -8,7 +8,7 @@
 #include "support/tokens.hpp"
 #include "weft/checkpoint/checkpoint.hpp"
 #include "weft/checkpoint/diff.hpp"
-#include "weft/core/detail/pattern.hpp"
+#include "weft/core/detail/text/pattern.hpp"
 #include "weft/core/float16.hpp"
 
 namespace weft::test {

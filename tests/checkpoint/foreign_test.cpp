@@ -6,9 +6,9 @@
 #include "weft/checkpoint/checkpoint.hpp"
 #include "weft/checkpoint/convert.hpp"
 #include "weft/checkpoint/python_value.hpp"
-#include "weft/core/detail/little_endian.hpp"
-#include "weft/core/detail/pattern.hpp"
-#include "weft/core/detail/spelling.hpp"
+#include "weft/core/detail/encoding/little_endian.hpp"
+#include "weft/core/detail/text/pattern.hpp"
+#include "weft/core/detail/text/spelling.hpp"
 
 namespace weft::test {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "cli/job.hpp"
 #include "support/checks.hpp"
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
 
 namespace weft::test {
 

@@ -1,4 +1,4 @@
-#include "weft/core/detail/convert.hpp"
+#include "weft/core/detail/memory/convert.hpp"
 
 #include <cmath>
 #include <cstring>
@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "support/checks.hpp"
-#include "weft/core/detail/codec.hpp"
-#include "weft/core/detail/streaming_copy.hpp"
+#include "weft/core/detail/encoding/codec.hpp"
+#include "weft/core/detail/memory/streaming_copy.hpp"
 
 namespace weft::test {
 namespace {

@@ -1,8 +1,8 @@
 #include "support/checks.hpp"
 #include "support/files.hpp"
-#include "weft/core/detail/checksum.hpp"
-#include "weft/core/detail/manifest.hpp"
-#include "weft/core/detail/staging.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
+#include "weft/core/detail/encoding/manifest.hpp"
+#include "weft/core/detail/io/staging.hpp"
 #include "weft/core/files.hpp"
 
 namespace weft::test {

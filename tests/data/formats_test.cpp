@@ -5,7 +5,7 @@
 
 #include "support/ranks.hpp"
 #include "support/tokens.hpp"
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/litgpt.hpp"
 #include "weft/data/samples.hpp"

@@ -4,7 +4,7 @@
 
 #include "data/litgpt_sets.hpp"
 #include "support/ranks.hpp"
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/data/detail/order/python_random.hpp"
 
 namespace weft::test {

@@ -5,7 +5,7 @@
 
 #include "support/ranks.hpp"
 #include "support/tokens.hpp"
-#include "weft/core/detail/manifest.hpp"
+#include "weft/core/detail/encoding/manifest.hpp"
 #include "weft/data/samples.hpp"
 
 namespace weft::test {

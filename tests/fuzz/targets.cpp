@@ -7,7 +7,7 @@
 #include "weft/checkpoint/detail/foreign/detection.hpp"
 #include "weft/checkpoint/detail/foreign/foreign_reader.hpp"
 #include "weft/checkpoint/python_value.hpp"
-#include "weft/core/detail/manifest.hpp"
+#include "weft/core/detail/encoding/manifest.hpp"
 #include "weft/data/bpe.hpp"
 #include "weft/data/detail/formats/megatron.hpp"
 #include "weft/data/detail/formats/pack_manifest.hpp"

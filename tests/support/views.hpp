@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "weft/core/detail/kernels.hpp"
+#include "weft/core/detail/kernels/buffers.hpp"
 
 // Tests reach the memory of `Space` only through these, so that they also run on a GPU.
 namespace weft::test {

@@ -6,10 +6,10 @@
 
 #include "weft/checkpoint/detail/conversion/folders.hpp"
 #include "weft/checkpoint/detail/conversion/targets.hpp"
-#include "weft/core/detail/checksum.hpp"
-#include "weft/core/detail/convert.hpp"
-#include "weft/core/detail/profile_region.hpp"
-#include "weft/core/detail/staging.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
+#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/kernels/profile_region.hpp"
+#include "weft/core/detail/memory/convert.hpp"
 
 namespace weft {
 namespace {

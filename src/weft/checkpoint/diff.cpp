@@ -9,8 +9,8 @@
 #include "weft/checkpoint/detail/formats/manifest.hpp"
 #include "weft/checkpoint/detail/granularity.hpp"
 #include "weft/core/detail/arithmetic.hpp"
-#include "weft/core/detail/convert.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/memory/convert.hpp"
 #include "weft/core/progress.hpp"
 
 namespace weft {

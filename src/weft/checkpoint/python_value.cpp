@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "weft/checkpoint/detail/python/torch_archive.hpp"
+#include "weft/core/detail/encoding/json.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/json.hpp"
 #include "weft/state/detail/strided.hpp"
 
 namespace weft {

@@ -10,7 +10,7 @@
 #include "weft/checkpoint/checkpoint.hpp"
 #include "weft/checkpoint/detail/formats/manifest.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/staging.hpp"
+#include "weft/core/detail/io/staging.hpp"
 
 namespace weft {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "weft/checkpoint/detail/shard_writer.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/profile_region.hpp"
-#include "weft/core/detail/staging.hpp"
+#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/state/detail/device_memory.hpp"
 
 namespace weft {

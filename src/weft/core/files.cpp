@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/staging.hpp"
-#include "weft/core/detail/text_reader.hpp"
+#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/io/text_reader.hpp"
 
 namespace weft {
 

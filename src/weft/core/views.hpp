@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "weft/core/detail/huge_pages.hpp"
+#include "weft/core/detail/memory/huge_pages.hpp"
 #include "weft/core/simd.hpp"
 
 namespace weft {

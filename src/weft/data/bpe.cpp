@@ -1,7 +1,7 @@
 #include "weft/data/bpe.hpp"
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/file.hpp"
+#include "weft/core/detail/io/file.hpp"
 #include "weft/data/detail/formats/tokenizer_json.hpp"
 #include "weft/data/detail/text/bpe_encoder.hpp"
 #include "weft/data/detail/text/utf8_mender.hpp"

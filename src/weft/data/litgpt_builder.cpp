@@ -3,7 +3,7 @@
 #include <exception>
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/staging.hpp"
+#include "weft/core/detail/io/staging.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/litgpt.hpp"
 

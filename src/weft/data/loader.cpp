@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/kernels.hpp"
-#include "weft/core/detail/profile_region.hpp"
+#include "weft/core/detail/kernels/buffers.hpp"
+#include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/data/detail/order/schedule.hpp"
 #include "weft/data/detail/reading/prefetcher.hpp"
 

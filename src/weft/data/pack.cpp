@@ -1,8 +1,8 @@
 #include "weft/data/pack.hpp"
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/profile_region.hpp"
-#include "weft/core/detail/staging.hpp"
+#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/detail/packing/chunks.hpp"
 #include "weft/data/detail/packing/existing_pack.hpp"

@@ -1,7 +1,7 @@
 #include "weft/embedding/exchange.hpp"
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/profile_region.hpp"
+#include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/embedding/detail/router.hpp"
 #include "weft/embedding/detail/row_kernels.hpp"
 

@@ -1,6 +1,6 @@
 #include "weft/embedding/partition.hpp"
 
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/embedding/detail/keys.hpp"
 

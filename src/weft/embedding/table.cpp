@@ -4,9 +4,9 @@
 #include <cmath>
 #include <set>
 
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/profile_region.hpp"
+#include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/core/random.hpp"
 #include "weft/embedding/detail/optimizer_state.hpp"
 #include "weft/embedding/detail/pooling.hpp"

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "weft/comm/detail/group.hpp"
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/mesh/detail/axes.hpp"
 #include "weft/mesh/detail/grid.hpp"

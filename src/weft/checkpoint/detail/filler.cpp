@@ -1,7 +1,7 @@
 #include "weft/checkpoint/detail/filler.hpp"
 
-#include "weft/core/detail/convert.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/memory/convert.hpp"
 
 namespace weft::detail {
 namespace {

@@ -1,7 +1,7 @@
 #include "weft/checkpoint/detail/inventory.hpp"
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/utf8.hpp"
+#include "weft/core/detail/text/utf8.hpp"
 
 namespace weft::detail {
 namespace {

@@ -3,8 +3,8 @@
 #include "weft/checkpoint/detail/granularity.hpp"
 #include "weft/checkpoint/detail/workloads.hpp"
 #include "weft/core/detail/arithmetic.hpp"
-#include "weft/core/detail/convert.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/memory/convert.hpp"
 #include "weft/state/detail/box_tree.hpp"
 
 namespace weft::detail {

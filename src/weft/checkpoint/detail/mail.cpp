@@ -4,7 +4,7 @@
 
 #include "weft/checkpoint/detail/granularity.hpp"
 #include "weft/core/detail/arithmetic.hpp"
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
 
 namespace weft::detail {
 namespace {

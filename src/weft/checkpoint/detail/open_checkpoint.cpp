@@ -4,8 +4,8 @@
 #include "weft/checkpoint/detail/foreign/foreign_reader.hpp"
 #include "weft/checkpoint/detail/granularity.hpp"
 #include "weft/checkpoint/detail/shard_reader.hpp"
-#include "weft/core/detail/json.hpp"
-#include "weft/core/detail/staging.hpp"
+#include "weft/core/detail/encoding/json.hpp"
+#include "weft/core/detail/io/staging.hpp"
 
 namespace weft::detail {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "weft/checkpoint/detail/save_plan.hpp"
-#include "weft/core/detail/checksum.hpp"
-#include "weft/core/detail/file_writer.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
+#include "weft/core/detail/io/file_writer.hpp"
 
 // The files of a checkpoint in Weft's own format, wherever their values come from.
 namespace weft::detail {

@@ -1,7 +1,7 @@
 #include "weft/checkpoint/detail/shard_reader.hpp"
 
 #include "weft/checkpoint/detail/formats/safetensors.hpp"
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
 
 namespace weft::detail {

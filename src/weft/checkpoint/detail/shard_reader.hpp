@@ -4,7 +4,7 @@
 
 #include "weft/checkpoint/detail/block_reader.hpp"
 #include "weft/checkpoint/detail/formats/manifest.hpp"
-#include "weft/core/detail/file.hpp"
+#include "weft/core/detail/io/file.hpp"
 
 namespace weft::detail {
 

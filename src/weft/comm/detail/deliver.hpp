@@ -3,7 +3,7 @@
 #include <map>
 
 #include "weft/comm/communicator.hpp"
-#include "weft/core/detail/codec.hpp"
+#include "weft/core/detail/encoding/codec.hpp"
 
 namespace weft::detail {
 

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/spelling.hpp"
+#include "weft/core/detail/text/spelling.hpp"
 #include "weft/core/simd.hpp"
 
 namespace weft::detail {

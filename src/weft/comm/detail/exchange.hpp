@@ -1,7 +1,7 @@
 #pragma once
 
 #include "weft/comm/detail/view_calls.hpp"
-#include "weft/core/detail/kernels.hpp"
+#include "weft/core/detail/kernels/buffers.hpp"
 
 namespace weft::detail {
 

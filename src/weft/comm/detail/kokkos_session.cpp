@@ -6,7 +6,7 @@
 
 #include "weft/comm/detail/gpu/gpu.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/kokkos_version.hpp"
+#include "weft/core/detail/kernels/kokkos_version.hpp"
 #include "weft/core/views.hpp"
 
 namespace weft::detail {

@@ -9,7 +9,7 @@
 #include "weft/comm/detail/group.hpp"
 #include "weft/comm/detail/view_calls.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/kernels.hpp"
+#include "weft/core/detail/kernels/buffers.hpp"
 
 namespace weft::detail {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "weft/comm/detail/node_memory.hpp"
-#include "weft/core/detail/kernels.hpp"
+#include "weft/core/detail/kernels/buffers.hpp"
 #include "weft/embedding/pulled_rows.hpp"
 
 namespace weft::detail {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "weft/core/detail/kernels.hpp"
+#include "weft/core/detail/kernels/buffers.hpp"
 #include "weft/embedding/detail/row_work.hpp"
 
 namespace weft::detail {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "weft/core/detail/kernels.hpp"
+#include "weft/core/detail/kernels/buffers.hpp"
 #include "weft/core/lanes.hpp"
 #include "weft/embedding/detail/row_loops.hpp"
 #include "weft/embedding/detail/row_simd.hpp"

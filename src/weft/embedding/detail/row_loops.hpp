@@ -1,7 +1,7 @@
 #pragma once
 
 #include "weft/comm/communicator.hpp"
-#include "weft/core/detail/kernels.hpp"
+#include "weft/core/detail/kernels/buffers.hpp"
 
 // The two shapes of a loop over rows.
 namespace weft::detail {

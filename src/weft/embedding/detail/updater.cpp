@@ -2,7 +2,7 @@
 
 #include "weft/comm/detail/exchange.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/profile_region.hpp"
+#include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/embedding/detail/optimizer_state.hpp"
 #include "weft/embedding/detail/pooling.hpp"
 #include "weft/embedding/detail/row_kernels.hpp"

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/spelling.hpp"
+#include "weft/core/detail/text/spelling.hpp"
 
 namespace weft {
 namespace {

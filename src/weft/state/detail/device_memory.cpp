@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "weft/core/detail/kernels.hpp"
+#include "weft/core/detail/kernels/buffers.hpp"
 
 namespace weft::detail {
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "weft/core/detail/streaming_copy.hpp"
+#include "weft/core/detail/memory/streaming_copy.hpp"
 #include "weft/state/detail/device_memory.hpp"
 
 namespace weft::detail {

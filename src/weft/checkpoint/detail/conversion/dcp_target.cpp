@@ -2,7 +2,7 @@
 #include "weft/checkpoint/detail/conversion/targets.hpp"
 #include "weft/checkpoint/detail/formats/safetensors.hpp"
 #include "weft/checkpoint/detail/granularity.hpp"
-#include "weft/core/detail/file_writer.hpp"
+#include "weft/core/detail/io/file_writer.hpp"
 
 namespace weft::detail {
 namespace {

@@ -4,10 +4,10 @@
 #include <array>
 
 #include "weft/checkpoint/detail/foreign/detection.hpp"
-#include "weft/core/detail/manifest.hpp"
-#include "weft/core/detail/pattern.hpp"
-#include "weft/core/detail/spelling.hpp"
-#include "weft/core/detail/staging.hpp"
+#include "weft/core/detail/encoding/manifest.hpp"
+#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/text/pattern.hpp"
+#include "weft/core/detail/text/spelling.hpp"
 
 namespace weft::detail {
 namespace {

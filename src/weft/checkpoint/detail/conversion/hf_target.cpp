@@ -4,9 +4,9 @@
 #include "weft/checkpoint/detail/conversion/targets.hpp"
 #include "weft/checkpoint/detail/formats/safetensors.hpp"
 #include "weft/core/detail/arithmetic.hpp"
-#include "weft/core/detail/file_writer.hpp"
-#include "weft/core/detail/json.hpp"
-#include "weft/core/detail/little_endian.hpp"
+#include "weft/core/detail/encoding/json.hpp"
+#include "weft/core/detail/encoding/little_endian.hpp"
+#include "weft/core/detail/io/file_writer.hpp"
 
 namespace weft::detail {
 namespace {

@@ -5,10 +5,10 @@
 
 #include "weft/checkpoint/detail/formats/safetensors.hpp"
 #include "weft/checkpoint/detail/inventory.hpp"
-#include "weft/core/detail/convert.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/pattern.hpp"
-#include "weft/core/detail/utf8.hpp"
+#include "weft/core/detail/memory/convert.hpp"
+#include "weft/core/detail/text/pattern.hpp"
+#include "weft/core/detail/text/utf8.hpp"
 
 namespace weft::detail {
 namespace {

@@ -1,9 +1,9 @@
 #include "weft/checkpoint/detail/foreign/address.hpp"
 
 #include "weft/checkpoint/detail/mail.hpp"
-#include "weft/core/detail/decompressor.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/staging.hpp"
+#include "weft/core/detail/io/decompressor.hpp"
+#include "weft/core/detail/io/staging.hpp"
 
 namespace weft::detail {
 

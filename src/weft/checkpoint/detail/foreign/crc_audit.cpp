@@ -4,7 +4,7 @@
 
 #include "weft/checkpoint/detail/foreign/listing.hpp"
 #include "weft/comm/detail/deliver.hpp"
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
 
 namespace weft::detail {
 

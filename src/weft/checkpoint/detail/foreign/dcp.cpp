@@ -5,7 +5,7 @@
 #include "weft/checkpoint/detail/foreign/listing.hpp"
 #include "weft/checkpoint/detail/formats/safetensors.hpp"
 #include "weft/checkpoint/detail/inventory.hpp"
-#include "weft/core/detail/spelling.hpp"
+#include "weft/core/detail/text/spelling.hpp"
 
 namespace weft::detail {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "weft/core/detail/json.hpp"
-#include "weft/core/detail/pattern.hpp"
+#include "weft/core/detail/encoding/json.hpp"
+#include "weft/core/detail/text/pattern.hpp"
 #include "weft/core/files.hpp"
 
 namespace weft::detail {

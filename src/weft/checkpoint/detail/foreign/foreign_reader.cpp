@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
 
 namespace weft::detail {
 namespace {

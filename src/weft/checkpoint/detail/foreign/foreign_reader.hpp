@@ -3,7 +3,7 @@
 #include "weft/checkpoint/detail/block_reader.hpp"
 #include "weft/checkpoint/detail/foreign/crc_audit.hpp"
 #include "weft/checkpoint/detail/foreign/listing.hpp"
-#include "weft/core/detail/mapping.hpp"
+#include "weft/core/detail/io/mapping.hpp"
 
 namespace weft::detail {
 

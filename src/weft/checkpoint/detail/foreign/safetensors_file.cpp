@@ -3,8 +3,8 @@
 
 #include "weft/checkpoint/detail/foreign/listing.hpp"
 #include "weft/checkpoint/detail/formats/safetensors.hpp"
-#include "weft/core/detail/json.hpp"
-#include "weft/core/detail/little_endian.hpp"
+#include "weft/core/detail/encoding/json.hpp"
+#include "weft/core/detail/encoding/little_endian.hpp"
 #include "weft/state/detail/strided.hpp"
 
 namespace weft::detail {

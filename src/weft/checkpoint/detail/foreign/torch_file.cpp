@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "weft/checkpoint/detail/foreign/listing.hpp"
-#include "weft/core/detail/utf8.hpp"
+#include "weft/core/detail/text/utf8.hpp"
 
 namespace weft::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "weft/core/detail/codec.hpp"
+#include "weft/core/detail/encoding/codec.hpp"
 #include "weft/core/element_type.hpp"
 #include "weft/state/detail/boxes.hpp"
 

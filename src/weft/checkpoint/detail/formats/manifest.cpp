@@ -3,8 +3,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "weft/core/detail/file.hpp"
-#include "weft/core/detail/manifest.hpp"
+#include "weft/core/detail/encoding/manifest.hpp"
+#include "weft/core/detail/io/file.hpp"
 
 namespace weft::detail {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "weft/checkpoint/detail/python/opcodes.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/utf8.hpp"
+#include "weft/core/detail/text/utf8.hpp"
 
 namespace weft::detail {
 

@@ -2,8 +2,8 @@
 
 #include <bit>
 
+#include "weft/core/detail/encoding/little_endian.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/little_endian.hpp"
 
 namespace weft::detail {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
+#include "weft/core/detail/encoding/little_endian.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/little_endian.hpp"
 #include "weft/state/detail/strided.hpp"
 
 namespace weft::detail {

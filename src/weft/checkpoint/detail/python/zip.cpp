@@ -1,8 +1,8 @@
 #include "weft/checkpoint/detail/python/zip.hpp"
 
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
+#include "weft/core/detail/encoding/little_endian.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/little_endian.hpp"
 
 // The records are those of PKWARE's APPNOTE.TXT, sections 4.3 and 4.5.3.
 namespace weft::detail {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "weft/core/detail/file.hpp"
+#include "weft/core/detail/io/file.hpp"
 
 // ZIP archives as `torch.save` makes them: uncompressed, with all entries in one top folder.
 namespace weft::detail {

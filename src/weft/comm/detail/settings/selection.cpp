@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/spelling.hpp"
+#include "weft/core/detail/text/spelling.hpp"
 
 namespace weft::detail {
 namespace {

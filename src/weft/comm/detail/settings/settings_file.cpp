@@ -11,7 +11,7 @@
 #include "weft/comm/detail/settings/selection.hpp"
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/spelling.hpp"
+#include "weft/core/detail/text/spelling.hpp"
 
 namespace weft::detail {
 namespace {

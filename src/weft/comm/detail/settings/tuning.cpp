@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/spelling.hpp"
+#include "weft/core/detail/text/spelling.hpp"
 
 namespace weft::detail {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 #include <charconv>
 
+#include "weft/core/detail/encoding/little_endian.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/little_endian.hpp"
 #include "weft/data/detail/reading/widen.hpp"
 
 namespace weft::detail {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "weft/core/detail/encoding/little_endian.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/little_endian.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 
 namespace weft::detail {

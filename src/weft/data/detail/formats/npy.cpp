@@ -2,9 +2,9 @@
 
 #include <charconv>
 
+#include "weft/core/detail/encoding/little_endian.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/little_endian.hpp"
-#include "weft/core/detail/spelling.hpp"
+#include "weft/core/detail/text/spelling.hpp"
 #include "weft/data/detail/reading/widen.hpp"
 
 namespace weft::detail {

@@ -1,7 +1,7 @@
 #include "weft/data/detail/formats/pack_manifest.hpp"
 
 #include "weft/core/detail/arithmetic.hpp"
-#include "weft/core/detail/manifest.hpp"
+#include "weft/core/detail/encoding/manifest.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/detail/formats/tokenizer_json.hpp"
 #include "weft/data/detail/formats/vocabulary_file.hpp"

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "weft/core/detail/file.hpp"
+#include "weft/core/detail/io/file.hpp"
 #include "weft/data/tokens.hpp"
 
 // Every format is a header and then an array of ids.

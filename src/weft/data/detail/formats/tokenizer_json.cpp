@@ -1,9 +1,9 @@
 #include "weft/data/detail/formats/tokenizer_json.hpp"
 
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
+#include "weft/core/detail/encoding/json.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/file.hpp"
-#include "weft/core/detail/json.hpp"
+#include "weft/core/detail/io/file.hpp"
 #include "weft/core/files.hpp"
 
 namespace weft::detail {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <charconv>
 
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/file.hpp"
+#include "weft/core/detail/io/file.hpp"
 #include "weft/core/files.hpp"
 #include "weft/data/detail/text/splitter.hpp"
 

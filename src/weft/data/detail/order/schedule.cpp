@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "weft/core/detail/arithmetic.hpp"
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/data/litgpt.hpp"
 

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "weft/core/detail/arithmetic.hpp"
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 

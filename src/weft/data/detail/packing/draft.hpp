@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "weft/core/detail/file.hpp"
+#include "weft/core/detail/io/file.hpp"
 
 namespace weft::detail {
 

@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/spelling.hpp"
+#include "weft/core/detail/text/spelling.hpp"
 #include "weft/data/detail/text/bpe_encoder.hpp"
 #include "weft/data/detail/text/splitter.hpp"
 

@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "weft/core/detail/checksum.hpp"
-#include "weft/core/detail/codec.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
+#include "weft/core/detail/encoding/codec.hpp"
 #include "weft/data/detail/reading/opening.hpp"
 #include "weft/data/detail/text/bpe_encoder.hpp"
 #include "weft/data/detail/text/splitter.hpp"

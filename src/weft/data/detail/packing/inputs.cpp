@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "weft/core/detail/codec.hpp"
-#include "weft/core/detail/spelling.hpp"
+#include "weft/core/detail/encoding/codec.hpp"
+#include "weft/core/detail/text/spelling.hpp"
 #include "weft/data/detail/reading/opening.hpp"
 
 namespace weft::detail {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "weft/core/detail/arithmetic.hpp"
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/data/detail/formats/tokenizer_json.hpp"
 #include "weft/data/detail/packing/findings.hpp"

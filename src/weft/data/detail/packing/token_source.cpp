@@ -2,7 +2,7 @@
 #include <array>
 
 #include "weft/core/detail/arithmetic.hpp"
-#include "weft/core/detail/spelling.hpp"
+#include "weft/core/detail/text/spelling.hpp"
 #include "weft/data/detail/packing/chunks.hpp"
 #include "weft/data/detail/packing/encoding.hpp"
 #include "weft/data/detail/reading/opening.hpp"

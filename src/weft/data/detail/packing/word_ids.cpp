@@ -3,7 +3,7 @@
 #include <tuple>
 
 #include "weft/comm/detail/deliver.hpp"
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/data/detail/formats/vocabulary_file.hpp"
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "weft/core/detail/mapping.hpp"
+#include "weft/core/detail/io/mapping.hpp"
 #include "weft/data/detail/reading/catalogue.hpp"
 
 namespace weft::detail {

@@ -5,9 +5,9 @@
 
 #include "weft/comm/detail/crew.hpp"
 #include "weft/core/detail/arithmetic.hpp"
-#include "weft/core/detail/checksum.hpp"
-#include "weft/core/detail/codec.hpp"
-#include "weft/core/detail/spelling.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
+#include "weft/core/detail/encoding/codec.hpp"
+#include "weft/core/detail/text/spelling.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/detail/reading/pack_watch.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "weft/core/detail/manifest.hpp"
+#include "weft/core/detail/encoding/manifest.hpp"
 
 namespace weft::detail {
 

@@ -1,7 +1,7 @@
 #include "weft/data/detail/reading/verification.hpp"
 
 #include "weft/core/detail/arithmetic.hpp"
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/detail/formats/megatron.hpp"
 #include "weft/data/detail/reading/widen.hpp"

@@ -6,7 +6,7 @@
 #include <cctype>
 #include <utility>
 
-#include "weft/core/detail/utf8.hpp"
+#include "weft/core/detail/text/utf8.hpp"
 
 namespace weft::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "weft/core/detail/utf8.hpp"
+#include "weft/core/detail/text/utf8.hpp"
 #include "weft/data/detail/text/unicode.hpp"
 
 // BPE works within *pieces*, which are the matches of a family's regular expression. Each is

@@ -5,7 +5,7 @@
 #include <new>
 #include <utility>
 
-#include "weft/core/detail/utf8.hpp"
+#include "weft/core/detail/text/utf8.hpp"
 
 namespace weft::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/utf8.hpp"
+#include "weft/core/detail/text/utf8.hpp"
 
 namespace weft::detail {
 namespace {

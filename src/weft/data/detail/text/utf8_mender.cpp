@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "weft/core/detail/little_endian.hpp"
-#include "weft/core/detail/utf8.hpp"
+#include "weft/core/detail/encoding/little_endian.hpp"
+#include "weft/core/detail/text/utf8.hpp"
 
 namespace weft::detail {
 namespace {

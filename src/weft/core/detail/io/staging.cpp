@@ -1,4 +1,4 @@
-#include "weft/core/detail/staging.hpp"
+#include "weft/core/detail/io/staging.hpp"
 
 #include <sys/stat.h>
 

@@ -1,4 +1,4 @@
-#include "weft/core/detail/profile_region.hpp"
+#include "weft/core/detail/kernels/profile_region.hpp"
 
 #include <Kokkos_Core.hpp>
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "weft/core/detail/file.hpp"
+#include "weft/core/detail/io/file.hpp"
 
 namespace weft::detail {
 

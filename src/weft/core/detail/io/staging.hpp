@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "weft/core/detail/file.hpp"
+#include "weft/core/detail/io/file.hpp"
 
 // Output appears whole or not at all: it is written under a hidden name beside its target
 // (".NAME.weft-partial-XXXX") and renamed when it is on the disk. The writer holds a lock on it,

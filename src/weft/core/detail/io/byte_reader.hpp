@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "weft/core/detail/decompressor.hpp"
-#include "weft/core/detail/file.hpp"
+#include "weft/core/detail/io/decompressor.hpp"
+#include "weft/core/detail/io/file.hpp"
 
 namespace weft::detail {
 

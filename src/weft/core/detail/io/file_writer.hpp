@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "weft/core/detail/file.hpp"
+#include "weft/core/detail/io/file.hpp"
 
 namespace weft::detail {
 

@@ -1,9 +1,9 @@
-#include "weft/core/detail/manifest.hpp"
+#include "weft/core/detail/encoding/manifest.hpp"
 
 #include <algorithm>
 
-#include "weft/core/detail/checksum.hpp"
-#include "weft/core/detail/file.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
+#include "weft/core/detail/io/file.hpp"
 #include "weft/core/files.hpp"
 
 namespace weft::detail {

@@ -1,4 +1,4 @@
-#include "weft/core/detail/convert.hpp"
+#include "weft/core/detail/memory/convert.hpp"
 
 #include <algorithm>
 #include <array>

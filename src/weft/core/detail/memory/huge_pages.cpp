@@ -1,4 +1,4 @@
-#include "weft/core/detail/huge_pages.hpp"
+#include "weft/core/detail/memory/huge_pages.hpp"
 
 #include <sys/mman.h>
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "weft/core/detail/encoding/json.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/json.hpp"
 
 // Every stored folder has a manifest.json that names its format and version and carries its own
 // checksum. That is taken over the values, not the bytes, so an editor may reformat the file.

@@ -1,4 +1,4 @@
-#include "weft/core/detail/mapping.hpp"
+#include "weft/core/detail/io/mapping.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "weft/core/detail/json.hpp"
+#include "weft/core/detail/encoding/json.hpp"
 
 #include "weft/core/detail/fail.hpp"
 

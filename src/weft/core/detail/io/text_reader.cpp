@@ -1,9 +1,9 @@
-#include "weft/core/detail/text_reader.hpp"
+#include "weft/core/detail/io/text_reader.hpp"
 
 #include <utility>
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/utf8.hpp"
+#include "weft/core/detail/text/utf8.hpp"
 
 namespace weft::detail {
 namespace {

@@ -1,4 +1,4 @@
-#include "weft/core/detail/file_writer.hpp"
+#include "weft/core/detail/io/file_writer.hpp"
 
 namespace weft::detail {
 

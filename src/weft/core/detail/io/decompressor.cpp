@@ -1,4 +1,4 @@
-#include "weft/core/detail/decompressor.hpp"
+#include "weft/core/detail/io/decompressor.hpp"
 
 #include <zlib.h>
 #include <zstd.h>

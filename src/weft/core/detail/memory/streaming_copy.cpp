@@ -1,11 +1,11 @@
-#include "weft/core/detail/streaming_copy.hpp"
+#include "weft/core/detail/memory/streaming_copy.hpp"
 
 #include <cstdint>
 #include <cstring>
 
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "weft/core/detail/streaming_copy.cpp"
+#define HWY_TARGET_INCLUDE "weft/core/detail/memory/streaming_copy.cpp"
 #include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>

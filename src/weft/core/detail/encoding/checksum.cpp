@@ -1,4 +1,4 @@
-#include "weft/core/detail/checksum.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
 
 #include <fmt/core.h>
 #include <libdeflate.h>

@@ -1,4 +1,4 @@
-#include "weft/core/detail/spelling.hpp"
+#include "weft/core/detail/text/spelling.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "weft/core/detail/file.hpp"
+#include "weft/core/detail/io/file.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>

@@ -10,10 +10,10 @@
 #include <chrono>
 #include <string>
 
-#include "weft/checkpoint/detail/file_plan.hpp"
 #include "weft/checkpoint/detail/granularity.hpp"
-#include "weft/checkpoint/detail/load_planner.hpp"
-#include "weft/checkpoint/detail/save_planner.hpp"
+#include "weft/checkpoint/detail/loading/load_planner.hpp"
+#include "weft/checkpoint/detail/saving/file_plan.hpp"
+#include "weft/checkpoint/detail/saving/save_planner.hpp"
 #include "weft/core/detail/arithmetic.hpp"
 
 namespace {

@@ -14,8 +14,6 @@ weft_add_sources(weft
     weft/checkpoint/detail/conversion/selection.cpp
     weft/checkpoint/detail/conversion/share.cpp
     weft/checkpoint/detail/conversion/weft_target.cpp
-    weft/checkpoint/detail/file_plan.cpp
-    weft/checkpoint/detail/filler.cpp
     weft/checkpoint/detail/foreign/address.cpp
     weft/checkpoint/detail/foreign/crc_audit.cpp
     weft/checkpoint/detail/foreign/dcp.cpp
@@ -28,45 +26,47 @@ weft_add_sources(weft
     weft/checkpoint/detail/formats/manifest.cpp
     weft/checkpoint/detail/formats/safetensors.cpp
     weft/checkpoint/detail/inventory.cpp
-    weft/checkpoint/detail/load_planner.cpp
-    weft/checkpoint/detail/loading.cpp
+    weft/checkpoint/detail/loading/filler.cpp
+    weft/checkpoint/detail/loading/load_planner.cpp
+    weft/checkpoint/detail/loading/loading.cpp
+    weft/checkpoint/detail/loading/read_task.cpp
+    weft/checkpoint/detail/loading/shared_reads.cpp
+    weft/checkpoint/detail/loading/strictness.cpp
     weft/checkpoint/detail/mail.cpp
-    weft/checkpoint/detail/open_checkpoint.cpp
     weft/checkpoint/detail/python/pickle.cpp
     weft/checkpoint/detail/python/pickler.cpp
     weft/checkpoint/detail/python/torch_archive.cpp
     weft/checkpoint/detail/python/values.cpp
     weft/checkpoint/detail/python/zip.cpp
-    weft/checkpoint/detail/read_task.cpp
-    weft/checkpoint/detail/save_plan.cpp
-    weft/checkpoint/detail/save_planner.cpp
-    weft/checkpoint/detail/shard_file.cpp
-    weft/checkpoint/detail/shard_reader.cpp
-    weft/checkpoint/detail/shard_writer.cpp
-    weft/checkpoint/detail/shared_reads.cpp
-    weft/checkpoint/detail/strictness.cpp
+    weft/checkpoint/detail/reading/open_checkpoint.cpp
+    weft/checkpoint/detail/reading/shard_reader.cpp
+    weft/checkpoint/detail/saving/file_plan.cpp
+    weft/checkpoint/detail/saving/save_plan.cpp
+    weft/checkpoint/detail/saving/save_planner.cpp
+    weft/checkpoint/detail/saving/shard_file.cpp
+    weft/checkpoint/detail/saving/shard_writer.cpp
     weft/checkpoint/diff.cpp
     weft/checkpoint/python_value.cpp
     weft/checkpoint/reader.cpp
     weft/checkpoint/series.cpp
     weft/checkpoint/writer.cpp
     weft/comm/communicator.cpp
-    weft/comm/detail/call.cpp
-    weft/comm/detail/checking.cpp
-    weft/comm/detail/crew.cpp
-    weft/comm/detail/deliver.cpp
-    weft/comm/detail/environment.cpp
+    weft/comm/detail/calls/call.cpp
+    weft/comm/detail/calls/checking.cpp
     weft/comm/detail/group.cpp
-    weft/comm/detail/launcher.cpp
     weft/comm/detail/mpi/mpi_reductions.cpp
     weft/comm/detail/mpi/mpi_session.cpp
     weft/comm/detail/mpi/mpi_transport.cpp
-    weft/comm/detail/node_memory.cpp
+    weft/comm/detail/patterns/crew.cpp
+    weft/comm/detail/patterns/deliver.cpp
+    weft/comm/detail/patterns/node_memory.cpp
     weft/comm/detail/settings/group_plan.cpp
     weft/comm/detail/settings/selection.cpp
     weft/comm/detail/settings/settings_file.cpp
     weft/comm/detail/settings/tuning.cpp
-    weft/comm/detail/stop_signals.cpp
+    weft/comm/detail/startup/environment.cpp
+    weft/comm/detail/startup/launcher.cpp
+    weft/comm/detail/startup/stop_signals.cpp
     weft/comm/detail/watchdog.cpp
     weft/comm/mpi.cpp
     weft/comm/options.cpp
@@ -147,8 +147,8 @@ weft_add_sources(weft
     weft/state/state.cpp
     weft/state/tensor_data.cpp
   KOKKOS
-    weft/comm/detail/kokkos_session.cpp
-    weft/comm/detail/launch.cpp
+    weft/comm/detail/calls/view_calls.cpp
+    weft/comm/detail/startup/kokkos_session.cpp
     weft/core/detail/kernels/profile_region.cpp
     weft/data/loader.cpp
     weft/embedding/detail/courier.cpp

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "checkpoint/sample_state.hpp"
-#include "weft/checkpoint/detail/save_plan.hpp"
+#include "weft/checkpoint/detail/saving/save_plan.hpp"
 
 namespace weft::test {
 namespace {

@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "weft/checkpoint/detail/foreign/detection.hpp"
-#include "weft/checkpoint/detail/loading.hpp"
-#include "weft/checkpoint/detail/open_checkpoint.hpp"
-#include "weft/checkpoint/detail/strictness.hpp"
+#include "weft/checkpoint/detail/loading/loading.hpp"
+#include "weft/checkpoint/detail/loading/strictness.hpp"
+#include "weft/checkpoint/detail/reading/open_checkpoint.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/io/staging.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"

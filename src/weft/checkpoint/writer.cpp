@@ -4,7 +4,7 @@
 #include <future>
 #include <optional>
 
-#include "weft/checkpoint/detail/shard_writer.hpp"
+#include "weft/checkpoint/detail/saving/shard_writer.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/io/staging.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"

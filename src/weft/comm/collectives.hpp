@@ -4,7 +4,7 @@
 #include <span>
 
 #include "weft/comm/communicator.hpp"
-#include "weft/comm/detail/view_calls.hpp"
+#include "weft/comm/detail/calls/view_calls.hpp"
 #include "weft/comm/request.hpp"
 #include "weft/core/views.hpp"
 

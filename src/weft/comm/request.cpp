@@ -5,7 +5,7 @@
 #include <exception>
 #include <utility>
 
-#include "weft/comm/detail/transport.hpp"
+#include "weft/comm/detail/calls/transport.hpp"
 
 namespace weft {
 namespace {

@@ -3,12 +3,12 @@
 #include <cstdio>
 #include <optional>
 
-#include "weft/comm/detail/environment.hpp"
 #include "weft/comm/detail/group.hpp"
-#include "weft/comm/detail/kokkos_session.hpp"
-#include "weft/comm/detail/launcher.hpp"
 #include "weft/comm/detail/mpi/mpi_session.hpp"
-#include "weft/comm/detail/stop_signals.hpp"
+#include "weft/comm/detail/startup/environment.hpp"
+#include "weft/comm/detail/startup/kokkos_session.hpp"
+#include "weft/comm/detail/startup/launcher.hpp"
+#include "weft/comm/detail/startup/stop_signals.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/files.hpp"
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "weft/comm/detail/view_calls.hpp"
+#include "weft/comm/detail/calls/view_calls.hpp"
 #include "weft/embedding/partition.hpp"
 #include "weft/embedding/plan.hpp"
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "weft/comm/detail/deliver.hpp"
+#include "weft/comm/detail/patterns/deliver.hpp"
 #include "weft/state/detail/boxes.hpp"
 
 // No rank sees all the pieces of a checkpoint. Each tensor has a *planner*, chosen by a hash of its

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "weft/comm/detail/checking.hpp"
+#include "weft/comm/detail/calls/checking.hpp"
 #include "weft/comm/detail/mpi/mpi_transport.hpp"
 
 namespace weft::detail {

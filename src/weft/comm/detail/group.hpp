@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
+#include "weft/comm/detail/calls/transport.hpp"
 #include "weft/comm/detail/nccl/backend.hpp"
 #include "weft/comm/detail/settings/tuning.hpp"
-#include "weft/comm/detail/transport.hpp"
 #include "weft/comm/detail/watchdog.hpp"
 
 namespace weft::detail {

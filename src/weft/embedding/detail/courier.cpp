@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "weft/comm/detail/exchange.hpp"
+#include "weft/comm/detail/calls/exchange.hpp"
 #include "weft/comm/detail/group.hpp"
 
 namespace weft::detail {

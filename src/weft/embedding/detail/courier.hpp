@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "weft/comm/detail/node_memory.hpp"
+#include "weft/comm/detail/patterns/node_memory.hpp"
 #include "weft/core/detail/kernels/buffers.hpp"
 #include "weft/embedding/pulled_rows.hpp"
 

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "weft/comm/detail/patterns/holders.hpp"
 #include "weft/embedding/detail/courier.hpp"
-#include "weft/embedding/detail/holders.hpp"
 #include "weft/embedding/detail/routes.hpp"
 #include "weft/embedding/plan.hpp"
 

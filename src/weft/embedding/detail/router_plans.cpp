@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "weft/comm/detail/exchange.hpp"
+#include "weft/comm/detail/calls/exchange.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/embedding/detail/router.hpp"
 

@@ -1,6 +1,6 @@
 // How a Router moves rows.
 
-#include "weft/comm/detail/exchange.hpp"
+#include "weft/comm/detail/calls/exchange.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/embedding/detail/router.hpp"
 #include "weft/embedding/detail/row_kernels.hpp"

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "weft/comm/collectives.hpp"
-#include "weft/comm/detail/exchange.hpp"
+#include "weft/comm/detail/calls/exchange.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/embedding/detail/row_loops.hpp"
 

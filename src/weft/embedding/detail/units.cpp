@@ -1,6 +1,6 @@
 #include "weft/embedding/detail/units.hpp"
 
-#include "weft/comm/detail/exchange.hpp"
+#include "weft/comm/detail/calls/exchange.hpp"
 
 namespace weft::detail {
 namespace {

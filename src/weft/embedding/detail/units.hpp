@@ -1,6 +1,6 @@
 #pragma once
 
-#include "weft/embedding/detail/holders.hpp"
+#include "weft/comm/detail/patterns/holders.hpp"
 #include "weft/embedding/detail/routes.hpp"
 
 // Finding, for each row of a step, how many gradients it has and how large they are, on all ranks.

@@ -1,6 +1,6 @@
 #include "weft/embedding/detail/updater.hpp"
 
-#include "weft/comm/detail/exchange.hpp"
+#include "weft/comm/detail/calls/exchange.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/embedding/detail/optimizer_state.hpp"

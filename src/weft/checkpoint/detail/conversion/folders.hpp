@@ -1,6 +1,6 @@
 #pragma once
 
-#include "weft/checkpoint/detail/open_checkpoint.hpp"
+#include "weft/checkpoint/detail/reading/open_checkpoint.hpp"
 
 // What a conversion does with files other than those of tensors. All of it is local.
 namespace weft::detail {

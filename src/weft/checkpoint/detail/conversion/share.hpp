@@ -1,8 +1,8 @@
 #pragma once
 
 #include "weft/checkpoint/detail/conversion/selection.hpp"
-#include "weft/checkpoint/detail/filler.hpp"
-#include "weft/checkpoint/detail/open_checkpoint.hpp"
+#include "weft/checkpoint/detail/loading/filler.hpp"
+#include "weft/checkpoint/detail/reading/open_checkpoint.hpp"
 
 namespace weft::detail {
 

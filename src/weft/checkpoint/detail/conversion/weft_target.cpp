@@ -1,5 +1,5 @@
 #include "weft/checkpoint/detail/conversion/targets.hpp"
-#include "weft/checkpoint/detail/shard_file.hpp"
+#include "weft/checkpoint/detail/saving/shard_file.hpp"
 
 namespace weft::detail {
 

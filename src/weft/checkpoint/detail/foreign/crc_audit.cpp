@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "weft/checkpoint/detail/foreign/listing.hpp"
-#include "weft/comm/detail/deliver.hpp"
+#include "weft/comm/detail/patterns/deliver.hpp"
 #include "weft/core/detail/encoding/checksum.hpp"
 
 namespace weft::detail {

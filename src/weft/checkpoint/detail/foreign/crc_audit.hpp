@@ -4,7 +4,7 @@
 #include <set>
 
 #include "weft/checkpoint/detail/python/zip.hpp"
-#include "weft/comm/detail/crew.hpp"
+#include "weft/comm/detail/patterns/crew.hpp"
 
 namespace weft::detail {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "weft/checkpoint/detail/block_reader.hpp"
 #include "weft/checkpoint/detail/foreign/crc_audit.hpp"
 #include "weft/checkpoint/detail/foreign/listing.hpp"
+#include "weft/checkpoint/detail/reading/block_reader.hpp"
 #include "weft/core/detail/io/mapping.hpp"
 
 namespace weft::detail {

@@ -8,8 +8,8 @@
 #include <thread>
 #include <vector>
 
-#include "weft/comm/detail/launcher.hpp"
 #include "weft/comm/detail/mpi/mpi_transport.hpp"
+#include "weft/comm/detail/startup/launcher.hpp"
 #include "weft/core/detail/fail.hpp"
 
 namespace weft::detail {

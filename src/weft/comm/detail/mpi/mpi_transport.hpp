@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "weft/comm/detail/transport.hpp"
+#include "weft/comm/detail/calls/transport.hpp"
 
 namespace weft::detail {
 

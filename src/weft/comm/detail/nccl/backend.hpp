@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
+#include "weft/comm/detail/calls/transport.hpp"
 #include "weft/comm/detail/gpu/gpu.hpp"
 #include "weft/comm/detail/settings/group_plan.hpp"
-#include "weft/comm/detail/transport.hpp"
 
 // All that the rest of Weft sees of NCCL. A build without it links no_nccl.cpp.
 namespace weft::detail {

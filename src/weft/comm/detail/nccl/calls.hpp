@@ -2,7 +2,7 @@
 
 #include <nccl.h>
 
-#include "weft/comm/detail/call.hpp"
+#include "weft/comm/detail/calls/call.hpp"
 
 namespace weft::detail {
 

@@ -9,9 +9,9 @@
 #include <thread>
 #include <vector>
 
+#include "weft/comm/detail/calls/transport.hpp"
 #include "weft/comm/detail/nccl/status.hpp"
 #include "weft/comm/detail/settings/settings_file.hpp"
-#include "weft/comm/detail/transport.hpp"
 #include "weft/comm/detail/watchdog.hpp"
 
 namespace weft::detail {

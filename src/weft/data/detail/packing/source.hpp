@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-#include "weft/comm/detail/crew.hpp"
+#include "weft/comm/detail/patterns/crew.hpp"
 #include "weft/data/detail/formats/pack_manifest.hpp"
 #include "weft/data/detail/packing/inputs.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <tuple>
 
-#include "weft/comm/detail/deliver.hpp"
+#include "weft/comm/detail/patterns/deliver.hpp"
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/data/detail/formats/vocabulary_file.hpp"

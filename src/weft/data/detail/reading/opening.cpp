@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "weft/comm/detail/crew.hpp"
+#include "weft/comm/detail/patterns/crew.hpp"
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/encoding/codec.hpp"

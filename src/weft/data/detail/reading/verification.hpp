@@ -1,6 +1,6 @@
 #pragma once
 
-#include "weft/comm/detail/crew.hpp"
+#include "weft/comm/detail/patterns/crew.hpp"
 #include "weft/data/detail/reading/catalogue.hpp"
 
 namespace weft::detail {

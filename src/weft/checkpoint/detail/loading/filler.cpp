@@ -1,0 +1,87 @@
+#include "weft/checkpoint/detail/loading/filler.hpp"
+
+#include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/memory/convert.hpp"
+
+namespace weft::detail {
+namespace {
+
+std::byte* with_room(std::vector<std::byte>& buffer, std::int64_t bytes) {
+  if (std::ssize(buffer) < bytes) buffer.resize(static_cast<std::size_t>(bytes));
+  return buffer.data();
+}
+
+}  // namespace
+
+Destination destination_in(const Item& item, const Region& part) {
+  return {item.key, item.facts.type,
+          item.facts.is_object ? item.memory : item.memory.within(item.box, part)};
+}
+
+Strided source_in(std::byte* buffer, const ReadTask& task, std::int64_t first, const Region& part) {
+  Strided piece = row_major(buffer, size_of(task.type), task.box.shape);
+  piece.origin = -first * piece.width;
+  return piece.within(task.box, part);
+}
+
+void Filler::fill(const Destination& destination, ElementType stored, Run run,
+                  const std::byte* dense) {
+  if (stored == destination.type) return writer_.scatter(dense, destination.memory, run);
+  std::byte* const converted = with_room(converted_, run.count * destination.memory.width);
+  if (!convert(stored, dense, destination.type, converted, run.count)) {
+    fail(Error::Kind::numeric, "a value of '{}' does not fit in {}; load it as {}", destination.key,
+         name_of(destination.type), name_of(stored));
+  }
+  writer_.scatter(converted, destination.memory, run);
+}
+
+void Filler::fill(const Destination& destination, ElementType stored, Run run,
+                  const Strided& source) {
+  if (const std::byte* const dense = source.place_of(run))
+    return fill(destination, stored, run, dense);
+  if (std::byte* const place = place_for(destination, stored, run))
+    return writer_.gather(source, run, place);
+  std::byte* const packed = with_room(packed_, run.count * source.width);
+  packer_.gather(source, run, packed);
+  fill(destination, stored, run, packed);
+}
+
+void Filler::fill_with_zeros(const Strided& memory) {
+  const std::int64_t count = volume(memory.shape);
+  const std::int64_t step = std::min<std::int64_t>(count, 1 << 18);
+  const std::vector<std::byte> zeros(static_cast<std::size_t>(step * memory.width));
+  for (std::int64_t first = 0; first < count; first += step) {
+    writer_.scatter(zeros.data(), memory, {first, std::min(step, count - first)});
+  }
+}
+
+void Filler::read_box(BlockReader& reader, ReadTask task, const Region& box,
+                      const Destination& destination) {
+  const std::int64_t per_block = reader.block_bytes() / size_of(task.type);
+  task.first_block = position_in(task.box, box.offset) / per_block;
+  task.end_block = position_in(task.box, element_at(box, volume(box.shape) - 1)) / per_block + 1;
+  const std::pair wanted(box, destination);
+  read(reader, task, {&wanted, 1});
+}
+
+void Filler::read(BlockReader& reader, const ReadTask& task,
+                  std::span<const std::pair<Region, Destination>> wanted) {
+  for (std::int64_t block = task.first_block; block < task.end_block; ++block) {
+    const Run in_block = reader.run_of(task, block);
+    std::byte* bytes = nullptr;
+    for (const auto& [box, destination] : wanted) {
+      const Run run = run_within(box, task.box, in_block);
+      if (run.count == 0) continue;
+      if (bytes == nullptr) {
+        std::byte* const place =
+            run.count == in_block.count ? place_for(destination, task.type, run) : nullptr;
+        bytes = place != nullptr ? place : with_room(block_, reader.block_bytes());
+        reader.read(task, block, bytes);
+        if (place != nullptr) continue;
+      }
+      fill(destination, task.type, run, source_in(bytes, task, in_block.first, box));
+    }
+  }
+}
+
+}  // namespace weft::detail

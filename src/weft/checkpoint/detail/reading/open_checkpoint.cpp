@@ -1,0 +1,160 @@
+#include "weft/checkpoint/detail/reading/open_checkpoint.hpp"
+
+#include "weft/checkpoint/detail/foreign/detection.hpp"
+#include "weft/checkpoint/detail/foreign/foreign_reader.hpp"
+#include "weft/checkpoint/detail/granularity.hpp"
+#include "weft/checkpoint/detail/reading/shard_reader.hpp"
+#include "weft/core/detail/encoding/json.hpp"
+#include "weft/core/detail/io/staging.hpp"
+
+namespace weft::detail {
+namespace {
+
+using Texts = std::map<std::string, std::string>;
+
+void check_locations(const Manifest& manifest, const std::string& key, const StoredTensor& tensor) {
+  for (const Location& location : tensor.locations) {
+    const auto file = manifest.files.find(location.file.name());
+    if (file == manifest.files.end() || location.bytes > file->second.bytes - location.position ||
+        location.first_block > file->second.header_bytes) {
+      damaged("a piece of '{}' does not fit in '{}'", key, location.file.name());
+    }
+  }
+}
+
+void put_texts(Encoder& out, const Texts& texts) {
+  out.number(std::ssize(texts));
+  for (const auto& [key, text] : texts) out.text(key).text(text);
+}
+
+Texts take_texts(Decoder& in) {
+  Texts texts;
+  for (std::int64_t left = in.number(); left > 0; --left) {
+    const std::string key(in.text());
+    texts[key] = in.text();
+  }
+  return texts;
+}
+
+/// All but the index.
+std::string outline_of(const Listing& listing) {
+  Encoder out;
+  out.number(static_cast<int>(listing.format)).text(listing.folder.string());
+  out.flag(listing.has_checksums).text(common_as_json(listing.values.common).dump());
+  put_texts(out, listing.values.settings);
+  put_texts(out, listing.left_out);
+  for (const std::string& name : listing.files) out.text(name);
+  return std::move(out.bytes());
+}
+
+}  // namespace
+
+OpenCheckpoint::OpenCheckpoint(const Communicator& group, const std::filesystem::path& given)
+    : ranks(group), planners(group.size()) {
+  bool is_of_another = false;
+  ranks.on_first_rank([&] {
+    path = readable_path(given);
+    if (!path_exists(path))
+      bad_input("the checkpoint '{}' does not exist; check the path", given.string());
+    is_of_another = is_foreign(path);
+  });
+  path = ranks.broadcast(path);
+  if (ranks.any(is_of_another)) {
+    open_foreign();
+  } else {
+    open_own();
+  }
+}
+
+void OpenCheckpoint::open_own() {
+  std::string text;
+  ranks.on_first_rank([&] { text = read_checkpoint_manifest(path); });
+  text = ranks.broadcast(std::move(text));
+  ranks.together([&] {
+    manifest = parse_checkpoint_manifest(path, text);
+    planners = Planners(ranks.size(), manifest.index_files);
+    const int planner = planners.planner_on(ranks.rank());
+    if (planner < 0) return;
+    const auto [first, last] = planners.shares_of(planner, manifest.index_files);
+    for (int number = first; number <= last; ++number) read_index(number);
+  });
+}
+
+void OpenCheckpoint::read_index(int number) {
+  const std::string name = index_file_name(number);
+  const std::string bytes =
+      ShardReader(path, manifest, 1).open(name, "the places of tensors").header;
+  try {
+    Index part = decode_index(bytes);
+    std::erase_if(part, [&](const auto& entry) {
+      if (share_of(entry.first, manifest.index_files) != number)
+        damaged("'{}' belongs in another", entry.first);
+      return planners.rank_for(entry.first) != ranks.rank();
+    });
+    for (const auto& [key, tensor] : part) check_locations(manifest, key, tensor);
+    index.merge(part);
+  } catch (const Error& error) {
+    damaged("'{}' is damaged: {}", (path / name).string(), error.what());
+  }
+}
+
+void OpenCheckpoint::open_foreign() {
+  std::string outline;
+  Mail mail;
+  ranks.on_first_rank([&] {
+    const Listing listing = list_foreign(path);
+    outline = outline_of(listing);
+    for (const auto& [key, tensor] : listing.index)
+      put_tensor(mail[planners.rank_for(key)], key, tensor);
+  });
+  outline = ranks.broadcast(std::move(outline));
+  index = tensors_in(deliver(ranks, mail));
+
+  Decoder in(outline);
+  Listing& listing = foreign.emplace();
+  listing.format = static_cast<CheckpointFormat>(in.number());
+  listing.folder = in.text();
+  listing.has_checksums = in.flag();
+  manifest.block_bytes = granularity().block_bytes;
+  manifest.values = {common_from_json(Json::parse(in.text())), take_texts(in)};
+  listing.left_out = take_texts(in);
+  while (in.has_more()) listing.files.emplace_back(in.text());
+}
+
+std::unique_ptr<BlockReader> OpenCheckpoint::new_reader(std::size_t most_open) {
+  if (!foreign) return std::make_unique<ShardReader>(path, manifest, most_open);
+  return std::make_unique<ForeignReader>(*foreign, sound, manifest.block_bytes, most_open);
+}
+
+CheckpointInfo OpenCheckpoint::info() const {
+  std::set<std::string> summaries;
+  for (const auto& [key, tensor] : index) {
+    std::int64_t bytes = 0;
+    for (const Location& location : tensor.locations) bytes += location.bytes;
+    Encoder out;
+    put_facts(out.text(key), tensor.facts);
+    summaries.insert(out.number(std::ssize(tensor.boxes)).number(bytes).bytes());
+  }
+  CheckpointInfo info{
+      .version = manifest.version,
+      .ranks = manifest.ranks,
+      .files = foreign ? std::ssize(foreign->files) : std::ssize(manifest.files) + 1,
+      .common = manifest.values.common,
+      .settings = manifest.values.settings};
+  if (foreign) {
+    info.format = foreign->format;
+    info.has_checksums = foreign->has_checksums;
+    info.left_out = foreign->left_out;
+  }
+  for (const std::string& summary : union_of(ranks, summaries)) {
+    Decoder in(summary);
+    const std::string key(in.text());
+    const TensorFacts facts = take_facts(in);
+    info.tensors.push_back({key, facts.type, Shape(facts.shape.begin(), facts.shape.end()),
+                            facts.is_object, in.number(), in.number()});
+  }
+  std::ranges::sort(info.tensors, {}, &TensorInfo::key);
+  return info;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+
+#include "weft/checkpoint/detail/foreign/crc_audit.hpp"
+#include "weft/checkpoint/detail/foreign/listing.hpp"
+#include "weft/checkpoint/detail/loading/load_planner.hpp"
+#include "weft/checkpoint/detail/reading/block_reader.hpp"
+
+namespace weft::detail {
+
+/// What describes a checkpoint of any format, shared out among the ranks.
+class OpenCheckpoint {
+ public:
+  /// Collective.
+  OpenCheckpoint(const Communicator& group, const std::filesystem::path& given);
+
+  /// It keeps about `most_open` files open. What this has found sound, it does not check again.
+  [[nodiscard]] std::unique_ptr<BlockReader> new_reader(std::size_t most_open = 1);
+
+  /// Collective.
+  [[nodiscard]] CheckpointInfo info() const;
+
+  [[nodiscard]] PlannerView view() const {
+    return {index, path.string(), manifest.block_bytes, ranks.size(), ranks.rank()};
+  }
+
+  Communicator ranks;
+  std::filesystem::path path;
+  Manifest manifest;               ///< Of another program's, only the block size and the values.
+  std::optional<Listing> foreign;  ///< Without its index and values.
+  Planners planners;
+  Index index;  ///< Of the tensors that this rank plans.
+  std::set<CrcAudit::Id> sound;
+
+ private:
+  void open_own();
+  void open_foreign();
+  void read_index(int number);
+};
+
+}  // namespace weft::detail

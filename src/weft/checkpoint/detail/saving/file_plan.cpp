@@ -1,0 +1,107 @@
+#include "weft/checkpoint/detail/saving/file_plan.hpp"
+
+#include <tuple>
+#include <unordered_map>
+
+#include "weft/checkpoint/detail/formats/safetensors.hpp"
+#include "weft/checkpoint/detail/granularity.hpp"
+#include "weft/core/detail/arithmetic.hpp"
+
+namespace weft::detail {
+namespace {
+
+bool can_join(const Item& item) {
+  return item.stream == nullptr && !item.facts.is_object;
+}
+
+// Boxes that follow one another on the first axis, such as a stack of layers, become one piece.
+// Each would otherwise need a file of its own.
+std::vector<PlannedPiece> pieces_of(std::span<const Item> items, std::vector<Slice>& slices) {
+  std::ranges::sort(slices, [&](const Slice& left, const Slice& right) {
+    const Item& one = items[left.item];
+    const Item& other = items[right.item];
+    // Wider types come first, which aligns them all.
+    const auto order =
+        std::pair(other.memory.width, one.key) <=> std::pair(one.memory.width, other.key);
+    if (std::is_neq(order)) return std::is_lt(order);
+    return stacking_order(left.box, right.box);
+  });
+  std::vector<PlannedPiece> pieces;
+  for (const Slice& slice : slices) {
+    const Item& item = items[slice.item];
+    PlannedPiece* const last = pieces.empty() ? nullptr : &pieces.back();
+    const Item* const before = last != nullptr ? &items[last->slices.back().item] : nullptr;
+    if (before != nullptr && before->key == item.key && can_join(*before) && can_join(item) &&
+        can_stack(last->box, slice.box)) {
+      last->box.shape[0] += slice.box.shape[0];
+    } else {
+      pieces.push_back({slice.box, {}, {}});
+    }
+    pieces.back().slices.push_back(slice);
+    pieces.back().location.bytes +=
+        item.facts.is_object ? item.memory.shape[0] : volume(slice.box.shape) * item.memory.width;
+  }
+  return pieces;
+}
+
+}  // namespace
+
+std::vector<Slice> slices_in(const Mail& answers) {
+  std::vector<Slice> slices;
+  for (const auto& [rank, letter] : answers) {
+    for (Decoder in(letter.bytes()); in.has_more();)
+      slices.push_back({static_cast<std::size_t>(in.number()), take_region(in)});
+  }
+  return slices;
+}
+
+// A safetensors file holds a name only once, so a rank's k-th piece of a tensor goes in its k-th
+// file.
+std::vector<PlannedFile> plan_files(std::span<const Item> items, std::vector<Slice> slices,
+                                    int rank) {
+  struct Draft {
+    PlannedFile file;
+    SafetensorsHeader header;
+    std::int64_t blocks = 0;
+  };
+  std::vector<Draft> drafts;
+  std::unordered_map<std::string, std::size_t> pieces_named;
+  for (PlannedPiece& piece : pieces_of(items, slices)) {
+    const Item& item = items[piece.slices.front().item];
+    const std::string name = entry_name(item.key, item.facts, piece.box);
+    const std::size_t part = pieces_named[name]++;
+    if (part == drafts.size()) drafts.emplace_back().file.id = {rank, static_cast<int>(part)};
+    auto& [file, header, blocks] = drafts[part];
+    const std::int64_t bytes = piece.location.bytes;
+    header.add(name, item.facts, piece.box, bytes);
+    piece.location = {file.id, file.bytes, bytes, blocks};
+    file.bytes += bytes;
+    blocks += divide_up(bytes, granularity().block_bytes);
+    file.pieces.push_back(std::move(piece));
+  }
+  std::vector<PlannedFile> files;
+  for (auto& [file, header, blocks] : drafts) {
+    file.header = header.finish(blocks);
+    file.bytes += std::ssize(file.header);
+    for (PlannedPiece& piece : file.pieces) piece.location.position += std::ssize(file.header);
+    files.push_back(std::move(file));
+  }
+  return files;
+}
+
+Mail placements_of(std::span<const Item> items, std::span<const PlannedFile> files,
+                   const Planners& planners) {
+  Mail mail;
+  for (const PlannedFile& file : files) {
+    for (const PlannedPiece& piece : file.pieces) {
+      const Item& item = items[piece.slices.front().item];
+      Encoder& out = mail[planners.rank_for(item.key)];
+      put_facts(out.text(item.key), item.facts);
+      put_region(out, piece.box);
+      put_location(out, piece.location);
+    }
+  }
+  return mail;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,168 @@
+#include "weft/checkpoint/detail/saving/shard_writer.hpp"
+
+#include <optional>
+
+#include "weft/state/detail/device_memory.hpp"
+
+namespace weft::detail {
+namespace {
+
+namespace fs = std::filesystem;
+using Bytes = std::span<const std::byte>;
+
+constexpr std::int64_t write_bytes = FileWriter::write_bytes;
+
+Strided memory_of(const Inventory& inventory, const Slice& slice) {
+  const Item& item = inventory.items[slice.item];
+  return item.facts.is_object ? item.memory : item.memory.within(item.box, slice.box);
+}
+
+bool is_streamed(const Inventory& inventory, const PlannedPiece& piece) {
+  return inventory.items[piece.slices.front().item].stream != nullptr;
+}
+
+bool uses_device(const Inventory& inventory) {
+  return std::ranges::any_of(inventory.items,
+                             [](const Item& item) { return item.memory.is_on_device; });
+}
+
+/// Takes the rounds of all streams. Each slab goes where `place_for(piece, offset)` says, or if
+/// that is null in a buffer, and is then passed to `take(piece, offset, slab)`.
+template <class PlaceFor, class Take>
+void run_streams(const SavePlan& plan, const Inventory& inventory, PlaceFor place_for, Take take) {
+  std::map<std::size_t, const Location*> locations;
+  if (!plan.files.empty()) {  // a stream is the only piece of its key, and so in the first file
+    for (const PlannedPiece& piece : plan.files.front().pieces) {
+      if (is_streamed(inventory, piece)) locations[piece.slices.front().item] = &piece.location;
+    }
+  }
+  std::vector<std::byte> buffer;
+  for (const std::size_t number : inventory.streams()) {
+    const Item& item = inventory.items[number];
+    const Location* const piece = locations[number];
+    std::int64_t offset = 0;
+    for (std::int64_t round = 0; round < item.stream->rounds(); ++round) {
+      const auto bytes =
+          static_cast<std::size_t>(volume(slab_of(item, round).shape) * item.memory.width);
+      std::byte* const place = piece != nullptr ? place_for(*piece, offset) : nullptr;
+      if (place == nullptr) buffer.resize(bytes);
+      const std::span slab(place != nullptr ? place : buffer.data(), bytes);
+      item.stream->save(round, slab);
+      if (piece != nullptr) take(*piece, offset, slab);
+      offset += std::ssize(slab);
+    }
+  }
+}
+
+/// Appends the elements of arrays to a file, through a buffer unless they lie in order on the host.
+class SliceCopier {
+ public:
+  explicit SliceCopier(bool for_device)
+      : bytes_(for_device ? 16 * write_bytes : write_bytes),
+        buffer_(allocate_staging(bytes_, for_device)) {}
+
+  void append(const Strided& memory, ShardFile& file) {
+    const std::int64_t count = volume(memory.shape);
+    if (count == 0) return;
+    if (const std::byte* const start = memory.place_of({0, count})) {
+      return file.append({start, static_cast<std::size_t>(count * memory.width)});
+    }
+    for (Run run; (run.first += run.count) < count;) {
+      run.count = std::min(bytes_ / memory.width, count - run.first);
+      mover_.gather(memory, run, buffer_.get());
+      file.append({buffer_.get(), static_cast<std::size_t>(run.count * memory.width)});
+    }
+  }
+
+ private:
+  std::int64_t bytes_;
+  std::shared_ptr<std::byte> buffer_;
+  Mover mover_;
+};
+
+}  // namespace
+
+FileRecords write_shards(const fs::path& folder, const SavePlan& plan, const Inventory& inventory,
+                         DeferredFailure& failure) {
+  std::optional<ShardFile> file;
+  if (!plan.files.empty()) failure.attempt([&] { file.emplace(folder, plan.files.front()); });
+  run_streams(
+      plan, inventory, [](const Location&, std::int64_t) -> std::byte* { return nullptr; },
+      [&](const Location& piece, std::int64_t offset, Bytes slab) {
+        failure.attempt([&] {
+          if (offset == 0) file->begin(piece);
+          file->append(slab);
+        });
+      });
+  FileRecords records;
+  failure.attempt([&] {
+    SliceCopier copier(uses_device(inventory));
+    for (const PlannedFile& planned : plan.files) {
+      if (planned.id.part > 0) file.emplace(folder, planned);
+      for (const PlannedPiece& piece : planned.pieces) {
+        if (is_streamed(inventory, piece)) continue;
+        file->begin(piece.location);
+        for (const Slice& slice : piece.slices) copier.append(memory_of(inventory, slice), *file);
+      }
+      file->finish(records);
+    }
+    write_index(folder, plan, records);
+  });
+  return records;
+}
+
+// The memory has each file as it will be on the disk, but for its header.
+void Snapshot::capture(const SavePlan& plan, const Inventory& inventory, DeferredFailure& failure) {
+  std::int64_t total = 0;
+  for (const PlannedFile& file : plan.files) total += file.bytes;
+  failure.attempt([&] {
+    if (total <= capacity_ && is_pinned_ == uses_device(inventory)) return;
+    capacity_ = -1;
+    memory_.reset();
+    is_pinned_ = uses_device(inventory);
+    const std::int64_t with_room = total + total / 256;  // for objects that grow
+    memory_ = allocate_staging(with_room, is_pinned_);
+    capacity_ = with_room;
+  });
+  run_streams(
+      plan, inventory,
+      [&](const Location& piece, std::int64_t offset) {
+        return failure.get() ? nullptr : memory_.get() + piece.position + offset;
+      },
+      [](const Location&, std::int64_t, Bytes) {});
+  failure.attempt([&] {
+    Mover mover(total > beyond_caches);
+    std::byte* image = memory_.get();
+    for (const PlannedFile& file : plan.files) {
+      for (const PlannedPiece& piece : file.pieces) {
+        if (is_streamed(inventory, piece)) continue;
+        std::byte* target = image + piece.location.position;
+        for (const Slice& slice : piece.slices) {
+          const Strided memory = memory_of(inventory, slice);
+          mover.gather(memory, {0, volume(memory.shape)}, target);
+          target += volume(memory.shape) * memory.width;
+        }
+      }
+      image += file.bytes;
+    }
+  });
+}
+
+FileRecords Snapshot::write(const fs::path& folder, const SavePlan& plan) const {
+  FileRecords records;
+  const std::byte* image = memory_.get();
+  for (const PlannedFile& planned : plan.files) {
+    ShardFile file(folder, planned);
+    for (const PlannedPiece& piece : planned.pieces) {
+      file.begin(piece.location);
+      file.append(
+          {image + piece.location.position, static_cast<std::size_t>(piece.location.bytes)});
+    }
+    file.finish(records);
+    image += planned.bytes;
+  }
+  write_index(folder, plan, records);
+  return records;
+}
+
+}  // namespace weft::detail

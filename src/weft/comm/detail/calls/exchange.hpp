@@ -1,0 +1,27 @@
+#pragma once
+
+#include "weft/comm/detail/calls/view_calls.hpp"
+#include "weft/core/detail/kernels/buffers.hpp"
+
+namespace weft::detail {
+
+template <class T>
+Call exchange_call(const T* sent, std::span<const Segment> sent_rows, T* received,
+                   std::span<const Segment> received_rows, std::int64_t width) {
+  const auto row_bytes = width * static_cast<std::int64_t>(sizeof(T));
+  return {
+      .operation = Operation::all_to_all_v,
+      .item = item_of<T>(),
+      .sent = array_in_parts(reinterpret_cast<const std::byte*>(sent), sent_rows, row_bytes),
+      .received = array_in_parts(reinterpret_cast<std::byte*>(received), received_rows, row_bytes)};
+}
+
+/// An all-to-all on bare memory of `Space`. Segments count rows of `width` elements.
+template <class T>
+void exchange(const Space& space, const Communicator& comm, const T* sent,
+              std::span<const Segment> sent_rows, T* received,
+              std::span<const Segment> received_rows, std::int64_t width = 1) {
+  run(space, comm, exchange_call(sent, sent_rows, received, received_rows, width));
+}
+
+}  // namespace weft::detail

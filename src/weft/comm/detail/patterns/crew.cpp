@@ -1,0 +1,59 @@
+#include "weft/comm/detail/patterns/crew.hpp"
+
+#include <array>
+
+#include "weft/core/detail/fail.hpp"
+
+namespace weft::detail {
+namespace {
+
+// Ranks leave a roll call together, so they also come to the next one at about the same time.
+constexpr std::chrono::milliseconds roll_interval(250);
+
+struct GivenUp : std::exception {};
+
+}  // namespace
+
+void Crew::run(const std::string& task, std::int64_t total_bytes,
+               const std::function<void()>& work) {
+  if (options_.show_progress && ranks_.rank() == 0) progress_.emplace(task, total_bytes);
+  done_ = 0;
+  some_failed_ = false;
+  last_roll_ = Clock::now();
+  const std::exception_ptr failure = failure_of([&] {
+    try {
+      work();
+    } catch (const GivenUp&) {
+      return;  // the reason is another rank's to tell
+    }
+  });
+  while (call_roll(false, failure != nullptr)) {
+  }
+  progress_.reset();
+  ranks_.throw_if_any_failed(failure);
+  ranks_.together([&] {
+    if (is_stopping_) throw Error(Error::Kind::stopped, options_.stop_message);
+  });
+}
+
+void Crew::advance(std::int64_t bytes) {
+  done_ += bytes;
+  if (Clock::now() - last_roll_ < roll_interval) return;
+  call_roll(true, false);
+  if (some_failed_ || is_stopping_) throw GivenUp();
+}
+
+bool Crew::call_roll(bool is_working, bool has_failed) {
+  const bool wants_stop = options_.should_stop && options_.should_stop();
+  std::array<std::int64_t, 4> sums{is_working ? 1 : 0, has_failed ? 1 : 0, wants_stop ? 1 : 0,
+                                   done_};
+  ranks_.all_reduce(std::span(sums), Reduction::sum);
+  const auto [working, failed, stopping, done] = sums;
+  some_failed_ = failed > 0;
+  is_stopping_ = is_stopping_ || stopping > 0;
+  if (progress_ && progress_->due()) progress_->show(done, fmt::format("{} MB", done / 1'000'000));
+  last_roll_ = Clock::now();
+  return working > 0;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,64 @@
+#include "weft/comm/detail/startup/stop_signals.hpp"
+
+#include <atomic>
+
+#include "weft/comm/detail/watchdog.hpp"
+
+namespace weft::detail {
+namespace {
+
+// Any thread may be handed the signal.
+std::atomic<bool> stop_signal_received{false};
+static_assert(std::atomic<bool>::is_always_lock_free);
+
+void note_stop_signal(int number) {
+  stop_signal_received = true;
+  if (number == SIGTERM) Watchdog::explain_termination();
+}
+
+void explain_and_end(int number) {
+  Watchdog::explain_termination();
+  std::raise(number);
+}
+
+}  // namespace
+
+StopSignals::StopSignals(bool catches) : catches_(catches) {
+  if (catches) {
+    stop_signal_received = false;
+    handle(SIGUSR1, note_stop_signal, 0);
+    handle(SIGTERM, note_stop_signal, 0);
+    handle(SIGINT, note_stop_signal, SA_RESETHAND);  // a second Ctrl-C ends the process at once
+    return;
+  }
+  struct sigaction current {};
+  ::sigaction(SIGTERM, nullptr, &current);
+  if (current.sa_handler == SIG_DFL) handle(SIGTERM, explain_and_end, SA_RESETHAND);
+}
+
+StopSignals::~StopSignals() {
+  // After a stop, a repeated signal must not replace the exit status with its own.
+  if (received()) return;
+  for (const auto& [number, action] : previous_) {
+    struct sigaction current {};
+    ::sigaction(number, nullptr, &current);
+    const bool is_ours =
+        current.sa_handler == note_stop_signal || current.sa_handler == explain_and_end;
+    if (is_ours) ::sigaction(number, &action, nullptr);
+  }
+}
+
+bool StopSignals::received() const {
+  return catches_ && stop_signal_received;
+}
+
+void StopSignals::handle(int number, void (*handler)(int), unsigned flags) {
+  struct sigaction action {};
+  action.sa_handler = handler;
+  action.sa_flags = static_cast<int>(SA_RESTART | flags);
+  struct sigaction previous {};
+  ::sigaction(number, &action, &previous);
+  previous_.emplace_back(number, previous);
+}
+
+}  // namespace weft::detail

@@ -27,26 +27,26 @@ weft_add_sources(weft_commands
     neighbors/command.cpp
     neighbors/search.cpp
     train/command.cpp
-    train/context_pairs.cpp
     train/divergence.cpp
-    train/gradients_simd.cpp
-    train/meter.cpp
+    train/gradients/context_pairs.cpp
+    train/gradients/gradients_simd.cpp
+    train/gradients/sample_rows.cpp
     train/report/history.cpp
+    train/report/meter.cpp
     train/report/metrics.cpp
     train/report/page.cpp
     train/report/plots.cpp
-    train/sample_rows.cpp
-    train/word_odds.cpp
+    train/sampling/word_odds.cpp
   KOKKOS
     bench/checkpoint.cpp
     bench/collectives.cpp
     bench/data.cpp
     bench/exchange.cpp
     train/export.cpp
-    train/gradients.cpp
+    train/gradients/gradients.cpp
     train/model.cpp
-    train/phases.cpp
-    train/sampler.cpp
+    train/report/phases.cpp
+    train/sampling/sampler.cpp
     train/training.cpp
   USES weft_command_headers Boost::program_options)
 

@@ -133,7 +133,7 @@ weft_add_sources(weft
     weft/data/samples.cpp
     weft/data/tokenizer.cpp
     weft/data/tokens.cpp
-    weft/embedding/detail/lookups_simd.cpp
+    weft/embedding/detail/lookup/lookups_simd.cpp
     weft/embedding/detail/sums_simd.cpp
     weft/mesh/cost.cpp
     weft/mesh/detail/axes.cpp
@@ -151,17 +151,17 @@ weft_add_sources(weft
     weft/comm/detail/startup/kokkos_session.cpp
     weft/core/detail/kernels/profile_region.cpp
     weft/data/loader.cpp
-    weft/embedding/detail/courier.cpp
-    weft/embedding/detail/grouping.cpp
-    weft/embedding/detail/keys.cpp
-    weft/embedding/detail/optimizer_state.cpp
-    weft/embedding/detail/pooling.cpp
-    weft/embedding/detail/router_plans.cpp
-    weft/embedding/detail/router_transfers.cpp
-    weft/embedding/detail/row_blocks.cpp
-    weft/embedding/detail/row_kernels.cpp
-    weft/embedding/detail/units.cpp
-    weft/embedding/detail/updater.cpp
+    weft/embedding/detail/lookup/pooling.cpp
+    weft/embedding/detail/lookup/row_kernels.cpp
+    weft/embedding/detail/routing/courier.cpp
+    weft/embedding/detail/routing/grouping.cpp
+    weft/embedding/detail/routing/keys.cpp
+    weft/embedding/detail/routing/router_plans.cpp
+    weft/embedding/detail/routing/router_transfers.cpp
+    weft/embedding/detail/storage/row_blocks.cpp
+    weft/embedding/detail/update/optimizer_state.cpp
+    weft/embedding/detail/update/units.cpp
+    weft/embedding/detail/update/updater.cpp
     weft/embedding/exchange.cpp
     weft/embedding/partition.cpp
     weft/embedding/table.cpp

@@ -3,9 +3,9 @@
 #include <span>
 #include <string>
 
-#include "train/gradients.hpp"
-#include "train/phases.hpp"
-#include "train/sampler.hpp"
+#include "train/gradients/gradients.hpp"
+#include "train/report/phases.hpp"
+#include "train/sampling/sampler.hpp"
 #include "weft/embedding/table.hpp"
 #include "weft/mesh/mesh.hpp"
 

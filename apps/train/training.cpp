@@ -7,8 +7,8 @@
 #include "common/command.hpp"
 #include "train/divergence.hpp"
 #include "train/export.hpp"
-#include "train/meter.hpp"
 #include "train/model.hpp"
+#include "train/report/meter.hpp"
 #include "train/report/metrics.hpp"
 
 namespace weft::app {

@@ -1,10 +1,10 @@
-#include "train/gradients.hpp"
+#include "train/gradients/gradients.hpp"
 
 #include <cmath>
 
 #include "support/ranks.hpp"
 #include "support/views.hpp"
-#include "train/sampler.hpp"
+#include "train/sampling/sampler.hpp"
 #include "weft/embedding/table.hpp"
 
 namespace weft::test {

@@ -1,4 +1,4 @@
-#include "train/sampler.hpp"
+#include "train/sampling/sampler.hpp"
 
 #include <cmath>
 #include <numeric>

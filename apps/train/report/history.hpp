@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "train/phases.hpp"
+#include "train/report/phases.hpp"
 
 namespace weft::app {
 

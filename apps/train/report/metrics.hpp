@@ -6,7 +6,7 @@
 #include <string>
 
 #include "train/pairs.hpp"
-#include "train/phases.hpp"
+#include "train/report/phases.hpp"
 #include "weft/mesh/mesh.hpp"
 
 namespace weft::app {

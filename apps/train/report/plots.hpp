@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "train/phases.hpp"
+#include "train/report/phases.hpp"
 
 // Inline SVG, coloured by the classes of the report's style sheet.
 namespace weft::app {

@@ -2,8 +2,8 @@
 
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
-#include "weft/embedding/detail/router.hpp"
-#include "weft/embedding/detail/row_kernels.hpp"
+#include "weft/embedding/detail/lookup/row_kernels.hpp"
+#include "weft/embedding/detail/routing/router.hpp"
 
 namespace weft {
 namespace {

@@ -8,11 +8,11 @@
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/core/random.hpp"
-#include "weft/embedding/detail/optimizer_state.hpp"
-#include "weft/embedding/detail/pooling.hpp"
-#include "weft/embedding/detail/row_blocks.hpp"
-#include "weft/embedding/detail/row_kernels.hpp"
-#include "weft/embedding/detail/updater.hpp"
+#include "weft/embedding/detail/lookup/pooling.hpp"
+#include "weft/embedding/detail/lookup/row_kernels.hpp"
+#include "weft/embedding/detail/storage/row_blocks.hpp"
+#include "weft/embedding/detail/update/optimizer_state.hpp"
+#include "weft/embedding/detail/update/updater.hpp"
 
 namespace weft {
 namespace {

@@ -1,4 +1,4 @@
-#include "weft/embedding/detail/row_simd.hpp"
+#include "weft/embedding/detail/lookup/row_simd.hpp"
 
 #include <algorithm>
 #include <array>

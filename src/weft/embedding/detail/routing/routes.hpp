@@ -1,0 +1,110 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "weft/comm/communicator.hpp"
+#include "weft/comm/request.hpp"
+#include "weft/embedding/detail/lookup/row_work.hpp"
+#include "weft/embedding/detail/routing/keys.hpp"
+
+// For a pull, a rank sends one *request* for each distinct id in its list to the id's owner. What
+// an owner gets from all ranks, itself included, are its *arrivals*. Rows travel back along the
+// same routes, and a table's gradient sums forward. For a push, every id is a request. A rank's
+// requests to itself are listed like the others, but no rows are ever sent for them.
+namespace weft::detail {
+
+/// Puts segments of these lengths end to end, and returns their total.
+inline std::int64_t lay_out(const std::vector<std::int64_t>& counts,
+                            std::vector<Segment>& segments) {
+  segments.clear();
+  std::int64_t total = 0;
+  for (const std::int64_t count : counts) {
+    segments.push_back({total, count});
+    total += count;
+  }
+  return total;
+}
+
+/// What is left of [0, count) without `hole`.
+inline std::array<Segment, 2> around(Segment hole, std::int64_t count) {
+  const std::int64_t end = hole.offset + hole.count;
+  return {Segment{0, hole.offset}, Segment{end, count - end}};
+}
+
+/// The requests of one kind, at both of their ends.
+struct Requests {
+  bool are_made = false;
+  OwnerGroups groups;
+  std::int64_t count = 0;
+  std::int64_t arrivals = 0;
+  std::vector<std::int64_t> arrival_counts;
+
+  /// By rank, with and without this rank's own.
+  std::vector<Segment> to_all;
+  std::vector<Segment> from_all;
+  std::vector<Segment> to_others;
+  std::vector<Segment> from_others;
+
+  /// For a pull, pairs: a row of the shard, and how many ids the request stands for. For a push,
+  /// ids.
+  Buffer<std::int64_t> sent{"weft::plan::requests"};
+  Buffer<std::int64_t> arrived{"weft::plan::arrivals"};
+  Request transfer;
+};
+
+/// Arrivals in a run for each row that they ask for.
+struct RowRuns {
+  Grouping by_row;
+  Buffer<std::int64_t> totals{"weft::plan::totals"};  ///< Pairs like the arrivals', of each run.
+  Buffer<std::uint8_t> shifts{"weft::plan::shifts"};  ///< Of each run's fixed-point unit.
+};
+
+/// What a table's updates add to a plan, when the first is made.
+struct UpdateRoutes {
+  bool are_found = false;
+  RowRuns own;
+
+  /// With replicas, each passes the totals of its arrivals on to all, as the arrivals of these.
+  RowRuns joined;
+  std::vector<std::int64_t> own_counts;
+  std::vector<std::int64_t> joined_counts;
+  std::vector<Segment> to_replicas;
+  std::vector<Segment> from_replicas;
+  Buffer<std::int64_t> joined_arrivals{"weft::plan::arrivals"};
+  Buffer<std::int32_t> own_sums{"weft::plan::replica_sums"};
+  Buffer<std::int32_t> joined_sums{"weft::plan::replica_sums"};
+
+  Buffer<std::uint8_t> request_shifts{"weft::plan::shifts"};
+  Buffer<std::uint8_t> arrival_shifts{"weft::plan::shifts"};
+  Buffer<std::uint8_t> joined_shifts{"weft::plan::shifts"};
+};
+
+/// What a Plan holds.
+struct Routes {
+  std::int64_t serial = 0;  ///< The same on all ranks.
+  std::int64_t ids = 0;
+  std::int64_t last_use = -1;
+  std::optional<Space> planned_on;  ///< Until the first use, if that is not the router's.
+
+  Requests pulls;
+  Requests pushes;
+  UpdateRoutes updates;
+
+  /// A row for each request, and for each arrival of the kind that was last used.
+  Buffer<std::byte> request_rows{"weft::plan::request_rows"};
+  Buffer<std::byte> arrival_rows{"weft::plan::arrival_rows"};
+
+  /// Where each row of the last result lies, and each row that left for it.
+  Buffer<RowAddress> addresses{"weft::plan::addresses"};
+  Buffer<RowAddress> outgoing{"weft::plan::addresses"};
+
+  Buffer<float> widened{"weft::plan::widened"};
+  Buffer<float> looked_up{"weft::plan::looked_up"};
+  Buffer<float> pooled{"weft::plan::pooled"};
+  Buffer<float> weight_gradients{"weft::plan::weight_gradients"};
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,182 @@
+#include "weft/embedding/detail/storage/row_blocks.hpp"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "weft/comm/collectives.hpp"
+#include "weft/comm/detail/calls/exchange.hpp"
+#include "weft/core/detail/fail.hpp"
+#include "weft/embedding/detail/row_loops.hpp"
+
+namespace weft::detail {
+namespace {
+
+enum class Direction { to_slab, from_slab };
+
+/// Copies between a slab in row order and the same rows grouped by owner. There, local row r of
+/// owner p is row `origins[p] + r`.
+void reorder(const Space& space, Direction direction, const Partition& partition, Segment slab_rows,
+             const std::int64_t* origins, std::int64_t width, float* slab, float* by_owner) {
+  Kokkos::parallel_for(
+      "weft::table::reorder", team_per_row(space, slab_rows.count),
+      KOKKOS_LAMBDA(const Team& team) {
+        const std::int64_t id = slab_rows.offset + team.league_rank();
+        float* const in_slab = slab + team.league_rank() * width;
+        float* const in_group =
+            by_owner + (origins[partition.owner(id)] + partition.to_local(id)) * width;
+        const float* const source = direction == Direction::to_slab ? in_group : in_slab;
+        float* const target = direction == Direction::to_slab ? in_slab : in_group;
+        Kokkos::parallel_for(Kokkos::TeamThreadRange(team, width),
+                             [&](std::int64_t column) { target[column] = source[column]; });
+      });
+}
+
+// The rows that one owner has of a slab are consecutive in its shard, so they travel straight from
+// there, and to there.
+class RowBlockStream final : public SlabStream {
+ public:
+  RowBlockStream(std::shared_ptr<const Shard> shard, const Member& member, const RowArray& array)
+      : shard_(std::move(shard)),
+        router_(shard_->router),
+        rows_{member.first_row, member.rows},
+        values_(array.values),
+        width_(array.width),
+        ranks_(router_.holders.shards.size()),
+        replicas_(router_.holders.replicas ? router_.holders.replicas->size() : 1),
+        own_replica_(router_.holders.replicas ? router_.holders.replicas->rank() : 0) {}
+
+  void require_at_rest() const override {
+    if (!shard_->awaits_step) return;
+    bad_input("the table has accumulated gradients, which no checkpoint holds; call step first");
+  }
+
+  [[nodiscard]] std::int64_t slab_rows() const override {
+    return std::max<std::int64_t>(slab_bytes() / (width_ * std::int64_t{sizeof(float)}), 1);
+  }
+
+  [[nodiscard]] std::int64_t rounds() const override {
+    return divide_up(divide_up(rows_.count, replicas_ * ranks_), slab_rows());
+  }
+
+  /// Of that rank in this replica.
+  [[nodiscard]] Segment block_of(int rank) const { return blocks(own_replica_ * ranks_ + rank, 1); }
+
+  void save(std::int64_t round, std::span<std::byte> slab) override {
+    const Segment rows = route(round);
+    exchange(router_.space, router_.holders.shards, values_.data(), in_shard_, by_owner_.data(),
+             in_groups_, width_);
+    if (rows.count > 0) reorder_slab(Direction::to_slab, rows);
+    copy_to_host(router_.space, slab.data(), slab_.data(), std::ssize(slab));
+    release_after(round);
+  }
+
+  void load(std::int64_t round, std::span<const std::byte> slab) override {
+    const Segment rows = route(round);
+    copy_from_host(router_.space, slab_.data(), slab.data(), std::ssize(slab));
+    if (rows.count > 0) reorder_slab(Direction::from_slab, rows);
+    exchange(router_.space, router_.holders.shards, by_owner_.data(), in_groups_, values_.data(),
+             in_shard_, width_);
+    release_after(round);
+  }
+
+  void finish_load() override {
+    if (!router_.holders.replicas) return;
+    const auto held_of = [&](Segment rows) {
+      const Segment owned = owned_of(rows, router_.holders.shards.rank());
+      return Vector<float>(values_.data() + owned.offset * width_,
+                           static_cast<std::size_t>(owned.count * width_));
+    };
+    std::vector<std::int64_t> counts;
+    counts.reserve(static_cast<std::size_t>(replicas_));
+    for (std::int64_t replica = 0; replica < replicas_; ++replica)
+      counts.push_back(std::ssize(held_of(blocks(replica * ranks_, ranks_))));
+    all_gather(router_.space, *router_.holders.replicas,
+               held_of(blocks(own_replica_ * ranks_, ranks_)), held_of(rows_), counts);
+  }
+
+ private:
+  [[nodiscard]] Segment blocks(std::int64_t first, std::int64_t count) const {
+    const std::int64_t begin = slice_start(rows_.count, first, replicas_ * ranks_);
+    return {rows_.offset + begin,
+            slice_start(rows_.count, first + count, replicas_ * ranks_) - begin};
+  }
+
+  [[nodiscard]] Segment slab_of(int rank, std::int64_t round) const {
+    const Segment block = block_of(rank);
+    const std::int64_t skipped = std::min(round * slab_rows(), block.count);
+    return {block.offset + skipped, std::min(slab_rows(), block.count - skipped)};
+  }
+
+  [[nodiscard]] Segment owned_of(Segment rows, int owner) const {
+    const std::int64_t begin = router_.partition.owned_before(rows.offset, owner);
+    return {begin, router_.partition.owned_before(rows.offset + rows.count, owner) - begin};
+  }
+
+  /// Sets up the round's exchange, and returns the rows of this rank's slab.
+  Segment route(std::int64_t round) {
+    const int me = router_.holders.shards.rank();
+    const Segment mine = slab_of(me, round);
+    in_shard_.clear();
+    in_groups_.clear();
+    std::vector<std::int64_t> origins;
+    std::int64_t grouped = 0;
+    for (int peer = 0; peer < ranks_; ++peer) {
+      const Segment owned = owned_of(mine, peer);
+      in_shard_.push_back(owned_of(slab_of(peer, round), me));
+      in_groups_.push_back({grouped, owned.count});
+      origins.push_back(grouped - owned.offset);
+      grouped += owned.count;
+    }
+    copy_from_host(router_.space, origins_.resize(ranks_), origins.data(), ranks_);
+    by_owner_.resize(mine.count * width_);
+    slab_.resize(mine.count * width_ * std::int64_t{sizeof(float)});
+    return mine;
+  }
+
+  void reorder_slab(Direction direction, Segment rows) {
+    reorder(router_.space, direction, router_.partition, rows, origins_.data(), width_,
+            reinterpret_cast<float*>(slab_.data()), by_owner_.data());
+  }
+
+  // A state may have hundreds of streams.
+  void release_after(std::int64_t round) {
+    if (round + 1 < rounds()) return;
+    router_.space.fence();
+    by_owner_.release();
+    slab_.release();
+  }
+
+  std::shared_ptr<const Shard> shard_;
+  const Router& router_;
+  Segment rows_;
+  Vector<float> values_;
+  std::int64_t width_;
+  std::int64_t ranks_;
+  std::int64_t replicas_;
+  std::int64_t own_replica_;
+  std::vector<Segment> in_shard_;
+  std::vector<Segment> in_groups_;
+  Buffer<std::int64_t> origins_{"weft::table::slab_origins"};
+  Buffer<float> by_owner_{"weft::table::slab_by_owner"};
+  Buffer<std::byte> slab_{"weft::table::slab"};
+};
+
+}  // namespace
+
+Piece as_row_block(std::string key, const std::shared_ptr<const Shard>& shard, const Member& member,
+                   const RowArray& array) {
+  auto stream = std::make_shared<RowBlockStream>(shard, member, array);
+  const auto with_columns = [&](std::int64_t rows, std::int64_t columns) {
+    return array.has_columns ? Shape{rows, columns} : Shape{rows};
+  };
+  const std::int64_t width = array.width;
+  const Segment block = stream->block_of(shard->router.holders.shards.rank());
+  return {std::move(key),
+          ShardedTensor::at_offset({array.type, with_columns(block.count, width)},
+                                   with_columns(member.rows, width),
+                                   with_columns(block.offset - member.first_row, 0)),
+          std::move(stream)};
+}
+
+}  // namespace weft::detail

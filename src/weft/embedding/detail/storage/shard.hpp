@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "weft/embedding/detail/routing/router.hpp"
+#include "weft/embedding/table.hpp"
+
+namespace weft::detail {
+
+/// A member of a table, or the whole of one that has none.
+struct Member {
+  std::string name;
+  std::int64_t first_row;
+  std::int64_t rows;
+};
+
+/// 32-bit values, `width` for each row of the shard.
+struct RowArray {
+  const char* name;
+  ElementType type;
+  std::int64_t width;
+  bool has_columns = true;  ///< Without, it is stored with one axis.
+  float start = 0;
+  Vector<float> values = {};
+};
+
+/// One rank's part of a table.
+struct Shard {
+  Router router;
+  int dim;
+  std::vector<Member> members;
+  Optimizer optimizer;
+  std::vector<RowArray> arrays = {};  ///< The weights, and then the optimizer's state.
+  std::int64_t steps = 0;
+  bool awaits_step = false;  ///< Gradients have been accumulated, which no checkpoint holds.
+
+  [[nodiscard]] float* weights() const { return arrays.front().values.data(); }
+  [[nodiscard]] std::int64_t row_bytes() const { return dim * std::int64_t{sizeof(float)}; }
+};
+
+}  // namespace weft::detail

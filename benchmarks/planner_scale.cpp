@@ -37,14 +37,15 @@ class Simulation {
     const Planners planners(ranks);
     std::int64_t written = 0;
     std::int64_t headers = 0;
-    step("save: describe", ranks, [&](int rank, const Mail&) {
-      return claims_of(items_of(rank / 2, ranks / 2, rank % 2 == 0), planners);
+    step("save: describe", ranks, [&](int rank, const PeerMessages&) {
+      return describe_items(items_of(rank / 2, ranks / 2, rank % 2 == 0), planners);
     });
-    step("save: validate, and share out", ranks,
-         [&](int rank, const Mail& mail) { return assign_writers(mail, ranks, rank); });
-    step("save: lay out files", ranks, [&](int rank, const Mail& mail) {
+    step("save: validate, and share out", ranks, [&](int rank, const PeerMessages& messages) {
+      return assign_writers(messages, ranks, rank);
+    });
+    step("save: lay out files", ranks, [&](int rank, const PeerMessages& messages) {
       const std::vector<Item> items = items_of(rank / 2, ranks / 2, rank % 2 == 0);
-      const std::vector<PlannedFile> files = plan_files(items, slices_in(mail), rank);
+      const std::vector<PlannedFile> files = plan_files(items, slices_in(messages), rank);
       for (const PlannedFile& file : files) {
         headers += std::ssize(file.header);
         written += file.bytes - std::ssize(file.header);
@@ -52,10 +53,10 @@ class Simulation {
       return placements_of(items, files, planners);
     });
     std::size_t index_bytes = 0;
-    step("save: make indexes", ranks, [&](int rank, const Mail& mail) {
+    step("save: make indexes", ranks, [&](int rank, const PeerMessages& messages) {
       if (planners.planner_on(rank) >= 0)
-        index_bytes += indexes_.emplace_back(index_from(mail)).size();
-      return Mail();
+        index_bytes += indexes_.emplace_back(index_from(messages)).size();
+      return PeerMessages();
     });
     fmt::print("{} index files of {} bytes in all; {} bytes of headers\n", indexes_.size(),
                index_bytes, headers);
@@ -66,25 +67,26 @@ class Simulation {
   std::int64_t load(int ranks) {
     const int shares = static_cast<int>(indexes_.size());
     const Planners planners(ranks, shares);
-    step("load: describe", ranks,
-         [&](int rank, const Mail&) { return claims_of(items_of(rank, ranks, true), planners); });
-    step("load: check indexes, and plan", ranks, [&](int rank, const Mail& mail) {
-      if (planners.planner_on(rank) < 0) return Mail();
+    step("load: describe", ranks, [&](int rank, const PeerMessages&) {
+      return describe_items(items_of(rank, ranks, true), planners);
+    });
+    step("load: check indexes, and plan", ranks, [&](int rank, const PeerMessages& messages) {
+      if (planners.planner_on(rank) < 0) return PeerMessages();
       Index index;
       const auto [first, last] = planners.shares_of(planners.planner_on(rank), shares);
       for (int share = first; share <= last; ++share)
         index.merge(decode_index(indexes_[static_cast<std::size_t>(share)]));
-      return plan_load({index, "", granularity().block_bytes, ranks, rank}, mail, {}).answers;
+      return plan_load({index, "", granularity().block_bytes, ranks, rank}, messages, {}).answers;
     });
     std::int64_t read = 0;
-    step("load: sort tasks", ranks, [&](int, const Mail& mail) {
+    step("load: sort tasks", ranks, [&](int, const PeerMessages& messages) {
       std::set<FileId> files;
-      for (const ReadTask& task : orders_in(mail).tasks) {
+      for (const ReadTask& task : instructions_in(messages).tasks) {
         files.insert(task.location.file);
         read += (task.end_block - task.first_block) * granularity().block_bytes;
       }
       most_files = std::max(most_files, files.size());
-      return Mail();
+      return PeerMessages();
     });
     return read;
   }
@@ -107,20 +109,20 @@ class Simulation {
     return items;
   }
 
-  /// Gives each rank its mail, and delivers what it sends.
+  /// Gives each rank its messages, and passes on those that it sends.
   template <class Work>
   void step(const char* name, int ranks, Work work) {
-    std::map<int, Mail> incoming = std::exchange(mail_, {});
+    std::map<int, PeerMessages> incoming = std::exchange(in_transit_, {});
     double total = 0;
     double slowest = 0;
     for (int rank = 0; rank < ranks; ++rank) {
       const auto start = std::chrono::steady_clock::now();
-      Mail sent = work(rank, incoming[rank]);
+      PeerMessages sent = work(rank, incoming[rank]);
       const double seconds =
           std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
       total += seconds;
       slowest = std::max(slowest, seconds);
-      for (auto& [target, letter] : sent) mail_[target][rank] = std::move(letter);
+      for (auto& [target, message] : sent) in_transit_[target][rank] = std::move(message);
       incoming.erase(rank);
     }
     fmt::print("{:32}{:8.2f} s over all ranks, {:6.3f} s on the slowest\n", name, total, slowest);
@@ -130,7 +132,7 @@ class Simulation {
 
   std::int64_t rows_;
   std::vector<std::string> keys_;
-  std::map<int, Mail> mail_;
+  std::map<int, PeerMessages> in_transit_;
   std::vector<std::string> indexes_;
 };
 

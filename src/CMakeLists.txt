@@ -14,6 +14,7 @@ weft_add_sources(weft
     weft/checkpoint/detail/conversion/selection.cpp
     weft/checkpoint/detail/conversion/share.cpp
     weft/checkpoint/detail/conversion/weft_target.cpp
+    weft/checkpoint/detail/flat_state.cpp
     weft/checkpoint/detail/foreign/address.cpp
     weft/checkpoint/detail/foreign/crc_audit.cpp
     weft/checkpoint/detail/foreign/dcp.cpp
@@ -25,14 +26,13 @@ weft_add_sources(weft
     weft/checkpoint/detail/formats/index.cpp
     weft/checkpoint/detail/formats/manifest.cpp
     weft/checkpoint/detail/formats/safetensors.cpp
-    weft/checkpoint/detail/inventory.cpp
-    weft/checkpoint/detail/loading/filler.cpp
     weft/checkpoint/detail/loading/load_planner.cpp
     weft/checkpoint/detail/loading/loading.cpp
     weft/checkpoint/detail/loading/read_task.cpp
     weft/checkpoint/detail/loading/shared_reads.cpp
     weft/checkpoint/detail/loading/strictness.cpp
-    weft/checkpoint/detail/mail.cpp
+    weft/checkpoint/detail/loading/unpacker.cpp
+    weft/checkpoint/detail/planners.cpp
     weft/checkpoint/detail/python/pickle.cpp
     weft/checkpoint/detail/python/pickler.cpp
     weft/checkpoint/detail/python/torch_archive.cpp
@@ -57,9 +57,9 @@ weft_add_sources(weft
     weft/comm/detail/mpi/mpi_reductions.cpp
     weft/comm/detail/mpi/mpi_session.cpp
     weft/comm/detail/mpi/mpi_transport.cpp
-    weft/comm/detail/patterns/crew.cpp
-    weft/comm/detail/patterns/deliver.cpp
+    weft/comm/detail/patterns/heartbeat.cpp
     weft/comm/detail/patterns/node_memory.cpp
+    weft/comm/detail/patterns/sparse_all_to_all.cpp
     weft/comm/detail/settings/group_plan.cpp
     weft/comm/detail/settings/selection.cpp
     weft/comm/detail/settings/settings_file.cpp
@@ -153,11 +153,11 @@ weft_add_sources(weft
     weft/data/loader.cpp
     weft/embedding/detail/lookup/pooling.cpp
     weft/embedding/detail/lookup/row_kernels.cpp
-    weft/embedding/detail/routing/courier.cpp
     weft/embedding/detail/routing/grouping.cpp
     weft/embedding/detail/routing/keys.cpp
     weft/embedding/detail/routing/router_plans.cpp
     weft/embedding/detail/routing/router_transfers.cpp
+    weft/embedding/detail/routing/row_all_to_all.cpp
     weft/embedding/detail/storage/row_blocks.cpp
     weft/embedding/detail/update/optimizer_state.cpp
     weft/embedding/detail/update/units.cpp

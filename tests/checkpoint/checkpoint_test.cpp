@@ -165,7 +165,7 @@ TEST_F(Checkpoint, APlanIsKeptUntilSomeRanksDescriptionChanges) {
   const auto update = [&] {
     plan.update(
         world(),
-        detail::Inventory(detail::contents_of(sample.state), detail::Inventory::Use::save).items);
+        detail::FlatState(detail::contents_of(sample.state), detail::FlatState::Use::save).items);
   };
   update();
   plan.index = "kept";

@@ -21,8 +21,8 @@ std::string json_of(const std::string& instructions) {
   const std::string bytes = pickle_of(instructions);
   std::string json = python_value_as_json(detail::archive_of(bytes));
   const detail::Pickle pickle(bytes);
-  detail::Allowance allowance(pickle);
-  const std::string copy = detail::Pickler(4).copy(pickle.root(), allowance).finish();
+  detail::Budget budget(pickle);
+  const std::string copy = detail::Pickler(4).copy(pickle.root(), budget).finish();
   EXPECT_EQ(python_value_as_json(detail::archive_of(copy)), json);
   return json;
 }

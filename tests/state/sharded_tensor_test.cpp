@@ -23,8 +23,8 @@ Floats counting(std::int64_t count, std::int64_t first = 0) {
 
 Floats values_of(const TensorData& data) {
   Floats values(static_cast<std::size_t>(detail::volume(data.shape)));
-  detail::Mover().gather(detail::strided_of(data), {0, std::ssize(values)},
-                         reinterpret_cast<std::byte*>(values.data()));
+  detail::StridedCopier().gather(detail::strided_of(data), {0, std::ssize(values)},
+                                 reinterpret_cast<std::byte*>(values.data()));
   return values;
 }
 

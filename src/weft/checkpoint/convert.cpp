@@ -45,23 +45,24 @@ ConvertReport convert_checkpoint(const Communicator& ranks, const fs::path& sour
   ranks.together([&] { selection = detail::select(info, options); });
 
   std::optional<detail::StagedDirectory> staged;
-  detail::Companions companions;
+  detail::SideFiles side_files;
   ranks.on_first_rank([&] {
-    companions = detail::companions_of(open);
-    detail::require_free_target(companions, target, options.overwrite);
+    side_files = detail::side_files_of(open);
+    detail::require_free_target(side_files, target, options.overwrite);
     staged.emplace(fs::absolute(target));
   });
   const fs::path folder = ranks.broadcast(staged ? staged->path().string() : "");
 
-  detail::Crew crew(ranks, {options.show_progress, options.should_stop,
-                            fmt::format("stopped before '{}' was written", target.string())});
-  detail::Share share(open, selection, crew);
+  detail::Heartbeat heartbeat(ranks,
+                              {options.show_progress, options.should_stop,
+                               fmt::format("stopped before '{}' was written", target.string())});
+  detail::Share share(open, selection, heartbeat);
   if (options.to == CheckpointFormat::weft) write_as_weft(share, folder);
   if (options.to == CheckpointFormat::hf) write_as_hf(share, folder, options.max_shard_bytes);
   if (options.to == CheckpointFormat::dcp) write_as_dcp(share, folder);
   ranks.on_first_rank([&] {
-    detail::copy_companions(companions, folder);
-    detail::require_free_target(companions, target, options.overwrite);  // hours may have passed
+    detail::copy_side_files(side_files, folder);
+    detail::require_free_target(side_files, target, options.overwrite);  // hours may have passed
     staged->commit();
   });
 
@@ -72,9 +73,9 @@ ConvertReport convert_checkpoint(const Communicator& ranks, const fs::path& sour
                        objects,
                        std::ssize(selection.values.common) + std::ssize(selection.values.settings),
                        selection.bytes,
-                       detail::union_of(ranks, companions.copied),
+                       detail::union_of(ranks, side_files.copied),
                        selection.left_out};
-  for (const std::string& name : detail::union_of(ranks, companions.others))
+  for (const std::string& name : detail::union_of(ranks, side_files.others))
     report.left_out.emplace(name,
                             "this file is not part of the checkpoint, its config or tokenizer");
   return report;

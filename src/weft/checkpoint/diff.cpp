@@ -95,8 +95,8 @@ void add_stretch(State& state, const TensorInfo& tensor, FlatRange range, std::s
 }
 
 /// For each tensor.
-struct Tallies {
-  explicit Tallies(std::size_t tensors)
+struct Mismatches {
+  explicit Mismatches(std::size_t tensors)
       : counts(tensors), firsts(tensors, INT64_MAX), largest(tensors) {}
 
   void add(const TensorInfo& tensor, const Stretch& stretch, const std::string& one,
@@ -131,11 +131,11 @@ struct Tallies {
   std::vector<double> largest;
 };
 
-Tallies compare_values(const Communicator& ranks, const std::array<CheckpointReader, 2>& readers,
-                       const std::vector<TensorInfo>& tensors, const DiffOptions& options) {
+Mismatches compare_values(const Communicator& ranks, const std::array<CheckpointReader, 2>& readers,
+                          const std::vector<TensorInfo>& tensors, const DiffOptions& options) {
   const std::int64_t portion_bytes = 8 * detail::granularity().share_bytes;
   const auto portions = own_portions(ranks, tensors, portion_bytes);
-  Tallies tallies(tensors.size());
+  Mismatches mismatches(tensors.size());
   std::int64_t done = 0;
   Progress progress("diff", std::ssize(portions));
   for (const std::vector<Stretch>& portion : portions) {
@@ -148,17 +148,17 @@ Tallies compare_values(const Communicator& ranks, const std::array<CheckpointRea
       readers.at(side).load(state);
     }
     for (std::size_t index = 0; index < portion.size(); ++index) {
-      tallies.add(tensors[portion[index].tensor], portion[index], values[0][index],
-                  values[1][index]);
+      mismatches.add(tensors[portion[index].tensor], portion[index], values[0][index],
+                     values[1][index]);
     }
     ++done;
     if (options.show_progress && ranks.rank() == 0 && progress.due())
       progress.show(done, fmt::format("part {} of {}", done, portions.size()));
   }
-  ranks.all_reduce(std::span(tallies.counts), Reduction::sum);
-  ranks.all_reduce(std::span(tallies.firsts), Reduction::min);
-  ranks.all_reduce(std::span(tallies.largest), Reduction::max);
-  return tallies;
+  ranks.all_reduce(std::span(mismatches.counts), Reduction::sum);
+  ranks.all_reduce(std::span(mismatches.firsts), Reduction::min);
+  ranks.all_reduce(std::span(mismatches.largest), Reduction::max);
+  return mismatches;
 }
 
 }  // namespace
@@ -181,17 +181,17 @@ Differences diff_checkpoints(const Communicator& ranks, const std::filesystem::p
 
   std::vector<TensorInfo> tensors = one.tensors;
   std::erase_if(tensors, [&](const TensorInfo& tensor) { return unlike.contains(tensor.key); });
-  const Tallies tallies = compare_values(ranks, readers, tensors, options);
+  const Mismatches mismatches = compare_values(ranks, readers, tensors, options);
   for (std::size_t index = 0; index < tensors.size(); ++index) {
-    if (tallies.counts[index] == 0) continue;
+    if (mismatches.counts[index] == 0) continue;
     const TensorInfo& tensor = tensors[index];
-    const detail::Extents place =
-        detail::element_at(detail::whole_of(detail::Extents(tensor.shape)), tallies.firsts[index]);
-    std::string how =
-        fmt::format("{} of {} {} differ, first at {}", tallies.counts[index], volume(tensor.shape),
-                    tensor.is_object ? "objects" : "elements", detail::to_string(place));
+    const detail::Extents place = detail::element_at(
+        detail::whole_of(detail::Extents(tensor.shape)), mismatches.firsts[index]);
+    std::string how = fmt::format("{} of {} {} differ, first at {}", mismatches.counts[index],
+                                  volume(tensor.shape), tensor.is_object ? "objects" : "elements",
+                                  detail::to_string(place));
     if (detail::can_convert(tensor.type, ElementType::f64))
-      how += fmt::format(", by up to {:.3g}", tallies.largest[index]);
+      how += fmt::format(", by up to {:.3g}", mismatches.largest[index]);
     differences.push_back({tensor.key, std::move(how)});
   }
   std::ranges::stable_sort(differences, {}, &Difference::key);

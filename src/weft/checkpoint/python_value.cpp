@@ -28,13 +28,13 @@ std::string in_hexadecimal(std::string_view bytes) {
 class Translator {
  public:
   explicit Translator(std::string_view bytes)
-      : archive_(detail::Window(bytes)), allowance_(archive_.pickle()) {}
+      : archive_(detail::Window(bytes)), budget_(archive_.pickle()) {}
 
   std::string run() { return dumped(translate(archive_.root(), 0)); }
 
  private:
   Json translate(const PyValue& value, int depth) {
-    allowance_.spend(depth, value.text.size());
+    budget_.spend(depth, value.text.size());
     if (value.kind == Kind::none) return nullptr;
     if (value.kind == Kind::boolean) return value.integer != 0;
     if (value.kind == Kind::integer) return value.integer;
@@ -67,7 +67,7 @@ class Translator {
       }
       // Keys inside keys are escaped again and again.
       const std::string key = item.is_string() ? item.get<std::string>() : dumped(item);
-      allowance_.spend(depth, key.size());
+      budget_.spend(depth, key.size());
       contents[key] = translate(*value.items[++at], depth + 1);
     }
     return contents;
@@ -91,14 +91,14 @@ class Translator {
     if (tensor_bytes_ > 16 << 20) detail::damaged("its tensors are over the limit of 16 MiB");
     std::string storage = archive_.read(view.storage);
     std::string elements(static_cast<std::size_t>(count * width), '\0');
-    detail::Mover().gather({reinterpret_cast<std::byte*>(storage.data()), view.origin, width,
-                            view.shape, view.strides},
-                           {0, count}, reinterpret_cast<std::byte*>(elements.data()));
+    detail::StridedCopier().gather({reinterpret_cast<std::byte*>(storage.data()), view.origin,
+                                    width, view.shape, view.strides},
+                                   {0, count}, reinterpret_cast<std::byte*>(elements.data()));
     return elements;
   }
 
   detail::TorchArchive archive_;
-  detail::Allowance allowance_;
+  detail::Budget budget_;
   std::int64_t tensor_bytes_ = 0;
 };
 

@@ -15,7 +15,7 @@
 namespace weft {
 namespace {
 
-using detail::Inventory;
+using detail::FlatState;
 using Faults = std::map<detail::FileId, std::string>;
 
 std::int64_t bytes_in(std::span<const detail::ReadTask> tasks, std::int64_t block_bytes) {
@@ -29,7 +29,7 @@ std::int64_t bytes_in(std::span<const detail::ReadTask> tasks, std::int64_t bloc
 
 /// The first fault in each file. A piece of a kind that Weft cannot read is none.
 Faults faults_in(std::span<const detail::ReadTask> tasks, detail::BlockReader& reader,
-                 detail::Crew& crew) {
+                 detail::Heartbeat& heartbeat) {
   Faults faults;
   std::set<std::string_view> unread;
   std::vector<std::byte> buffer(static_cast<std::size_t>(reader.block_bytes()));
@@ -48,7 +48,7 @@ Faults faults_in(std::span<const detail::ReadTask> tasks, detail::BlockReader& r
         fmt::print(stderr, "weft: warning: did not check '{}': {}\n", task.key, error.what());
       }
     }
-    crew.advance(bytes_in({&task, 1}, reader.block_bytes()));
+    heartbeat.advance(bytes_in({&task, 1}, reader.block_bytes()));
   }
   return faults;
 }
@@ -90,30 +90,31 @@ LoadReport CheckpointReader::load(State& state, const LoadOptions& options) cons
                      fmt::format("{} {} {} {}", static_cast<int>(options.not_in_checkpoint),
                                  static_cast<int>(options.not_requested), options.allow_cast,
                                  options.share_reads));
-  std::optional<Inventory> inventory;
+  std::optional<FlatState> flat;
   ranks.together([&] {
     detail::wait_for_kernels();
     check_shared_values(folder, saved,
-                        inventory.emplace(detail::contents_of(state), Inventory::Use::load));
+                        flat.emplace(detail::contents_of(state), FlatState::Use::load));
     detail::wait_for_kernels();  // those of the factories
   });
-  const detail::Mail claims = detail::deliver(ranks, claims_of(inventory->items, impl_->planners));
+  const detail::PeerMessages descriptors =
+      detail::sparse_all_to_all(ranks, describe_items(flat->items, impl_->planners));
   detail::LoadPlan plan;
   ranks.together([&] {
-    plan = plan_load(impl_->view(), claims, options);
-    if (impl_->foreign) judge_left_out(folder, impl_->foreign->left_out, plan, options);
+    plan = plan_load(impl_->view(), descriptors, options);
+    if (impl_->foreign) check_left_out(folder, impl_->foreign->left_out, plan, options);
   });
-  LoadReport report = judge_keys(ranks, folder, plan, saved, *inventory, options);
+  LoadReport report = check_keys(ranks, folder, plan, saved, *flat, options);
 
-  const detail::Mail answers = detail::deliver(ranks, plan.answers);
+  const detail::PeerMessages answers = detail::sparse_all_to_all(ranks, plan.answers);
   const auto reader = impl_->new_reader();
-  load_items(ranks, detail::orders_in(answers), *inventory, *reader);
-  detail::Crew crew(ranks);
-  reader->require_sound(crew);
+  load_items(ranks, detail::instructions_in(answers), *flat, *reader);
+  detail::Heartbeat heartbeat(ranks);
+  reader->require_sound(heartbeat);
   for (const auto& [key, value] : saved.common) {
-    if (inventory->variables.contains(key)) inventory->variables.at(key)->set(value);
+    if (flat->variables.contains(key)) flat->variables.at(key)->set(value);
   }
-  ranks.together([&] { inventory->finish_load(report.not_in_checkpoint); });
+  ranks.together([&] { flat->finish_load(report.not_in_checkpoint); });
   report.bytes_read = reader->bytes_read;
   report.files_opened = reader->files_opened;
   return report;
@@ -121,24 +122,27 @@ LoadReport CheckpointReader::load(State& state, const LoadOptions& options) cons
 
 std::vector<std::string> CheckpointReader::verify(const VerifyOptions& options) const {
   const Communicator& ranks = impl_->ranks;
-  const detail::Mail answers = detail::deliver(ranks, plan_verification(impl_->view()));
+  const detail::PeerMessages answers =
+      detail::sparse_all_to_all(ranks, plan_verification(impl_->view()));
   impl_->sound.clear();
   const auto reader = impl_->new_reader();
   Faults found;
   std::set<std::string> faults;  // each after the name of its file and a slash
   std::vector<detail::ReadTask> tasks;
-  ranks.together([&] { tasks = detail::orders_in(answers).tasks; });
-  detail::Crew crew(ranks, {.show_progress = options.show_progress});
-  crew.run("verify", ranks.all_reduce(bytes_in(tasks, reader->block_bytes()), Reduction::sum), [&] {
-    found = faults_in(tasks, *reader, crew);
-    if (ranks.rank() != 0 || impl_->foreign) return;
-    for (const std::string& name : detail::names_in(impl_->path)) {
-      if (!name.ends_with(".safetensors") || impl_->manifest.files.contains(name)) continue;
-      faults.insert(fmt::format("{}/'{}' is not part of the checkpoint, but PyTorch would read it",
-                                name, (impl_->path / name).string()));
-    }
-  });
-  found.merge(reader->audit(crew));
+  ranks.together([&] { tasks = detail::instructions_in(answers).tasks; });
+  detail::Heartbeat heartbeat(ranks, {.show_progress = options.show_progress});
+  heartbeat.run(
+      "verify", ranks.all_reduce(bytes_in(tasks, reader->block_bytes()), Reduction::sum), [&] {
+        found = faults_in(tasks, *reader, heartbeat);
+        if (ranks.rank() != 0 || impl_->foreign) return;
+        for (const std::string& name : detail::names_in(impl_->path)) {
+          if (!name.ends_with(".safetensors") || impl_->manifest.files.contains(name)) continue;
+          faults.insert(
+              fmt::format("{}/'{}' is not part of the checkpoint, but PyTorch would read it", name,
+                          (impl_->path / name).string()));
+        }
+      });
+  found.merge(reader->audit(heartbeat));
   for (const auto& [file, fault] : found) faults.insert(file.name() + '/' + fault);
 
   std::vector<std::string> messages;

@@ -13,7 +13,7 @@
 namespace weft {
 
 namespace fs = std::filesystem;
-using detail::Inventory;
+using detail::FlatState;
 
 // Threads never communicate. A save in the background has two stages, and the ranks agree on the
 // end of each: all write their files, and then rank 0 writes the manifest and renames the folder.
@@ -40,16 +40,16 @@ struct CheckpointWriter::Impl {
   }
 
   /// Checks everything, and then makes the hidden folder.
-  void prepare(const fs::path& folder, const State& state, std::optional<Inventory>& inventory) {
+  void prepare(const fs::path& folder, const State& state, std::optional<FlatState>& flat) {
     advance(true);
     ranks.together([&] {
       detail::wait_for_kernels();
       manifest.values =
-          inventory.emplace(detail::contents_of(state), Inventory::Use::save).shared_values();
+          flat.emplace(detail::contents_of(state), FlatState::Use::save).shared_values();
       detail::wait_for_kernels();  // those of the factories
     });
     detail::require_same_values(ranks, manifest.values);
-    plan.update(ranks, inventory->items);
+    plan.update(ranks, flat->items);
     ranks.on_first_rank([&] {
       detail::require_replaceable(folder);
       staged.emplace(fs::absolute(folder));
@@ -134,10 +134,10 @@ CheckpointWriter::~CheckpointWriter() = default;
 
 void CheckpointWriter::save(const fs::path& folder, const State& state) {
   const detail::ProfileRegion region("weft::checkpoint::save");
-  std::optional<Inventory> inventory;
-  impl_->prepare(folder, state, inventory);
+  std::optional<FlatState> flat;
+  impl_->prepare(folder, state, flat);
   detail::DeferredFailure failure;
-  impl_->records = detail::write_shards(impl_->partial, impl_->plan, *inventory, failure);
+  impl_->records = detail::write_shards(impl_->partial, impl_->plan, *flat, failure);
   impl_->agree(failure.get());
   impl_->gather_records();
   if (impl_->ranks.rank() == 0) failure.attempt([&] { impl_->commit(); });
@@ -151,10 +151,10 @@ void CheckpointWriter::start_save(const fs::path& folder, const State& state) {
 void CheckpointWriter::start_save(const fs::path& folder, const State& state,
                                   std::function<void()> then) {
   const detail::ProfileRegion region("weft::checkpoint::start_save");
-  std::optional<Inventory> inventory;
-  impl_->prepare(folder, state, inventory);
+  std::optional<FlatState> flat;
+  impl_->prepare(folder, state, flat);
   detail::DeferredFailure failure;
-  impl_->snapshot.capture(impl_->plan, *inventory, failure);
+  impl_->snapshot.capture(impl_->plan, *flat, failure);
   impl_->agree(failure.get());
   impl_->then = std::move(then);
   impl_->stage = Impl::Stage::writing;

@@ -27,9 +27,9 @@ void check_options(const fs::path& folder, const PackOptions& options) {
   }
 }
 
-void write_anew(detail::Crew& crew, detail::PackSource& source, const fs::path& folder,
+void write_anew(detail::Heartbeat& heartbeat, detail::PackSource& source, const fs::path& folder,
                 std::int64_t chunk_size, PackReport& report) {
-  const Communicator& ranks = crew.ranks();
+  const Communicator& ranks = heartbeat.ranks();
   std::optional<detail::StagedDirectory> staged;
   ranks.on_first_rank([&] { staged.emplace(folder); });
   const fs::path place = ranks.broadcast(staged ? staged->path().string() : "");
@@ -38,7 +38,7 @@ void write_anew(detail::Crew& crew, detail::PackSource& source, const fs::path& 
   manifest.settings = source.settings();
   manifest.chunk_size = chunk_size;
   try {
-    detail::write_chunks(crew, source.prepare(place, manifest, report), place, manifest);
+    detail::write_chunks(heartbeat, source.prepare(place, manifest, report), place, manifest);
     ranks.together([&] { source.clean_up(); });
     ranks.on_first_rank([&] {
       write_pack_manifest(place, manifest);
@@ -59,23 +59,24 @@ PackReport pack_dataset(const Communicator& ranks, const std::vector<fs::path>& 
                         const fs::path& folder, const PackOptions& options) {
   const detail::ProfileRegion region("weft::data::pack");
   ranks.together([&] { check_options(folder, options); });
-  detail::Crew crew(ranks, {options.show_progress, options.should_stop,
-                            fmt::format("stopped while packing '{}'; run the same command again",
-                                        folder.string())});
+  detail::Heartbeat heartbeat(
+      ranks,
+      {options.show_progress, options.should_stop,
+       fmt::format("stopped while packing '{}'; run the same command again", folder.string())});
   PackReport report;
   const detail::Inputs found = detail::find_inputs(ranks, inputs, folder, options, report.warnings);
   const std::unique_ptr<detail::PackSource> source =
-      found.are_tokens ? detail::token_source(crew, inputs, folder, options)
-                       : detail::text_source(crew, found, options);
+      found.are_tokens ? detail::token_source(heartbeat, inputs, folder, options)
+                       : detail::text_source(heartbeat, found, options);
   std::string settings =
       fmt::format("folder {}, chunk-size {}", folder.string(), options.chunk_size);
   for (const auto& [key, value] : source->settings())
     settings += fmt::format(", {} {}", key, value);
   ranks.require_same("pack", settings);
 
-  const detail::ExistingPack existing = detail::examine_folder(crew, folder, *source, options);
+  const detail::ExistingPack existing = detail::examine_folder(heartbeat, folder, *source, options);
   report.reused = existing.is_reusable;
-  if (!report.reused) write_anew(crew, *source, folder, options.chunk_size, report);
+  if (!report.reused) write_anew(heartbeat, *source, folder, options.chunk_size, report);
   if (ranks.rank() == 0 && !existing.reason_to_replace.empty()) {
     report.warnings.push_back(
         fmt::format("'{}' was packed anew: {}", folder.string(), existing.reason_to_replace));

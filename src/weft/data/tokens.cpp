@@ -102,8 +102,8 @@ std::string Tokens::decode(std::span<const std::int64_t> ids) const {
 }
 
 std::int64_t Tokens::verify(const Communicator& ranks, const VerifyOptions& options) const {
-  detail::Crew crew(ranks, {.show_progress = options.show_progress});
-  return detail::verify_catalogue(crew, *range_.catalogue);
+  detail::Heartbeat heartbeat(ranks, {.show_progress = options.show_progress});
+  return detail::verify_catalogue(heartbeat, *range_.catalogue);
 }
 
 Tokens open_tokens(const std::filesystem::path& path, const TokensOptions& options) {

@@ -37,7 +37,7 @@ void write_ids(const Space& space, const Vector<const std::int64_t>& ids, Id* ta
 }  // namespace
 
 Exchange::Exchange(const Communicator& ranks, const Partition& partition, const Space& space)
-    : router_(std::make_unique<detail::Router>(detail::Holders{ranks, std::nullopt}, partition,
+    : router_(std::make_unique<detail::Router>(detail::ShardGroups{ranks, std::nullopt}, partition,
                                                space)) {}
 Exchange::Exchange(Exchange&&) noexcept = default;
 Exchange& Exchange::operator=(Exchange&&) noexcept = default;
@@ -57,8 +57,8 @@ void Exchange::pull_rows(const Plan& plan, const detail::Rows<const std::byte>& 
                          const detail::Rows<std::byte>& rows) {
   const detail::ProfileRegion region("weft::exchange::pull");
   const std::int64_t row_bytes = shard.array.row_bytes;
-  detail::Routes& routes = router_->prepare(plan, detail::Way::pull, row_bytes, [&] {
-    require_rows("shard", shard, router_->partition.local_size(router_->holders.shards.rank()),
+  detail::Routes& routes = router_->prepare(plan, detail::Direction::pull, row_bytes, [&] {
+    require_rows("shard", shard, router_->partition.local_size(router_->groups.shards.rank()),
                  row_bytes);
     require_rows("result", rows, plan.size(), row_bytes);
     require_apart(shard.array.whole(), rows.array.whole());
@@ -74,7 +74,7 @@ void Exchange::push_rows(const Plan& plan, const detail::Rows<const std::byte>& 
                          const detail::Rows<std::byte>& received) {
   const detail::ProfileRegion region("weft::exchange::push");
   const std::int64_t row_bytes = values.array.row_bytes;
-  detail::Routes& routes = router_->prepare(plan, detail::Way::push, row_bytes, [&] {
+  detail::Routes& routes = router_->prepare(plan, detail::Direction::push, row_bytes, [&] {
     require_rows("View of values", values, plan.size(), row_bytes);
     require_rows("receiving View", received, plan.arrivals(), row_bytes);
     require_apart(values.array.whole(), received.array.whole());

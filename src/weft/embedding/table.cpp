@@ -87,7 +87,7 @@ void allocate_values(Shard& shard, std::int64_t rows) {
 // By the position within the member, so that a member's start does not change when another grows.
 void initialise(const Shard& shard, const Member& member, const Random& random, float range) {
   const Partition partition = shard.router.partition;
-  const int rank = shard.router.holders.shards.rank();
+  const int rank = shard.router.groups.shards.rank();
   const std::int64_t dim = shard.dim;
   const std::int64_t first_row = member.first_row;
   float* const weights = shard.weights();
@@ -104,22 +104,22 @@ void initialise(const Shard& shard, const Member& member, const Random& random, 
 
 std::shared_ptr<Shard> make_shard(const Communicator& shards, const TableOptions& options,
                                   const Optimizer& optimizer, const Space& space) {
-  const detail::Holders holders{
+  const detail::ShardGroups groups{
       shards, options.replicas && options.replicas->size() > 1 ? options.replicas : std::nullopt};
-  holders.require_same("table", to_string(options) + ", " + detail::to_string(optimizer));
+  groups.require_same("table", to_string(options) + ", " + detail::to_string(optimizer));
   std::vector<Member> members = members_of(options);
   const std::int64_t rows = members.back().first_row + members.back().rows;
-  holders.together([&] {
+  groups.together([&] {
     check_options(options, rows);
     detail::check_optimizer(optimizer);
   });
   auto shard = std::make_shared<Shard>(Shard{
-      {holders, options.partition.value_or(Partition::by_remainder(rows, shards.size())), space},
+      {groups, options.partition.value_or(Partition::by_remainder(rows, shards.size())), space},
       options.dim,
       std::move(members),
       optimizer,
       detail::arrays_for(optimizer, options.dim)});
-  holders.together([&] {
+  groups.together([&] {
     allocate_values(*shard, shard->router.partition.local_size(shards.rank()));
     for (const Member& member : shard->members) {
       const Random random(options.seed);
@@ -147,8 +147,9 @@ struct Table::Impl {
   /// `check` also makes room for the result.
   detail::Routes& pull(const Plan& plan, const std::function<void(detail::Routes&)>& check) const {
     detail::Router& router = shard->router;
-    detail::Routes& routes = router.prepare(plan, detail::Way::pull, shard->dim * size_of(wire),
-                                            [&] { check(router.routes_of(plan)); });
+    detail::Routes& routes =
+        router.prepare(plan, detail::Direction::pull, shard->dim * size_of(wire),
+                       [&] { check(router.routes_of(plan)); });
     if (wire == ElementType::f32) {
       router.pull(routes, reinterpret_cast<const std::byte*>(shard->weights()), shard->row_bytes());
     } else {

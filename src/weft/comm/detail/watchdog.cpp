@@ -37,7 +37,7 @@ Watchdog::Watch::~Watch() {
 }
 
 Watchdog::Watchdog(std::chrono::seconds limit)
-    : limit_(std::min(limit, longest_limit)), thread_(&Watchdog::patrol, this) {}
+    : limit_(std::min(limit, longest_limit)), thread_(&Watchdog::monitor, this) {}
 
 Watchdog::~Watchdog() {
   {
@@ -78,7 +78,7 @@ void Watchdog::explain_termination() {
 }
 
 // Counts its own ticks, not the clock, so that a job which is suspended as a whole survives.
-void Watchdog::patrol() {
+void Watchdog::monitor() {
   std::unique_lock lock(mutex_);
   while (!wake_.wait_for(lock, tick, [this] { return closing_; })) {
     now_ += tick;

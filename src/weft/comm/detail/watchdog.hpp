@@ -57,7 +57,7 @@ class Watchdog {
   static void explain_termination();
 
  private:
-  void patrol();
+  void monitor();
   void enforce_limit(const Wait& wait);
   void prepare_explanation(const Wait* stalled);
   [[noreturn]] void end_job_locked(const std::string& reason);

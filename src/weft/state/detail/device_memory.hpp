@@ -8,7 +8,8 @@
 // All that saving and loading need of Kokkos.
 namespace weft::detail {
 
-/// `Mover`'s work on a simplified array in device memory. `buffer` is made when it is first needed.
+/// `StridedCopier`'s work on a simplified array in device memory. `buffer` is made when it is first
+/// needed.
 void move_on_device(const Strided& array, Run run, std::byte* dense, bool gathers,
                     std::shared_ptr<DeviceBuffer>& buffer);
 

@@ -120,15 +120,15 @@ Strided strided_of(const TensorData& data) {
   return array;
 }
 
-void Mover::gather(const Strided& array, Run run, std::byte* dense) {
+void StridedCopier::gather(const Strided& array, Run run, std::byte* dense) {
   move(array, run, dense, true);
 }
 
-void Mover::scatter(const std::byte* dense, const Strided& array, Run run) {
+void StridedCopier::scatter(const std::byte* dense, const Strided& array, Run run) {
   move(array, run, const_cast<std::byte*>(dense), false);
 }
 
-void Mover::move(const Strided& array, Run run, std::byte* dense, bool gathers) {
+void StridedCopier::move(const Strided& array, Run run, std::byte* dense, bool gathers) {
   if (run.count == 0) return;
   const Strided simple = array.simplified();
   if (simple.is_on_device) return move_on_device(simple, run, dense, gathers, on_device_);

@@ -48,10 +48,10 @@ class DeviceBuffer;
 inline constexpr std::int64_t beyond_caches = 32 << 20;
 
 /// Copies runs of arrays, on the host or the device, to and from dense host memory. Done on return.
-class Mover {
+class StridedCopier {
  public:
   /// With `is_bulk`, what it writes on the host goes past the caches.
-  explicit Mover(bool is_bulk = false) : is_bulk_(is_bulk) {}
+  explicit StridedCopier(bool is_bulk = false) : is_bulk_(is_bulk) {}
 
   void gather(const Strided& array, Run run, std::byte* dense);
   void scatter(const std::byte* dense, const Strided& array, Run run);

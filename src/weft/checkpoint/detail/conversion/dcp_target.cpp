@@ -25,7 +25,7 @@ class ItemFile {
 
   void add_object(Share& share, const TargetPart& part) {
     std::string bytes;
-    share.pour(part, [&](auto more) {
+    share.read_part(part, [&](auto more) {
       bytes.append(reinterpret_cast<const char*>(more.data()), more.size());
     });
     const TargetTensor& entry = *part.entry;
@@ -60,7 +60,7 @@ class ItemFile {
     const std::int64_t start = file_.position();
     ZipWriter zip([&](std::string_view bytes) { file_.append(bytes); });
     begin_tensor(zip, part.entry->facts.type, part.box.shape);
-    share.pour(part, [&](auto bytes) {
+    share.read_part(part, [&](auto bytes) {
       zip.append({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
     });
     zip.finish();
@@ -169,11 +169,11 @@ void write_as_dcp(Share& share, const std::filesystem::path& folder) {
     }
     written = file.finish();
   });
-  Mail mail;
-  mail[0].bytes() = std::move(written);
-  mail = deliver(share.ranks(), mail);
+  PeerMessages messages;
+  messages[0].bytes() = std::move(written);
+  messages = sparse_all_to_all(share.ranks(), messages);
   share.ranks().on_first_rank(
-      [&] { write_durably(folder / ".metadata", metadata_of(tensors_in(mail), values)); });
+      [&] { write_durably(folder / ".metadata", metadata_of(tensors_in(messages), values)); });
 }
 
 }  // namespace weft::detail

@@ -58,33 +58,33 @@ std::set<std::string> files_of_checkpoint(const fs::path& folder) {
 
 }  // namespace
 
-Companions companions_of(const OpenCheckpoint& source) {
-  Companions companions{source.path, files_of(source.manifest), {}, {}};
+SideFiles side_files_of(const OpenCheckpoint& source) {
+  SideFiles side_files{source.path, files_of(source.manifest), {}, {}};
   if (source.foreign) {
-    companions.folder = source.foreign->folder;
-    companions.read = {source.foreign->files.begin(), source.foreign->files.end()};
+    side_files.folder = source.foreign->folder;
+    side_files.read = {source.foreign->files.begin(), source.foreign->files.end()};
   }
   const bool is_whole_folder = is_folder(source.path);
-  for (const std::string& name : visible_names_in(companions.folder)) {
-    if (companions.read.contains(name)) continue;
+  for (const std::string& name : visible_names_in(side_files.folder)) {
+    if (side_files.read.contains(name)) continue;
     if ((is_among(model_files, name) ||
          (is_whole_folder && is_among(files_of_a_model_folder, name))) &&
-        !is_folder(companions.folder / name)) {
-      open_part(companions.folder / name);  // so that it does not fail at the very end
-      companions.copied.insert(name);
+        !is_folder(side_files.folder / name)) {
+      open_part(side_files.folder / name);  // so that it does not fail at the very end
+      side_files.copied.insert(name);
     } else if (is_whole_folder) {
-      companions.others.insert(name);
+      side_files.others.insert(name);
     }
   }
-  return companions;
+  return side_files;
 }
 
-void copy_companions(const Companions& companions, const fs::path& target) {
-  for (const std::string& name : companions.copied)
-    copy_durably(open_part(companions.folder / name), target / name);
+void copy_side_files(const SideFiles& side_files, const fs::path& target) {
+  for (const std::string& name : side_files.copied)
+    copy_durably(open_part(side_files.folder / name), target / name);
 }
 
-void require_free_target(const Companions& source, const fs::path& target, bool overwrite) {
+void require_free_target(const SideFiles& source, const fs::path& target, bool overwrite) {
   if (target.empty()) bad_input("the target is empty; name a folder");
   require_movable(target);
   if (is_vacant(target)) return;

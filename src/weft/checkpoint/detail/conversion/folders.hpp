@@ -6,18 +6,18 @@
 namespace weft::detail {
 
 /// The files beside a checkpoint that a model needs too, such as its config and its tokenizer.
-struct Companions {
+struct SideFiles {
   std::filesystem::path folder;
   std::set<std::string> read;  ///< Those of the checkpoint itself.
   std::set<std::string> copied;
   std::set<std::string> others;  ///< In a folder that was given as the source, and not read either.
 };
 
-Companions companions_of(const OpenCheckpoint& source);
-void copy_companions(const Companions& companions, const std::filesystem::path& target);
+SideFiles side_files_of(const OpenCheckpoint& source);
+void copy_side_files(const SideFiles& side_files, const std::filesystem::path& target);
 
 /// Throws unless `target` is vacant, or may be replaced.
-void require_free_target(const Companions& source, const std::filesystem::path& target,
+void require_free_target(const SideFiles& source, const std::filesystem::path& target,
                          bool overwrite);
 
 }  // namespace weft::detail

@@ -116,7 +116,7 @@ void write_as_hf(Share& share, const fs::path& folder, std::int64_t max_shard_by
       const TensorFacts& facts = part.entry->facts;
       file->seek(std::ssize(shard.header) + place.offset +
                  position_in(whole_of(facts.shape), part.box.offset) * size_of(facts.type));
-      share.pour(part, [&](auto bytes) { file->append(bytes); });
+      share.read_part(part, [&](auto bytes) { file->append(bytes); });
     }
     if (file) file->finish();
   });

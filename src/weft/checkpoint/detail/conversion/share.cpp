@@ -45,9 +45,9 @@ StoredTensor pieces_in(const StoredTensor& tensor, const Region& box) {
 
 }  // namespace
 
-Share::Share(OpenCheckpoint& source, const TargetContents& selection, Crew& crew)
-    : selection_(selection), crew_(crew), reader_(source.new_reader(most_open_files)) {
-  Mail mail;
+Share::Share(OpenCheckpoint& source, const TargetContents& selection, Heartbeat& heartbeat)
+    : selection_(selection), heartbeat_(heartbeat), reader_(source.new_reader(most_open_files)) {
+  PeerMessages messages;
   std::vector<TargetPart> own;
   std::int64_t start = 0;
   for (const TargetTensor& entry : selection.entries) {
@@ -56,11 +56,11 @@ Share::Share(OpenCheckpoint& source, const TargetContents& selection, Crew& crew
       if (rank == ranks().rank())
         own.push_back({&entry, box, volume(box.shape) * size_of(entry.facts.type)});
       if (planned != source.index.end())
-        put_tensor(mail[rank], entry.source_key, pieces_in(planned->second, box));
+        put_tensor(messages[rank], entry.source_key, pieces_in(planned->second, box));
     }
     start += entry.bytes;
   }
-  index_ = tensors_in(deliver(ranks(), mail));
+  index_ = tensors_in(sparse_all_to_all(ranks(), messages));
   for (const TargetPart& part : own) {
     const StoredTensor& stored = index_.at(part.entry->source_key);
     if (!stored.facts.is_object) parts_.push_back(part);
@@ -70,11 +70,11 @@ Share::Share(OpenCheckpoint& source, const TargetContents& selection, Crew& crew
 }
 
 void Share::run(const std::function<void()>& work) {
-  crew_.run("convert", selection_.bytes, work);
-  reader_->require_sound(crew_);
+  heartbeat_.run("convert", selection_.bytes, work);
+  reader_->require_sound(heartbeat_);
 }
 
-void Share::pour(const TargetPart& part, const Sink& sink) {
+void Share::read_part(const TargetPart& part, const Sink& sink) {
   const std::string& key = part.entry->source_key;
   const StoredTensor& stored = index_.at(key);
   const auto room_for = [&](std::int64_t bytes) {
@@ -87,7 +87,7 @@ void Share::pour(const TargetPart& part, const Sink& sink) {
       const auto room = room_for(reader_->run_of(task, block).count);
       reader_->read(task, block, room.data());
       sink(room);
-      crew_.advance(std::ssize(room));
+      heartbeat_.advance(std::ssize(room));
     }
     return;
   }
@@ -113,14 +113,14 @@ void Share::pour(const TargetPart& part, const Sink& sink) {
       tree.find(box, found);
       for (const std::size_t piece : found) {
         const Region common = intersect(stored.boxes[piece], box).value();
-        filler_.read_box(*reader_, task_for(key, stored, piece), common,
-                         {key, type, memory.within(box, common)});
+        unpacker_.read_box(*reader_, task_for(key, stored, piece), common,
+                           {key, type, memory.within(box, common)});
       }
       side_by_side = std::max(side_by_side, std::ssize(found));
       target += volume(box.shape) * size_of(type);
     }
     sink(room);
-    crew_.advance(std::ssize(room));
+    heartbeat_.advance(std::ssize(room));
     first = end;
   }
 }

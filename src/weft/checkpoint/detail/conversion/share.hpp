@@ -1,7 +1,7 @@
 #pragma once
 
 #include "weft/checkpoint/detail/conversion/selection.hpp"
-#include "weft/checkpoint/detail/loading/filler.hpp"
+#include "weft/checkpoint/detail/loading/unpacker.hpp"
 #include "weft/checkpoint/detail/reading/open_checkpoint.hpp"
 
 namespace weft::detail {
@@ -21,27 +21,27 @@ using Sink = std::function<void(std::span<const std::byte>)>;
 class Share {
  public:
   /// Collective.
-  Share(OpenCheckpoint& source, const TargetContents& selection, Crew& crew);
+  Share(OpenCheckpoint& source, const TargetContents& selection, Heartbeat& heartbeat);
 
-  [[nodiscard]] const Communicator& ranks() const { return crew_.ranks(); }
+  [[nodiscard]] const Communicator& ranks() const { return heartbeat_.ranks(); }
   [[nodiscard]] const TargetContents& selection() const { return selection_; }
 
   /// In the order of the entries. A tensor has at most one.
   [[nodiscard]] const std::vector<TargetPart>& parts() const { return parts_; }
 
-  /// Runs `work`, which pours, and then checks the CRCs of all that was read. Collective.
+  /// Runs `work`, which reads parts, and then checks the CRCs of all that was read. Collective.
   void run(const std::function<void()>& work);
 
   /// Passes on the bytes of a part, or of a box of consecutive elements in it, in their new type.
-  void pour(const TargetPart& part, const Sink& sink);
+  void read_part(const TargetPart& part, const Sink& sink);
 
  private:
   const TargetContents& selection_;
-  Crew& crew_;
+  Heartbeat& heartbeat_;
   std::unique_ptr<BlockReader> reader_;
   Index index_;  // the source's pieces that this rank needs
   std::vector<TargetPart> parts_;
-  Filler filler_{false};
+  Unpacker unpacker_{false};
   std::vector<std::byte> buffer_;
 };
 

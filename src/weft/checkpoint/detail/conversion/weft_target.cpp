@@ -21,7 +21,7 @@ void write_as_weft(Share& share, const std::filesystem::path& folder) {
       for (const PlannedPiece& piece : planned.pieces) {
         file.begin(piece.location);
         for (const Slice& slice : piece.slices)
-          share.pour(share.parts()[slice.item], [&](auto bytes) { file.append(bytes); });
+          share.read_part(share.parts()[slice.item], [&](auto bytes) { file.append(bytes); });
       }
       file.finish(records);
     }

@@ -1,6 +1,6 @@
 #include "weft/checkpoint/detail/foreign/address.hpp"
 
-#include "weft/checkpoint/detail/mail.hpp"
+#include "weft/checkpoint/detail/planners.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/io/decompressor.hpp"
 #include "weft/core/detail/io/staging.hpp"

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "weft/checkpoint/detail/python/zip.hpp"
-#include "weft/comm/detail/patterns/crew.hpp"
+#include "weft/comm/detail/patterns/heartbeat.hpp"
 
 namespace weft::detail {
 
@@ -20,9 +20,9 @@ class CrcAudit {
 
   /// Returns this rank's findings, by file. The gaps of what is `sound` are not read again, and
   /// what passes is added to it. Collective.
-  std::map<int, std::string> settle(Crew& crew,
-                                    const std::function<std::filesystem::path(int)>& path_of,
-                                    std::set<Id>& sound);
+  std::map<int, std::string> check(Heartbeat& heartbeat,
+                                   const std::function<std::filesystem::path(int)>& path_of,
+                                   std::set<Id>& sound);
 
   std::int64_t gap_bytes = 0;
 
@@ -33,16 +33,16 @@ class CrcAudit {
     std::uint32_t crc;
   };
 
-  struct Tally {
+  struct PartialCrcs {
     std::string key;
     std::vector<Stretch> stretches;
   };
 
   void send_to_owners(const Communicator& ranks);
   bool passes(const Id& id, std::vector<Stretch>& stretches, const std::filesystem::path& path,
-              bool was_sound, Crew& crew);
+              bool was_sound, Heartbeat& heartbeat);
 
-  std::map<Id, Tally> tallies_;
+  std::map<Id, PartialCrcs> partials_;
 };
 
 }  // namespace weft::detail

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <charconv>
 
+#include "weft/checkpoint/detail/flat_state.hpp"
 #include "weft/checkpoint/detail/foreign/listing.hpp"
 #include "weft/checkpoint/detail/formats/safetensors.hpp"
-#include "weft/checkpoint/detail/inventory.hpp"
 #include "weft/core/detail/text/spelling.hpp"
 
 namespace weft::detail {
@@ -56,13 +56,13 @@ class DcpListing {
       if (file.size() > max_pickle_bytes) damaged("it is over the limit of 1 GiB");
       const std::string bytes = Window(file).read(0, file.size());
       const Pickle pickle(bytes);
-      Allowance allowance(pickle);
-      find_places(pickle.root(), allowance);
+      Budget budget(pickle);
+      find_places(pickle.root(), budget);
       const auto entries = pickle.root().at("state_dict_metadata").as_pairs();
       for (std::size_t at = 0; at < entries.size(); at += 2) {
         const std::string_view key = entries[at]->as_text();
-        allowance.spend(0, key.size());
-        if (listing_.admits(key)) add_entry(key, *entries[at + 1], is_of_one_rank, allowance);
+        budget.spend(0, key.size());
+        if (listing_.admits(key)) add_entry(key, *entries[at + 1], is_of_one_rank, budget);
       }
     });
   }
@@ -94,9 +94,9 @@ class DcpListing {
     return dict->as_pairs();
   }
 
-  void find_places(const PyValue& root, Allowance& allowance) {
+  void find_places(const PyValue& root, Budget& budget) {
     const auto text_of = [&](const PyValue& value) {
-      allowance.spend(0, value.text.size());
+      budget.spend(0, value.text.size());
       return value.as_text();
     };
     places_.clear();
@@ -137,8 +137,7 @@ class DcpListing {
     return item;
   }
 
-  void add_entry(std::string_view key, const PyValue& entry, bool is_of_one_rank,
-                 Allowance& allowance) {
+  void add_entry(std::string_view key, const PyValue& entry, bool is_of_one_rank, Budget& budget) {
     const auto is_copy = [&](const Counts& offset) {
       if (!is_of_one_rank || seen_.emplace(key, offset).second) return false;
       listing_.leave_out(
@@ -161,7 +160,7 @@ class DcpListing {
                                   {});
       std::size_t chunks = 0;
       for (const PyValue* chunk : entry.at("chunks").as_list()) {
-        allowance.spend(0, key.size());
+        budget.spend(0, key.size());
         const Counts offset = chunk->at("offsets").as_counts();
         const Counts sizes = chunk->at("sizes").as_counts();
         if (std::ranges::count(sizes, 0) > 0) continue;

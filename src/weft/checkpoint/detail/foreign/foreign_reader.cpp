@@ -116,17 +116,17 @@ void ForeignReader::read(const ReadTask& task, std::int64_t block, std::byte* ta
     piece.mapping =
         std::make_unique<Mapping>(*piece.file, view.storage.position, view.storage.bytes);
   array.base = const_cast<std::byte*>(piece.mapping->data());
-  Mover mover;
-  if (!survives_bus_errors([&] { mover.gather(array, run, target); }))
+  StridedCopier copier;
+  if (!survives_bus_errors([&] { copier.gather(array, run, target); }))
     damaged("'{}' was cut short, or failed, while '{}' was read", piece.file->path().string(),
             task.key);
 }
 
-std::map<FileId, std::string> ForeignReader::audit(Crew& crew) {
+std::map<FileId, std::string> ForeignReader::audit(Heartbeat& heartbeat) {
   std::map<FileId, std::string> faults;
   pieces_.clear();
   const auto path_of = [&](int file) { return listing_.path_of(file); };
-  for (auto& [file, fault] : audit_.settle(crew, path_of, sound_))
+  for (auto& [file, fault] : audit_.check(heartbeat, path_of, sound_))
     faults[{file}] = std::move(fault);
   bytes_read += std::exchange(audit_.gap_bytes, 0);
   return faults;

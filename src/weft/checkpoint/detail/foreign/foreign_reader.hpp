@@ -17,7 +17,7 @@ class ForeignReader final : public BlockReader {
 
   void open_for(const ReadTask& task) override;
   void read(const ReadTask& task, std::int64_t block, std::byte* target) override;
-  std::map<FileId, std::string> audit(Crew& crew) override;
+  std::map<FileId, std::string> audit(Heartbeat& heartbeat) override;
 
  private:
   struct OpenPiece {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "weft/checkpoint/detail/inventory.hpp"
+#include "weft/checkpoint/detail/flat_state.hpp"
 
 namespace weft::detail {
 

@@ -13,7 +13,7 @@ using Kind = PyValue::Kind;
 class Walk {
  public:
   Walk(Listing& listing, const TorchArchive& archive, int file)
-      : listing_(listing), archive_(archive), file_(file), allowance_(archive.pickle()) {}
+      : listing_(listing), archive_(archive), file_(file), budget_(archive.pickle()) {}
 
   /// Returns false if the value is not one to take apart.
   bool add_members(const std::string& prefix, const PyValue& value, int depth) {
@@ -38,7 +38,7 @@ class Walk {
   }
 
   void add(const std::string& key, const PyValue& value, int depth) {
-    allowance_.spend(depth, key.size() + value.text.size());
+    budget_.spend(depth, key.size() + value.text.size());
     if (!above_.insert(&value).second) return listing_.leave_out(key, "it holds itself");
     const bool has_members = add_members(key + '.', value, depth);
     above_.erase(&value);
@@ -67,7 +67,7 @@ class Walk {
 
   void add_entry(const std::string& prefix, std::size_t place, const PyValue& name,
                  const PyValue& value, int depth) {
-    allowance_.spend(depth, prefix.size());
+    budget_.spend(depth, prefix.size());
     if (name.kind == Kind::text) return add(prefix + std::string(name.text), value, depth + 1);
     if (name.kind == Kind::integer)
       return add(prefix + std::to_string(name.integer), value, depth + 1);
@@ -89,7 +89,7 @@ class Walk {
     } else {
       const bool is_plain = value.kind == Kind::bytes && !is_torch_archive(value.text);
       const std::string bytes = is_plain ? std::string(value.text) : archive_of(pickled(value));
-      allowance_.spend(0, bytes.size());
+      budget_.spend(0, bytes.size());
       listing_.add_piece(key, {.is_object = true}, {}, file_,
                          {.kind = Address::Kind::held, .held = bytes});
     }
@@ -97,14 +97,14 @@ class Walk {
 
   std::string pickled(const PyValue& value) {
     try {
-      return Pickler(archive_.pickle().protocol()).copy(value, allowance_).finish();
+      return Pickler(archive_.pickle().protocol()).copy(value, budget_).finish();
     } catch (const Error& error) {
       throw Unsupported(error.what());
     }
   }
 
   bool is_list_of_dicts(const PyValue& value, int levels) {
-    allowance_.spend(0);
+    budget_.spend(0);
     return levels > 0 && value.kind == Kind::list &&
            std::ranges::any_of(value.items, [&](const PyValue* item) {
              return item->has_pairs || is_list_of_dicts(*item, levels - 1);
@@ -119,7 +119,7 @@ class Walk {
       pending.pop_back();
       if (value == nullptr || value->kind < Kind::tuple || !seen.insert(value).second) continue;
       if (value->kind == Kind::persistent) return true;
-      allowance_.spend(0, 8 * value->items.size());
+      budget_.spend(0, 8 * value->items.size());
       pending.insert(pending.end(), value->items.begin(), value->items.end());
       pending.insert(pending.end(), {value->callee, value->arguments, value->state});
     }
@@ -129,7 +129,7 @@ class Walk {
   Listing& listing_;
   const TorchArchive& archive_;
   int file_;
-  Allowance allowance_;
+  Budget budget_;
   std::set<const PyValue*> above_;
 };
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "weft/checkpoint/detail/mail.hpp"
+#include "weft/checkpoint/detail/planners.hpp"
 #include "weft/core/detail/fail.hpp"
 
 namespace weft::detail {

@@ -16,9 +16,9 @@ enum Answer { read, skip, resize, object_size };
 /// itself.
 constexpr std::int64_t most_layers = 16;
 
-/// A demand, and the blocks from its first element to its last.
+/// A overlap, and the blocks from its first element to its last.
 struct Span {
-  Demand demand;
+  Overlap overlap;
   std::int64_t first_block;
   std::int64_t end_block;
 };
@@ -28,20 +28,21 @@ class LoadPlanner {
   LoadPlanner(const PlannerView& view, const LoadOptions& options)
       : view_(view), options_(options), workloads_(view.ranks, view.own_rank) {}
 
-  LoadPlan run(const Mail& mail) {
-    std::map<std::string_view, std::vector<Claim>> claims;
-    for_each_claim(mail, [&](std::string_view key, const TensorFacts& facts, const Claim& claim) {
+  LoadPlan run(const PeerMessages& messages) {
+    std::map<std::string_view, std::vector<Descriptor>> descriptors;
+    for_each_descriptor(messages, [&](std::string_view key, const TensorFacts& facts,
+                                      const Descriptor& descriptor) {
       const auto stored = view_.index.find(key);
       if (stored == view_.index.end()) {
         plan_.not_in_checkpoint.emplace(key);
-        answer(claim, skip);
+        answer(descriptor, skip);
         return;
       }
-      std::vector<Claim>& of_key = claims[key];
-      if (accepts(key, stored->second.facts, facts, claim)) of_key.push_back(claim);
+      std::vector<Descriptor>& of_key = descriptors[key];
+      if (accepts(key, stored->second.facts, facts, descriptor)) of_key.push_back(descriptor);
     });
     for (const auto& [key, tensor] : view_.index) {
-      if (const auto found = claims.find(key); found != claims.end()) {
+      if (const auto found = descriptors.find(key); found != descriptors.end()) {
         plan_tensor(key, tensor, found->second);
       } else {
         plan_.not_requested.emplace_hint(plan_.not_requested.end(), key);
@@ -51,15 +52,15 @@ class LoadPlanner {
   }
 
  private:
-  Encoder& answer(const Claim& claim, Answer kind) {
-    return plan_.answers[claim.rank].number(kind).number(claim.item);
+  Encoder& answer(const Descriptor& descriptor, Answer kind) {
+    return plan_.answers[descriptor.rank].number(kind).number(descriptor.item);
   }
 
   bool accepts(std::string_view key, const TensorFacts& stored, const TensorFacts& wanted,
-               const Claim& claim) {
+               const Descriptor& descriptor) {
     const auto refuse = [&](const char* remedy) {
       bad_input("'{}' is {} in the checkpoint '{}', but {} on rank {}; make them the same{}", key,
-                stored.text(), view_.folder, wanted.text(), claim.rank, remedy);
+                stored.text(), view_.folder, wanted.text(), descriptor.rank, remedy);
     };
     if (stored.is_object != wanted.is_object) refuse("");
     if (stored.type != wanted.type && !can_convert(stored.type, wanted.type)) refuse("");
@@ -69,76 +70,81 @@ class LoadPlanner {
       plan_.on_another_grid.emplace(key);
       plan_.other_grids = fmt::format("'{}' was saved on the grid {}, and is now on {}", key,
                                       to_string(stored.shape), to_string(wanted.shape));
-      answer(claim, skip);
+      answer(descriptor, skip);
       return false;
     }
     if (stored.shape.size() != wanted.shape.size()) refuse("");
-    if (claim.is_streamed) {
+    if (descriptor.is_streamed) {
       const bool has_grown =
           stored.shape[0] < wanted.shape[0] &&
           std::equal(stored.shape.begin() + 1, stored.shape.end(), wanted.shape.begin() + 1);
-      if (!has_grown || !claim.may_resize)
+      if (!has_grown || !descriptor.may_resize)
         refuse(has_grown ? ", or set the table's `allow_growth`" : "");
     }
-    if (!claim.may_resize) refuse(", or set `allow_shape_mismatch`");
-    answer(claim, resize);
+    if (!descriptor.may_resize) refuse(", or set `allow_shape_mismatch`");
+    answer(descriptor, resize);
     return true;
   }
 
-  // Claims on the same box are looked up once. Streams always read for themselves.
-  void plan_tensor(std::string_view key, const StoredTensor& tensor, std::vector<Claim>& claims) {
-    const auto kind_of = [&](const Claim& claim) {
-      return std::tuple(claim.is_streamed || !options_.share_reads ? claim.rank : -1,
-                        claim.is_streamed);
+  // Descriptors on the same box are looked up once. Streams always read for themselves.
+  void plan_tensor(std::string_view key, const StoredTensor& tensor,
+                   std::vector<Descriptor>& descriptors) {
+    const auto kind_of = [&](const Descriptor& descriptor) {
+      return std::tuple(descriptor.is_streamed || !options_.share_reads ? descriptor.rank : -1,
+                        descriptor.is_streamed);
     };
-    std::ranges::stable_sort(claims, [&](const Claim& left, const Claim& right) {
+    std::ranges::stable_sort(descriptors, [&](const Descriptor& left, const Descriptor& right) {
       return kind_of(left) != kind_of(right) ? kind_of(left) < kind_of(right)
                                              : left.box < right.box;
     });
     const BoxTree tree(tensor.boxes);
-    std::map<std::size_t, std::vector<Demand>> demands;
-    for (auto first = claims.begin(); first != claims.end();) {
-      const auto last = std::find_if(first, claims.end(), [&](const Claim& claim) {
-        return claim.box != first->box || kind_of(claim) != kind_of(*first);
+    std::map<std::size_t, std::vector<Overlap>> overlaps;
+    for (auto first = descriptors.begin(); first != descriptors.end();) {
+      const auto last = std::find_if(first, descriptors.end(), [&](const Descriptor& descriptor) {
+        return descriptor.box != first->box || kind_of(descriptor) != kind_of(*first);
       });
-      add_demands(tensor, tree, {first, last}, demands);
-      if (last == claims.end() || kind_of(*last) != kind_of(*first)) {
-        for (auto& [piece, wanted] : demands) {
+      add_overlaps(tensor, tree, {first, last}, overlaps);
+      if (last == descriptors.end() || kind_of(*last) != kind_of(*first)) {
+        for (auto& [piece, wanted] : overlaps) {
           plan_piece(task_for(key, tensor, piece), wanted);
         }
-        demands.clear();
+        overlaps.clear();
       }
       first = last;
     }
   }
 
-  /// For claims on one box.
-  void add_demands(const StoredTensor& tensor, const BoxTree& tree, std::span<const Claim> claims,
-                   std::map<std::size_t, std::vector<Demand>>& demands) {
-    std::vector<Taker> takers;
-    for (const Claim& claim : claims) takers.push_back({claim.rank, claim.item});
-    tree.find(claims.front().box, found_);
+  /// For descriptors on one box.
+  void add_overlaps(const StoredTensor& tensor, const BoxTree& tree,
+                    std::span<const Descriptor> descriptors,
+                    std::map<std::size_t, std::vector<Overlap>>& overlaps) {
+    std::vector<Receiver> receivers;
+    for (const Descriptor& descriptor : descriptors)
+      receivers.push_back({descriptor.rank, descriptor.item});
+    tree.find(descriptors.front().box, found_);
     for (const std::size_t piece : found_) {
       const std::int64_t bytes = tensor.locations[piece].bytes;
       if (tensor.facts.is_object) {
-        for (const Claim& claim : claims) answer(claim, object_size).number(bytes);
+        for (const Descriptor& descriptor : descriptors)
+          answer(descriptor, object_size).number(bytes);
       }
       if (bytes == 0) continue;
       const Region whole = task_for({}, tensor, piece).box;
-      demands[piece].push_back(
-          {tensor.facts.is_object ? whole : intersect(whole, claims.front().box).value(), takers});
+      overlaps[piece].push_back(
+          {tensor.facts.is_object ? whole : intersect(whole, descriptors.front().box).value(),
+           receivers});
     }
   }
 
-  /// Sweeps along the piece, and makes tasks wherever the set of demands changes.
-  void plan_piece(ReadTask task, std::vector<Demand>& demands) {
+  /// Sweeps along the piece, and makes tasks wherever the set of overlaps changes.
+  void plan_piece(ReadTask task, std::vector<Overlap>& overlaps) {
     const std::int64_t per_block = view_.block_bytes / size_of(task.type);
     std::vector<Span> spans;
-    for (Demand& demand : demands) {
-      const std::int64_t first = position_in(task.box, demand.box.offset);
+    for (Overlap& overlap : overlaps) {
+      const std::int64_t first = position_in(task.box, overlap.box.offset);
       const std::int64_t last =
-          position_in(task.box, element_at(demand.box, volume(demand.box.shape) - 1));
-      spans.push_back({std::move(demand), first / per_block, last / per_block + 1});
+          position_in(task.box, element_at(overlap.box, volume(overlap.box.shape) - 1));
+      spans.push_back({std::move(overlap), first / per_block, last / per_block + 1});
     }
     std::ranges::stable_sort(spans, {}, &Span::first_block);
     std::vector<const Span*> open;
@@ -146,25 +152,25 @@ class LoadPlanner {
       task.first_block = open.empty() ? next->first_block : task.end_block;
       while (next != spans.end() && next->first_block == task.first_block) open.push_back(&*next++);
       task.end_block = next != spans.end() ? next->first_block : INT64_MAX;
-      task.demands.clear();
+      task.overlaps.clear();
       for (const Span* span : open) {
         task.end_block = std::min(task.end_block, span->end_block);
-        task.demands.push_back(span->demand);
+        task.overlaps.push_back(span->overlap);
       }
-      share_out(task, per_block);
+      assign_ranks(task, per_block);
       std::erase_if(open, [&](const Span* span) { return span->end_block == task.end_block; });
     }
   }
 
-  void share_out(ReadTask task, std::int64_t per_block) {
+  void assign_ranks(ReadTask task, std::int64_t per_block) {
     const std::int64_t first = task.first_block;
     const std::int64_t blocks = task.end_block - first;
     std::vector<int> readers;
     std::int64_t packed = 0;
-    for (const Demand& demand : task.demands) {
-      for (const Taker& taker : demand.takers) readers.push_back(taker.rank);
-      if (task.demands.size() > most_layers)
-        packed += run_within(demand.box, task.box, {first * per_block, blocks * per_block}).count;
+    for (const Overlap& overlap : task.overlaps) {
+      for (const Receiver& receiver : overlap.receivers) readers.push_back(receiver.rank);
+      if (task.overlaps.size() > most_layers)
+        packed += run_within(overlap.box, task.box, {first * per_block, blocks * per_block}).count;
     }
     if (packed > most_layers * blocks * per_block) return give_to_each(task);
     std::ranges::sort(readers);
@@ -181,10 +187,10 @@ class LoadPlanner {
   }
 
   void give_to_each(ReadTask task) {
-    for (const Demand& demand : std::exchange(task.demands, {})) {
-      for (const Taker& taker : demand.takers) {
-        task.demands = {{demand.box, {taker}}};
-        give(taker.rank, task);
+    for (const Overlap& overlap : std::exchange(task.overlaps, {})) {
+      for (const Receiver& receiver : overlap.receivers) {
+        task.overlaps = {{overlap.box, {receiver}}};
+        give(receiver.rank, task);
       }
     }
   }
@@ -204,35 +210,36 @@ class LoadPlanner {
 
 }  // namespace
 
-LoadPlan plan_load(const PlannerView& view, const Mail& claims, const LoadOptions& options) {
-  return LoadPlanner(view, options).run(claims);
+LoadPlan plan_load(const PlannerView& view, const PeerMessages& descriptors,
+                   const LoadOptions& options) {
+  return LoadPlanner(view, options).run(descriptors);
 }
 
-LoadOrders orders_in(const Mail& answers) {
-  LoadOrders orders;
-  for (const auto& [rank, letter] : answers) {
-    for (Decoder in(letter.bytes()); in.has_more();) {
+LoadInstructions instructions_in(const PeerMessages& answers) {
+  LoadInstructions instructions;
+  for (const auto& [rank, message] : answers) {
+    for (Decoder in(message.bytes()); in.has_more();) {
       const std::int64_t kind = in.number();
       if (kind == read) {
-        orders.tasks.push_back(take_task(in));
+        instructions.tasks.push_back(take_task(in));
         continue;
       }
       const auto item = static_cast<std::size_t>(in.number());
-      if (kind == skip) orders.skipped.insert(item);
-      if (kind == resize) orders.resized.push_back(item);
-      if (kind == object_size) orders.object_sizes.emplace_back(item, in.number());
+      if (kind == skip) instructions.skipped.insert(item);
+      if (kind == resize) instructions.resized.push_back(item);
+      if (kind == object_size) instructions.object_sizes.emplace_back(item, in.number());
     }
   }
-  std::ranges::stable_sort(orders.tasks, {}, [](const ReadTask& task) {
+  std::ranges::stable_sort(instructions.tasks, {}, [](const ReadTask& task) {
     return std::tuple(task.location.file, task.location.position, task.first_block);
   });
-  return orders;
+  return instructions;
 }
 
 // Stripes of each file go round the ranks, so that a few large files keep many ranks busy.
-Mail plan_verification(const PlannerView& view) {
+PeerMessages plan_verification(const PlannerView& view) {
   const std::int64_t stripe_blocks = divide_up(16 * granularity().share_bytes, view.block_bytes);
-  Mail answers;
+  PeerMessages answers;
   for (const auto& [key, tensor] : view.index) {
     for (std::size_t piece = 0; piece < tensor.boxes.size(); ++piece) {
       ReadTask task = task_for(key, tensor, piece);

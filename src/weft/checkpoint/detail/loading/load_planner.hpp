@@ -3,7 +3,7 @@
 #include <set>
 #include <string>
 
-#include "weft/checkpoint/detail/inventory.hpp"
+#include "weft/checkpoint/detail/flat_state.hpp"
 #include "weft/checkpoint/detail/loading/read_task.hpp"
 #include "weft/checkpoint/reader.hpp"
 
@@ -11,7 +11,7 @@
 namespace weft::detail {
 
 struct LoadPlan {
-  Mail answers;
+  PeerMessages answers;
   std::set<std::string> not_in_checkpoint;
   std::set<std::string> not_requested;
   std::set<std::string> on_another_grid;
@@ -27,21 +27,22 @@ struct PlannerView {
   int own_rank;
 };
 
-/// Checks the claims against the index, and gives each block that is needed to one of the ranks
-/// that need it.
-LoadPlan plan_load(const PlannerView& view, const Mail& claims, const LoadOptions& options);
+/// Checks the descriptors against the index, and gives each block that is needed to one of the
+/// ranks that need it.
+LoadPlan plan_load(const PlannerView& view, const PeerMessages& descriptors,
+                   const LoadOptions& options);
 
 /// What the planners' answers tell one rank.
-struct LoadOrders {
+struct LoadInstructions {
   std::vector<ReadTask> tasks;  ///< In the order of the files.
   std::set<std::size_t> skipped;
   std::vector<std::size_t> resized;
   std::vector<std::pair<std::size_t, std::int64_t>> object_sizes;
 };
 
-LoadOrders orders_in(const Mail& answers);
+LoadInstructions instructions_in(const PeerMessages& answers);
 
-/// Tasks without demands, for every block of every piece.
-Mail plan_verification(const PlannerView& view);
+/// Tasks without overlaps, for every block of every piece.
+PeerMessages plan_verification(const PlannerView& view);
 
 }  // namespace weft::detail

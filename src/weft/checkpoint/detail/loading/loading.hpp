@@ -5,8 +5,8 @@
 
 namespace weft::detail {
 
-/// Carries out the planners' orders. Collective, and throws on all ranks.
-void load_items(const Communicator& ranks, const LoadOrders& orders, Inventory& inventory,
+/// Carries out the planners' instructions. Collective, and throws on all ranks.
+void load_items(const Communicator& ranks, const LoadInstructions& instructions, FlatState& flat,
                 BlockReader& reader);
 
 }  // namespace weft::detail

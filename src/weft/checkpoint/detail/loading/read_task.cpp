@@ -1,6 +1,6 @@
 #include "weft/checkpoint/detail/loading/read_task.hpp"
 
-#include "weft/checkpoint/detail/mail.hpp"
+#include "weft/checkpoint/detail/planners.hpp"
 
 namespace weft::detail {
 
@@ -23,10 +23,10 @@ void put_tensor(Encoder& out, std::string_view key, const StoredTensor& tensor) 
   }
 }
 
-Index tensors_in(const Mail& mail) {
+Index tensors_in(const PeerMessages& messages) {
   Index index;
-  for (const auto& [rank, letter] : mail) {
-    for (Decoder in(letter.bytes()); in.has_more();) {
+  for (const auto& [rank, message] : messages) {
+    for (Decoder in(message.bytes()); in.has_more();) {
       StoredTensor& tensor = index[std::string(in.text())];
       tensor.facts = take_facts(in);
       std::int64_t left = in.number();
@@ -43,11 +43,12 @@ Index tensors_in(const Mail& mail) {
 void put_task(Encoder& out, const ReadTask& task) {
   put_region(out.text(task.key).number(static_cast<int>(task.type)), task.box);
   put_location(out, task.location);
-  out.number(task.first_block).number(task.end_block).number(std::ssize(task.demands));
-  for (const Demand& demand : task.demands) {
-    put_region(out, demand.box);
-    out.number(std::ssize(demand.takers));
-    for (const Taker& taker : demand.takers) out.number(taker.rank).number(taker.item);
+  out.number(task.first_block).number(task.end_block).number(std::ssize(task.overlaps));
+  for (const Overlap& overlap : task.overlaps) {
+    put_region(out, overlap.box);
+    out.number(std::ssize(overlap.receivers));
+    for (const Receiver& receiver : overlap.receivers)
+      out.number(receiver.rank).number(receiver.item);
   }
   out.text(task.address);
 }
@@ -56,11 +57,11 @@ ReadTask take_task(Decoder& in) {
   ReadTask task{in.text(),       static_cast<ElementType>(in.number()),
                 take_region(in), take_location(in),
                 in.number(),     in.number()};
-  task.demands.resize(in.count());
-  for (Demand& demand : task.demands) {
-    demand.box = take_region(in);
-    demand.takers.resize(in.count());
-    for (Taker& taker : demand.takers) taker = {in.small_number(), in.number()};
+  task.overlaps.resize(in.count());
+  for (Overlap& overlap : task.overlaps) {
+    overlap.box = take_region(in);
+    overlap.receivers.resize(in.count());
+    for (Receiver& receiver : overlap.receivers) receiver = {in.small_number(), in.number()};
   }
   task.address = in.text();
   return task;

@@ -4,32 +4,32 @@
 #include <vector>
 
 #include "weft/checkpoint/detail/formats/index.hpp"
-#include "weft/comm/detail/patterns/deliver.hpp"
+#include "weft/comm/detail/patterns/sparse_all_to_all.hpp"
 #include "weft/state/detail/strided.hpp"
 
 namespace weft::detail {
 
 /// An item of some rank.
-struct Taker {
+struct Receiver {
   int rank = 0;
   std::int64_t item = 0;
 };
 
 /// A part of a stored piece, and all that want just that part.
-struct Demand {
+struct Overlap {
   Region box;
-  std::vector<Taker> takers;
+  std::vector<Receiver> receivers;
 };
 
 /// Consecutive blocks of a stored piece, for one rank to read. An object is one axis of bytes here.
 struct ReadTask {
-  std::string_view key;  ///< Into the mail that brought it.
+  std::string_view key;  ///< Into the message that brought it.
   ElementType type = ElementType::u8;
   Region box;
   Location location;
   std::int64_t first_block = 0;
   std::int64_t end_block = 0;
-  std::vector<Demand> demands = {};
+  std::vector<Overlap> overlaps = {};
   std::string_view address = {};  ///< Encoded, if another program wrote the piece.
 };
 
@@ -38,8 +38,8 @@ ReadTask task_for(std::string_view key, const StoredTensor& tensor, std::size_t 
 
 void put_tensor(Encoder& out, std::string_view key, const StoredTensor& tensor);
 
-/// What several letters have of one tensor is joined.
-Index tensors_in(const Mail& mail);
+/// What several messages have of one tensor is joined.
+Index tensors_in(const PeerMessages& messages);
 
 void put_task(Encoder& out, const ReadTask& task);
 ReadTask take_task(Decoder& in);

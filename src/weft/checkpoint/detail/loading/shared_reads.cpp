@@ -2,7 +2,7 @@
 // to send the parts; and receives, one at a time, all that others send it in that round. Readers
 // announce their rounds beforehand, so a round involves only the ranks that have something in it,
 // and a rank needs room for one chunk however many send to it. A rank on the same node is only told
-// where the chunk lies; it takes its part from there, and sends back a receipt.
+// where the chunk lies; it takes its part from there, and sends back an acknowledgement.
 
 #include "weft/checkpoint/detail/loading/shared_reads.hpp"
 
@@ -29,7 +29,7 @@ struct Chunk {
 
 /// What a reader will send for one item: a message in each round from the first, unless it is
 /// empty.
-struct Notice {
+struct Receive {
   std::int64_t first_round = 0;
   int reader = 0;
   std::size_t item = 0;
@@ -40,7 +40,7 @@ struct Notice {
 };
 
 /// What must stay until a round's sends have ended.
-struct Outbox {
+struct SendBuffers {
   std::int64_t start = 0;  ///< Of its chunks, in this rank's shared memory.
   std::vector<std::vector<std::byte>> packs;
   std::size_t packs_in_use = 0;
@@ -63,11 +63,11 @@ struct Outbox {
 class Exchange {
  public:
   Exchange(const Communicator& ranks, std::span<const Item> items, BlockReader& reader,
-           Filler& filler, DeferredFailure& failure)
+           Unpacker& unpacker, DeferredFailure& failure)
       : ranks_(ranks),
         items_(items),
         reader_(reader),
-        filler_(filler),
+        unpacker_(unpacker),
         failure_(failure),
         chunk_blocks_(std::max<std::int64_t>(granularity().chunk_bytes / reader.block_bytes(), 1)),
         chunk_bytes_(chunk_blocks_ * reader.block_bytes()),
@@ -76,24 +76,24 @@ class Exchange {
     earlier_.start = chunk_bytes_;
     // Groups of its own, since the program may have sends and receives under way.
     const auto watch = group_of(ranks).watch(operation);
-    line_ = group_of(ranks).control->split(0, ranks.rank());
-    receipts_ = line_->split(0, ranks.rank());
+    transport_ = group_of(ranks).control->split(0, ranks.rank());
+    acknowledgements_ = transport_->split(0, ranks.rank());
   }
 
   void run(std::span<const ReadTask* const> tasks) {
-    const std::vector<Notice> notices = notices_in(deliver(ranks_, schedule(tasks)));
-    auto next_notice = notices.begin();
-    std::vector<const Notice*> due;
+    const std::vector<Receive> receives = receives_in(sparse_all_to_all(ranks_, schedule(tasks)));
+    auto next_receive = receives.begin();
+    std::vector<const Receive*> due;
     std::int64_t round = 0;
-    for (; !chunks_.empty() || next_notice != notices.end() || !due.empty(); ++round) {
+    for (; !chunks_.empty() || next_receive != receives.end() || !due.empty(); ++round) {
       read_and_send(round);
-      while (next_notice != notices.end() && next_notice->first_round == round)
-        due.push_back(&*next_notice++);
+      while (next_receive != receives.end() && next_receive->first_round == round)
+        due.push_back(&*next_receive++);
       const auto watch = group_of(ranks_).watch(operation);
-      std::erase_if(due, [&](const Notice* notice) { return take(*notice, round); });
+      std::erase_if(due, [&](const Receive* expected) { return take(*expected, round); });
       // A rank may be a round ahead of those that it sends to.
-      std::swap(outbox_, earlier_);
-      outbox_.wait();
+      std::swap(sending_, earlier_);
+      sending_.wait();
     }
     const auto watch = group_of(ranks_).watch(operation);
     earlier_.wait();
@@ -109,9 +109,9 @@ class Exchange {
     return {first, last.first + last.count - first};
   }
 
-  /// Gives every chunk a round, and returns the notices.
-  Mail schedule(std::span<const ReadTask* const> tasks) {
-    Mail notices;
+  /// Gives every chunk a round, and returns what each receiver is to expect.
+  PeerMessages schedule(std::span<const ReadTask* const> tasks) {
+    PeerMessages receives;
     std::int64_t round = 0;
     std::int64_t bytes_in_round = 0;
     std::size_t sends_in_round = 0;
@@ -124,15 +124,15 @@ class Exchange {
         bytes_in_round = 0;
         sends_in_round = 0;
       }
-      for (const Demand& demand : task->demands) {
-        for (const Taker& taker : demand.takers) {
-          if (taker.rank == ranks_.rank()) continue;
-          Encoder& out = notices[taker.rank]
+      for (const Overlap& overlap : task->overlaps) {
+        for (const Receiver& receiver : overlap.receivers) {
+          if (receiver.rank == ranks_.rank()) continue;
+          Encoder& out = receives[receiver.rank]
                              .number(round)
-                             .number(taker.item)
+                             .number(receiver.item)
                              .number(static_cast<int>(task->type));
           put_region(out, task->box);
-          put_region(out, demand.box);
+          put_region(out, overlap.box);
           out.number(run.first).number(run.count);
           ++sends_in_round;
         }
@@ -144,38 +144,39 @@ class Exchange {
       }
       bytes_in_round += bytes;
     }
-    return notices;
+    return receives;
   }
 
   // Stable, so that one reader's messages stay in the order that it sends them.
-  static std::vector<Notice> notices_in(const Mail& mail) {
-    std::vector<Notice> notices;
-    for (const auto& [reader, letter] : mail) {
-      for (Decoder in(letter.bytes()); in.has_more();) {
-        notices.push_back({in.number(),
-                           reader,
-                           static_cast<std::size_t>(in.number()),
-                           static_cast<ElementType>(in.number()),
-                           take_region(in),
-                           take_region(in),
-                           {in.number(), in.number()}});
+  static std::vector<Receive> receives_in(const PeerMessages& messages) {
+    std::vector<Receive> receives;
+    for (const auto& [reader, message] : messages) {
+      for (Decoder in(message.bytes()); in.has_more();) {
+        receives.push_back({in.number(),
+                            reader,
+                            static_cast<std::size_t>(in.number()),
+                            static_cast<ElementType>(in.number()),
+                            take_region(in),
+                            take_region(in),
+                            {in.number(), in.number()}});
       }
     }
-    std::ranges::stable_sort(notices, {}, &Notice::first_round);
-    return notices;
+    std::ranges::stable_sort(receives, {}, &Receive::first_round);
+    return receives;
   }
 
   void read_and_send(std::int64_t round) {
-    for (std::byte* buffer = memory_.own() + outbox_.start;
+    for (std::byte* buffer = memory_.own() + sending_.start;
          !chunks_.empty() && chunks_.front().round == round; chunks_.pop_front()) {
       const Chunk& chunk = chunks_.front();
       const ReadTask& task = *chunk.task;
       const Run in_chunk = run_of(task, chunk.first_block, chunk.end_block);
       failure_.attempt([&] { read(chunk, buffer); });
-      for (const Demand& demand : task.demands) {
-        const Run run = run_within(demand.box, task.box, in_chunk);
+      for (const Overlap& overlap : task.overlaps) {
+        const Run run = run_within(overlap.box, task.box, in_chunk);
         if (run.count > 0)
-          pass_on(demand, task.type, run, source_in(buffer, task, in_chunk.first, demand.box));
+          send_overlap(overlap, task.type, run,
+                       source_in(buffer, task, in_chunk.first, overlap.box));
       }
       buffer += in_chunk.count * size_of(task.type);
     }
@@ -184,114 +185,119 @@ class Exchange {
   void read(const Chunk& chunk, std::byte* buffer) {
     const ReadTask& task = *chunk.task;
     for (std::int64_t block = chunk.first_block; block < chunk.end_block; ++block) {
-      const auto needs_it = [&](const Demand& demand) {
-        return run_within(demand.box, task.box, reader_.run_of(task, block)).count > 0;
+      const auto needs_it = [&](const Overlap& overlap) {
+        return run_within(overlap.box, task.box, reader_.run_of(task, block)).count > 0;
       };
-      if (std::ranges::any_of(task.demands, needs_it))
+      if (std::ranges::any_of(task.overlaps, needs_it))
         reader_.read(task, block, buffer + (block - chunk.first_block) * reader_.block_bytes());
     }
   }
 
-  void pass_on(const Demand& demand, ElementType type, Run run, const Strided& source) {
+  void send_overlap(const Overlap& overlap, ElementType type, Run run, const Strided& source) {
     const std::byte* dense = source.place_of(run);
     const std::int64_t bytes = run.count * source.width;
-    for (const Taker& taker : demand.takers) {
-      if (taker.rank == ranks_.rank()) continue;
-      if (memory_.of(taker.rank) != nullptr) {
-        point_out(source, taker.rank);
+    for (const Receiver& receiver : overlap.receivers) {
+      if (receiver.rank == ranks_.rank()) continue;
+      if (memory_.of(receiver.rank) != nullptr) {
+        send_offset(source, receiver.rank);
         continue;
       }
       if (dense == nullptr) {
-        std::byte* const pack = outbox_.new_pack(static_cast<std::size_t>(bytes));
+        std::byte* const pack = sending_.new_pack(static_cast<std::size_t>(bytes));
         packer_.gather(source, run, pack);
         dense = pack;
       }
-      outbox_.sends.push_back(line_->start(
-          {.operation = Operation::send, .sent = {dense, bytes}, .target = taker.rank}, nullptr));
+      sending_.sends.push_back(transport_->start(
+          {.operation = Operation::send, .sent = {dense, bytes}, .target = receiver.rank},
+          nullptr));
     }
-    for (const Taker& taker : demand.takers) {
-      if (taker.rank != ranks_.rank()) continue;
+    for (const Receiver& receiver : overlap.receivers) {
+      if (receiver.rank != ranks_.rank()) continue;
       const Destination own =
-          destination_in(items_[static_cast<std::size_t>(taker.item)], demand.box);
-      failure_.attempt([&] { filler_.fill(own, type, run, source); });
+          destination_in(items_[static_cast<std::size_t>(receiver.item)], overlap.box);
+      failure_.attempt([&] { unpacker_.unpack(own, type, run, source); });
     }
   }
 
-  void point_out(const Strided& source, int taker) {
+  void send_offset(const Strided& source, int receiver) {
     const std::int64_t origin = source.base - memory_.own() + source.origin;
-    std::byte* const note = outbox_.new_pack(sizeof origin + 1);
+    std::byte* const note = sending_.new_pack(sizeof origin + 1);
     std::memcpy(note, &origin, sizeof origin);
-    outbox_.sends.push_back(line_->start(
-        {.operation = Operation::send, .sent = {note, sizeof origin}, .target = taker}, nullptr));
-    outbox_.sends.push_back(receipts_->start(
-        {.operation = Operation::receive, .received = {note + sizeof origin, 1}, .source = taker},
+    sending_.sends.push_back(transport_->start(
+        {.operation = Operation::send, .sent = {note, sizeof origin}, .target = receiver},
         nullptr));
+    sending_.sends.push_back(acknowledgements_->start({.operation = Operation::receive,
+                                                       .received = {note + sizeof origin, 1},
+                                                       .source = receiver},
+                                                      nullptr));
   }
 
-  void fetch(const Notice& notice, Run run, const Destination& destination) {
-    Strided source = row_major(memory_.of(notice.reader), size_of(notice.type), notice.piece.shape);
-    source.shape = notice.box.shape;
-    line_->run({.operation = Operation::receive,
-                .received = array_of_span(std::span(&source.origin, 1)),
-                .source = notice.reader},
-               nullptr);
-    failure_.attempt([&] { filler_.fill(destination, notice.type, run, source); });
-    receipts_->run(
-        {.operation = Operation::send, .sent = {received_.data(), 1}, .target = notice.reader},
+  void fetch(const Receive& expected, Run run, const Destination& destination) {
+    Strided source =
+        row_major(memory_.of(expected.reader), size_of(expected.type), expected.piece.shape);
+    source.shape = expected.box.shape;
+    transport_->run({.operation = Operation::receive,
+                     .received = array_of_span(std::span(&source.origin, 1)),
+                     .source = expected.reader},
+                    nullptr);
+    failure_.attempt([&] { unpacker_.unpack(destination, expected.type, run, source); });
+    acknowledgements_->run(
+        {.operation = Operation::send, .sent = {received_.data(), 1}, .target = expected.reader},
         nullptr);
   }
 
-  void receive(const Notice& notice, Run run, const Destination& destination) {
-    std::byte* const place = Filler::place_for(destination, notice.type, run);
-    line_->run({.operation = Operation::receive,
-                .received = {place != nullptr ? place : received_.data(),
-                             run.count * size_of(notice.type)},
-                .source = notice.reader},
-               nullptr);
+  void receive(const Receive& expected, Run run, const Destination& destination) {
+    std::byte* const place = Unpacker::place_for(destination, expected.type, run);
+    transport_->run({.operation = Operation::receive,
+                     .received = {place != nullptr ? place : received_.data(),
+                                  run.count * size_of(expected.type)},
+                     .source = expected.reader},
+                    nullptr);
     if (place == nullptr)
-      failure_.attempt([&] { filler_.fill(destination, notice.type, run, received_.data()); });
+      failure_.attempt(
+          [&] { unpacker_.unpack(destination, expected.type, run, received_.data()); });
   }
 
-  /// Returns whether that was the notice's last round.
-  bool take(const Notice& notice, std::int64_t round) {
-    const std::int64_t width = size_of(notice.type);
-    const std::int64_t done = (round - notice.first_round) * (chunk_bytes_ / width);
-    const Run in_chunk{notice.run.first + done,
-                       std::min(chunk_bytes_ / width, notice.run.count - done)};
-    if (const Run run = run_within(notice.box, notice.piece, in_chunk); run.count > 0) {
-      const Destination destination = destination_in(items_[notice.item], notice.box);
-      if (memory_.of(notice.reader) != nullptr) {
-        fetch(notice, run, destination);
+  /// Returns whether that was its last round.
+  bool take(const Receive& expected, std::int64_t round) {
+    const std::int64_t width = size_of(expected.type);
+    const std::int64_t done = (round - expected.first_round) * (chunk_bytes_ / width);
+    const Run in_chunk{expected.run.first + done,
+                       std::min(chunk_bytes_ / width, expected.run.count - done)};
+    if (const Run run = run_within(expected.box, expected.piece, in_chunk); run.count > 0) {
+      const Destination destination = destination_in(items_[expected.item], expected.box);
+      if (memory_.of(expected.reader) != nullptr) {
+        fetch(expected, run, destination);
       } else {
-        receive(notice, run, destination);
+        receive(expected, run, destination);
       }
     }
-    return done + in_chunk.count == notice.run.count;
+    return done + in_chunk.count == expected.run.count;
   }
 
   const Communicator& ranks_;
   std::span<const Item> items_;
   BlockReader& reader_;
-  Filler& filler_;
+  Unpacker& unpacker_;
   DeferredFailure& failure_;
   std::int64_t chunk_blocks_;
   std::int64_t chunk_bytes_;
   NodeMemory memory_;
   std::vector<std::byte> received_;
-  std::unique_ptr<MpiTransport> line_;
-  std::unique_ptr<MpiTransport> receipts_;
+  std::unique_ptr<MpiTransport> transport_;
+  std::unique_ptr<MpiTransport> acknowledgements_;
   std::deque<Chunk> chunks_;
-  Mover packer_;
-  Outbox outbox_;
-  Outbox earlier_;
+  StridedCopier packer_;
+  SendBuffers sending_;
+  SendBuffers earlier_;
 };
 
 }  // namespace
 
 void share_reads(const Communicator& ranks, std::span<const ReadTask* const> tasks,
-                 std::span<const Item> items, BlockReader& reader, Filler& filler,
+                 std::span<const Item> items, BlockReader& reader, Unpacker& unpacker,
                  DeferredFailure& failure) {
-  if (ranks.any(!tasks.empty())) Exchange(ranks, items, reader, filler, failure).run(tasks);
+  if (ranks.any(!tasks.empty())) Exchange(ranks, items, reader, unpacker, failure).run(tasks);
 }
 
 }  // namespace weft::detail

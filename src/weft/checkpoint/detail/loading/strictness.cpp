@@ -19,8 +19,8 @@ std::string listing(std::span<const std::string> keys) {
   return first + (keys.size() == 1 ? " is" : " are");
 }
 
-void object(const Communicator& ranks, Strictness strictness, const std::string& fact,
-            const char* remedy) {
+void report_mismatch(const Communicator& ranks, Strictness strictness, const std::string& fact,
+                     const char* remedy) {
   if (strictness == Strictness::error) bad_input("{}; {}", fact, remedy);
   if (strictness == Strictness::warn && ranks.rank() == 0)
     std::fputs(fmt::format("weft: warning: {}\n", fact).c_str(), stderr);
@@ -29,9 +29,9 @@ void object(const Communicator& ranks, Strictness strictness, const std::string&
 }  // namespace
 
 void check_shared_values(const std::string& folder, const SharedValues& saved,
-                         const Inventory& inventory) {
+                         const FlatState& flat) {
   std::vector<std::string> differences;
-  for (const auto& [key, value] : inventory.settings) {
+  for (const auto& [key, value] : flat.settings) {
     const auto stored = saved.settings.find(key);
     if (stored != saved.settings.end() && stored->second == value) continue;
     differences.push_back(fmt::format("{} was {}, and is now {}", key,
@@ -45,8 +45,8 @@ void check_shared_values(const std::string& folder, const SharedValues& saved,
         folder, fmt::join(differences, "; "));
   }
   for (const auto& [key, value] : saved.common) {
-    const auto variable = inventory.variables.find(key);
-    if (variable == inventory.variables.end() || variable->second->can_hold(value)) continue;
+    const auto variable = flat.variables.find(key);
+    if (variable == flat.variables.end() || variable->second->can_hold(value)) continue;
     bad_input(
         "'{}' is {:.200} in the checkpoint '{}', which its variable cannot hold; use the type that "
         "was saved",
@@ -54,7 +54,7 @@ void check_shared_values(const std::string& folder, const SharedValues& saved,
   }
 }
 
-void judge_left_out(const std::string& folder, const std::map<std::string, std::string>& left_out,
+void check_left_out(const std::string& folder, const std::map<std::string, std::string>& left_out,
                     const LoadPlan& plan, const LoadOptions& options) {
   for (const auto& [key, reason] : left_out) {
     if (options.not_in_checkpoint == Strictness::error && plan.not_in_checkpoint.contains(key))
@@ -62,43 +62,45 @@ void judge_left_out(const std::string& folder, const std::map<std::string, std::
   }
 }
 
-LoadReport judge_keys(const Communicator& ranks, const std::string& folder, LoadPlan& plan,
-                      const SharedValues& saved, const Inventory& inventory,
+LoadReport check_keys(const Communicator& ranks, const std::string& folder, LoadPlan& plan,
+                      const SharedValues& saved, const FlatState& flat,
                       const LoadOptions& options) {
-  for (const auto& [key, variable] : inventory.variables) {
+  for (const auto& [key, variable] : flat.variables) {
     if (!saved.common.contains(std::string(key))) plan.not_in_checkpoint.emplace(key);
   }
   std::vector<std::int32_t> is_requested;
   is_requested.reserve(saved.common.size());
   for (const auto& [key, value] : saved.common)
-    is_requested.push_back(inventory.variables.contains(key) ? 1 : 0);
+    is_requested.push_back(flat.variables.contains(key) ? 1 : 0);
   ranks.all_reduce(std::span(is_requested), Reduction::max);
   auto answer = is_requested.begin();
   for (const auto& [key, value] : saved.common) {
     if (*answer++ == 0 && ranks.rank() == 0) plan.not_requested.insert(key);
   }
   std::erase_if(plan.not_requested,
-                [&](const std::string& key) { return !inventory.is_persistent(key); });
+                [&](const std::string& key) { return !flat.is_persistent(key); });
 
   LoadReport report{union_of(ranks, plan.not_in_checkpoint), union_of(ranks, plan.not_requested),
                     union_of(ranks, plan.on_another_grid)};
   if (!report.not_in_checkpoint.empty()) {
-    object(ranks, options.not_in_checkpoint,
-           fmt::format("{} not in the checkpoint '{}'", listing(report.not_in_checkpoint), folder),
-           "check the path, leave that out of the state, or relax `not_in_checkpoint`");
+    report_mismatch(
+        ranks, options.not_in_checkpoint,
+        fmt::format("{} not in the checkpoint '{}'", listing(report.not_in_checkpoint), folder),
+        "check the path, leave that out of the state, or relax `not_in_checkpoint`");
   }
   if (!report.on_another_grid.empty()) {
     const std::string example = union_of(ranks, {plan.other_grids}).back();
-    object(ranks, std::max(options.not_in_checkpoint, Strictness::warn),
-           fmt::format("{} not loaded from '{}', since objects cannot change their grid: {}",
-                       listing(report.on_another_grid), folder, example),
-           "use the saved grid, or relax `not_in_checkpoint` and set them up afresh");
+    report_mismatch(
+        ranks, std::max(options.not_in_checkpoint, Strictness::warn),
+        fmt::format("{} not loaded from '{}', since objects cannot change their grid: {}",
+                    listing(report.on_another_grid), folder, example),
+        "use the saved grid, or relax `not_in_checkpoint` and set them up afresh");
   }
   if (!report.not_requested.empty()) {
-    object(ranks, options.not_requested,
-           fmt::format("{} in the checkpoint '{}', but not requested",
-                       listing(report.not_requested), folder),
-           "add that to the state, or relax `not_requested`");
+    report_mismatch(ranks, options.not_requested,
+                    fmt::format("{} in the checkpoint '{}', but not requested",
+                                listing(report.not_requested), folder),
+                    "add that to the state, or relax `not_requested`");
   }
   return report;
 }

@@ -91,9 +91,9 @@ class Pickle {
 };
 
 /// Bounds a walk through a pickle, where sharing can make a few bytes stand for a huge tree.
-class Allowance {
+class Budget {
  public:
-  explicit Allowance(const Pickle& pickle);
+  explicit Budget(const Pickle& pickle);
 
   /// For a value at this depth, and the bytes that are made of it. Throws a `damaged` Error.
   void spend(int depth, std::size_t bytes = 0);

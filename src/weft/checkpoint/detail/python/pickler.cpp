@@ -97,12 +97,12 @@ void Pickler::copy_scalar(const PyValue& value) {
   bytes_ += value.text;
 }
 
-Pickler& Pickler::copy(const PyValue& value, Allowance& allowance, int depth) {
+Pickler& Pickler::copy(const PyValue& value, Budget& budget, int depth) {
   if (const auto known = copied_.find(&value); known != copied_.end()) return recall(known->second);
-  allowance.spend(depth, value.text.size());
+  budget.spend(depth, value.text.size());
   const auto copy_items = [&](Opcode end) {
     put(Opcode::mark);
-    for (const PyValue* item : value.items) copy(*item, allowance, depth + 1);
+    for (const PyValue* item : value.items) copy(*item, budget, depth + 1);
     put(end);
   };
   if (value.kind == Kind::global) return global(value.text);
@@ -115,10 +115,10 @@ Pickler& Pickler::copy(const PyValue& value, Allowance& allowance, int depth) {
   if (value.kind == Kind::dict) put(Opcode::empty_dict);
   if (value.kind == Kind::set) put(Opcode::empty_set);
   if (value.kind == Kind::with_keywords) {
-    copy(*value.callee, allowance, depth + 1).copy(value.arguments->at(0), allowance, depth + 1);
-    copy(value.arguments->at(1), allowance, depth + 1).put(Opcode::new_object_with_keywords);
+    copy(*value.callee, budget, depth + 1).copy(value.arguments->at(0), budget, depth + 1);
+    copy(value.arguments->at(1), budget, depth + 1).put(Opcode::new_object_with_keywords);
   } else if (value.callee != nullptr) {
-    copy(*value.callee, allowance, depth + 1).copy(*value.arguments, allowance, depth + 1);
+    copy(*value.callee, budget, depth + 1).copy(*value.arguments, budget, depth + 1);
     put(value.kind == Kind::call ? Opcode::reduce : Opcode::new_object);
   }
   copied_[&value] = remember();  // before its contents, which may refer to it
@@ -126,7 +126,7 @@ Pickler& Pickler::copy(const PyValue& value, Allowance& allowance, int depth) {
     const Opcode for_others = value.kind == Kind::set ? Opcode::add_items : Opcode::appends;
     copy_items(value.has_pairs ? Opcode::set_items : for_others);
   }
-  if (value.state != nullptr) copy(*value.state, allowance, depth + 1).put(Opcode::build);
+  if (value.state != nullptr) copy(*value.state, budget, depth + 1).put(Opcode::build);
   return *this;
 }
 

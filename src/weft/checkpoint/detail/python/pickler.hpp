@@ -28,7 +28,7 @@ class Pickler {
   Pickler& end_object() { return put(Opcode::set_items).put(Opcode::build); }
 
   /// A value of another pickle, which holds no storage. What it shares stays shared.
-  Pickler& copy(const PyValue& value, Allowance& allowance, int depth = 0);
+  Pickler& copy(const PyValue& value, Budget& budget, int depth = 0);
 
   [[nodiscard]] std::string finish();
 

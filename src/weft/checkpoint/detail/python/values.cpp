@@ -77,10 +77,10 @@ std::vector<std::int64_t> PyValue::as_counts() const {
   return counts;
 }
 
-Allowance::Allowance(const Pickle& pickle)
+Budget::Budget(const Pickle& pickle)
     : left_(std::min(256 * pickle.bytes() + (1 << 20), 2 * max_pickle_bytes)) {}
 
-void Allowance::spend(int depth, std::size_t bytes) {
+void Budget::spend(int depth, std::size_t bytes) {
   constexpr int max_depth = 100;
   if (depth > max_depth)
     damaged("its values nest more than {} deep, or hold themselves", max_depth);

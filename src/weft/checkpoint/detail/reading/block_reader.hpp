@@ -5,7 +5,7 @@
 #include <string>
 
 #include "weft/checkpoint/detail/loading/read_task.hpp"
-#include "weft/comm/detail/patterns/crew.hpp"
+#include "weft/comm/detail/patterns/heartbeat.hpp"
 
 namespace weft::detail {
 
@@ -24,12 +24,12 @@ class BlockReader {
 
   /// Checks what `read` could not check at once, and returns the faults that this rank has found.
   /// Collective.
-  virtual std::map<FileId, std::string> audit(Crew& /*crew*/) { return {}; }
+  virtual std::map<FileId, std::string> audit(Heartbeat& /*heartbeat*/) { return {}; }
 
   /// The same, but throws on all ranks.
-  void require_sound(Crew& crew) {
-    const std::map<FileId, std::string> faults = audit(crew);
-    crew.ranks().together([&] {
+  void require_sound(Heartbeat& heartbeat) {
+    const std::map<FileId, std::string> faults = audit(heartbeat);
+    heartbeat.ranks().together([&] {
       if (!faults.empty()) throw Error(Error::Kind::damaged, faults.begin()->second);
     });
   }

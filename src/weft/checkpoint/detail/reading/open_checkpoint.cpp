@@ -100,15 +100,15 @@ void OpenCheckpoint::read_index(int number) {
 
 void OpenCheckpoint::open_foreign() {
   std::string outline;
-  Mail mail;
+  PeerMessages messages;
   ranks.on_first_rank([&] {
     const Listing listing = list_foreign(path);
     outline = outline_of(listing);
     for (const auto& [key, tensor] : listing.index)
-      put_tensor(mail[planners.rank_for(key)], key, tensor);
+      put_tensor(messages[planners.rank_for(key)], key, tensor);
   });
   outline = ranks.broadcast(std::move(outline));
-  index = tensors_in(deliver(ranks, mail));
+  index = tensors_in(sparse_all_to_all(ranks, messages));
 
   Decoder in(outline);
   Listing& listing = foreign.emplace();

@@ -46,10 +46,10 @@ std::vector<PlannedPiece> pieces_of(std::span<const Item> items, std::vector<Sli
 
 }  // namespace
 
-std::vector<Slice> slices_in(const Mail& answers) {
+std::vector<Slice> slices_in(const PeerMessages& answers) {
   std::vector<Slice> slices;
-  for (const auto& [rank, letter] : answers) {
-    for (Decoder in(letter.bytes()); in.has_more();)
+  for (const auto& [rank, message] : answers) {
+    for (Decoder in(message.bytes()); in.has_more();)
       slices.push_back({static_cast<std::size_t>(in.number()), take_region(in)});
   }
   return slices;
@@ -59,19 +59,19 @@ std::vector<Slice> slices_in(const Mail& answers) {
 // file.
 std::vector<PlannedFile> plan_files(std::span<const Item> items, std::vector<Slice> slices,
                                     int rank) {
-  struct Draft {
+  struct PendingFile {
     PlannedFile file;
     SafetensorsHeader header;
     std::int64_t blocks = 0;
   };
-  std::vector<Draft> drafts;
+  std::vector<PendingFile> pending;
   std::unordered_map<std::string, std::size_t> pieces_named;
   for (PlannedPiece& piece : pieces_of(items, slices)) {
     const Item& item = items[piece.slices.front().item];
     const std::string name = entry_name(item.key, item.facts, piece.box);
     const std::size_t part = pieces_named[name]++;
-    if (part == drafts.size()) drafts.emplace_back().file.id = {rank, static_cast<int>(part)};
-    auto& [file, header, blocks] = drafts[part];
+    if (part == pending.size()) pending.emplace_back().file.id = {rank, static_cast<int>(part)};
+    auto& [file, header, blocks] = pending[part];
     const std::int64_t bytes = piece.location.bytes;
     header.add(name, item.facts, piece.box, bytes);
     piece.location = {file.id, file.bytes, bytes, blocks};
@@ -80,7 +80,7 @@ std::vector<PlannedFile> plan_files(std::span<const Item> items, std::vector<Sli
     file.pieces.push_back(std::move(piece));
   }
   std::vector<PlannedFile> files;
-  for (auto& [file, header, blocks] : drafts) {
+  for (auto& [file, header, blocks] : pending) {
     file.header = header.finish(blocks);
     file.bytes += std::ssize(file.header);
     for (PlannedPiece& piece : file.pieces) piece.location.position += std::ssize(file.header);
@@ -89,19 +89,19 @@ std::vector<PlannedFile> plan_files(std::span<const Item> items, std::vector<Sli
   return files;
 }
 
-Mail placements_of(std::span<const Item> items, std::span<const PlannedFile> files,
-                   const Planners& planners) {
-  Mail mail;
+PeerMessages placements_of(std::span<const Item> items, std::span<const PlannedFile> files,
+                           const Planners& planners) {
+  PeerMessages messages;
   for (const PlannedFile& file : files) {
     for (const PlannedPiece& piece : file.pieces) {
       const Item& item = items[piece.slices.front().item];
-      Encoder& out = mail[planners.rank_for(item.key)];
+      Encoder& out = messages[planners.rank_for(item.key)];
       put_facts(out.text(item.key), item.facts);
       put_region(out, piece.box);
       put_location(out, piece.location);
     }
   }
-  return mail;
+  return messages;
 }
 
 }  // namespace weft::detail

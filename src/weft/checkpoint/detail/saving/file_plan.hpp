@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "weft/checkpoint/detail/inventory.hpp"
+#include "weft/checkpoint/detail/flat_state.hpp"
 
 namespace weft::detail {
 
@@ -28,14 +28,14 @@ struct PlannedFile {
 };
 
 /// What a planner's answers tell this rank to write.
-std::vector<Slice> slices_in(const Mail& answers);
+std::vector<Slice> slices_in(const PeerMessages& answers);
 
 /// Lays out one rank's files.
 std::vector<PlannedFile> plan_files(std::span<const Item> items, std::vector<Slice> slices,
                                     int rank);
 
 /// Tells each planner where its tensors' pieces go.
-Mail placements_of(std::span<const Item> items, std::span<const PlannedFile> files,
-                   const Planners& planners);
+PeerMessages placements_of(std::span<const Item> items, std::span<const PlannedFile> files,
+                           const Planners& planners);
 
 }  // namespace weft::detail

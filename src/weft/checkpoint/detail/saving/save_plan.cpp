@@ -7,17 +7,17 @@ namespace weft::detail {
 
 void SavePlan::update(const Communicator& ranks, std::span<const Item> items) {
   const Planners planners(ranks.size());
-  const Mail claims = claims_of(items, planners);
+  const PeerMessages descriptors = describe_items(items, planners);
   std::string described;
-  for (const auto& [rank, letter] : claims) described += letter.bytes();
-  if (ranks.any(described != claims_)) {
-    claims_.reset();
+  for (const auto& [rank, message] : descriptors) described += message.bytes();
+  if (ranks.any(described != described_)) {
+    described_.reset();
     object_sizes_.reset();
-    const Mail received = deliver(ranks, claims);
-    Mail answers;
+    const PeerMessages received = sparse_all_to_all(ranks, descriptors);
+    PeerMessages answers;
     ranks.together([&] { answers = assign_writers(received, ranks.size(), ranks.rank()); });
-    slices_ = slices_in(deliver(ranks, answers));
-    claims_ = std::move(described);
+    slices_ = slices_in(sparse_all_to_all(ranks, answers));
+    described_ = std::move(described);
   }
 
   std::vector<std::int64_t> sizes;
@@ -27,7 +27,7 @@ void SavePlan::update(const Communicator& ranks, std::span<const Item> items) {
   if (!ranks.any(sizes != object_sizes_)) return;
   object_sizes_.reset();
   ranks.together([&] { files = plan_files(items, slices_, ranks.rank()); });
-  const Mail placements = deliver(ranks, placements_of(items, files, planners));
+  const PeerMessages placements = sparse_all_to_all(ranks, placements_of(items, files, planners));
   index_files = planners.count();
   own_index_file = planners.planner_on(ranks.rank());
   ranks.together([&] { index = index_from(placements); });

@@ -21,7 +21,7 @@ class SavePlan {
   std::string index;        ///< Its bytes.
 
  private:
-  std::optional<std::string> claims_;
+  std::optional<std::string> described_;
   std::optional<std::vector<std::int64_t>> object_sizes_;
   std::vector<Slice> slices_;
 };

@@ -12,33 +12,32 @@ using Bytes = std::span<const std::byte>;
 
 constexpr std::int64_t write_bytes = FileWriter::write_bytes;
 
-Strided memory_of(const Inventory& inventory, const Slice& slice) {
-  const Item& item = inventory.items[slice.item];
+Strided memory_of(const FlatState& flat, const Slice& slice) {
+  const Item& item = flat.items[slice.item];
   return item.facts.is_object ? item.memory : item.memory.within(item.box, slice.box);
 }
 
-bool is_streamed(const Inventory& inventory, const PlannedPiece& piece) {
-  return inventory.items[piece.slices.front().item].stream != nullptr;
+bool is_streamed(const FlatState& flat, const PlannedPiece& piece) {
+  return flat.items[piece.slices.front().item].stream != nullptr;
 }
 
-bool uses_device(const Inventory& inventory) {
-  return std::ranges::any_of(inventory.items,
-                             [](const Item& item) { return item.memory.is_on_device; });
+bool uses_device(const FlatState& flat) {
+  return std::ranges::any_of(flat.items, [](const Item& item) { return item.memory.is_on_device; });
 }
 
 /// Takes the rounds of all streams. Each slab goes where `place_for(piece, offset)` says, or if
 /// that is null in a buffer, and is then passed to `take(piece, offset, slab)`.
 template <class PlaceFor, class Take>
-void run_streams(const SavePlan& plan, const Inventory& inventory, PlaceFor place_for, Take take) {
+void run_streams(const SavePlan& plan, const FlatState& flat, PlaceFor place_for, Take take) {
   std::map<std::size_t, const Location*> locations;
   if (!plan.files.empty()) {  // a stream is the only piece of its key, and so in the first file
     for (const PlannedPiece& piece : plan.files.front().pieces) {
-      if (is_streamed(inventory, piece)) locations[piece.slices.front().item] = &piece.location;
+      if (is_streamed(flat, piece)) locations[piece.slices.front().item] = &piece.location;
     }
   }
   std::vector<std::byte> buffer;
-  for (const std::size_t number : inventory.streams()) {
-    const Item& item = inventory.items[number];
+  for (const std::size_t number : flat.streams()) {
+    const Item& item = flat.items[number];
     const Location* const piece = locations[number];
     std::int64_t offset = 0;
     for (std::int64_t round = 0; round < item.stream->rounds(); ++round) {
@@ -69,7 +68,7 @@ class SliceCopier {
     }
     for (Run run; (run.first += run.count) < count;) {
       run.count = std::min(bytes_ / memory.width, count - run.first);
-      mover_.gather(memory, run, buffer_.get());
+      copier_.gather(memory, run, buffer_.get());
       file.append({buffer_.get(), static_cast<std::size_t>(run.count * memory.width)});
     }
   }
@@ -77,17 +76,17 @@ class SliceCopier {
  private:
   std::int64_t bytes_;
   std::shared_ptr<std::byte> buffer_;
-  Mover mover_;
+  StridedCopier copier_;
 };
 
 }  // namespace
 
-FileRecords write_shards(const fs::path& folder, const SavePlan& plan, const Inventory& inventory,
+FileRecords write_shards(const fs::path& folder, const SavePlan& plan, const FlatState& flat,
                          DeferredFailure& failure) {
   std::optional<ShardFile> file;
   if (!plan.files.empty()) failure.attempt([&] { file.emplace(folder, plan.files.front()); });
   run_streams(
-      plan, inventory, [](const Location&, std::int64_t) -> std::byte* { return nullptr; },
+      plan, flat, [](const Location&, std::int64_t) -> std::byte* { return nullptr; },
       [&](const Location& piece, std::int64_t offset, Bytes slab) {
         failure.attempt([&] {
           if (offset == 0) file->begin(piece);
@@ -96,13 +95,13 @@ FileRecords write_shards(const fs::path& folder, const SavePlan& plan, const Inv
       });
   FileRecords records;
   failure.attempt([&] {
-    SliceCopier copier(uses_device(inventory));
+    SliceCopier copier(uses_device(flat));
     for (const PlannedFile& planned : plan.files) {
       if (planned.id.part > 0) file.emplace(folder, planned);
       for (const PlannedPiece& piece : planned.pieces) {
-        if (is_streamed(inventory, piece)) continue;
+        if (is_streamed(flat, piece)) continue;
         file->begin(piece.location);
-        for (const Slice& slice : piece.slices) copier.append(memory_of(inventory, slice), *file);
+        for (const Slice& slice : piece.slices) copier.append(memory_of(flat, slice), *file);
       }
       file->finish(records);
     }
@@ -112,34 +111,34 @@ FileRecords write_shards(const fs::path& folder, const SavePlan& plan, const Inv
 }
 
 // The memory has each file as it will be on the disk, but for its header.
-void Snapshot::capture(const SavePlan& plan, const Inventory& inventory, DeferredFailure& failure) {
+void Snapshot::capture(const SavePlan& plan, const FlatState& flat, DeferredFailure& failure) {
   std::int64_t total = 0;
   for (const PlannedFile& file : plan.files) total += file.bytes;
   failure.attempt([&] {
-    if (total <= capacity_ && is_pinned_ == uses_device(inventory)) return;
+    if (total <= capacity_ && is_pinned_ == uses_device(flat)) return;
     capacity_ = -1;
     memory_.reset();
-    is_pinned_ = uses_device(inventory);
+    is_pinned_ = uses_device(flat);
     const std::int64_t with_room = total + total / 256;  // for objects that grow
     memory_ = allocate_staging(with_room, is_pinned_);
     capacity_ = with_room;
   });
   run_streams(
-      plan, inventory,
+      plan, flat,
       [&](const Location& piece, std::int64_t offset) {
         return failure.get() ? nullptr : memory_.get() + piece.position + offset;
       },
       [](const Location&, std::int64_t, Bytes) {});
   failure.attempt([&] {
-    Mover mover(total > beyond_caches);
+    StridedCopier copier(total > beyond_caches);
     std::byte* image = memory_.get();
     for (const PlannedFile& file : plan.files) {
       for (const PlannedPiece& piece : file.pieces) {
-        if (is_streamed(inventory, piece)) continue;
+        if (is_streamed(flat, piece)) continue;
         std::byte* target = image + piece.location.position;
         for (const Slice& slice : piece.slices) {
-          const Strided memory = memory_of(inventory, slice);
-          mover.gather(memory, {0, volume(memory.shape)}, target);
+          const Strided memory = memory_of(flat, slice);
+          copier.gather(memory, {0, volume(memory.shape)}, target);
           target += volume(memory.shape) * memory.width;
         }
       }

@@ -84,17 +84,18 @@ NodeShare MpiSession::share_of_node() const {
 
   cpu_set_t allowed;
   if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0) CPU_ZERO(&allowed);
-  std::vector<int> claims(CPU_SETSIZE);
-  for (std::size_t core = 0; core < claims.size(); ++core) {
-    claims[core] = CPU_ISSET(core, &allowed) ? 1 : 0;
-    if (claims[core] != 0) share.cores.push_back(static_cast<int>(core));
+  std::vector<int> ranks_on_core(CPU_SETSIZE);
+  for (std::size_t core = 0; core < ranks_on_core.size(); ++core) {
+    ranks_on_core[core] = CPU_ISSET(core, &allowed) ? 1 : 0;
+    if (ranks_on_core[core] != 0) share.cores.push_back(static_cast<int>(core));
   }
-  check_mpi(MPI_Allreduce(MPI_IN_PLACE, claims.data(), CPU_SETSIZE, MPI_INT, MPI_SUM, node_comm),
-            "MPI_Allreduce");
-  int rivals = 1;
+  check_mpi(
+      MPI_Allreduce(MPI_IN_PLACE, ranks_on_core.data(), CPU_SETSIZE, MPI_INT, MPI_SUM, node_comm),
+      "MPI_Allreduce");
+  int ranks_per_core = 1;
   for (const int core : share.cores)
-    rivals = std::max(rivals, claims[static_cast<std::size_t>(core)]);
-  share.own_cores = std::max(1, CPU_COUNT(&allowed) / rivals);
+    ranks_per_core = std::max(ranks_per_core, ranks_on_core[static_cast<std::size_t>(core)]);
+  share.own_cores = std::max(1, CPU_COUNT(&allowed) / ranks_per_core);
   return share;
 }
 

@@ -67,8 +67,8 @@ void NcclQueue::run(const std::shared_ptr<Channel>& channel, const Call& call,
                     cudaStream_t stream) {
   Lock lock(mutex_);
   launch_held(lock);
-  const Order order{channel, call};
-  launch(lock, {&order, 1}, stream);
+  const QueuedCall queued{channel, call};
+  launch(lock, {&queued, 1}, stream);
   if (call.operation == Operation::barrier) await_drained(lock);
 }
 
@@ -167,63 +167,64 @@ void NcclQueue::stop() noexcept {
   cudaFree(scratch_);
 }
 
-void NcclQueue::launch(Lock& lock, std::span<const Order> orders, cudaStream_t stream) {
+void NcclQueue::launch(Lock& lock, std::span<const QueuedCall> calls, cudaStream_t stream) {
   require_alive();
-  const char* const operation = name_of(orders.front().call.operation);
+  const char* const operation = name_of(calls.front().call.operation);
   if (in_flight_.size() >= retire_behind) retire();
   if (spare_events_.empty()) spare_events_.push_back(new_event());
   join(stream, retired_ + in_flight_.size());
-  if (const std::vector<Order> greetings = greetings_for(orders); !greetings.empty())
-    enqueue(lock, greetings, operation, stream);
-  enqueue(lock, orders, operation, stream);
+  if (const std::vector<QueuedCall> handshakes = handshakes_for(calls); !handshakes.empty())
+    enqueue(lock, handshakes, operation, stream);
+  enqueue(lock, calls, operation, stream);
 
   check_cuda(cudaEventRecord(spare_events_.back(), stream), "cudaEventRecord");
-  in_flight_.push_back({spare_events_.back(), operation, orders.front().channel});
+  in_flight_.push_back({spare_events_.back(), operation, calls.front().channel});
   spare_events_.pop_back();
-  if (in_flight_.size() == 1) watchdog_->watch_device(operation, &orders.front().channel->group);
+  if (in_flight_.size() == 1) watchdog_->watch_device(operation, &calls.front().channel->group);
 }
 
 // NCCL connects all that a group newly needs with a peer in one handshake, which fails unless the
 // peer's group needs the same. So two ranks first swap a byte, and may then batch as they like.
-std::vector<NcclQueue::Order> NcclQueue::greetings_for(std::span<const Order> orders) const {
+std::vector<NcclQueue::QueuedCall> NcclQueue::handshakes_for(
+    std::span<const QueuedCall> calls) const {
   auto* const bytes = static_cast<std::byte*>(scratch_);
-  std::vector<Order> greetings;
-  for (const auto& [channel, call] : orders) {
+  std::vector<QueuedCall> handshakes;
+  for (const auto& [channel, call] : calls) {
     for (const int peer : {call.target, call.source}) {
-      if (peer < 0 || peer == channel->rank || !channel->greeted.insert(peer).second) continue;
-      greetings.push_back({channel,
-                           {.operation = Operation::send_receive,
-                            .sent = {bytes, 1},
-                            .received = {bytes + 1, 1},
-                            .target = peer,
-                            .source = peer}});
+      if (peer < 0 || peer == channel->rank || !channel->connected.insert(peer).second) continue;
+      handshakes.push_back({channel,
+                            {.operation = Operation::send_receive,
+                             .sent = {bytes, 1},
+                             .received = {bytes + 1, 1},
+                             .target = peer,
+                             .source = peer}});
     }
   }
-  return greetings;
+  return handshakes;
 }
 
-void NcclQueue::enqueue(Lock& lock, std::span<const Order> orders, const char* operation,
+void NcclQueue::enqueue(Lock& lock, std::span<const QueuedCall> calls, const char* operation,
                         cudaStream_t stream) {
   ncclResult_t status = ncclGroupStart();
-  for (const auto& [channel, call] : orders) {
+  for (const auto& [channel, call] : calls) {
     if (is_failure(status)) break;
     status = issue(call, {channel->comm, channel->rank, channel->size, stream, scratch_});
   }
   const ncclResult_t ended = ncclGroupEnd();  // after a failure too, or the group would stay open
   if (!is_failure(status)) status = ended;
   // Until the communicators are ready again, the work is not on the stream.
-  for (const Order& order : orders) await_ready(lock, *order.channel, operation, status);
+  for (const QueuedCall& queued : calls) await_ready(lock, *queued.channel, operation, status);
 }
 
 void NcclQueue::launch_held(Lock& lock) {
   if (held_.empty()) return;
-  std::vector<Order> orders = std::exchange(held_, {});
-  // NCCL runs a kernel for each communicator, and before 2.26 in the order of the calls.
-  std::ranges::stable_sort(orders, {},
-                           [](const Order& order) { return std::string_view(order.channel->id); });
-  const Watchdog::Watch watch(*watchdog_, name_of(orders.front().call.operation),
-                              orders.front().channel->group);
-  launch(lock, orders, own_stream_);
+  std::vector<QueuedCall> calls = std::exchange(held_, {});
+  // NCCL runs a kernel for each communicator, and before 2.26 in the queued of the calls.
+  std::ranges::stable_sort(
+      calls, {}, [](const QueuedCall& queued) { return std::string_view(queued.channel->id); });
+  const Watchdog::Watch watch(*watchdog_, name_of(calls.front().call.operation),
+                              calls.front().channel->group);
+  launch(lock, calls, own_stream_);
 }
 
 void NcclQueue::join(cudaStream_t stream, Ticket ticket) {

@@ -22,12 +22,12 @@ struct Channel {
   std::string id;  ///< The same on all its ranks.
   int rank = 0;
   int size = 1;
-  std::vector<Entry> fields;   ///< Its config points into these.
-  ncclComm_t comm = nullptr;   ///< Null once closed or aborted.
-  std::set<int> greeted = {};  ///< The ranks that sends and receives have met.
+  std::vector<Entry> fields;     ///< Its config points into these.
+  ncclComm_t comm = nullptr;     ///< Null once closed or aborted.
+  std::set<int> connected = {};  ///< The ranks that sends and receives have met.
 };
 
-/// The one line in which all of a process's NCCL work stands. Communicators that run in different
+/// The one queue for all of a process's NCCL work. Communicators that run in different
 /// orders on different ranks can deadlock, so each operation waits for the one before, whatever
 /// their streams. Its own thread notices what has finished or failed while the host is elsewhere,
 /// as in a fence.
@@ -80,7 +80,7 @@ class NcclQueue {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
-  struct Order {
+  struct QueuedCall {
     std::shared_ptr<Channel> channel;
     Call call;
   };
@@ -91,9 +91,9 @@ class NcclQueue {
     std::shared_ptr<Channel> channel;
   };
 
-  void launch(Lock& lock, std::span<const Order> orders, cudaStream_t stream);
-  [[nodiscard]] std::vector<Order> greetings_for(std::span<const Order> orders) const;
-  void enqueue(Lock& lock, std::span<const Order> orders, const char* operation,
+  void launch(Lock& lock, std::span<const QueuedCall> calls, cudaStream_t stream);
+  [[nodiscard]] std::vector<QueuedCall> handshakes_for(std::span<const QueuedCall> calls) const;
+  void enqueue(Lock& lock, std::span<const QueuedCall> calls, const char* operation,
                cudaStream_t stream);
   void launch_held(Lock& lock);
   void join(cudaStream_t stream, Ticket ticket);
@@ -112,7 +112,7 @@ class NcclQueue {
   std::function<void()> idle_;
   std::mutex mutex_;  // held for every NCCL call, since a communicator takes one thread at a time
   std::vector<std::shared_ptr<Channel>> channels_;
-  std::vector<Order> held_;
+  std::vector<QueuedCall> held_;
   std::deque<Launch> in_flight_;
   Ticket retired_ = 0;
   std::vector<cudaEvent_t> spare_events_;

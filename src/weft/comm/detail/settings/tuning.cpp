@@ -27,19 +27,19 @@ bool joins_axes(std::string_view name, std::span<const std::string> axes) {
 
 }  // namespace
 
-Tuning::Tuning(SettingsFile file, const NcclFacts& nccl, const CommOptions& options, bool speaks)
+Tuning::Tuning(SettingsFile file, const NcclFacts& nccl, const CommOptions& options, bool warns)
     : file_(std::move(file)),
       nccl_(nccl),
       announced_(options.other_groups),
-      speaks_(speaks),
-      reports_(speaks && options.report_settings && nccl.version != 0) {
+      warns_(warns),
+      reports_(warns && options.report_settings && nccl.version != 0) {
   for (const std::string& group : file_.groups()) {
     for (const std::string& warning : plan_group(file_, group, nccl_).warnings) {
-      say(fmt::format("group '{}': {}", group, warning));
+      warn_of(fmt::format("group '{}': {}", group, warning));
     }
   }
   if (options.report_settings && nccl.version == 0 && !file_.groups().empty()) {
-    say("its settings are all unsupported, since they are NCCL's and the back end is MPI");
+    warn_of("its settings are all unsupported, since they are NCCL's and the back end is MPI");
   }
 }
 
@@ -49,8 +49,8 @@ GroupPlan Tuning::plan_for(const std::string& group) {
   for (const CommSetting& setting : plan.report) {
     report_.push_back(setting);
     if (!reports_ || setting.effect == CommSetting::Effect::applied) continue;
-    say(fmt::format("group '{}': {} = {} is {}: {}", group, setting.key, setting.value,
-                    name_of(setting.effect), setting.reason));
+    warn_of(fmt::format("group '{}': {} = {} is {}: {}", group, setting.key, setting.value,
+                        name_of(setting.effect), setting.reason));
   }
   return plan;
 }
@@ -77,7 +77,7 @@ void Tuning::mention_unused() {
     return std::ranges::find(announced_, group, lower_case) != announced_.end();
   });
   if (std::exchange(has_mentioned_unused_, true) || !reports_ || unused.empty()) return;
-  say(fmt::format(
+  warn_of(fmt::format(
       "the settings of '{}' are unsupported, until the program makes a group of that name",
       fmt::join(unused, "', '")));
 }
@@ -108,8 +108,8 @@ std::vector<std::string> Tuning::unused_groups() const {
   return unused;
 }
 
-void Tuning::say(const std::string& text) const {
-  if (speaks_)
+void Tuning::warn_of(const std::string& text) const {
+  if (warns_)
     std::fputs(fmt::format("weft: warning: '{}': {}\n", file_.path(), text).c_str(), stderr);
 }
 

@@ -13,8 +13,8 @@ class Tuning {
  public:
   Tuning() = default;
 
-  /// With `speaks`, whatever does not apply as written is printed on stderr.
-  Tuning(SettingsFile file, const NcclFacts& nccl, const CommOptions& options, bool speaks);
+  /// With `warns`, whatever does not apply as written is printed on stderr.
+  Tuning(SettingsFile file, const NcclFacts& nccl, const CommOptions& options, bool warns);
 
   /// For a group that is about to be made.
   GroupPlan plan_for(const std::string& group);
@@ -31,12 +31,12 @@ class Tuning {
 
  private:
   [[nodiscard]] std::vector<std::string> unused_groups() const;
-  void say(const std::string& text) const;
+  void warn_of(const std::string& text) const;
 
   SettingsFile file_;
   NcclFacts nccl_;
   std::vector<std::string> announced_;
-  bool speaks_ = false;
+  bool warns_ = false;
   bool reports_ = false;
   bool has_checked_ = false;
   bool has_mentioned_unused_ = false;

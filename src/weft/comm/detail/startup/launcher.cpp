@@ -13,10 +13,10 @@ namespace weft::detail {
 namespace {
 
 #ifdef OPEN_MPI
-constexpr const char* cure =
+constexpr const char* srun_remedy =
     "use 'srun --mpi=pmix' ('srun --mpi=list' shows what this Slurm has), or mpirun";
 #else
-constexpr const char* cure =
+constexpr const char* srun_remedy =
     "give srun the --mpi type that this MPI was built for, pmi2 or pmix, or use its own mpiexec";
 #endif
 
@@ -39,7 +39,7 @@ void warn_if_srun_has_no_pmix() {
   if (!is_task_of_srun() || !variable("PMIX_RANK").empty() || variable("SLURM_PROCID") != "0")
     return;
   std::fprintf(stderr, "weft: warning: srun started this without PMIx; if MPI does not start, %s\n",
-               cure);
+               srun_remedy);
 #endif
 }
 
@@ -60,7 +60,7 @@ void require_whole_job(int world_size) {
   }
   // A command that is typed in the shell of `srun --pty` is meant to run alone.
   const bool is_typed = !variable("SLURM_PTY_PORT").empty() && variable("SLURM_PROCID") == "0";
-  if (!is_typed) require_one(variable("SLURM_STEP_NUM_TASKS"), "srun", cure);
+  if (!is_typed) require_one(variable("SLURM_STEP_NUM_TASKS"), "srun", srun_remedy);
 }
 
 }  // namespace weft::detail

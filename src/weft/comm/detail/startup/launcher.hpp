@@ -4,7 +4,7 @@
 // find one another. Some MPIs then abort, and others give each task a world of its own.
 namespace weft::detail {
 
-/// Names the cure ahead of an MPI_Init that may abort, from one task.
+/// Names the remedy ahead of an MPI_Init that may abort, from one task.
 void warn_if_srun_has_no_pmix();
 
 /// Throws if this rank is alone in its world, although the launcher started several.

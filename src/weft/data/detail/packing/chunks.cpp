@@ -78,20 +78,20 @@ fs::path head_path(const fs::path& folder, std::size_t rank) {
   return folder / fmt::format("head-{}", rank);
 }
 
-void append_head(Crew& crew, const fs::path& path, ChunkWriter& chunks) {
+void append_head(Heartbeat& heartbeat, const fs::path& path, ChunkWriter& chunks) {
   File head = File::open(path, Error::Kind::io);
   std::string bytes(1 << 20, '\0');
   while (const std::size_t count = head.read(std::as_writable_bytes(std::span(bytes)))) {
     chunks.append(std::string_view(bytes).substr(0, count));
-    crew.advance();
+    heartbeat.advance();
   }
   remove_file(std::move(head));
 }
 
-void pad(Crew& crew, ElementType type, std::int64_t id, ChunkWriter& chunks) {
+void pad(Heartbeat& heartbeat, ElementType type, std::int64_t id, ChunkWriter& chunks) {
   std::string padding;
   append_narrowed(padding, type, std::vector(1 << 16, id));
-  for (; chunks.room() > 0; crew.advance()) {
+  for (; chunks.room() > 0; heartbeat.advance()) {
     chunks.append(std::string_view(padding).substr(0, static_cast<std::size_t>(chunks.room())));
   }
 }
@@ -102,8 +102,9 @@ std::string IdSum::total(const Communicator& ranks) const {
   return fmt::format("{:016x}", ranks.all_reduce(sum_, Reduction::sum));
 }
 
-void write_chunks(Crew& crew, const Part& part, const fs::path& folder, PackManifest& manifest) {
-  const Communicator& ranks = crew.ranks();
+void write_chunks(Heartbeat& heartbeat, const Part& part, const fs::path& folder,
+                  PackManifest& manifest) {
+  const Communicator& ranks = heartbeat.ranks();
   const auto rank = static_cast<std::size_t>(ranks.rank());
   const std::vector<std::int64_t> counts = ranks.all_gather(part.count);
   const std::int64_t first = std::reduce(counts.begin(), counts.begin() + ranks.rank());
@@ -115,7 +116,7 @@ void write_chunks(Crew& crew, const Part& part, const fs::path& folder, PackMani
 
   ChunkWriter chunks(folder, type, chunk_size, first_chunk);
   IdSum sum(first);
-  crew.run("write", manifest.tokens * size_of(type), [&] {
+  heartbeat.run("write", manifest.tokens * size_of(type), [&] {
     if (divide_up(manifest.tokens, chunk_size) > max_chunks) {
       bad_input("{} tokens in chunks of {} would be over {} files; raise chunk-size",
                 manifest.tokens, chunk_size, max_chunks);
@@ -133,21 +134,21 @@ void write_chunks(Crew& crew, const Part& part, const fs::path& folder, PackMani
       if (!for_head.empty()) head->append(for_head);
       head_bytes -= for_head.size();
       chunks.append(std::string_view(narrowed).substr(for_head.size()));
-      crew.advance(std::ssize(narrowed));
+      heartbeat.advance(std::ssize(narrowed));
     });
     if (head) head->sync();
   });
-  crew.run("finish", 0, [&] {
+  heartbeat.run("finish", 0, [&] {
     std::int64_t missing = chunks.room() / size_of(type);
     for (std::size_t next = rank + 1; next < counts.size() && missing > 0; ++next) {
-      if (counts[next] > 0) append_head(crew, head_path(folder, next), chunks);
+      if (counts[next] > 0) append_head(heartbeat, head_path(folder, next), chunks);
       missing -= std::min(missing, counts[next]);
     }
     if (chunks.room() != missing * size_of(type)) {
       fail(Error::Kind::io, "a scratch file in '{}' came up short; check the file system",
            folder.string());
     }
-    pad(crew, type, manifest.separator.value_or(0), chunks);
+    pad(heartbeat, type, manifest.separator.value_or(0), chunks);
     chunks.sync();
   });
 

@@ -28,7 +28,7 @@ class IdSum {
 
 /// Writes and syncs the chunk files. It sets the manifest's tokens, its chunk size if that is 0,
 /// and on rank 0 its chunks and fingerprint. Collective.
-void write_chunks(Crew& crew, const Part& part, const std::filesystem::path& folder,
+void write_chunks(Heartbeat& heartbeat, const Part& part, const std::filesystem::path& folder,
                   PackManifest& manifest);
 
 }  // namespace weft::detail

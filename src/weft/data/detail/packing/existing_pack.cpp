@@ -45,9 +45,9 @@ std::string difference(const std::vector<SourceRecord>& before,
   return {};
 }
 
-bool is_intact(Crew& crew, const fs::path& folder) {
+bool is_intact(Heartbeat& heartbeat, const fs::path& folder) {
   try {
-    verify_catalogue(crew, *open_catalogue(crew.ranks(), {folder}, {}));
+    verify_catalogue(heartbeat, *open_catalogue(heartbeat.ranks(), {folder}, {}));
     return true;
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::damaged) throw;
@@ -57,9 +57,9 @@ bool is_intact(Crew& crew, const fs::path& folder) {
 
 }  // namespace
 
-ExistingPack examine_folder(Crew& crew, const fs::path& folder, PackSource& source,
+ExistingPack examine_folder(Heartbeat& heartbeat, const fs::path& folder, PackSource& source,
                             const PackOptions& options) {
-  const Communicator& ranks = crew.ranks();
+  const Communicator& ranks = heartbeat.ranks();
   std::optional<PackManifest> packed;
   ranks.on_first_rank([&] {
     recover(folder);
@@ -78,7 +78,7 @@ ExistingPack examine_folder(Crew& crew, const fs::path& folder, PackSource& sour
     const std::vector<SourceRecord> sources = source.survey();
     reason = ranks.broadcast(packed ? difference(packed->sources, sources) : "");
   }
-  if (reason.empty() && is_intact(crew, folder)) return {.is_reusable = true};
+  if (reason.empty() && is_intact(heartbeat, folder)) return {.is_reusable = true};
 
   ranks.on_first_rank([&] {
     if (!reason.empty() && !options.overwrite) {

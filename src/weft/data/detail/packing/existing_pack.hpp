@@ -14,7 +14,7 @@ struct ExistingPack {
 
 /// Looks at what `folder` holds. Throws if that can neither stay as it is nor be replaced.
 /// Collective.
-ExistingPack examine_folder(Crew& crew, const std::filesystem::path& folder, PackSource& source,
-                            const PackOptions& options);
+ExistingPack examine_folder(Heartbeat& heartbeat, const std::filesystem::path& folder,
+                            PackSource& source, const PackOptions& options);
 
 }  // namespace weft::detail

@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-#include "weft/comm/detail/patterns/crew.hpp"
+#include "weft/comm/detail/patterns/heartbeat.hpp"
 #include "weft/data/detail/formats/pack_manifest.hpp"
 #include "weft/data/detail/packing/inputs.hpp"
 
@@ -42,9 +42,9 @@ class PackSource {
 };
 
 // Both are collective, and keep their arguments.
-std::unique_ptr<PackSource> text_source(Crew& crew, const Inputs& inputs,
+std::unique_ptr<PackSource> text_source(Heartbeat& heartbeat, const Inputs& inputs,
                                         const PackOptions& options);
-std::unique_ptr<PackSource> token_source(Crew& crew,
+std::unique_ptr<PackSource> token_source(Heartbeat& heartbeat,
                                          const std::vector<std::filesystem::path>& paths,
                                          const std::filesystem::path& output,
                                          const PackOptions& options);

@@ -51,8 +51,8 @@ std::vector<Assignment> assignments_of(const Communicator& ranks, const Inputs& 
 
 class TextSource final : public PackSource {
  public:
-  TextSource(Crew& crew, const Inputs& inputs, const PackOptions& options)
-      : crew_(crew), inputs_(inputs), options_(options), encoding_(options, draft_) {}
+  TextSource(Heartbeat& heartbeat, const Inputs& inputs, const PackOptions& options)
+      : heartbeat_(heartbeat), inputs_(inputs), options_(options), encoding_(options, draft_) {}
 
   [[nodiscard]] PackSettings settings() const override {
     PackSettings settings{{"tokenizer", std::string(name_of(options_.tokenizer))}};
@@ -87,7 +87,7 @@ class TextSource final : public PackSource {
   }
 
   Part prepare(const fs::path& folder, PackManifest& manifest, PackReport& report) override {
-    const Communicator& ranks = crew_.ranks();
+    const Communicator& ranks = heartbeat_.ranks();
     ranks.together([&] { draft_.open(folder / fmt::format("draft-{}", ranks.rank())); });
     const std::vector<Findings> findings = for_own_shares(
         "pack", [&](const Assignment& assignment, Findings& found) { encode(assignment, found); });
@@ -101,7 +101,7 @@ class TextSource final : public PackSource {
                 fmt::join(report.warnings, ". "));
     });
     if (has_words()) {
-      return number_words(crew_, draft_, encoding_.words(), options_, inputs_.name, folder,
+      return number_words(heartbeat_, draft_, encoding_.words(), options_, inputs_.name, folder,
                           manifest);
     }
 
@@ -132,12 +132,12 @@ class TextSource final : public PackSource {
   std::vector<Findings> for_own_shares(
       const std::string& task, const std::function<void(const Assignment&, Findings&)>& work) {
     std::vector<Findings> own;
-    crew_.run(task, inputs_.has_pipe ? 0 : total_bytes(inputs_), [&] {
-      for (const Assignment& assignment : assignments_of(crew_.ranks(), inputs_)) {
+    heartbeat_.run(task, inputs_.has_pipe ? 0 : total_bytes(inputs_), [&] {
+      for (const Assignment& assignment : assignments_of(heartbeat_.ranks(), inputs_)) {
         work(assignment, own.emplace_back(Findings{static_cast<std::int64_t>(assignment.input)}));
       }
     });
-    return join_findings(crew_.ranks(), own);
+    return join_findings(heartbeat_.ranks(), own);
   }
 
   [[nodiscard]] TextShare share_of(const Assignment& assignment) const {
@@ -150,7 +150,7 @@ class TextSource final : public PackSource {
       cuts.between_words = encoding_.encoder().can_cut_before_space();
     }
     return {input.path, assignment.begin, assignment.end, cuts,
-            [this](std::int64_t bytes) { crew_.advance(bytes); }};
+            [this](std::int64_t bytes) { heartbeat_.advance(bytes); }};
   }
 
   /// Passes the share to `take` in whole characters.
@@ -207,7 +207,7 @@ class TextSource final : public PackSource {
               inputs_.texts[assignment.input].path.string(), line, fault);
   }
 
-  Crew& crew_;
+  Heartbeat& heartbeat_;
   const Inputs& inputs_;
   const PackOptions& options_;
   Draft draft_;
@@ -216,13 +216,13 @@ class TextSource final : public PackSource {
 
 }  // namespace
 
-std::unique_ptr<PackSource> text_source(Crew& crew, const Inputs& inputs,
+std::unique_ptr<PackSource> text_source(Heartbeat& heartbeat, const Inputs& inputs,
                                         const PackOptions& options) {
   std::unique_ptr<PackSource> source;
-  crew.ranks().together([&] {
+  heartbeat.ranks().together([&] {
     if (options.token_files.padding)
       bad_input("{} is text, and padding applies to token files; leave it out", inputs.name);
-    source = std::make_unique<TextSource>(crew, inputs, options);
+    source = std::make_unique<TextSource>(heartbeat, inputs, options);
   });
   return source;
 }

@@ -25,12 +25,12 @@ const char* text_option_in(const PackOptions& options) {
 
 class TokenSource final : public PackSource {
  public:
-  TokenSource(Crew& crew, Tokens tokens, const PackOptions& options)
-      : crew_(crew),
+  TokenSource(Heartbeat& heartbeat, Tokens tokens, const PackOptions& options)
+      : heartbeat_(heartbeat),
         tokens_(std::move(tokens)),
-        first_(slice_start(tokens_.size(), crew.ranks().rank(), crew.ranks().size())),
-        end_(slice_start(tokens_.size(), crew.ranks().rank() + 1, crew.ranks().size())) {
-    crew.ranks().together([&] {
+        first_(slice_start(tokens_.size(), heartbeat.ranks().rank(), heartbeat.ranks().size())),
+        end_(slice_start(tokens_.size(), heartbeat.ranks().rank() + 1, heartbeat.ranks().size())) {
+    heartbeat.ranks().together([&] {
       check(options);
       if (!catalogue().sole_pack.empty() && separator_ == tokens_.separator())
         origin_ = read_pack_manifest(catalogue().sole_pack);
@@ -48,16 +48,16 @@ class TokenSource final : public PackSource {
     IdSum sum(first_);
     std::int64_t largest = std::max(separator_.value_or(0), tokens_.id_count().value_or(1) - 1);
     std::int64_t documents = 0;
-    crew_.run("scan", tokens_.size() * 2, [&] {
+    heartbeat_.run("scan", tokens_.size() * 2, [&] {
       read([&](std::span<const std::int64_t> ids) {
         sum.add(ids);
         largest = std::max(largest, std::ranges::max(ids));
         if (separator_) documents += std::ranges::count(ids, *separator_);
-        crew_.advance(std::ssize(ids) * 2);
+        heartbeat_.advance(std::ssize(ids) * 2);
       });
       if (largest == INT64_MAX) bad_input("{} has the id 2^63 - 1; check its type", name());
     });
-    const Communicator& ranks = crew_.ranks();
+    const Communicator& ranks = heartbeat_.ranks();
     id_count_ = ranks.all_reduce(largest, Reduction::max) + 1;
     documents_ = ranks.all_reduce(documents, Reduction::sum);
     return {{tokens_.files()[0].path.filename().string(), sum.total(ranks)}};
@@ -68,9 +68,9 @@ class TokenSource final : public PackSource {
     // New checksums must not vouch for old damage.
     if (std::ranges::any_of(catalogue().files,
                             [](const auto& file) { return file.pack != nullptr; }))
-      verify_catalogue(crew_, catalogue());
+      verify_catalogue(heartbeat_, catalogue());
     if (catalogue().lexicon) {
-      crew_.ranks().on_first_rank([&] { catalogue().lexicon->copy_to(folder); });
+      heartbeat_.ranks().on_first_rank([&] { catalogue().lexicon->copy_to(folder); });
       manifest.vocabulary_checksum = catalogue().vocabulary_checksum;
     }
     manifest.sources = survey();
@@ -109,7 +109,7 @@ class TokenSource final : public PackSource {
     }
   }
 
-  Crew& crew_;
+  Heartbeat& heartbeat_;
   Tokens tokens_;
   std::int64_t first_;
   std::int64_t end_;
@@ -122,13 +122,13 @@ class TokenSource final : public PackSource {
 
 }  // namespace
 
-std::unique_ptr<PackSource> token_source(Crew& crew,
+std::unique_ptr<PackSource> token_source(Heartbeat& heartbeat,
                                          const std::vector<std::filesystem::path>& paths,
                                          const std::filesystem::path& output,
                                          const PackOptions& options) {
-  const auto catalogue = open_catalogue(crew.ranks(), paths, options.token_files, output);
-  return std::make_unique<TokenSource>(crew, tokens_of({catalogue, 0, catalogue->starts.back()}),
-                                       options);
+  const auto catalogue = open_catalogue(heartbeat.ranks(), paths, options.token_files, output);
+  return std::make_unique<TokenSource>(
+      heartbeat, tokens_of({catalogue, 0, catalogue->starts.back()}), options);
 }
 
 }  // namespace weft::detail

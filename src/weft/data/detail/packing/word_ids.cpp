@@ -2,7 +2,7 @@
 
 #include <tuple>
 
-#include "weft/comm/detail/patterns/deliver.hpp"
+#include "weft/comm/detail/patterns/sparse_all_to_all.hpp"
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/data/detail/formats/vocabulary_file.hpp"
@@ -26,20 +26,20 @@ std::vector<Word> decode_words(std::string_view bytes) {
 /// frequent enough, and its commonest in any case.
 std::string add_up(const Communicator& ranks, const std::vector<std::string>& words,
                    const std::vector<std::int64_t>& counts, std::int64_t min_count) {
-  Mail mail;
+  PeerMessages messages;
   ranks.together([&] {
     for (std::size_t number = 0; number < words.size(); ++number) {
       if (counts[number] == 0) continue;
       const auto owner = hash_of(words[number]) % static_cast<std::uint64_t>(ranks.size());
-      mail[static_cast<int>(owner)].text(words[number]).number(counts[number]);
+      messages[static_cast<int>(owner)].text(words[number]).number(counts[number]);
     }
   });
-  mail = deliver(ranks, mail);
+  messages = sparse_all_to_all(ranks, messages);
   Encoder kept;
   ranks.together([&] {
     WordNumbers own;
     std::vector<std::int64_t> totals;
-    for (const auto& letter : mail) {
+    for (const auto& letter : messages) {
       for (Decoder in(letter.second.bytes()); in.has_more();) {
         const auto number = static_cast<std::size_t>(own.number_of(in.text()));
         totals.resize(own.words().size());
@@ -101,14 +101,14 @@ struct Renumbering {
 };
 
 /// Counts this rank's ids. Whether a separator at their start stays depends on the ranks before.
-Part count_ids(Crew& crew, Renumbering renumbering, PackManifest& manifest) {
+Part count_ids(Heartbeat& heartbeat, Renumbering renumbering, PackManifest& manifest) {
   std::int64_t count = 0;
   std::int64_t documents = 0;
   std::int64_t first = dropped;
   std::int64_t last = dropped;
-  crew.run("number", 0, [&] {
+  heartbeat.run("number", 0, [&] {
     renumbering([&](std::span<const std::int64_t> ids) {
-      crew.advance(std::ssize(ids) * 4);
+      heartbeat.advance(std::ssize(ids) * 4);
       if (ids.empty()) return;
       if (count == 0) first = ids.front();
       last = ids.back();
@@ -116,29 +116,29 @@ Part count_ids(Crew& crew, Renumbering renumbering, PackManifest& manifest) {
       documents += std::ranges::count(ids, renumbering.separator);
     });
   });
-  std::vector<std::int64_t> before = crew.ranks().all_gather(last);
-  before.resize(static_cast<std::size_t>(crew.ranks().rank()));
+  std::vector<std::int64_t> before = heartbeat.ranks().all_gather(last);
+  before.resize(static_cast<std::size_t>(heartbeat.ranks().rank()));
   std::erase(before, dropped);
   renumbering.follows_word = !before.empty() && before.back() != renumbering.separator;
   const int vanishing = first == renumbering.separator && !renumbering.follows_word ? 1 : 0;
-  manifest.documents = crew.ranks().all_reduce(documents - vanishing, Reduction::sum);
+  manifest.documents = heartbeat.ranks().all_reduce(documents - vanishing, Reduction::sum);
   return {count - vanishing, std::move(renumbering)};
 }
 
 }  // namespace
 
-Part number_words(Crew& crew, const Draft& draft, const WordNumbers& words,
+Part number_words(Heartbeat& heartbeat, const Draft& draft, const WordNumbers& words,
                   const PackOptions& options, const std::string& inputs,
                   const std::filesystem::path& folder, PackManifest& manifest) {
-  const Communicator& ranks = crew.ranks();
+  const Communicator& ranks = heartbeat.ranks();
   std::vector<std::int64_t> counts;
-  crew.run("count", 0, [&] {
+  heartbeat.run("count", 0, [&] {
     counts.resize(words.words().size());
     draft.read([&](const std::vector<std::int32_t>& numbers) {
       for (const std::int32_t number : numbers) {
         if (number != Encoding::draft_separator) ++counts.at(static_cast<std::size_t>(number));
       }
-      crew.advance(std::ssize(numbers) * 4);
+      heartbeat.advance(std::ssize(numbers) * 4);
     });
   });
 
@@ -166,7 +166,7 @@ Part number_words(Crew& crew, const Draft& draft, const WordNumbers& words,
   }
   manifest.separator = renumbering.separator;
   manifest.id_count = renumbering.separator + 1;
-  return count_ids(crew, std::move(renumbering), manifest);
+  return count_ids(heartbeat, std::move(renumbering), manifest);
 }
 
 }  // namespace weft::detail

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "weft/comm/detail/patterns/crew.hpp"
+#include "weft/comm/detail/patterns/heartbeat.hpp"
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/encoding/codec.hpp"
@@ -272,13 +272,13 @@ std::shared_ptr<const Catalogue> open_catalogue(const Communicator& ranks,
 
   std::optional<Opening> opening;
   Encoder own;
-  Crew crew(ranks);
-  crew.run("open", 0, [&] {
+  Heartbeat heartbeat(ranks);
+  heartbeat.run("open", 0, [&] {
     const std::int64_t count = opening.emplace(parts, options).file_count();
     const std::int64_t end = slice_start(count, ranks.rank() + 1, ranks.size());
     for (std::int64_t file = slice_start(count, ranks.rank(), ranks.size()); file < end; ++file) {
       opening->examine(file, own);
-      crew.advance();
+      heartbeat.advance();
     }
   });
   std::string findings;

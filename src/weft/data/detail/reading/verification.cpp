@@ -10,7 +10,7 @@ namespace weft::detail {
 namespace {
 
 /// Of the stored tokens from `first` to `end`, which are all of them if there is a checksum.
-std::uint64_t verify_part(Crew& crew, const StoredFile& stored, std::int64_t first,
+std::uint64_t verify_part(Heartbeat& heartbeat, const StoredFile& stored, std::int64_t first,
                           std::int64_t end) {
   const File file = reopen(stored);
   RunningChecksum sum;
@@ -25,7 +25,7 @@ std::uint64_t verify_part(Crew& crew, const StoredFile& stored, std::int64_t fir
     sum.add(bytes);
     largest = std::max(largest, widen(stored.facts.type, stored.is_big_endian, bytes.data(), ids));
     check_ids(stored, first, ids, largest);
-    crew.advance(std::ssize(bytes));
+    heartbeat.advance(std::ssize(bytes));
   }
   if (!stored.checksum.empty() && sum.finish() != stored.checksum) {
     file_is_damaged(file.path(), "it fails its checksum");
@@ -36,8 +36,8 @@ std::uint64_t verify_part(Crew& crew, const StoredFile& stored, std::int64_t fir
 }  // namespace
 
 // A rank takes a slice of all the stored tokens. What needs a whole file goes with its first one.
-std::int64_t verify_catalogue(Crew& crew, const Catalogue& catalogue) {
-  const Communicator& ranks = crew.ranks();
+std::int64_t verify_catalogue(Heartbeat& heartbeat, const Catalogue& catalogue) {
+  const Communicator& ranks = heartbeat.ranks();
   std::int64_t total = 0;
   std::int64_t total_bytes = 0;
   for (const StoredFile& file : catalogue.files) {
@@ -45,7 +45,7 @@ std::int64_t verify_catalogue(Crew& crew, const Catalogue& catalogue) {
     total_bytes += file.bytes() - file.header_bytes;
   }
   std::uint64_t largest = 0;
-  crew.run("verify", total_bytes, [&] {
+  heartbeat.run("verify", total_bytes, [&] {
     if (ranks.rank() == 0 && catalogue.lexicon) catalogue.lexicon->verify();
     std::int64_t first = slice_start(total, ranks.rank(), ranks.size());
     std::int64_t end = slice_start(total, ranks.rank() + 1, ranks.size());
@@ -55,10 +55,10 @@ std::int64_t verify_catalogue(Crew& crew, const Catalogue& catalogue) {
       const std::int64_t from = std::max<std::int64_t>(first, 0);
       const std::int64_t to = goes_whole ? file.stored() : std::min(end, file.stored());
       if (goes_whole ? has_start : from < to) {
-        largest = std::max(largest, verify_part(crew, file, from, to));
+        largest = std::max(largest, verify_part(heartbeat, file, from, to));
       }
       if (has_start && file.facts.format == TokenFile::Format::megatron) {
-        verify_megatron_index(file, [&] { crew.advance(); });
+        verify_megatron_index(file, [&] { heartbeat.advance(); });
       }
       first -= file.stored();
       end -= file.stored();

@@ -5,19 +5,19 @@
 #include <span>
 #include <vector>
 
-#include "weft/comm/detail/patterns/holders.hpp"
-#include "weft/embedding/detail/routing/courier.hpp"
+#include "weft/comm/detail/patterns/shard_groups.hpp"
 #include "weft/embedding/detail/routing/routes.hpp"
+#include "weft/embedding/detail/routing/row_all_to_all.hpp"
 #include "weft/embedding/plan.hpp"
 
 namespace weft::detail {
 
-enum class Way { pull, push };
+enum class Direction { pull, push };
 
 /// Makes plans, and moves rows along them. All calls but `routes_of` are collective.
 class Router {
  public:
-  Router(Holders group, Partition rows, const Space& execution_space);
+  Router(ShardGroups group, Partition rows, const Space& execution_space);
 
   /// For the lists end to end. A table gives the size of its rows, to have their room made now.
   Plan plan(std::span<const IdList> lists, const ExchangePlanOptions& options,
@@ -33,15 +33,16 @@ class Router {
   Routes& routes_of(const Plan& plan);
 
   /// Runs `check`, makes room, and agrees on the outcome, the plan and the size of a row. A shared
-  /// outbox may then be used once.
-  Routes& prepare(const Plan& plan, Way way, std::int64_t row_bytes,
+  /// send buffer may then be used once.
+  Routes& prepare(const Plan& plan, Direction direction, std::int64_t row_bytes,
                   const std::function<void()>& check);
 
   /// Points `routes.addresses` at the row of each id, until the router is next used. Needs
   /// `prepare`.
   void pull(Routes& routes, const std::byte* shard, std::int64_t row_bytes);
 
-  /// The same for rows of floats that are rounded to a 16-bit type on the way, this rank's own too.
+  /// The same for rows of floats that are rounded to a 16-bit type on the direction, this rank's
+  /// own too.
   void pull_rounded(Routes& routes, const float* shard, int dim, ElementType wire);
 
   /// Points `routes.addresses` at each row that has arrived. Needs `prepare`.
@@ -49,27 +50,27 @@ class Router {
 
   /// Where to write a row for each of a pull's requests, to send it to the owner. All ranks give
   /// the most bytes that any will write, and must have agreed on something since their last use.
-  std::byte* outbox_for_requests(Routes& routes, std::int64_t most_bytes);
+  std::byte* send_buffer_for_requests(Routes& routes, std::int64_t most_bytes);
 
   /// Sends those rows. Returns where each arrival lies; or null, if all are in `arrival_rows`.
   const RowAddress* send_along_requests(Routes& routes, std::int64_t row_bytes);
 
-  const Holders holders;
+  const ShardGroups groups;
   const Partition partition;
   const Space space;
 
  private:
   Plan plan_with(const ExchangePlanOptions& options, std::int64_t row_bytes,
                  const std::function<void(const Space&, Routes&)>& group);
-  Delivery deliver(const Routes& routes, const Parcel& parcel, bool is_shared);
+  ReceivedRows run(const Routes& routes, const RowTransfer& transfer, bool is_shared);
   void sort_pulls(const Space& on, Routes& routes) const;
 
   int row_bits_ = 1;
   std::int64_t plans_made_ = 0;
   std::int64_t uses_ = 0;
   std::int64_t uses_finished_ = 0;  // as far as is known
-  Courier courier_;
-  std::byte* shared_outbox_ = nullptr;
+  RowAllToAll all_to_all_;
+  std::byte* shared_send_buffer_ = nullptr;
   std::vector<std::shared_ptr<Routes>> pool_;  // free when no Plan shares them
 };
 

@@ -63,15 +63,15 @@ void lay_out_both_ends(Requests& requests, std::size_t own_rank, std::int64_t wi
 
 }  // namespace
 
-Router::Router(Holders group, Partition rows, const Space& execution_space)
-    : holders(std::move(group)),
+Router::Router(ShardGroups group, Partition rows, const Space& execution_space)
+    : groups(std::move(group)),
       partition(std::move(rows)),
       space(execution_space),
-      courier_(holders.shards, space) {
-  holders.require_same("partition", partition.to_string());
-  if (partition.parts() != holders.shards.size()) {
+      all_to_all_(groups.shards, space) {
+  groups.require_same("partition", partition.to_string());
+  if (partition.parts() != groups.shards.size()) {
     bad_input("the partition has {} parts, but group '{}' has {} ranks; give each rank one",
-              partition.parts(), holders.shards.name(), holders.shards.size());
+              partition.parts(), groups.shards.name(), groups.shards.size());
   }
   for (int part = 0; part < partition.parts(); ++part)
     row_bits_ = std::max(row_bits_, bits_to_count(partition.local_size(part)));
@@ -91,9 +91,9 @@ Plan Router::plan(std::span<const IdList> lists, const ExchangePlanOptions& opti
       sort_pulls(on, routes);
     }
     if (options.for_pushes) {
-      OwnerGroups& groups = routes.pushes.groups;
-      write_keys(on, partition, 0, lists.front(), groups.grouping.prepare(routes.ids));
-      groups.sort(on, partition.parts(), 0, OwnerGroups::Count::positions);
+      OwnerGroups& by_owner = routes.pushes.groups;
+      write_keys(on, partition, 0, lists.front(), by_owner.grouping.prepare(routes.ids));
+      by_owner.sort(on, partition.parts(), 0, OwnerGroups::Count::positions);
       write_push_requests(on, lists.front().ids, routes.pushes);
     }
   });
@@ -125,7 +125,7 @@ void Router::sort_pulls(const Space& on, Routes& routes) const {
 
 Plan Router::plan_with(const ExchangePlanOptions& options, std::int64_t row_bytes,
                        const std::function<void(const Space&, Routes&)>& group) {
-  const Communicator& shards = holders.shards;
+  const Communicator& shards = groups.shards;
   const Space on = options.space.value_or(space);
   // On another space, the buffers must not be those of work that the router's space has yet to do.
   const auto is_free = [&](const auto& routes) {
@@ -159,7 +159,7 @@ Plan Router::plan_with(const ExchangePlanOptions& options, std::int64_t row_byte
     requests->arrival_counts.resize(requests->groups.counts.size());
     shards.all_to_all(requests->groups.counts, requests->arrival_counts);
   }
-  holders.together([&] {
+  groups.together([&] {
     if (failure) std::rethrow_exception(failure);
     for (const auto& kind : kinds) {
       if (kind.second)
@@ -172,7 +172,7 @@ Plan Router::plan_with(const ExchangePlanOptions& options, std::int64_t row_byte
   });
   for (const auto& [requests, is_wanted] : kinds) {
     if (!is_wanted) continue;
-    // It holds the buffers, in case an exception drops it on its way.
+    // It holds the buffers, in case an exception drops it on its direction.
     requests->transfer =
         start(on, shards,
               exchange_call(requests->sent.data(), requests->to_all, requests->arrived.data(),

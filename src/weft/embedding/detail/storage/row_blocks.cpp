@@ -12,11 +12,11 @@
 namespace weft::detail {
 namespace {
 
-enum class Direction { to_slab, from_slab };
+enum class Copy { to_slab, from_slab };
 
 /// Copies between a slab in row order and the same rows grouped by owner. There, local row r of
 /// owner p is row `origins[p] + r`.
-void reorder(const Space& space, Direction direction, const Partition& partition, Segment slab_rows,
+void reorder(const Space& space, Copy copy, const Partition& partition, Segment slab_rows,
              const std::int64_t* origins, std::int64_t width, float* slab, float* by_owner) {
   Kokkos::parallel_for(
       "weft::table::reorder", team_per_row(space, slab_rows.count),
@@ -25,8 +25,8 @@ void reorder(const Space& space, Direction direction, const Partition& partition
         float* const in_slab = slab + team.league_rank() * width;
         float* const in_group =
             by_owner + (origins[partition.owner(id)] + partition.to_local(id)) * width;
-        const float* const source = direction == Direction::to_slab ? in_group : in_slab;
-        float* const target = direction == Direction::to_slab ? in_slab : in_group;
+        const float* const source = copy == Copy::to_slab ? in_group : in_slab;
+        float* const target = copy == Copy::to_slab ? in_slab : in_group;
         Kokkos::parallel_for(Kokkos::TeamThreadRange(team, width),
                              [&](std::int64_t column) { target[column] = source[column]; });
       });
@@ -42,9 +42,9 @@ class RowBlockStream final : public SlabStream {
         rows_{member.first_row, member.rows},
         values_(array.values),
         width_(array.width),
-        ranks_(router_.holders.shards.size()),
-        replicas_(router_.holders.replicas ? router_.holders.replicas->size() : 1),
-        own_replica_(router_.holders.replicas ? router_.holders.replicas->rank() : 0) {}
+        ranks_(router_.groups.shards.size()),
+        replicas_(router_.groups.replicas ? router_.groups.replicas->size() : 1),
+        own_replica_(router_.groups.replicas ? router_.groups.replicas->rank() : 0) {}
 
   void require_at_rest() const override {
     if (!shard_->awaits_step) return;
@@ -64,9 +64,9 @@ class RowBlockStream final : public SlabStream {
 
   void save(std::int64_t round, std::span<std::byte> slab) override {
     const Segment rows = route(round);
-    exchange(router_.space, router_.holders.shards, values_.data(), in_shard_, by_owner_.data(),
+    exchange(router_.space, router_.groups.shards, values_.data(), in_shard_, by_owner_.data(),
              in_groups_, width_);
-    if (rows.count > 0) reorder_slab(Direction::to_slab, rows);
+    if (rows.count > 0) reorder_slab(Copy::to_slab, rows);
     copy_to_host(router_.space, slab.data(), slab_.data(), std::ssize(slab));
     release_after(round);
   }
@@ -74,16 +74,16 @@ class RowBlockStream final : public SlabStream {
   void load(std::int64_t round, std::span<const std::byte> slab) override {
     const Segment rows = route(round);
     copy_from_host(router_.space, slab_.data(), slab.data(), std::ssize(slab));
-    if (rows.count > 0) reorder_slab(Direction::from_slab, rows);
-    exchange(router_.space, router_.holders.shards, by_owner_.data(), in_groups_, values_.data(),
+    if (rows.count > 0) reorder_slab(Copy::from_slab, rows);
+    exchange(router_.space, router_.groups.shards, by_owner_.data(), in_groups_, values_.data(),
              in_shard_, width_);
     release_after(round);
   }
 
   void finish_load() override {
-    if (!router_.holders.replicas) return;
+    if (!router_.groups.replicas) return;
     const auto held_of = [&](Segment rows) {
-      const Segment owned = owned_of(rows, router_.holders.shards.rank());
+      const Segment owned = owned_of(rows, router_.groups.shards.rank());
       return Vector<float>(values_.data() + owned.offset * width_,
                            static_cast<std::size_t>(owned.count * width_));
     };
@@ -91,7 +91,7 @@ class RowBlockStream final : public SlabStream {
     counts.reserve(static_cast<std::size_t>(replicas_));
     for (std::int64_t replica = 0; replica < replicas_; ++replica)
       counts.push_back(std::ssize(held_of(blocks(replica * ranks_, ranks_))));
-    all_gather(router_.space, *router_.holders.replicas,
+    all_gather(router_.space, *router_.groups.replicas,
                held_of(blocks(own_replica_ * ranks_, ranks_)), held_of(rows_), counts);
   }
 
@@ -115,7 +115,7 @@ class RowBlockStream final : public SlabStream {
 
   /// Sets up the round's exchange, and returns the rows of this rank's slab.
   Segment route(std::int64_t round) {
-    const int me = router_.holders.shards.rank();
+    const int me = router_.groups.shards.rank();
     const Segment mine = slab_of(me, round);
     in_shard_.clear();
     in_groups_.clear();
@@ -134,8 +134,8 @@ class RowBlockStream final : public SlabStream {
     return mine;
   }
 
-  void reorder_slab(Direction direction, Segment rows) {
-    reorder(router_.space, direction, router_.partition, rows, origins_.data(), width_,
+  void reorder_slab(Copy copy, Segment rows) {
+    reorder(router_.space, copy, router_.partition, rows, origins_.data(), width_,
             reinterpret_cast<float*>(slab_.data()), by_owner_.data());
   }
 
@@ -171,7 +171,7 @@ Piece as_row_block(std::string key, const std::shared_ptr<const Shard>& shard, c
     return array.has_columns ? Shape{rows, columns} : Shape{rows};
   };
   const std::int64_t width = array.width;
-  const Segment block = stream->block_of(shard->router.holders.shards.rank());
+  const Segment block = stream->block_of(shard->router.groups.shards.rank());
   return {std::move(key),
           ShardedTensor::at_offset({array.type, with_columns(block.count, width)},
                                    with_columns(member.rows, width),

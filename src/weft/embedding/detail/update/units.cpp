@@ -76,19 +76,19 @@ void spread_shifts(const Space& space, const RowRuns& rows, Segment arrivals,
 
 }  // namespace
 
-void find_update_routes(const Space& space, const Holders& holders, std::int64_t local_rows,
+void find_update_routes(const Space& space, const ShardGroups& groups, std::int64_t local_rows,
                         int dim, Routes& routes) {
   UpdateRoutes& updates = routes.updates;
   if (updates.are_found) return;
-  total_by_row(space, routes.pulls.arrived, local_rows, holders.shards.size() == 1, updates.own);
-  if (holders.replicas) {
+  total_by_row(space, routes.pulls.arrived, local_rows, groups.shards.size() == 1, updates.own);
+  if (groups.replicas) {
     const std::int64_t runs = updates.own.by_row.runs();
-    const auto copies = static_cast<std::size_t>(holders.replicas->size());
+    const auto copies = static_cast<std::size_t>(groups.replicas->size());
     updates.own_counts.assign(copies, runs);
     updates.joined_counts.resize(copies);
-    holders.replicas->all_to_all(updates.own_counts, updates.joined_counts);
+    groups.replicas->all_to_all(updates.own_counts, updates.joined_counts);
     updates.to_replicas.assign(copies, {0, runs});
-    holders.together([&] {
+    groups.together([&] {
       const std::int64_t count = lay_out(updates.joined_counts, updates.from_replicas);
       check_count(count, "requests to one rank");
       updates.joined_arrivals.resize(2 * count);
@@ -96,14 +96,14 @@ void find_update_routes(const Space& space, const Holders& holders, std::int64_t
       updates.joined_sums.resize(count * dim);
       updates.own_sums.resize(runs * dim);
     });
-    exchange(space, *holders.replicas, updates.own.totals.data(), updates.to_replicas,
+    exchange(space, *groups.replicas, updates.own.totals.data(), updates.to_replicas,
              updates.joined_arrivals.data(), updates.from_replicas, 2);
     total_by_row(space, updates.joined_arrivals, local_rows, false, updates.joined);
   }
   updates.are_found = true;
 }
 
-void choose_shifts(const Space& space, const Holders& holders, const std::int32_t* magnitudes,
+void choose_shifts(const Space& space, const ShardGroups& groups, const std::int32_t* magnitudes,
                    bool has_magnitudes, Routes& routes) {
   const Requests& pulls = routes.pulls;
   UpdateRoutes& updates = routes.updates;
@@ -111,22 +111,22 @@ void choose_shifts(const Space& space, const Holders& holders, const std::int32_
   std::uint8_t* const of_arrivals = updates.arrival_shifts.resize(pulls.arrivals);
   if (has_magnitudes) {
     largest_exponents(space, pulls.groups.grouping, magnitudes, of_requests);
-    exchange(space, holders.shards, of_requests, pulls.to_all, of_arrivals, pulls.from_all);
+    exchange(space, groups.shards, of_requests, pulls.to_all, of_arrivals, pulls.from_all);
   }
-  combine_shifts(space, has_magnitudes ? of_arrivals : nullptr, !holders.replicas, updates.own);
-  if (holders.replicas) {
+  combine_shifts(space, has_magnitudes ? of_arrivals : nullptr, !groups.replicas, updates.own);
+  if (groups.replicas) {
     if (has_magnitudes) {
-      exchange(space, *holders.replicas, updates.own.shifts.data(), updates.to_replicas,
+      exchange(space, *groups.replicas, updates.own.shifts.data(), updates.to_replicas,
                updates.joined_shifts.data(), updates.from_replicas);
     }
     combine_shifts(space, has_magnitudes ? updates.joined_shifts.data() : nullptr, true,
                    updates.joined);
     spread_shifts(space, updates.joined,
-                  updates.from_replicas[static_cast<std::size_t>(holders.replicas->rank())],
+                  updates.from_replicas[static_cast<std::size_t>(groups.replicas->rank())],
                   updates.own.shifts.data());
   }
   spread_shifts(space, updates.own, {0, pulls.arrivals}, of_arrivals);
-  exchange(space, holders.shards, of_arrivals, pulls.from_all, of_requests, pulls.to_all);
+  exchange(space, groups.shards, of_arrivals, pulls.from_all, of_requests, pulls.to_all);
 }
 
 }  // namespace weft::detail

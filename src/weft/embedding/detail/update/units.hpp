@@ -1,6 +1,6 @@
 #pragma once
 
-#include "weft/comm/detail/patterns/holders.hpp"
+#include "weft/comm/detail/patterns/shard_groups.hpp"
 #include "weft/embedding/detail/routing/routes.hpp"
 
 // Finding, for each row of a step, how many gradients it has and how large they are, on all ranks.
@@ -17,12 +17,12 @@ WEFT_HOST_DEVICE inline int exponent_above(std::int32_t magnitude_bits) {
 }
 
 /// Groups the arrivals by row, over all replicas too. Once is enough for a plan.
-void find_update_routes(const Space& space, const Holders& holders, std::int64_t local_rows,
+void find_update_routes(const Space& space, const ShardGroups& groups, std::int64_t local_rows,
                         int dim, Routes& routes);
 
 /// Fills the shifts of the requests and of the rows. Without `magnitudes` they are the bits of each
 /// row's count. With those, for each id, they also rise with its largest, from `min_exponent`.
-void choose_shifts(const Space& space, const Holders& holders, const std::int32_t* magnitudes,
+void choose_shifts(const Space& space, const ShardGroups& groups, const std::int32_t* magnitudes,
                    bool has_magnitudes, Routes& routes);
 
 }  // namespace weft::detail

@@ -31,14 +31,14 @@ void point_at_rows(const Space& space, const Matrix<const float>& gradients,
 
 void sum_and_apply(Shard& shard, Routes& routes, const RequestSums& mine, std::int64_t most_bytes) {
   const Space& space = shard.router.space;
-  const Holders& holders = shard.router.holders;
+  const ShardGroups& groups = shard.router.groups;
   const Requests& pulls = routes.pulls;
   UpdateRoutes& updates = routes.updates;
-  const Segment own_requests = pulls.to_all[static_cast<std::size_t>(holders.shards.rank())];
-  const Segment own_arrivals = pulls.from_all[static_cast<std::size_t>(holders.shards.rank())];
+  const Segment own_requests = pulls.to_all[static_cast<std::size_t>(groups.shards.rank())];
+  const Segment own_arrivals = pulls.from_all[static_cast<std::size_t>(groups.shards.rank())];
 
   auto* const sent =
-      reinterpret_cast<std::int32_t*>(shard.router.outbox_for_requests(routes, most_bytes));
+      reinterpret_cast<std::int32_t*>(shard.router.send_buffer_for_requests(routes, most_bytes));
   auto* const arrived = reinterpret_cast<std::int32_t*>(routes.arrival_rows.data());
   for (const Segment runs : around(own_requests, pulls.count)) sum_runs(space, mine, runs, sent);
   RowSums sums{.dim = shard.dim,
@@ -49,13 +49,13 @@ void sum_and_apply(Shard& shard, Routes& routes, const RequestSums& mine, std::i
                .own_first_request = own_requests.offset,
                .own = mine,
                .addresses = shard.router.send_along_requests(routes, shard.row_bytes())};
-  if (holders.replicas) {
+  if (groups.replicas) {
     sum_runs(space, sums, {0, updates.own.by_row.runs()}, updates.own_sums.data());
-    exchange(space, *holders.replicas, updates.own_sums.data(), updates.to_replicas,
+    exchange(space, *groups.replicas, updates.own_sums.data(), updates.to_replicas,
              updates.joined_sums.data(), updates.from_replicas, shard.dim);
     sums = {shard.dim, updates.joined_sums.data(), updates.joined.by_row.as_runs()};
   }
-  const RowRuns& rows = holders.replicas ? updates.joined : updates.own;
+  const RowRuns& rows = groups.replicas ? updates.joined : updates.own;
   update_rows(
       space,
       {sums, {mine.fixed_point.exponent, rows.shifts.data()}, rows.totals.data(), rule_for(shard)},
@@ -134,9 +134,9 @@ Updater::Agreement Updater::agree(Shard& shard) {
   }
   const std::int64_t rate = magnitude_bits(rate_of(shard.optimizer));
   std::array<std::int64_t, 7> largest{failure ? 1 : 0, mine, rate, -rate, plans, -plans, requests};
-  const Holders& holders = shard.router.holders;
-  holders.take_largest(largest);
-  if (largest[0] != 0) holders.throw_if_any_failed(failure);
+  const ShardGroups& groups = shard.router.groups;
+  groups.all_reduce_max(largest);
+  if (largest[0] != 0) groups.throw_if_any_failed(failure);
   if (largest[2] != -largest[3]) {
     bad_input("table: ranks have rates from {} to {}; give set_rate the same on all",
               from_bits(static_cast<std::int32_t>(-largest[3])),
@@ -154,12 +154,11 @@ void Updater::take_step(Shard& shard) {
     const Plan plan =
         parts_.size() == 1 ? parts_.front().plan : router.join(routes_, shard.row_bytes());
     Routes& routes = router.routes_of(plan);
-    find_update_routes(router.space, router.holders,
-                       router.partition.local_size(router.holders.shards.rank()), shard.dim,
-                       routes);
+    find_update_routes(router.space, router.groups,
+                       router.partition.local_size(router.groups.shards.rank()), shard.dim, routes);
     {
       const ProfileRegion region(units_region);
-      choose_shifts(router.space, router.holders, magnitudes_.data(), is_by_row_, routes);
+      choose_shifts(router.space, router.groups, magnitudes_.data(), is_by_row_, routes);
     }
     sum_and_apply(shard, routes,
                   {shard.dim,

@@ -1,4 +1,4 @@
-#include "weft/checkpoint/detail/loading/filler.hpp"
+#include "weft/checkpoint/detail/loading/unpacker.hpp"
 
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/memory/convert.hpp"
@@ -24,8 +24,8 @@ Strided source_in(std::byte* buffer, const ReadTask& task, std::int64_t first, c
   return piece.within(task.box, part);
 }
 
-void Filler::fill(const Destination& destination, ElementType stored, Run run,
-                  const std::byte* dense) {
+void Unpacker::unpack(const Destination& destination, ElementType stored, Run run,
+                      const std::byte* dense) {
   if (stored == destination.type) return writer_.scatter(dense, destination.memory, run);
   std::byte* const converted = with_room(converted_, run.count * destination.memory.width);
   if (!convert(stored, dense, destination.type, converted, run.count)) {
@@ -35,18 +35,18 @@ void Filler::fill(const Destination& destination, ElementType stored, Run run,
   writer_.scatter(converted, destination.memory, run);
 }
 
-void Filler::fill(const Destination& destination, ElementType stored, Run run,
-                  const Strided& source) {
+void Unpacker::unpack(const Destination& destination, ElementType stored, Run run,
+                      const Strided& source) {
   if (const std::byte* const dense = source.place_of(run))
-    return fill(destination, stored, run, dense);
+    return unpack(destination, stored, run, dense);
   if (std::byte* const place = place_for(destination, stored, run))
     return writer_.gather(source, run, place);
   std::byte* const packed = with_room(packed_, run.count * source.width);
   packer_.gather(source, run, packed);
-  fill(destination, stored, run, packed);
+  unpack(destination, stored, run, packed);
 }
 
-void Filler::fill_with_zeros(const Strided& memory) {
+void Unpacker::zero(const Strided& memory) {
   const std::int64_t count = volume(memory.shape);
   const std::int64_t step = std::min<std::int64_t>(count, 1 << 18);
   const std::vector<std::byte> zeros(static_cast<std::size_t>(step * memory.width));
@@ -55,8 +55,8 @@ void Filler::fill_with_zeros(const Strided& memory) {
   }
 }
 
-void Filler::read_box(BlockReader& reader, ReadTask task, const Region& box,
-                      const Destination& destination) {
+void Unpacker::read_box(BlockReader& reader, ReadTask task, const Region& box,
+                        const Destination& destination) {
   const std::int64_t per_block = reader.block_bytes() / size_of(task.type);
   task.first_block = position_in(task.box, box.offset) / per_block;
   task.end_block = position_in(task.box, element_at(box, volume(box.shape) - 1)) / per_block + 1;
@@ -64,8 +64,8 @@ void Filler::read_box(BlockReader& reader, ReadTask task, const Region& box,
   read(reader, task, {&wanted, 1});
 }
 
-void Filler::read(BlockReader& reader, const ReadTask& task,
-                  std::span<const std::pair<Region, Destination>> wanted) {
+void Unpacker::read(BlockReader& reader, const ReadTask& task,
+                    std::span<const std::pair<Region, Destination>> wanted) {
   for (std::int64_t block = task.first_block; block < task.end_block; ++block) {
     const Run in_block = reader.run_of(task, block);
     std::byte* bytes = nullptr;
@@ -79,7 +79,7 @@ void Filler::read(BlockReader& reader, const ReadTask& task,
         reader.read(task, block, bytes);
         if (place != nullptr) continue;
       }
-      fill(destination, task.type, run, source_in(bytes, task, in_block.first, box));
+      unpack(destination, task.type, run, source_in(bytes, task, in_block.first, box));
     }
   }
 }

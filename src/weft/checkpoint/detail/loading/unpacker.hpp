@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "weft/checkpoint/detail/inventory.hpp"
+#include "weft/checkpoint/detail/flat_state.hpp"
 #include "weft/checkpoint/detail/reading/block_reader.hpp"
 
 namespace weft::detail {
@@ -23,10 +23,10 @@ Destination destination_in(const Item& item, const Region& part);
 Strided source_in(std::byte* buffer, const ReadTask& task, std::int64_t first, const Region& part);
 
 /// Puts stored elements in their places: across strides, onto the device, and into another type.
-class Filler {
+class Unpacker {
  public:
   /// With `is_bulk`, what it writes goes past the caches.
-  explicit Filler(bool is_bulk) : writer_(is_bulk) {}
+  explicit Unpacker(bool is_bulk) : writer_(is_bulk) {}
 
   /// The memory that a run may be read or received into as it is; or null.
   [[nodiscard]] static std::byte* place_for(const Destination& destination, ElementType stored,
@@ -34,9 +34,9 @@ class Filler {
     return stored == destination.type ? destination.memory.place_of(run) : nullptr;
   }
 
-  void fill(const Destination& destination, ElementType stored, Run run, const std::byte* dense);
-  void fill(const Destination& destination, ElementType stored, Run run, const Strided& source);
-  void fill_with_zeros(const Strided& memory);
+  void unpack(const Destination& destination, ElementType stored, Run run, const std::byte* dense);
+  void unpack(const Destination& destination, ElementType stored, Run run, const Strided& source);
+  void zero(const Strided& memory);
 
   /// Reads those of the task's blocks that hold elements of any of the boxes, and fills theirs.
   void read(BlockReader& reader, const ReadTask& task,
@@ -47,8 +47,8 @@ class Filler {
                 const Destination& destination);
 
  private:
-  Mover writer_;
-  Mover packer_;
+  StridedCopier writer_;
+  StridedCopier packer_;
   std::vector<std::byte> block_;
   std::vector<std::byte> packed_;
   std::vector<std::byte> converted_;

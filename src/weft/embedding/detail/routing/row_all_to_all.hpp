@@ -10,8 +10,8 @@
 
 namespace weft::detail {
 
-/// Where the rows from each rank lie after a delivery, in the memory of `Space`.
-struct Delivery {
+/// Where the rows from each rank lie after an all-to-all, in the memory of `Space`.
+struct ReceivedRows {
   struct Source {
     std::uintptr_t origin;  ///< Of row 0 in the receiver's numbering, which need not exist.
     std::int64_t end;       ///< In that numbering.
@@ -35,27 +35,27 @@ struct Delivery {
 };
 
 /// One transfer of rows. The segments include this rank's own, which does not travel.
-struct Parcel {
-  const std::byte* outbox;
+struct RowTransfer {
+  const std::byte* send_buffer;
   std::span<const Segment> sent;
-  std::byte* inbox;
+  std::byte* receive_buffer;
   std::span<const Segment> received;
   std::int64_t row_bytes;
-  std::uintptr_t own_origin;  ///< What the Delivery gives for this rank.
+  std::uintptr_t own_origin;  ///< What the ReceivedRows gives for this rank.
 };
 
-/// Moves rows between ranks. On a host they can be packed into an outbox that the ranks of the node
-/// read directly, which saves MPI's copy.
-class Courier {
+/// Moves rows between ranks. On a host they can be packed into a send buffer that the ranks of the
+/// node read directly, which saves MPI's copy.
+class RowAllToAll {
  public:
-  Courier(Communicator ranks, const Space& space);
+  RowAllToAll(Communicator ranks, const Space& space);
 
   /// Null if memory is not shared. All ranks give the same size, and must have finished with the
-  /// last Delivery. Collective.
-  std::byte* shared_outbox(std::int64_t bytes);
+  /// last ReceivedRows. Collective.
+  std::byte* shared_send_buffer(std::int64_t bytes);
 
-  /// What came through a shared outbox stays until that is next asked for. Collective.
-  Delivery deliver(const Parcel& parcel, bool is_shared);
+  /// What came through a shared send buffer stays until that is next asked for. Collective.
+  ReceivedRows run(const RowTransfer& transfer, bool is_shared);
 
  private:
   [[nodiscard]] std::int64_t head_bytes() const;
@@ -64,11 +64,11 @@ class Courier {
   Space space_;
   bool may_share_;
   std::optional<NodeMemory>
-      memory_;  // for each rank the row that its rows start at, and then the outbox
+      memory_;  // for each rank the row that its rows start at, and then the send buffer
   std::int64_t capacity_ = -1;
   std::vector<Segment> sent_;
   std::vector<Segment> received_;
-  std::vector<Delivery::Source> host_sources_;
+  std::vector<ReceivedRows::Source> host_sources_;
   Buffer<std::byte> sources_{"weft::exchange::sources"};
 };
 

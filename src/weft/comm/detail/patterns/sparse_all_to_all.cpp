@@ -1,10 +1,10 @@
-#include "weft/comm/detail/patterns/deliver.hpp"
+#include "weft/comm/detail/patterns/sparse_all_to_all.hpp"
 
 #include "weft/comm/detail/group.hpp"
 
 namespace weft::detail {
 
-Mail deliver(const Communicator& ranks, const Mail& outgoing) {
+PeerMessages sparse_all_to_all(const Communicator& ranks, const PeerMessages& outgoing) {
   const auto size = static_cast<std::size_t>(ranks.size());
   std::string sent;
   std::vector<Segment> sent_parts(size);
@@ -28,7 +28,7 @@ Mail deliver(const Communicator& ranks, const Mail& outgoing) {
                       .sent = array_in_parts(std::as_bytes(std::span(sent)).data(), sent_parts, 1),
                       .received = array_in_parts(std::as_writable_bytes(std::span(received)).data(),
                                                  received_parts, 1)});
-  Mail incoming;
+  PeerMessages incoming;
   for (std::size_t peer = 0; peer < size; ++peer) {
     const auto [offset, count] = received_parts[peer];
     if (count > 0)

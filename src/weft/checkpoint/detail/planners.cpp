@@ -1,4 +1,4 @@
-#include "weft/checkpoint/detail/mail.hpp"
+#include "weft/checkpoint/detail/planners.hpp"
 
 #include <algorithm>
 

@@ -5,12 +5,12 @@
 #include <string_view>
 #include <vector>
 
-#include "weft/comm/detail/patterns/deliver.hpp"
+#include "weft/comm/detail/patterns/sparse_all_to_all.hpp"
 #include "weft/state/detail/boxes.hpp"
 
 // No rank sees all the pieces of a checkpoint. Each tensor has a *planner*, chosen by a hash of its
-// key, and ranks exchange *mail* with the planners of their tensors. The steps between exchanges
-// are plain functions from mail to mail, which tests can drive for thousands of ranks.
+// key, and ranks exchange messages with the planners of their tensors. The steps between exchanges
+// are plain functions on messages, which tests can drive for thousands of ranks.
 namespace weft::detail {
 
 /// What any rank has, on all of them. Collective.

@@ -1,4 +1,4 @@
-#include "weft/comm/detail/patterns/crew.hpp"
+#include "weft/comm/detail/patterns/heartbeat.hpp"
 
 #include <array>
 
@@ -7,27 +7,27 @@
 namespace weft::detail {
 namespace {
 
-// Ranks leave a roll call together, so they also come to the next one at about the same time.
-constexpr std::chrono::milliseconds roll_interval(250);
+// Ranks leave an all-reduce together, so they also come to the next one at about the same time.
+constexpr std::chrono::milliseconds beat_interval(250);
 
-struct GivenUp : std::exception {};
+struct Cancelled : std::exception {};
 
 }  // namespace
 
-void Crew::run(const std::string& task, std::int64_t total_bytes,
-               const std::function<void()>& work) {
+void Heartbeat::run(const std::string& task, std::int64_t total_bytes,
+                    const std::function<void()>& work) {
   if (options_.show_progress && ranks_.rank() == 0) progress_.emplace(task, total_bytes);
   done_ = 0;
   some_failed_ = false;
-  last_roll_ = Clock::now();
+  last_beat_ = Clock::now();
   const std::exception_ptr failure = failure_of([&] {
     try {
       work();
-    } catch (const GivenUp&) {
+    } catch (const Cancelled&) {
       return;  // the reason is another rank's to tell
     }
   });
-  while (call_roll(false, failure != nullptr)) {
+  while (reduce_status(false, failure != nullptr)) {
   }
   progress_.reset();
   ranks_.throw_if_any_failed(failure);
@@ -36,14 +36,14 @@ void Crew::run(const std::string& task, std::int64_t total_bytes,
   });
 }
 
-void Crew::advance(std::int64_t bytes) {
+void Heartbeat::advance(std::int64_t bytes) {
   done_ += bytes;
-  if (Clock::now() - last_roll_ < roll_interval) return;
-  call_roll(true, false);
-  if (some_failed_ || is_stopping_) throw GivenUp();
+  if (Clock::now() - last_beat_ < beat_interval) return;
+  reduce_status(true, false);
+  if (some_failed_ || is_stopping_) throw Cancelled();
 }
 
-bool Crew::call_roll(bool is_working, bool has_failed) {
+bool Heartbeat::reduce_status(bool is_working, bool has_failed) {
   const bool wants_stop = options_.should_stop && options_.should_stop();
   std::array<std::int64_t, 4> sums{is_working ? 1 : 0, has_failed ? 1 : 0, wants_stop ? 1 : 0,
                                    done_};
@@ -52,7 +52,7 @@ bool Crew::call_roll(bool is_working, bool has_failed) {
   some_failed_ = failed > 0;
   is_stopping_ = is_stopping_ || stopping > 0;
   if (progress_ && progress_->due()) progress_->show(done, fmt::format("{} MB", done / 1'000'000));
-  last_roll_ = Clock::now();
+  last_beat_ = Clock::now();
   return working > 0;
 }
 

@@ -1,4 +1,4 @@
-#include "weft/embedding/detail/routing/courier.hpp"
+#include "weft/embedding/detail/routing/row_all_to_all.hpp"
 
 #include <cstring>
 
@@ -7,17 +7,17 @@
 
 namespace weft::detail {
 
-Courier::Courier(Communicator ranks, const Space& space)
+RowAllToAll::RowAllToAll(Communicator ranks, const Space& space)
     : ranks_(std::move(ranks)),
       space_(space),
       may_share_(space_is_host && !group_of(ranks_).job->nccl && ranks_.size() > 1) {}
 
-std::int64_t Courier::head_bytes() const {
+std::int64_t RowAllToAll::head_bytes() const {
   constexpr std::int64_t page = 4096;
   return divide_up(ranks_.size() * std::int64_t{sizeof(std::int64_t)}, page) * page;
 }
 
-std::byte* Courier::shared_outbox(std::int64_t bytes) {
+std::byte* RowAllToAll::shared_send_buffer(std::int64_t bytes) {
   if (may_share_ && bytes > capacity_) {
     capacity_ = -1;
     memory_.emplace(ranks_, head_bytes() + bytes + bytes / 4);
@@ -31,10 +31,10 @@ std::byte* Courier::shared_outbox(std::int64_t bytes) {
   return may_share_ ? memory_->own() + head_bytes() : nullptr;
 }
 
-Delivery Courier::deliver(const Parcel& parcel, bool is_shared) {
+ReceivedRows RowAllToAll::run(const RowTransfer& transfer, bool is_shared) {
   const auto me = static_cast<std::size_t>(ranks_.rank());
-  sent_.assign(parcel.sent.begin(), parcel.sent.end());
-  received_.assign(parcel.received.begin(), parcel.received.end());
+  sent_.assign(transfer.sent.begin(), transfer.sent.end());
+  received_.assign(transfer.received.begin(), transfer.received.end());
   if (is_shared) {
     for (std::size_t peer = 0; peer < sent_.size(); ++peer) {
       std::memcpy(memory_->own() + peer * sizeof(std::int64_t), &sent_[peer].offset,
@@ -46,25 +46,26 @@ Delivery Courier::deliver(const Parcel& parcel, bool is_shared) {
   host_sources_.clear();
   for (std::size_t peer = 0; peer < sent_.size(); ++peer) {
     const Segment rows = received_[peer];
-    Delivery::Source& source = host_sources_.emplace_back(
-        Delivery::Source{reinterpret_cast<std::uintptr_t>(parcel.inbox), rows.offset + rows.count});
+    ReceivedRows::Source& source = host_sources_.emplace_back(ReceivedRows::Source{
+        reinterpret_cast<std::uintptr_t>(transfer.receive_buffer), rows.offset + rows.count});
     const std::byte* const shared = is_shared ? memory_->of(static_cast<int>(peer)) : nullptr;
     if (peer == me) {
-      source.origin = parcel.own_origin;
+      source.origin = transfer.own_origin;
     } else if (shared != nullptr) {
       std::int64_t first = 0;
       std::memcpy(&first, shared + me * sizeof first, sizeof first);
       source.origin = reinterpret_cast<std::uintptr_t>(shared + head_bytes()) +
-                      static_cast<std::uintptr_t>((first - rows.offset) * parcel.row_bytes);
+                      static_cast<std::uintptr_t>((first - rows.offset) * transfer.row_bytes);
     }
     if (peer == me || shared != nullptr) sent_[peer] = received_[peer] = {};
   }
   // Before the exchange, since this waits for the execution space.
   const auto bytes = std::as_bytes(std::span(host_sources_));
   copy_from_host(space_, sources_.resize(std::ssize(bytes)), bytes.data(), std::ssize(bytes));
-  exchange(space_, ranks_, parcel.outbox, sent_, parcel.inbox, received_, parcel.row_bytes);
-  return {reinterpret_cast<const Delivery::Source*>(sources_.data()), ranks_.size(),
-          parcel.row_bytes};
+  exchange(space_, ranks_, transfer.send_buffer, sent_, transfer.receive_buffer, received_,
+           transfer.row_bytes);
+  return {reinterpret_cast<const ReceivedRows::Source*>(sources_.data()), ranks_.size(),
+          transfer.row_bytes};
 }
 
 }  // namespace weft::detail

@@ -1,4 +1,4 @@
-#include "weft/checkpoint/detail/inventory.hpp"
+#include "weft/checkpoint/detail/flat_state.hpp"
 
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/text/utf8.hpp"
@@ -38,23 +38,23 @@ bool can_be_key(std::string_view key) {
   return !key.empty() && key.size() <= max_key_bytes && key != "__metadata__" && is_utf8(key);
 }
 
-Mail claims_of(std::span<const Item> items, const Planners& planners) {
-  Mail mail;
+PeerMessages describe_items(std::span<const Item> items, const Planners& planners) {
+  PeerMessages messages;
   std::int64_t number = 0;
   for (const Item& item : items) {
-    Encoder& out = mail[planners.rank_for(item.key)];
+    Encoder& out = messages[planners.rank_for(item.key)];
     put_facts(out.text(item.key), item.facts);
     put_region(out.number(number++), item.box);
     out.flag(item.is_main).flag(item.may_resize).flag(item.stream != nullptr);
   }
-  return mail;
+  return messages;
 }
 
-void for_each_claim(
-    const Mail& mail,
-    const std::function<void(std::string_view, const TensorFacts&, const Claim&)>& take) {
-  for (const auto& [rank, letter] : mail) {
-    for (Decoder in(letter.bytes()); in.has_more();) {
+void for_each_descriptor(
+    const PeerMessages& messages,
+    const std::function<void(std::string_view, const TensorFacts&, const Descriptor&)>& take) {
+  for (const auto& [rank, message] : messages) {
+    for (Decoder in(message.bytes()); in.has_more();) {
       const std::string_view key = in.text();
       const TensorFacts facts = take_facts(in);
       take(key, facts, {rank, in.number(), take_region(in), in.flag(), in.flag(), in.flag()});
@@ -70,7 +70,7 @@ Region slab_of(const Item& item, std::int64_t round) {
   return slab;
 }
 
-Inventory::Inventory(const Contents& contents, Use use) : contents_(contents), use_(use) {
+FlatState::FlatState(const Contents& contents, Use use) : contents_(contents), use_(use) {
   items.reserve(contents.tensors.size());
   for (const Piece& piece : contents.tensors)
     add_tensor(piece.key, piece.tensor, piece.stream.get());
@@ -97,13 +97,13 @@ Inventory::Inventory(const Contents& contents, Use use) : contents_(contents), u
   check_unique_keys();
 }
 
-bool Inventory::is_persistent(std::string_view key) const {
+bool FlatState::is_persistent(std::string_view key) const {
   return std::ranges::none_of(contents_.non_persistent, [&](const std::string& root) {
     return key.starts_with(root) && (key.size() == root.size() || key[root.size()] == '.');
   });
 }
 
-SharedValues Inventory::shared_values() const {
+SharedValues FlatState::shared_values() const {
   SharedValues values{{}, settings};
   for (const auto& [key, variable] : variables) {
     const CommonValue& value = values.common.emplace(key, variable->get()).first->second;
@@ -115,7 +115,7 @@ SharedValues Inventory::shared_values() const {
   return values;
 }
 
-std::vector<std::size_t> Inventory::streams() const {
+std::vector<std::size_t> FlatState::streams() const {
   std::vector<std::size_t> streamed;
   for (std::size_t item = 0; item < items.size(); ++item) {
     if (items[item].stream != nullptr) streamed.push_back(item);
@@ -124,11 +124,11 @@ std::vector<std::size_t> Inventory::streams() const {
   return streamed;
 }
 
-void Inventory::make_room(Item& object, std::int64_t bytes) {
+void FlatState::make_room(Item& object, std::int64_t bytes) {
   object.memory = bytes_of(object_bytes_.emplace_back(static_cast<std::size_t>(bytes), '\0'));
 }
 
-void Inventory::finish_load(const std::vector<std::string>& absent_keys) const {
+void FlatState::finish_load(const std::vector<std::string>& absent_keys) const {
   for (const Item& item : items) {
     if (item.object == nullptr || item.memory.base == nullptr) continue;
     for_key(item.key, [&] {
@@ -145,7 +145,7 @@ void Inventory::finish_load(const std::vector<std::string>& absent_keys) const {
   }
 }
 
-void Inventory::add_tensor(const std::string& key, const ShardedTensor& tensor,
+void FlatState::add_tensor(const std::string& key, const ShardedTensor& tensor,
                            SlabStream* stream) {
   if (!is_persistent(key)) return;
   check_key(key);
@@ -191,7 +191,7 @@ void Inventory::add_tensor(const std::string& key, const ShardedTensor& tensor,
   if (item.box.shape.size() > 0) items.push_back(item);
 }
 
-void Inventory::add_object(const std::string& key, const ShardedObject& object) {
+void FlatState::add_object(const std::string& key, const ShardedObject& object) {
   if (!is_persistent(key)) return;
   check_key(key);
   const Shape cell(object.global_shape.size(), 1);
@@ -211,7 +211,7 @@ void Inventory::add_object(const std::string& key, const ShardedObject& object) 
   });
 }
 
-void Inventory::check_unique_keys() const {
+void FlatState::check_unique_keys() const {
   std::map<std::string_view, int> pieces_of_streams;
   for (const std::size_t item : streams()) pieces_of_streams[items[item].key] = 0;
   for (const Item& item : items) {

@@ -7,7 +7,7 @@
 
 #include "weft/checkpoint/detail/formats/index.hpp"
 #include "weft/checkpoint/detail/formats/manifest.hpp"
-#include "weft/checkpoint/detail/mail.hpp"
+#include "weft/checkpoint/detail/planners.hpp"
 #include "weft/state/detail/contents.hpp"
 #include "weft/state/detail/strided.hpp"
 
@@ -30,7 +30,7 @@ struct Item {
 };
 
 /// An Item as a planner sees it.
-struct Claim {
+struct Descriptor {
   int rank = 0;
   std::int64_t item = 0;
   Region box;
@@ -40,26 +40,26 @@ struct Claim {
 };
 
 /// Each item's description, for the planner of its key.
-Mail claims_of(std::span<const Item> items, const Planners& planners);
+PeerMessages describe_items(std::span<const Item> items, const Planners& planners);
 
-/// Calls `take` for each description in a planner's mail, in the order of the ranks.
-void for_each_claim(
-    const Mail& mail,
-    const std::function<void(std::string_view, const TensorFacts&, const Claim&)>& take);
+/// Calls `take` for each description in a planner's messages, in the order of the ranks.
+void for_each_descriptor(
+    const PeerMessages& messages,
+    const std::function<void(std::string_view, const TensorFacts&, const Descriptor&)>& take);
 
 /// The part of a streamed item that travels in `round`.
 Region slab_of(const Item& item, std::int64_t round);
 
 /// A State, ready for one save or load: checked, with its factories built, its flat ranges cut into
 /// boxes, and nothing that is non-persistent. Local.
-class Inventory {
+class FlatState {
  public:
   enum class Use { save, load };
 
-  Inventory(const Contents& contents, Use use);
-  Inventory(const Inventory&) = delete;
-  Inventory& operator=(const Inventory&) = delete;
-  ~Inventory() = default;
+  FlatState(const Contents& contents, Use use);
+  FlatState(const FlatState&) = delete;
+  FlatState& operator=(const FlatState&) = delete;
+  ~FlatState() = default;
 
   [[nodiscard]] bool is_persistent(std::string_view key) const;
   [[nodiscard]] SharedValues shared_values() const;

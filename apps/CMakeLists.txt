@@ -36,7 +36,7 @@ weft_add_sources(weft_commands
     train/report/metrics.cpp
     train/report/page.cpp
     train/report/plots.cpp
-    train/sampling/word_odds.cpp
+    train/sampling/word_probabilities.cpp
   KOKKOS
     bench/checkpoint.cpp
     bench/collectives.cpp

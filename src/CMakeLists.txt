@@ -106,7 +106,7 @@ weft_add_sources(weft
     weft/data/detail/packing/chunks.cpp
     weft/data/detail/packing/encoding.cpp
     weft/data/detail/packing/existing_pack.cpp
-    weft/data/detail/packing/findings.cpp
+    weft/data/detail/packing/input_stats.cpp
     weft/data/detail/packing/inputs.cpp
     weft/data/detail/packing/text_source.cpp
     weft/data/detail/packing/token_source.cpp
@@ -126,7 +126,7 @@ weft_add_sources(weft
     weft/data/detail/text/splitter.cpp
     weft/data/detail/text/text_share.cpp
     weft/data/detail/text/unicode.cpp
-    weft/data/detail/text/utf8_mender.cpp
+    weft/data/detail/text/utf8_sanitizer.cpp
     weft/data/litgpt.cpp
     weft/data/litgpt_builder.cpp
     weft/data/pack.cpp

@@ -70,8 +70,9 @@ void add_token_file_options(Options& options, TokensOptions& tokens) {
       "the id that fills up lit-gpt's last files, or none (default: any final run of equal ids)");
 }
 
-PackReport pack_aloud(const Runtime& runtime, const std::vector<std::filesystem::path>& inputs,
-                      const std::filesystem::path& folder, PackOptions options) {
+PackReport pack_with_progress(const Runtime& runtime,
+                              const std::vector<std::filesystem::path>& inputs,
+                              const std::filesystem::path& folder, PackOptions options) {
   options.show_progress = true;
   options.should_stop = [&runtime] { return runtime.stop_requested(); };
   PackReport report = pack_dataset(runtime.world(), inputs, folder, options);

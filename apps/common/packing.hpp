@@ -16,8 +16,9 @@ void add_text_options(Options& options, PackOptions& pack);
 void add_token_file_options(Options& options, TokensOptions& tokens);
 
 /// `pack_dataset` with progress, warnings and stop signals. Collective.
-PackReport pack_aloud(const Runtime& runtime, const std::vector<std::filesystem::path>& inputs,
-                      const std::filesystem::path& folder, PackOptions options);
+PackReport pack_with_progress(const Runtime& runtime,
+                              const std::vector<std::filesystem::path>& inputs,
+                              const std::filesystem::path& folder, PackOptions options);
 
 /// Such as "5000 words in 20 documents, with a vocabulary of 300".
 std::string summary_of(const PackReport& report, bool has_words);

@@ -57,7 +57,8 @@ ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments) {
     bad_input("--min-count applies to the tokenizers words and whitespace; leave it out");
   }
 
-  const PackReport report = pack_aloud(runtime, {inputs.begin(), inputs.end()}, folder, pack);
+  const PackReport report =
+      pack_with_progress(runtime, {inputs.begin(), inputs.end()}, folder, pack);
   bool has_words = false;  // token files have none, whatever the options say
   ranks.on_first_rank([&] {
     has_words =

@@ -112,7 +112,8 @@ fs::path packed_text(const Runtime& runtime, const TrainArguments& given,
   fs::path folder = fs::path(given.out) / "data";
   PackOptions pack = given.pack;
   pack.overwrite = checkpoints.steps().empty();
-  print_note(runtime.world(), summary_of(pack_aloud(runtime, {given.data}, folder, pack), true));
+  print_note(runtime.world(),
+             summary_of(pack_with_progress(runtime, {given.data}, folder, pack), true));
   return folder;
 }
 

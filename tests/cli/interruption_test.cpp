@@ -54,7 +54,7 @@ class Interruption : public Training {
   }
 
   /// Strikes a run at each of its file operations in turn. After each, `check` sees the outcome,
-  /// and then the same command must give the right vectors and leave no litter.
+  /// and then the same command must give the right vectors and leave no stray files.
   void strike_every_operation(int ranks, const Words& fault, int at_least,
                               const std::function<void(const Outcome&)>& check) const {
     const Words command = train_on(write_file(corpus, topical_text(200, 2)),

@@ -57,7 +57,7 @@ TEST(Staging, KeepsAPrivateFolderPrivateAndSparesTheWorkingFolder) {
                          [] { const detail::StagedDirectory staged("."); }));
 }
 
-TEST(Staging, RecoveryClearsLitterButSparesLiveWriters) {
+TEST(Staging, RecoveryClearsLeftoversButSparesLiveWriters) {
   const TemporaryFolder folder;
   const detail::StagedDirectory live(folder / "live");
   fs::create_directories(detail::partial_path(folder / "dead") / "inside");
@@ -67,7 +67,7 @@ TEST(Staging, RecoveryClearsLitterButSparesLiveWriters) {
 }
 
 TEST(Staging, AWriterLeavesOtherTargetsAlone) {
-  // Where there are no locks, a neighbour's live output looks just like litter.
+  // Where there are no locks, a neighbour's live output looks just like a leftover.
   const TemporaryFolder folder;
   const fs::path neighbours = write_file(detail::partial_path(folder / "out2"), "");
   write_file(detail::partial_path(folder / "out"), "");

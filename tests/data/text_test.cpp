@@ -2,7 +2,7 @@
 
 #include "support/checks.hpp"
 #include "weft/data/detail/text/json_lines.hpp"
-#include "weft/data/detail/text/utf8_mender.hpp"
+#include "weft/data/detail/text/utf8_sanitizer.hpp"
 
 namespace weft::test {
 namespace {
@@ -55,10 +55,10 @@ struct Transcript final : detail::DocumentSink {
 
 template <class Scanner>
 void feed(Scanner& scanner, std::string_view text, std::size_t part_size) {
-  detail::Utf8Mender mender;
+  detail::Utf8Sanitizer sanitizer;
   for (std::size_t at = 0; at < text.size(); at += part_size)
-    scanner.feed(mender.mend(text.substr(at, part_size)));
-  scanner.feed(mender.finish());
+    scanner.feed(sanitizer.sanitize(text.substr(at, part_size)));
+  scanner.feed(sanitizer.finish());
 }
 
 TEST(Documents, EndWhereAskedHoweverTheTextComes) {

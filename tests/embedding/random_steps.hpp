@@ -77,13 +77,13 @@ struct Lookup {
 /// A rank's part of a Lookup. The bags are dealt out at random, so that some ranks may get none.
 struct Share {
   Share(const Lookup& lookup, Table& table, const Communicator& ranks, Dice& dice) {
-    const int takers = 1 + dice.below(ranks.size());
+    const int active_ranks = 1 + dice.below(ranks.size());
     Numbers ids;
     Numbers offsets{0};
     Floats weights;
     Floats rows;
     for (const Lookup::Bag& bag : lookup.bags) {
-      if (ranks.size() - 1 - dice.below(takers) != ranks.rank()) continue;
+      if (ranks.size() - 1 - dice.below(active_ranks) != ranks.rank()) continue;
       own.push_back(&bag);
       ids.insert(ids.end(), bag.ids.begin(), bag.ids.end());
       offsets.push_back(std::ssize(ids));

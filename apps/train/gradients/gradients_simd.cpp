@@ -34,8 +34,8 @@ struct LaneLosses {
 };
 
 /// Turns the lane sums of `lane_count` pairs into slopes. Only the first `count` have a weight.
-HWY_INLINE void judge(const float* lanes, float sign, float weight, int count, float* slopes,
-                      LaneLosses& losses) {
+HWY_INLINE void score_pairs(const float* lanes, float sign, float weight, int count, float* slopes,
+                            LaneLosses& losses) {
   alignas(64) float scores[lane_count];
   for (std::int64_t pair = 0; pair < lane_count; pair += width) {
     hn::Store(sum_neighbours<lane_count>(lanes + pair * lane_count), floats, scores + pair);
@@ -106,7 +106,7 @@ class SampleKernel {
     for (std::size_t y = 0; y < strip_centres; ++y) {
       const Reach reach = top + y < end ? rows_.reach[top + y] : Reach{0, 0};
       const float weight = static_cast<float>(reach.before + reach.after) * negative_weight_;
-      judge(lanes[y], 1, weight, lane_count, slopes + y * tile_negatives, losses);
+      score_pairs(lanes[y], 1, weight, lane_count, slopes + y * tile_negatives, losses);
     }
     score_contexts(pairs_.first_of(end), losses);
     loss_units_ += losses.total();
@@ -136,7 +136,7 @@ class SampleKernel {
                  rows_.dim, lanes + at * lane_count);
       }
       const auto left = static_cast<int>(pairs_.first_of(rows_.centres) - pairs_scored_);
-      judge(lanes, -1, 1, left, &pairs_.slopes[pairs_scored_], losses);
+      score_pairs(lanes, -1, 1, left, &pairs_.slopes[pairs_scored_], losses);
     }
   }
 

@@ -13,15 +13,15 @@ KOKKOS_INLINE_FUNCTION std::uint32_t below(std::uint32_t bits, std::uint64_t cou
 }
 
 /// Thins out the tokens and closes the gaps. Returns the number of centres.
-std::int64_t choose_centres(const Sampler::Odds& odds, const Batch& batch,
+std::int64_t choose_centres(const Sampler::Probabilities& probabilities, const Batch& batch,
                             const Sampler::Arrays& arrays) {
   const auto count = static_cast<std::int64_t>(batch.tokens.size());
-  const auto separator = static_cast<std::int64_t>(odds.negatives.size());
+  const auto separator = static_cast<std::int64_t>(probabilities.negatives.size());
   const auto first_position = static_cast<std::uint64_t>(batch.first_sample) * block_tokens;
   const std::int64_t* const tokens = batch.tokens.data();
-  const std::uint32_t* const keep = odds.keep.data();
-  const Random random = odds.for_tokens;
-  const auto window = static_cast<std::uint64_t>(odds.window);
+  const std::uint32_t* const keep = probabilities.keep.data();
+  const Random random = probabilities.for_tokens;
+  const auto window = static_cast<std::uint64_t>(probabilities.window);
   std::int64_t* const words = arrays.words.data();
   std::int32_t* const documents = arrays.documents.data();
   std::uint8_t* const widths = arrays.widths.data();
@@ -95,13 +95,13 @@ std::int64_t count_tiles(const Sampler::Arrays& arrays, std::int64_t samples) {
   return tiles;
 }
 
-void draw_negatives(const Sampler::Odds& odds, const Pairs& pairs, std::int64_t first_sample,
-                    const Sampler::Arrays& arrays) {
+void draw_negatives(const Sampler::Probabilities& probabilities, const Pairs& pairs,
+                    std::int64_t first_sample, const Sampler::Arrays& arrays) {
   constexpr std::int64_t per_block = std::int64_t{tiles_per_block} * tile_negatives;
   const auto first_position = static_cast<std::uint64_t>(first_sample) * per_block;
-  const Random random = odds.for_negatives;
-  const AliasSlot* const slots = odds.negatives.data();
-  const std::uint64_t slot_count = odds.negatives.size();
+  const Random random = probabilities.for_negatives;
+  const AliasSlot* const slots = probabilities.negatives.data();
+  const std::uint64_t slot_count = probabilities.negatives.size();
   const std::int32_t* const first_centre = arrays.first_centre.data();
   std::int64_t* const words = arrays.words.data();
   Tile* const tiles = arrays.tiles.data();
@@ -135,7 +135,7 @@ Vector<T> upload(const char* label, const std::vector<T>& values) {
   return copy;
 }
 
-Sampler::Odds odds_for(std::span<const Word> vocabulary, const Recipe& recipe) {
+Sampler::Probabilities odds_for(std::span<const Word> vocabulary, const Recipe& recipe) {
   std::vector<std::uint32_t> keep = keep_thresholds(vocabulary, recipe.sample);
   keep.push_back(0);
   const Random random(static_cast<std::uint64_t>(recipe.seed));
@@ -160,7 +160,7 @@ Sampler::Arrays arrays_for(std::int64_t samples) {
 }  // namespace
 
 Sampler::Sampler(std::span<const Word> vocabulary, const Recipe& recipe, std::int64_t max_samples)
-    : odds_(odds_for(vocabulary, recipe)), arrays_(arrays_for(max_samples)) {}
+    : probabilities_(odds_for(vocabulary, recipe)), arrays_(arrays_for(max_samples)) {}
 
 Pairs Sampler::draw(const Batch& batch) {
   Pairs pairs{.samples = static_cast<std::int64_t>(batch.tokens.extent(0)),
@@ -169,10 +169,10 @@ Pairs Sampler::draw(const Batch& batch) {
               .tile_list = arrays_.tiles.data(),
               .first_tile = arrays_.first_tile.data()};
   if (pairs.samples == 0) return pairs;
-  pairs.centres = choose_centres(odds_, batch, arrays_);
-  pairs.contexts = find_reach(arrays_, pairs.centres, odds_.window);
+  pairs.centres = choose_centres(probabilities_, batch, arrays_);
+  pairs.contexts = find_reach(arrays_, pairs.centres, probabilities_.window);
   pairs.tiles = count_tiles(arrays_, pairs.samples);
-  draw_negatives(odds_, pairs, batch.first_sample, arrays_);
+  draw_negatives(probabilities_, pairs, batch.first_sample, arrays_);
   return pairs;
 }
 

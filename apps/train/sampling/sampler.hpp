@@ -4,7 +4,7 @@
 #include <span>
 
 #include "train/pairs.hpp"
-#include "train/sampling/word_odds.hpp"
+#include "train/sampling/word_probabilities.hpp"
 #include "weft/core/random.hpp"
 #include "weft/data/loader.hpp"
 
@@ -14,7 +14,7 @@ namespace weft::app {
 /// sample gives the same pairs on whichever rank it lands. Local.
 class Sampler {
  public:
-  struct Odds {
+  struct Probabilities {
     Vector<std::uint32_t> keep;  ///< For each word, and one more for the separator.
     Vector<AliasSlot> negatives;
     Random for_tokens;
@@ -39,7 +39,7 @@ class Sampler {
   Pairs draw(const Batch& batch);
 
  private:
-  Odds odds_;
+  Probabilities probabilities_;
   Arrays arrays_;
 };
 

@@ -4,7 +4,7 @@
 #include "weft/core/detail/io/file.hpp"
 #include "weft/data/detail/formats/tokenizer_json.hpp"
 #include "weft/data/detail/text/bpe_encoder.hpp"
-#include "weft/data/detail/text/utf8_mender.hpp"
+#include "weft/data/detail/text/utf8_sanitizer.hpp"
 
 namespace weft {
 
@@ -22,9 +22,9 @@ std::vector<std::int64_t> BpeTokenizer::encode(std::string_view text,
   std::vector<std::int32_t> ids;
   if (options.with_template) ids = model_->before_text;
   detail::BpeEncoder encoder(*model_, ids, text.size() / 64);
-  detail::Utf8Mender mender;
-  encoder.feed(mender.mend(text));
-  encoder.feed(mender.finish());
+  detail::Utf8Sanitizer sanitizer;
+  encoder.feed(sanitizer.sanitize(text));
+  encoder.feed(sanitizer.finish());
   encoder.finish();
   if (options.with_template)
     ids.insert(ids.end(), model_->after_text.begin(), model_->after_text.end());

@@ -8,7 +8,7 @@
 
 #include "weft/core/detail/fail.hpp"
 #include "weft/data/detail/text/splitter.hpp"
-#include "weft/data/detail/text/utf8_mender.hpp"
+#include "weft/data/detail/text/utf8_sanitizer.hpp"
 
 namespace weft {
 namespace {
@@ -54,9 +54,9 @@ std::vector<std::string> tokenize(std::string_view text, TokenizerKind tokenizer
   }
   std::vector<std::string> tokens;
   detail::Splitter splitter(tokenizer, [&](std::string_view token) { tokens.emplace_back(token); });
-  detail::Utf8Mender mender;
-  splitter.feed(mender.mend(text));
-  splitter.feed(mender.finish());
+  detail::Utf8Sanitizer sanitizer;
+  splitter.feed(sanitizer.sanitize(text));
+  splitter.feed(sanitizer.finish());
   splitter.finish();
   return tokens;
 }

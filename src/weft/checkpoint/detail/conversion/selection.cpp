@@ -39,8 +39,8 @@ class KeyRules {
       used_.insert(&from);
       std::string result;
       auto part = parts->begin();
-      for (const char& message : to)
-        result += message == '*' ? *part++ : std::string_view(&message, 1);
+      for (const char& letter : to)
+        result += letter == '*' ? *part++ : std::string_view(&letter, 1);
       key = std::move(result);
     }
     if (!can_be_key(key))
@@ -81,7 +81,7 @@ class KeyRules {
 /// Remembers where each new name came from.
 class Names {
  public:
-  const std::string& descriptor(const std::string& key, const std::string& source_key) {
+  const std::string& reserve(const std::string& key, const std::string& source_key) {
     const auto [place, is_new] = sources_.emplace(key, source_key);
     if (!is_new) {
       bad_input("'{}' and '{}' would both be named '{}'; rename or exclude one", place->second,
@@ -120,12 +120,11 @@ TargetContents select(const CheckpointInfo& source, const ConvertOptions& option
       continue;
     }
     selection.entries.push_back(
-        entry_for(tensor, names.descriptor(key, tensor.key), rules.cast_for(tensor.key)));
+        entry_for(tensor, names.reserve(key, tensor.key), rules.cast_for(tensor.key)));
     selection.bytes += selection.entries.back().bytes;
   }
   for (const auto& [key, value] : source.common) {
-    if (rules.selects(key))
-      selection.values.common[names.descriptor(rules.renamed(key), key)] = value;
+    if (rules.selects(key)) selection.values.common[names.reserve(rules.renamed(key), key)] = value;
   }
   Names setting_names;
   for (const auto& [key, value] : source.settings) {
@@ -135,7 +134,7 @@ TargetContents select(const CheckpointInfo& source, const ConvertOptions& option
       selection.left_out[key] = "the target cannot have a setting of this name and value";
       continue;
     }
-    selection.values.settings[setting_names.descriptor(rules.renamed(key), key)] = value;
+    selection.values.settings[setting_names.reserve(rules.renamed(key), key)] = value;
   }
   for (const auto& [key, reason] : source.left_out) {
     if (rules.selects(key)) selection.left_out.emplace(key, reason);

@@ -219,7 +219,7 @@ void NcclQueue::enqueue(Lock& lock, std::span<const QueuedCall> calls, const cha
 void NcclQueue::launch_held(Lock& lock) {
   if (held_.empty()) return;
   std::vector<QueuedCall> calls = std::exchange(held_, {});
-  // NCCL runs a kernel for each communicator, and before 2.26 in the queued of the calls.
+  // NCCL runs a kernel for each communicator, and before 2.26 in the order of the calls.
   std::ranges::stable_sort(
       calls, {}, [](const QueuedCall& queued) { return std::string_view(queued.channel->id); });
   const Watchdog::Watch watch(*watchdog_, name_of(calls.front().call.operation),

@@ -19,7 +19,7 @@ fs::path hidden_beside(const fs::path& target, std::string_view suffix) {
   return target.parent_path() / fmt::format(".{}{}", target.filename().string(), suffix);
 }
 
-// What cannot be removed now is only litter, and the next recovery tries again.
+// What cannot be removed now does no harm, and the next recovery tries again.
 void remove_if_possible(const fs::path& path) {
   std::error_code ignored;
   fs::remove_all(path, ignored);

@@ -34,15 +34,15 @@ std::optional<std::int64_t> id_spelt(std::string_view text) {
   return is_whole && id >= 0 ? std::optional(id) : std::nullopt;
 }
 
-Encoding::Encoding(const PackOptions& options, Draft& draft) : draft_(draft) {
+Encoding::Encoding(const PackOptions& options, SpillFile& spill_file) : spill_file_(spill_file) {
   if (options.tokenizer == TokenizerKind::bpe) {
     const BpeModel& model = model_of(bpe_.emplace(options.tokenizer_file));
-    encoder_ = std::make_unique<BpeEncoder>(model, draft.tail());
+    encoder_ = std::make_unique<BpeEncoder>(model, spill_file.tail());
     if (options.with_template) before_ = model.before_text;
     if (options.with_template) after_ = model.after_text;
     choose_separator(options.separator, bpe_->id_count());
   } else if (options.tokenizer == TokenizerKind::bytes) {
-    encoder_ = std::make_unique<ByteEncoder>(draft.tail());
+    encoder_ = std::make_unique<ByteEncoder>(spill_file.tail());
     choose_separator(options.separator, byte_separator + 1);
   } else {
     if (!options.separator.empty()) {
@@ -50,9 +50,9 @@ Encoding::Encoding(const PackOptions& options, Draft& draft) : draft_(draft) {
                 options.separator, name_of(options.tokenizer));
     }
     encoder_ = std::make_unique<Splitter>(options.tokenizer, [this](std::string_view word) {
-      draft_.tail().push_back(words_.number_of(word));
+      spill_file_.tail().push_back(words_.number_of(word));
     });
-    separator_ = draft_separator;
+    separator_ = spilt_separator;
   }
   if (separator_ && (after_.empty() || after_.back() != separator_)) after_.push_back(*separator_);
 }
@@ -81,11 +81,11 @@ void Encoding::choose_separator(const std::string& given, std::int64_t id_count)
 void Encoding::add(std::string_view text, std::int64_t line) {
   if (!start_) {
     enter_document();
-    draft_.tail().insert(draft_.tail().end(), before_.begin(), before_.end());
+    spill_file_.tail().insert(spill_file_.tail().end(), before_.begin(), before_.end());
   }
   encoder_->feed(text);
   note_overlong(line);
-  draft_.spill();
+  spill_file_.spill();
 }
 
 void Encoding::leave_document(std::int64_t line) {
@@ -97,7 +97,7 @@ void Encoding::leave_document(std::int64_t line) {
 void Encoding::end_document(std::int64_t line) {
   if (!start_) return;
   leave_document(line);
-  draft_.tail().insert(draft_.tail().end(), after_.begin(), after_.end());
+  spill_file_.tail().insert(spill_file_.tail().end(), after_.begin(), after_.end());
   ++documents_;
 }
 
@@ -105,7 +105,7 @@ void Encoding::drop_document() {
   if (!start_) return;
   encoder_->finish();
   overlong_noted_ = encoder_->overlong();
-  draft_.shorten_to(*std::exchange(start_, std::nullopt));
+  spill_file_.shorten_to(*std::exchange(start_, std::nullopt));
 }
 
 void Encoding::note_overlong(std::int64_t line) {

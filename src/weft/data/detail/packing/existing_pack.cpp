@@ -75,7 +75,7 @@ ExistingPack examine_folder(Heartbeat& heartbeat, const fs::path& folder, PackSo
         ranks.broadcast(packed ? difference(*packed, source.settings(), options.chunk_size) : "");
   }
   if (reason.empty()) {
-    const std::vector<SourceRecord> sources = source.survey();
+    const std::vector<SourceRecord> sources = source.checksum_inputs();
     reason = ranks.broadcast(packed ? difference(packed->sources, sources) : "");
   }
   if (reason.empty() && is_intact(heartbeat, folder)) return {.is_reusable = true};

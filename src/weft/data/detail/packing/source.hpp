@@ -30,7 +30,7 @@ class PackSource {
   [[nodiscard]] virtual bool can_be_read_twice() const { return true; }
 
   /// Reads the inputs only for their checksums, which rank 0 gets. Collective.
-  virtual std::vector<SourceRecord> survey() = 0;
+  virtual std::vector<SourceRecord> checksum_inputs() = 0;
 
   /// Finds the ids, with `folder` for its own files. It sets the manifest's id count and separator
   /// on all ranks, and its sources, documents and vocabulary on rank 0. Collective.

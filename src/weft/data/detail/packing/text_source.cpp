@@ -6,11 +6,11 @@
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/data/detail/formats/tokenizer_json.hpp"
-#include "weft/data/detail/packing/findings.hpp"
+#include "weft/data/detail/packing/input_stats.hpp"
 #include "weft/data/detail/packing/word_ids.hpp"
 #include "weft/data/detail/text/json_lines.hpp"
 #include "weft/data/detail/text/text_share.hpp"
-#include "weft/data/detail/text/utf8_mender.hpp"
+#include "weft/data/detail/text/utf8_sanitizer.hpp"
 
 namespace weft::detail {
 namespace {
@@ -52,7 +52,10 @@ std::vector<Assignment> assignments_of(const Communicator& ranks, const Inputs& 
 class TextSource final : public PackSource {
  public:
   TextSource(Heartbeat& heartbeat, const Inputs& inputs, const PackOptions& options)
-      : heartbeat_(heartbeat), inputs_(inputs), options_(options), encoding_(options, draft_) {}
+      : heartbeat_(heartbeat),
+        inputs_(inputs),
+        options_(options),
+        encoding_(options, spill_file_) {}
 
   [[nodiscard]] PackSettings settings() const override {
     PackSettings settings{{"tokenizer", std::string(name_of(options_.tokenizer))}};
@@ -78,21 +81,22 @@ class TextSource final : public PackSource {
 
   [[nodiscard]] bool can_be_read_twice() const override { return !inputs_.has_pipe; }
 
-  std::vector<SourceRecord> survey() override {
-    const auto only_read = [&](const Assignment& assignment, Findings& findings) {
+  std::vector<SourceRecord> checksum_inputs() override {
+    const auto only_read = [&](const Assignment& assignment, InputStats& stats) {
       TextShare share = share_of(assignment);
-      read(share, findings, [](std::string_view) {});
+      read(share, stats, [](std::string_view) {});
     };
     return records_of(for_own_shares("check", only_read), inputs_);
   }
 
   Part prepare(const fs::path& folder, PackManifest& manifest, PackReport& report) override {
     const Communicator& ranks = heartbeat_.ranks();
-    ranks.together([&] { draft_.open(folder / fmt::format("draft-{}", ranks.rank())); });
-    const std::vector<Findings> findings = for_own_shares(
-        "pack", [&](const Assignment& assignment, Findings& found) { encode(assignment, found); });
-    manifest.sources = records_of(findings, inputs_);
-    report_findings(ranks, findings, inputs_, options_.tokenizer, report);
+    ranks.together([&] { spill_file_.open(folder / fmt::format("spill-{}", ranks.rank())); });
+    const std::vector<InputStats> stats = for_own_shares(
+        "pack",
+        [&](const Assignment& assignment, InputStats& found) { encode(assignment, found); });
+    manifest.sources = records_of(stats, inputs_);
+    report_stats(ranks, stats, inputs_, options_.tokenizer, report);
     const std::int64_t documents = ranks.all_reduce(encoding_.documents(), Reduction::sum);
     ranks.on_first_rank([&] {
       if (documents > 0 || (has_words() && report.skipped_lines == 0)) return;
@@ -101,8 +105,8 @@ class TextSource final : public PackSource {
                 fmt::join(report.warnings, ". "));
     });
     if (has_words()) {
-      return number_words(heartbeat_, draft_, encoding_.words(), options_, inputs_.name, folder,
-                          manifest);
+      return number_words(heartbeat_, spill_file_, encoding_.words(), options_, inputs_.name,
+                          folder, manifest);
     }
 
     manifest.documents = documents;
@@ -112,16 +116,16 @@ class TextSource final : public PackSource {
     ranks.on_first_rank([&] {
       if (encoding_.bpe()) write_durably(folder / tokenizer_name, model_of(*encoding_.bpe()).text);
     });
-    return {draft_.size(), [this](const TakeIds& take) {
+    return {spill_file_.size(), [this](const TakeIds& take) {
               std::vector<std::int64_t> wide;
-              draft_.read([&](const std::vector<std::int32_t>& ids) {
+              spill_file_.read([&](const std::vector<std::int32_t>& ids) {
                 wide.assign(ids.begin(), ids.end());
                 take(wide);
               });
             }};
   }
 
-  void clean_up() override { draft_.remove(); }
+  void clean_up() override { spill_file_.remove(); }
 
  private:
   [[nodiscard]] bool has_words() const {
@@ -129,15 +133,15 @@ class TextSource final : public PackSource {
            options_.tokenizer == TokenizerKind::whitespace;
   }
 
-  std::vector<Findings> for_own_shares(
-      const std::string& task, const std::function<void(const Assignment&, Findings&)>& work) {
-    std::vector<Findings> own;
+  std::vector<InputStats> for_own_shares(
+      const std::string& task, const std::function<void(const Assignment&, InputStats&)>& work) {
+    std::vector<InputStats> own;
     heartbeat_.run(task, inputs_.has_pipe ? 0 : total_bytes(inputs_), [&] {
       for (const Assignment& assignment : assignments_of(heartbeat_.ranks(), inputs_)) {
-        work(assignment, own.emplace_back(Findings{static_cast<std::int64_t>(assignment.input)}));
+        work(assignment, own.emplace_back(InputStats{static_cast<std::int64_t>(assignment.input)}));
       }
     });
-    return join_findings(heartbeat_.ranks(), own);
+    return gather_stats(heartbeat_.ranks(), own);
   }
 
   [[nodiscard]] TextShare share_of(const Assignment& assignment) const {
@@ -154,45 +158,45 @@ class TextSource final : public PackSource {
   }
 
   /// Passes the share to `take` in whole characters.
-  void read(TextShare& share, Findings& findings,
+  void read(TextShare& share, InputStats& stats,
             const std::function<void(std::string_view)>& take) const {
-    Utf8Mender mender(options_.tokenizer == TokenizerKind::bytes);
+    Utf8Sanitizer sanitizer(options_.tokenizer == TokenizerKind::bytes);
     share.read([&](std::string_view part) {
-      findings.crc = crc_of(part, findings.crc);
-      findings.bytes += std::ssize(part);
-      take(mender.mend(part));
+      stats.crc = crc_of(part, stats.crc);
+      stats.bytes += std::ssize(part);
+      take(sanitizer.sanitize(part));
     });
-    take(mender.finish());
-    findings.invalid_bytes = mender.invalid_bytes();
-    findings.line_ends = mender.line_ends();
+    take(sanitizer.finish());
+    stats.invalid_bytes = sanitizer.invalid_bytes();
+    stats.line_ends = sanitizer.line_ends();
   }
 
-  void encode(const Assignment& assignment, Findings& findings) {
+  void encode(const Assignment& assignment, InputStats& stats) {
     TextShare share = share_of(assignment);
     if (inputs_.texts[assignment.input].is_json_lines) {
       JsonLinesScanner scanner(options_.field, encoding_,
                                [&](std::int64_t line, const std::string& fault) {
                                  if (!options_.skip_bad_lines) refuse_line(assignment, line, fault);
-                                 if (findings.bad_lines.count == 0) findings.first_fault = fault;
-                                 findings.bad_lines.note(line);
+                                 if (stats.bad_lines.count == 0) stats.first_fault = fault;
+                                 stats.bad_lines.note(line);
                                });
-      read(share, findings, [&](std::string_view text) { scanner.feed(text); });
+      read(share, stats, [&](std::string_view text) { scanner.feed(text); });
       scanner.finish();
-      const Blemishes& halves = scanner.lone_surrogates();
-      findings.invalid_bytes.note(halves.first_line, halves.count);
+      const FaultCount& halves = scanner.lone_surrogates();
+      stats.invalid_bytes.note(halves.first_line, halves.count);
     } else {
       if (share.is_inside()) encoding_.enter_document();
       TextScanner scanner(options_.documents, encoding_, share.is_inside());
       bool is_at_start = assignment.begin == 0 && !options_.json_lines;
-      read(share, findings, [&](std::string_view text) {
+      read(share, stats, [&](std::string_view text) {
         if (!text.empty() && std::exchange(is_at_start, false))
-          findings.starts_as_json = text.starts_with("{\"");
+          stats.starts_as_json = text.starts_with("{\"");
         scanner.feed(text);
       });
-      if (share.is_inside()) encoding_.leave_document(findings.line_ends + 1);
-      encoding_.end_document(findings.line_ends + 1);
+      if (share.is_inside()) encoding_.leave_document(stats.line_ends + 1);
+      encoding_.end_document(stats.line_ends + 1);
     }
-    findings.overlong = encoding_.take_overlong();
+    stats.overlong = encoding_.take_overlong();
   }
 
   // The lines before a share are counted only now that they are needed.
@@ -210,7 +214,7 @@ class TextSource final : public PackSource {
   Heartbeat& heartbeat_;
   const Inputs& inputs_;
   const PackOptions& options_;
-  Draft draft_;
+  SpillFile spill_file_;
   Encoding encoding_;
 };
 

@@ -43,7 +43,7 @@ class TokenSource final : public PackSource {
             {"separator", separator_ ? std::to_string(*separator_) : "none"}};
   }
 
-  std::vector<SourceRecord> survey() override {
+  std::vector<SourceRecord> checksum_inputs() override {
     if (origin_) return origin_->sources;
     IdSum sum(first_);
     std::int64_t largest = std::max(separator_.value_or(0), tokens_.id_count().value_or(1) - 1);
@@ -73,7 +73,7 @@ class TokenSource final : public PackSource {
       heartbeat_.ranks().on_first_rank([&] { catalogue().lexicon->copy_to(folder); });
       manifest.vocabulary_checksum = catalogue().vocabulary_checksum;
     }
-    manifest.sources = survey();
+    manifest.sources = checksum_inputs();
     manifest.id_count = origin_ ? origin_->id_count : id_count_;
     manifest.separator = separator_;
     if (separator_) manifest.documents = documents_;

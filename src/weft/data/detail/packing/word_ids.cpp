@@ -77,7 +77,7 @@ void drop_rare(std::vector<Word>& words, const PackOptions& options, const std::
 }
 
 struct Renumbering {
-  const Draft* draft;
+  const SpillFile* spill_file;
   std::vector<std::int32_t> id_of_number;
   std::int64_t separator;
   bool follows_word = true;  // whether the ranks before this one end in an open document
@@ -85,10 +85,10 @@ struct Renumbering {
   void operator()(const TakeIds& take) const {
     bool is_open = follows_word;
     std::vector<std::int64_t> ids;
-    draft->read([&](const std::vector<std::int32_t>& numbers) {
+    spill_file->read([&](const std::vector<std::int32_t>& numbers) {
       ids.clear();
       for (const std::int32_t number : numbers) {
-        const bool is_word = number != Encoding::draft_separator;
+        const bool is_word = number != Encoding::spilt_separator;
         const std::int64_t id =
             is_word ? id_of_number[static_cast<std::size_t>(number)] : separator;
         if (is_word ? id == dropped : !is_open) continue;
@@ -127,16 +127,16 @@ Part count_ids(Heartbeat& heartbeat, Renumbering renumbering, PackManifest& mani
 
 }  // namespace
 
-Part number_words(Heartbeat& heartbeat, const Draft& draft, const WordNumbers& words,
+Part number_words(Heartbeat& heartbeat, const SpillFile& spill_file, const WordNumbers& words,
                   const PackOptions& options, const std::string& inputs,
                   const std::filesystem::path& folder, PackManifest& manifest) {
   const Communicator& ranks = heartbeat.ranks();
   std::vector<std::int64_t> counts;
   heartbeat.run("count", 0, [&] {
     counts.resize(words.words().size());
-    draft.read([&](const std::vector<std::int32_t>& numbers) {
+    spill_file.read([&](const std::vector<std::int32_t>& numbers) {
       for (const std::int32_t number : numbers) {
-        if (number != Encoding::draft_separator) ++counts.at(static_cast<std::size_t>(number));
+        if (number != Encoding::spilt_separator) ++counts.at(static_cast<std::size_t>(number));
       }
       heartbeat.advance(std::ssize(numbers) * 4);
     });
@@ -157,7 +157,7 @@ Part number_words(Heartbeat& heartbeat, const Draft& draft, const WordNumbers& w
   });
 
   const std::string vocabulary = ranks.broadcast(std::move(ordered.bytes()));
-  Renumbering renumbering{&draft, std::vector(counts.size(), dropped), 0};
+  Renumbering renumbering{&spill_file, std::vector(counts.size(), dropped), 0};
   for (Decoder in(vocabulary); in.has_more(); ++renumbering.separator) {
     const std::int32_t number = words.find(in.text());
     if (number < 0) continue;

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "weft/data/detail/text/blemishes.hpp"
+#include "weft/data/detail/text/fault_count.hpp"
 #include "weft/data/tokenizer.hpp"
 
 namespace weft::detail {

@@ -79,7 +79,7 @@ void JsonLinesScanner::take_structure(char byte) {
   const bool may_close =
       state_ == State::first_key || state_ == State::first_value || state_ == State::after_value;
   if (state_ == State::line && byte != '{') {
-    spoil("it is not a JSON object");
+    reject_line("it is not a JSON object");
   } else if (may_close && closers_.ends_with(byte)) {
     closers_.pop_back();
     state_ = State::after_value;
@@ -94,7 +94,7 @@ void JsonLinesScanner::take_structure(char byte) {
   } else if (state_ == State::after_value && byte == ',' && !closers_.empty()) {
     state_ = closers_.back() == '}' ? State::key : State::value;
   } else {
-    spoil_at(byte);
+    reject_byte(byte);
   }
 }
 
@@ -112,7 +112,8 @@ void JsonLinesScanner::start_value(char byte) {
   } else if (byte == '{' || byte == '[') {
     closers_ += byte == '{' ? '}' : ']';
     state_ = byte == '{' ? State::first_key : State::first_value;
-    if (closers_.size() > max_depth) spoil(fmt::format("it nests over {} levels deep", max_depth));
+    if (closers_.size() > max_depth)
+      reject_line(fmt::format("it nests over {} levels deep", max_depth));
   } else {
     scalar_.clear();
     state_ = State::scalar;
@@ -132,7 +133,7 @@ bool JsonLinesScanner::take_scalar(char byte) {
   } else if (is_scalar(scalar_)) {
     state_ = State::after_value;
   } else {
-    spoil(fmt::format("there is no JSON value before byte {}", column_));
+    reject_line(fmt::format("there is no JSON value before byte {}", column_));
   }
   return is_part;
 }
@@ -144,7 +145,7 @@ std::size_t JsonLinesScanner::take_string(std::string_view text) {
   const auto plain =
       static_cast<std::size_t>(std::ranges::find_if(text, is_special) - text.begin());
   if (plain > 0) {
-    settle_surrogate();
+    flush_surrogate();
     emit(text.substr(0, plain));
     return plain;
   }
@@ -153,7 +154,7 @@ std::size_t JsonLinesScanner::take_string(std::string_view text) {
   } else if (text[0] == '"') {
     end_string();
   } else {
-    spoil_at(text[0]);
+    reject_byte(text[0]);
   }
   return 1;
 }
@@ -166,16 +167,16 @@ void JsonLinesScanner::take_escape(char byte) {
     code_ = 0;
     state_ = State::hex_digit;
   } else if (const std::size_t found = escapes.find(byte); found != std::string_view::npos) {
-    settle_surrogate();
+    flush_surrogate();
     emit(meanings.substr(found, 1));
     state_ = State::string;
   } else {
-    spoil_at(byte);
+    reject_byte(byte);
   }
 }
 
 void JsonLinesScanner::take_hex_digit(char byte) {
-  if (std::isxdigit(static_cast<unsigned char>(byte)) == 0) return spoil_at(byte);
+  if (std::isxdigit(static_cast<unsigned char>(byte)) == 0) return reject_byte(byte);
   code_ = code_ * 16 + (is_digit(byte) ? byte - '0' : std::tolower(byte) - 'a' + 10);
   if (++hex_digits_ < 4) return;
   state_ = State::string;
@@ -183,10 +184,10 @@ void JsonLinesScanner::take_hex_digit(char byte) {
   if (is_low && high_surrogate_ != 0) {
     code_ = 0x10000 + (std::exchange(high_surrogate_, 0) - 0xd800) * 1024 + (code_ - 0xdc00);
   }
-  settle_surrogate();
+  flush_surrogate();
   if (code_ >= 0xd800 && code_ < 0xe000) {
     high_surrogate_ = code_;
-    if (is_low) settle_surrogate();
+    if (is_low) flush_surrogate();
     return;
   }
   std::string character;
@@ -194,7 +195,7 @@ void JsonLinesScanner::take_hex_digit(char byte) {
   emit(character);
 }
 
-void JsonLinesScanner::settle_surrogate() {
+void JsonLinesScanner::flush_surrogate() {
   if (std::exchange(high_surrogate_, 0) == 0) return;
   if (role_ == StringRole::document) lone_surrogates_.note(line_);
   emit("\ufffd");
@@ -206,7 +207,7 @@ void JsonLinesScanner::emit(std::string_view text) {
 }
 
 void JsonLinesScanner::end_string() {
-  settle_surrogate();
+  flush_surrogate();
   const bool is_key = role_ == StringRole::top_key || role_ == StringRole::inner_key;
   state_ = is_key ? State::colon : State::after_value;
   if (role_ != StringRole::top_key) return;
@@ -215,26 +216,26 @@ void JsonLinesScanner::end_string() {
   keys_seen_.append(keys_seen_.empty() ? "'" : ", '").append(key_).append("'");
 }
 
-void JsonLinesScanner::spoil(std::string reason) {
+void JsonLinesScanner::reject_line(std::string reason) {
   fault_ = std::move(reason);
   state_ = State::nothing;
 }
 
-void JsonLinesScanner::spoil_at(char byte) {
+void JsonLinesScanner::reject_byte(char byte) {
   const bool is_visible = byte > ' ' && byte < '\x7f';
-  spoil(fmt::format("byte {}, {}, is not valid JSON there", column_,
-                    is_visible ? fmt::format("'{}'", byte)
-                               : fmt::format("{:#04x}", static_cast<unsigned char>(byte))));
+  reject_line(fmt::format("byte {}, {}, is not valid JSON there", column_,
+                          is_visible ? fmt::format("'{}'", byte)
+                                     : fmt::format("{:#04x}", static_cast<unsigned char>(byte))));
 }
 
 void JsonLinesScanner::end_line() {
   if (state_ != State::line && state_ != State::nothing) {
     if (state_ != State::after_value || !closers_.empty()) {
-      spoil("it ends in the middle of an object");
+      reject_line("it ends in the middle of an object");
     } else if (!has_field_) {
-      spoil(fmt::format("it has no field '{}' (it has: {})", field_, keys_seen_));
+      reject_line(fmt::format("it has no field '{}' (it has: {})", field_, keys_seen_));
     } else if (!field_is_string_) {
-      spoil(fmt::format("its field '{}' is not a string", field_));
+      reject_line(fmt::format("its field '{}' is not a string", field_));
     }
   }
   if (state_ == State::nothing) {

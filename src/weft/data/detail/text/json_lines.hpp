@@ -25,7 +25,7 @@ class JsonLinesScanner {
   void finish() { end_line(); }
 
   /// Escapes for half a character, which are read as U+FFFD.
-  [[nodiscard]] const Blemishes& lone_surrogates() const { return lone_surrogates_; }
+  [[nodiscard]] const FaultCount& lone_surrogates() const { return lone_surrogates_; }
 
  private:
   /// What comes next.
@@ -54,10 +54,10 @@ class JsonLinesScanner {
   bool take_scalar(char byte);
   void end_string();
   void emit(std::string_view text);
-  void settle_surrogate();
+  void flush_surrogate();
   void end_line();
-  void spoil(std::string reason);
-  void spoil_at(char byte);
+  void reject_line(std::string reason);
+  void reject_byte(char byte);
 
   std::string field_;
   DocumentSink& sink_;
@@ -79,7 +79,7 @@ class JsonLinesScanner {
   std::string fault_;
   std::int64_t line_ = 1;
   std::int64_t column_ = 1;
-  Blemishes lone_surrogates_;
+  FaultCount lone_surrogates_;
 };
 
 }  // namespace weft::detail

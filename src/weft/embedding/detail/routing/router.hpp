@@ -41,8 +41,7 @@ class Router {
   /// `prepare`.
   void pull(Routes& routes, const std::byte* shard, std::int64_t row_bytes);
 
-  /// The same for rows of floats that are rounded to a 16-bit type on the direction, this rank's
-  /// own too.
+  /// The same for rows of floats that are rounded to a 16-bit type on the way, this rank's own too.
   void pull_rounded(Routes& routes, const float* shard, int dim, ElementType wire);
 
   /// Points `routes.addresses` at each row that has arrived. Needs `prepare`.

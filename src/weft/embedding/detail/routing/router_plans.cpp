@@ -172,7 +172,7 @@ Plan Router::plan_with(const ExchangePlanOptions& options, std::int64_t row_byte
   });
   for (const auto& [requests, is_wanted] : kinds) {
     if (!is_wanted) continue;
-    // It holds the buffers, in case an exception drops it on its direction.
+    // It holds the buffers, in case an exception drops it on its way.
     requests->transfer =
         start(on, shards,
               exchange_call(requests->sent.data(), requests->to_all, requests->arrived.data(),

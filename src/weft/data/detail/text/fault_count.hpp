@@ -5,7 +5,7 @@
 namespace weft::detail {
 
 /// How often something was wrong with a text, and where first.
-struct Blemishes {
+struct FaultCount {
   std::int64_t count = 0;
   std::int64_t first_line = 0;
 

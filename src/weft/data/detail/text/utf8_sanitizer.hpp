@@ -3,32 +3,32 @@
 #include <string>
 #include <string_view>
 
-#include "weft/data/detail/text/blemishes.hpp"
+#include "weft/data/detail/text/fault_count.hpp"
 
 namespace weft::detail {
 
 /// Makes whole characters of a text that comes in parts. Each byte that is not UTF-8 is counted,
 /// and becomes U+FFFD unless `keeps_bytes`.
-class Utf8Mender {
+class Utf8Sanitizer {
  public:
-  explicit Utf8Mender(bool keeps_bytes = false) : keeps_bytes_(keeps_bytes) {}
+  explicit Utf8Sanitizer(bool keeps_bytes = false) : keeps_bytes_(keeps_bytes) {}
 
   /// Both results are valid until the next call.
-  std::string_view mend(std::string_view part) { return mend(part, false); }
-  std::string_view finish() { return mend({}, true); }
+  std::string_view sanitize(std::string_view part) { return sanitize(part, false); }
+  std::string_view finish() { return sanitize({}, true); }
 
-  [[nodiscard]] const Blemishes& invalid_bytes() const { return invalid_bytes_; }
+  [[nodiscard]] const FaultCount& invalid_bytes() const { return invalid_bytes_; }
   [[nodiscard]] std::int64_t line_ends() const { return line_ends_; }
 
  private:
-  std::string_view mend(std::string_view part, bool is_last);
+  std::string_view sanitize(std::string_view part, bool is_last);
 
   bool keeps_bytes_;
   std::string carried_;  // what may be the start of a character
   std::string joined_;
-  std::string mended_;
+  std::string sanitized_;
   std::int64_t line_ends_ = 0;
-  Blemishes invalid_bytes_;
+  FaultCount invalid_bytes_;
 };
 
 }  // namespace weft::detail

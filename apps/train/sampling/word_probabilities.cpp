@@ -1,4 +1,4 @@
-#include "train/sampling/word_odds.hpp"
+#include "train/sampling/word_probabilities.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -43,14 +43,14 @@ std::vector<AliasSlot> negative_slots(std::span<const Word> vocabulary) {
   }
   // Fill up each light word's slot from a heavy word.
   while (!light.empty() && !heavy.empty()) {
-    const std::size_t taker = light.back();
-    const std::size_t giver = heavy.back();
+    const std::size_t small = light.back();
+    const std::size_t large = heavy.back();
     light.pop_back();
-    slots[taker] = {threshold_for(shares[taker]), static_cast<std::int32_t>(giver)};
-    shares[giver] -= 1 - shares[taker];
-    if (shares[giver] < 1) {
+    slots[small] = {threshold_for(shares[small]), static_cast<std::int32_t>(large)};
+    shares[large] -= 1 - shares[small];
+    if (shares[large] < 1) {
       heavy.pop_back();
-      light.push_back(giver);
+      light.push_back(large);
     }
   }
   return slots;

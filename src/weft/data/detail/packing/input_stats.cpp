@@ -1,4 +1,4 @@
-#include "weft/data/detail/packing/findings.hpp"
+#include "weft/data/detail/packing/input_stats.hpp"
 
 #include <fmt/core.h>
 
@@ -13,30 +13,31 @@
 namespace weft::detail {
 namespace {
 
-constexpr std::array kinds{&Findings::invalid_bytes, &Findings::overlong, &Findings::bad_lines};
+constexpr std::array kinds{&InputStats::invalid_bytes, &InputStats::overlong,
+                           &InputStats::bad_lines};
 
 struct Wording {
-  Blemishes Findings::*kind;
+  FaultCount InputStats::*kind;
   std::string what;
   std::string outcome;
 };
 
 /// Returns the count over all inputs. Only the first few are named.
-std::int64_t warn_of(const Wording& wording, const std::vector<Findings>& findings,
+std::int64_t warn_of(const Wording& wording, const std::vector<InputStats>& stats,
                      const Inputs& inputs, std::vector<std::string>& warnings) {
   constexpr std::int64_t most_named = 5;
   std::int64_t total = 0;
   std::int64_t files = 0;
-  for (const Findings& found : findings) {
-    const Blemishes& blemishes = found.*wording.kind;
-    total += blemishes.count;
-    if (blemishes.count == 0 || ++files > most_named) continue;
-    const bool has_fault = wording.kind == &Findings::bad_lines;
+  for (const InputStats& found : stats) {
+    const FaultCount& faults = found.*wording.kind;
+    total += faults.count;
+    if (faults.count == 0 || ++files > most_named) continue;
+    const bool has_fault = wording.kind == &InputStats::bad_lines;
     warnings.push_back(
         fmt::format("'{}' has {} ({} in all, the first on line {}{}); {}",
                     inputs.texts[static_cast<std::size_t>(found.input)].path.string(), wording.what,
-                    blemishes.count, blemishes.first_line,
-                    has_fault ? ": " + found.first_fault : "", wording.outcome));
+                    faults.count, faults.first_line, has_fault ? ": " + found.first_fault : "",
+                    wording.outcome));
   }
   if (files > most_named) {
     warnings.push_back(fmt::format("{} more files have {} ({} in all files together)",
@@ -45,10 +46,10 @@ std::int64_t warn_of(const Wording& wording, const std::vector<Findings>& findin
   return total;
 }
 
-void warn_of_json(const std::vector<Findings>& findings, const Inputs& inputs,
+void warn_of_json(const std::vector<InputStats>& stats, const Inputs& inputs,
                   std::vector<std::string>& warnings) {
   std::vector<std::filesystem::path> paths;
-  for (const Findings& found : findings) {
+  for (const InputStats& found : stats) {
     if (found.starts_as_json)
       paths.push_back(inputs.texts[static_cast<std::size_t>(found.input)].path);
   }
@@ -60,19 +61,20 @@ void warn_of_json(const std::vector<Findings>& findings, const Inputs& inputs,
 
 }  // namespace
 
-std::vector<Findings> join_findings(const Communicator& ranks, const std::vector<Findings>& own) {
+std::vector<InputStats> gather_stats(const Communicator& ranks,
+                                     const std::vector<InputStats>& own) {
   Encoder out;
-  for (const Findings& share : own) {
+  for (const InputStats& share : own) {
     out.number(share.input).text(share.first_fault).flag(share.starts_as_json);
     for (const auto kind : kinds) out.number((share.*kind).first_line).number((share.*kind).count);
     out.number(share.line_ends).number(share.bytes).number(share.crc);
   }
-  std::vector<Findings> joined;
+  std::vector<InputStats> joined;
   for (const std::string& shares : ranks.gather(out.bytes())) {
     for (Decoder in(shares); in.has_more();) {
       const std::int64_t input = in.number();
       if (joined.empty() || joined.back().input != input) joined.push_back({input});
-      Findings& whole = joined.back();
+      InputStats& whole = joined.back();
       if (const auto fault = in.text(); whole.first_fault.empty()) whole.first_fault = fault;
       if (in.flag()) whole.starts_as_json = true;
       for (const auto kind : kinds) {
@@ -88,9 +90,9 @@ std::vector<Findings> join_findings(const Communicator& ranks, const std::vector
   return joined;
 }
 
-std::vector<SourceRecord> records_of(const std::vector<Findings>& findings, const Inputs& inputs) {
+std::vector<SourceRecord> records_of(const std::vector<InputStats>& stats, const Inputs& inputs) {
   std::vector<SourceRecord> records;
-  for (const Findings& found : findings) {
+  for (const InputStats& found : stats) {
     const TextInput& input = inputs.texts[static_cast<std::size_t>(found.input)];
     records.push_back(
         {input.path.filename().string(), fmt::format("{:08x} {} {}", found.crc, found.bytes,
@@ -99,27 +101,27 @@ std::vector<SourceRecord> records_of(const std::vector<Findings>& findings, cons
   return records;
 }
 
-void report_findings(const Communicator& ranks, const std::vector<Findings>& findings,
-                     const Inputs& inputs, TokenizerKind tokenizer, PackReport& report) {
+void report_stats(const Communicator& ranks, const std::vector<InputStats>& stats,
+                  const Inputs& inputs, TokenizerKind tokenizer, PackReport& report) {
   std::string reading = "they are read as U+FFFD";
   if (tokenizer == TokenizerKind::words) reading = "they count as blanks";
   if (tokenizer == TokenizerKind::bytes) reading = "they are kept";
-  const Wording invalid{&Findings::invalid_bytes, "bytes that are not UTF-8",
+  const Wording invalid{&InputStats::invalid_bytes, "bytes that are not UTF-8",
                         reading + ". If the text has another encoding, convert it with iconv"};
   const Wording overlong =
       tokenizer == TokenizerKind::bpe
-          ? Wording{&Findings::overlong,
+          ? Wording{&InputStats::overlong,
                     fmt::format("stretches of {} bytes in which no word ends", max_stretch_bytes()),
                     "they are cut there, where other tokenizers may merge across"}
-          : Wording{&Findings::overlong, fmt::format("tokens of over {} bytes", max_token_bytes),
+          : Wording{&InputStats::overlong, fmt::format("tokens of over {} bytes", max_token_bytes),
                     "they are left out"};
-  const Wording bad{&Findings::bad_lines, "bad lines", "they are skipped"};
+  const Wording bad{&InputStats::bad_lines, "bad lines", "they are skipped"};
   report.invalid_bytes =
-      ranks.all_reduce(warn_of(invalid, findings, inputs, report.warnings), Reduction::sum);
-  warn_of_json(findings, inputs, report.warnings);
-  warn_of(overlong, findings, inputs, report.warnings);
+      ranks.all_reduce(warn_of(invalid, stats, inputs, report.warnings), Reduction::sum);
+  warn_of_json(stats, inputs, report.warnings);
+  warn_of(overlong, stats, inputs, report.warnings);
   report.skipped_lines =
-      ranks.all_reduce(warn_of(bad, findings, inputs, report.warnings), Reduction::sum);
+      ranks.all_reduce(warn_of(bad, stats, inputs, report.warnings), Reduction::sum);
 }
 
 }  // namespace weft::detail

@@ -1,4 +1,4 @@
-#include "weft/data/detail/text/utf8_mender.hpp"
+#include "weft/data/detail/text/utf8_sanitizer.hpp"
 
 #include <algorithm>
 
@@ -18,10 +18,10 @@ std::size_t end_of_ascii(std::string_view text, std::size_t at) {
 
 }  // namespace
 
-std::string_view Utf8Mender::mend(std::string_view part, bool is_last) {
+std::string_view Utf8Sanitizer::sanitize(std::string_view part, bool is_last) {
   constexpr std::size_t longest_character = 4;
   if (!carried_.empty()) part = joined_.assign(carried_).append(part);
-  mended_.clear();
+  sanitized_.clear();
   std::size_t copied = 0;
   std::size_t at = 0;
   while ((at = end_of_ascii(part, at)) < part.size()) {
@@ -32,7 +32,7 @@ std::string_view Utf8Mender::mend(std::string_view part, bool is_last) {
       if (is_first)
         invalid_bytes_.first_line = 1 + line_ends_ + std::ranges::count(part.substr(0, at), '\n');
       if (!keeps_bytes_) {
-        mended_.append(part.substr(copied, at - copied)).append("\ufffd");
+        sanitized_.append(part.substr(copied, at - copied)).append("\ufffd");
         copied = at + 1;
       }
     }
@@ -41,7 +41,7 @@ std::string_view Utf8Mender::mend(std::string_view part, bool is_last) {
   carried_ = part.substr(at);
   part = part.substr(0, at);
   line_ends_ += std::count(part.begin(), part.end(), '\n');
-  return copied == 0 ? part : mended_.append(part.substr(copied));
+  return copied == 0 ? part : sanitized_.append(part.substr(copied));
 }
 
 }  // namespace weft::detail

@@ -5,30 +5,30 @@
 
 #include "weft/data/detail/formats/pack_manifest.hpp"
 #include "weft/data/detail/packing/inputs.hpp"
-#include "weft/data/detail/text/blemishes.hpp"
+#include "weft/data/detail/text/fault_count.hpp"
 
 namespace weft::detail {
 
 /// What reading one input, or one rank's share of it, has shown. Lines count from its start.
-struct Findings {
+struct InputStats {
   std::int64_t input = 0;
   std::int64_t bytes = 0;
   std::uint32_t crc = 0;
   std::int64_t line_ends = 0;
-  Blemishes invalid_bytes = {};
-  Blemishes overlong = {};
-  Blemishes bad_lines = {};
+  FaultCount invalid_bytes = {};
+  FaultCount overlong = {};
+  FaultCount bad_lines = {};
   std::string first_fault = {};  ///< Of the bad lines.
   bool starts_as_json = false;   ///< Though its name made it plain text.
 };
 
-/// Joins the shares, and gives rank 0 the findings for each input. Collective.
-std::vector<Findings> join_findings(const Communicator& ranks, const std::vector<Findings>& own);
+/// Joins the shares, and gives rank 0 the stats for each input. Collective.
+std::vector<InputStats> gather_stats(const Communicator& ranks, const std::vector<InputStats>& own);
 
-std::vector<SourceRecord> records_of(const std::vector<Findings>& findings, const Inputs& inputs);
+std::vector<SourceRecord> records_of(const std::vector<InputStats>& stats, const Inputs& inputs);
 
 /// Adds the counts on all ranks, and the warnings on rank 0. Collective.
-void report_findings(const Communicator& ranks, const std::vector<Findings>& findings,
-                     const Inputs& inputs, TokenizerKind tokenizer, PackReport& report);
+void report_stats(const Communicator& ranks, const std::vector<InputStats>& stats,
+                  const Inputs& inputs, TokenizerKind tokenizer, PackReport& report);
 
 }  // namespace weft::detail

@@ -9,7 +9,7 @@
 namespace weft::detail {
 
 /// A rank's ids, kept in a scratch file until it is known where they go.
-class Draft {
+class SpillFile {
  public:
   void open(const std::filesystem::path& path) { file_ = File::create(path); }
   void remove() { remove_file(std::move(*file_)); }

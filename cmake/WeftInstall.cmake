@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 install(TARGETS weft EXPORT WeftExports)
 set(weft_headers ${weft_public_headers}
   weft/comm/detail/calls/call.hpp weft/comm/detail/calls/view_calls.hpp weft/core/detail/memory/huge_pages.hpp
-  weft/state/detail/contents.hpp)
+  weft/core/detail/kernels/row_address.hpp weft/state/detail/contents.hpp)
 foreach(header IN LISTS weft_headers)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES src/${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/${folder})

@@ -134,12 +134,12 @@ weft_add_sources(weft
     weft/data/tokenizer.cpp
     weft/data/tokens.cpp
     weft/embedding/detail/lookup/lookups_simd.cpp
-    weft/embedding/detail/sums_simd.cpp
     weft/mesh/cost.cpp
     weft/mesh/detail/axes.cpp
     weft/mesh/detail/grid.cpp
     weft/mesh/layout.cpp
     weft/mesh/mesh.cpp
+    weft/numeric/detail/sums_simd.cpp
     weft/state/detail/box_tree.cpp
     weft/state/detail/boxes.cpp
     weft/state/detail/strided.cpp
@@ -151,8 +151,8 @@ weft_add_sources(weft
     weft/comm/detail/startup/kokkos_session.cpp
     weft/core/detail/kernels/profile_region.cpp
     weft/data/loader.cpp
+    weft/embedding/detail/lookup/gather.cpp
     weft/embedding/detail/lookup/pooling.cpp
-    weft/embedding/detail/lookup/row_kernels.cpp
     weft/embedding/detail/routing/grouping.cpp
     weft/embedding/detail/routing/keys.cpp
     weft/embedding/detail/routing/router_plans.cpp
@@ -166,6 +166,7 @@ weft_add_sources(weft
     weft/embedding/partition.cpp
     weft/embedding/table.cpp
     weft/mesh/profile.cpp
+    weft/numeric/detail/sum_kernels.cpp
     weft/state/detail/device_memory.cpp
   USES fmt::fmt MPI::MPI_CXX Threads::Threads ZLIB::ZLIB
        weft_deflate weft_utf8proc weft_xxhash weft_zstd)

@@ -2,7 +2,7 @@
 
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
-#include "weft/embedding/detail/lookup/row_kernels.hpp"
+#include "weft/embedding/detail/lookup/gather.hpp"
 #include "weft/embedding/detail/routing/router.hpp"
 
 namespace weft {

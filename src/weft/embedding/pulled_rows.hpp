@@ -2,20 +2,10 @@
 
 #include <cstdint>
 
+#include "weft/core/detail/kernels/row_address.hpp"
 #include "weft/core/portable.hpp"
 
 namespace weft {
-
-namespace detail {
-/// Wrapped, because Kokkos reads a View of pointers as a View with one more axis.
-struct RowAddress {
-  const void* values;
-
-  [[nodiscard]] WEFT_HOST_DEVICE const float* floats() const {
-    return static_cast<const float*>(values);
-  }
-};
-}  // namespace detail
 
 /// The rows of a plan's ids where they already lie, for use inside kernels. A repeated id shares
 /// one copy, and a rank's own rows are not copied at all.

@@ -1,6 +1,8 @@
-#include "weft/embedding/detail/lookup/row_simd.hpp"
+#include "weft/embedding/detail/lookup/lookups_simd.hpp"
 
 #include <algorithm>
+#include <cstring>
+#include <type_traits>
 
 #include "weft/core/float16.hpp"
 #include "weft/core/lanes.hpp"
@@ -16,7 +18,7 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::detail::simd::HWY_NAMESPACE {
 namespace {
 
-#include "weft/embedding/detail/row_simd_common.inc"
+#include "weft/core/detail/kernels/row_simd_common.inc"
 
 template <bool IsBulk>
 HWY_INLINE void gather_floats(const Gather& gather, std::int64_t begin, std::int64_t end) {

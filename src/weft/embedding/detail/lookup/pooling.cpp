@@ -1,9 +1,9 @@
 #include "weft/embedding/detail/lookup/pooling.hpp"
 
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/kernels/row_loops.hpp"
 #include "weft/core/lanes.hpp"
-#include "weft/embedding/detail/lookup/row_simd.hpp"
-#include "weft/embedding/detail/row_loops.hpp"
+#include "weft/embedding/detail/lookup/lookups_simd.hpp"
 
 namespace weft::detail {
 namespace {
@@ -14,7 +14,7 @@ void for_each_id(const char* label, const Space& space, const Bags& bags, Work w
   const std::int64_t* const offsets = bags.offsets.data();
   if (bags.size() == 0) return;
   if (use_host_simd()) {
-    return in_stretches(label, {0, bags.size()}, [=](std::int64_t begin, std::int64_t end) {
+    return in_stretches(label, 0, bags.size(), [=](std::int64_t begin, std::int64_t end) {
       for (std::int64_t bag = begin; bag < end; ++bag) {
         for (std::int64_t at = offsets[bag]; at < offsets[bag + 1]; ++at) work(bag, at);
       }
@@ -97,7 +97,7 @@ void pool_rows(const Space& space, const Pool& pool, std::int64_t bags) {
   constexpr const char* label = "weft::table::pool";
   if (bags == 0) return;
   if (use_host_simd()) {
-    return in_stretches(label, {0, bags}, [=](std::int64_t begin, std::int64_t end) {
+    return in_stretches(label, 0, bags, [=](std::int64_t begin, std::int64_t end) {
       simd::pool_rows(pool, begin, end);
     });
   }

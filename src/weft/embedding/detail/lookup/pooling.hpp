@@ -1,7 +1,8 @@
 #pragma once
 
 #include "weft/embedding/bags.hpp"
-#include "weft/embedding/detail/lookup/row_work.hpp"
+#include "weft/embedding/detail/lookup/lookup_arguments.hpp"
+#include "weft/numeric/detail/row_sums.hpp"
 
 // What is particular to bags. All is ordered on `space`.
 namespace weft::detail {

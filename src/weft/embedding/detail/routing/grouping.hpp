@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "weft/core/detail/kernels/buffers.hpp"
-#include "weft/embedding/detail/lookup/row_work.hpp"
+#include "weft/numeric/detail/row_sums.hpp"
 
 namespace weft::detail {
 

@@ -2,7 +2,7 @@
 
 #include "weft/comm/detail/calls/exchange.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/embedding/detail/lookup/row_kernels.hpp"
+#include "weft/embedding/detail/lookup/gather.hpp"
 #include "weft/embedding/detail/routing/router.hpp"
 
 namespace weft::detail {

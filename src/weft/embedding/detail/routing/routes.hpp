@@ -7,7 +7,7 @@
 
 #include "weft/comm/communicator.hpp"
 #include "weft/comm/request.hpp"
-#include "weft/embedding/detail/lookup/row_work.hpp"
+#include "weft/core/detail/kernels/row_address.hpp"
 #include "weft/embedding/detail/routing/keys.hpp"
 
 // For a pull, a rank sends one *request* for each distinct id in its list to the id's owner. What

@@ -7,7 +7,7 @@
 #include "weft/comm/collectives.hpp"
 #include "weft/comm/detail/calls/exchange.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/embedding/detail/row_loops.hpp"
+#include "weft/core/detail/kernels/row_loops.hpp"
 
 namespace weft::detail {
 namespace {

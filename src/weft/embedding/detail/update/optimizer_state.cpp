@@ -8,15 +8,16 @@ namespace weft::detail {
 namespace {
 
 /// All that any optimizer has.
-Rule constants_of(const Optimizer& optimizer) {
+OptimizerRule constants_of(const Optimizer& optimizer) {
   if (const auto* const sgd = std::get_if<Sgd>(&optimizer))
-    return {.kind = Rule::Kind::sgd, .rate = sgd->rate};
+    return {.kind = OptimizerRule::Kind::sgd, .rate = sgd->rate};
   if (const auto* const rowwise = std::get_if<RowwiseAdagrad>(&optimizer)) {
-    return {
-        .kind = Rule::Kind::rowwise_adagrad, .rate = rowwise->rate, .epsilon = rowwise->epsilon};
+    return {.kind = OptimizerRule::Kind::rowwise_adagrad,
+            .rate = rowwise->rate,
+            .epsilon = rowwise->epsilon};
   }
   if (const auto* const adagrad = std::get_if<Adagrad>(&optimizer)) {
-    return {.kind = Rule::Kind::adagrad,
+    return {.kind = OptimizerRule::Kind::adagrad,
             .rate = adagrad->rate,
             .epsilon = adagrad->epsilon,
             .average = adagrad->average,
@@ -24,7 +25,7 @@ Rule constants_of(const Optimizer& optimizer) {
             .rate_decay = adagrad->rate_decay};
   }
   const Adam& adam = std::get<Adam>(optimizer);
-  return {.kind = Rule::Kind::adam,
+  return {.kind = OptimizerRule::Kind::adam,
           .rate = adam.rate,
           .epsilon = adam.epsilon,
           .average = adam.average,
@@ -49,7 +50,7 @@ void check_rate(float rate) {
 }
 
 void check_optimizer(const Optimizer& optimizer) {
-  const Rule rule = constants_of(optimizer);
+  const OptimizerRule rule = constants_of(optimizer);
   check_rate(rule.rate);
   if (!std::isnormal(rule.epsilon) || rule.epsilon < 0)
     bad_input("table: epsilon is {}; use a number above 0", rule.epsilon);
@@ -65,7 +66,7 @@ void check_optimizer(const Optimizer& optimizer) {
 }
 
 std::string to_string(const Optimizer& optimizer) {
-  const Rule rule = constants_of(optimizer);
+  const OptimizerRule rule = constants_of(optimizer);
   return fmt::format(
       "{}, rate {}, epsilon {}, decay {}, initial sum {}, betas {} and {}, variants {} and {}",
       std::array{"SGD", "Adagrad", "row-wise Adagrad", "Adam"}.at(optimizer.index()), rule.rate,
@@ -74,13 +75,13 @@ std::string to_string(const Optimizer& optimizer) {
 }
 
 std::vector<RowArray> arrays_for(const Optimizer& optimizer, int dim) {
-  const Rule rule = constants_of(optimizer);
+  const OptimizerRule rule = constants_of(optimizer);
   std::vector<RowArray> arrays{{"weight", ElementType::f32, dim}};
-  if (rule.kind == Rule::Kind::adagrad)
+  if (rule.kind == OptimizerRule::Kind::adagrad)
     arrays.push_back({"sum", ElementType::f32, dim, true, initial_sum_of(optimizer)});
-  if (rule.kind == Rule::Kind::rowwise_adagrad)
+  if (rule.kind == OptimizerRule::Kind::rowwise_adagrad)
     arrays.push_back({"squares", ElementType::f32, 1, false});
-  if (rule.kind != Rule::Kind::adam) return arrays;
+  if (rule.kind != OptimizerRule::Kind::adam) return arrays;
   arrays.push_back({"exp_avg_sq", ElementType::f32, dim});
   arrays.push_back({"exp_avg", ElementType::f32, dim});
   if (rule.is_dgls) arrays.push_back({"row_steps", ElementType::u32, 1, false});
@@ -91,8 +92,8 @@ bool counts_steps(const Optimizer& optimizer) {
   return std::holds_alternative<Adagrad>(optimizer) || std::holds_alternative<Adam>(optimizer);
 }
 
-Rule rule_for(const Shard& shard) {
-  Rule rule = constants_of(shard.optimizer);
+OptimizerRule rule_for(const Shard& shard) {
+  OptimizerRule rule = constants_of(shard.optimizer);
   const auto array = [&](std::size_t index) {
     return index < shard.arrays.size() ? shard.arrays[index].values.data() : nullptr;
   };

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "weft/embedding/detail/storage/shard.hpp"
+#include "weft/numeric/detail/optimizer_rule.hpp"
 
 // From the public optimizers to what the kernels take.
 namespace weft::detail {
@@ -20,6 +21,6 @@ std::vector<RowArray> arrays_for(const Optimizer& optimizer, int dim);
 bool counts_steps(const Optimizer& optimizer);
 
 /// For the shard's next step.
-Rule rule_for(const Shard& shard);
+OptimizerRule rule_for(const Shard& shard);
 
 }  // namespace weft::detail

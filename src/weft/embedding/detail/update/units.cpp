@@ -1,6 +1,7 @@
 #include "weft/embedding/detail/update/units.hpp"
 
 #include "weft/comm/detail/calls/exchange.hpp"
+#include "weft/numeric/detail/fixed_point.hpp"
 
 namespace weft::detail {
 namespace {

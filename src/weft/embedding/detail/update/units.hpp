@@ -7,15 +7,6 @@
 // Both calls are collective.
 namespace weft::detail {
 
-/// Keeps every fixed-point unit, and its inverse, a normal float.
-inline constexpr int min_exponent = -90;
-
-/// Of the smallest power of two above a magnitude.
-WEFT_HOST_DEVICE inline int exponent_above(std::int32_t magnitude_bits) {
-  const int exponent = (magnitude_bits >> 23) - 126;
-  return exponent > min_exponent ? exponent : min_exponent;
-}
-
 /// Groups the arrivals by row, over all replicas too. Once is enough for a plan.
 void find_update_routes(const Space& space, const ShardGroups& groups, std::int64_t local_rows,
                         int dim, Routes& routes);

@@ -4,9 +4,9 @@
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/embedding/detail/lookup/pooling.hpp"
-#include "weft/embedding/detail/lookup/row_kernels.hpp"
 #include "weft/embedding/detail/update/optimizer_state.hpp"
 #include "weft/embedding/detail/update/units.hpp"
+#include "weft/numeric/detail/sum_kernels.hpp"
 
 namespace weft::detail {
 namespace {
@@ -29,7 +29,8 @@ void point_at_rows(const Space& space, const Matrix<const float>& gradients,
       });
 }
 
-void sum_and_apply(Shard& shard, Routes& routes, const RequestSums& mine, std::int64_t most_bytes) {
+void sum_and_apply(Shard& shard, Routes& routes, const GradientRuns& mine,
+                   std::int64_t most_bytes) {
   const Space& space = shard.router.space;
   const ShardGroups& groups = shard.router.groups;
   const Requests& pulls = routes.pulls;
@@ -40,17 +41,18 @@ void sum_and_apply(Shard& shard, Routes& routes, const RequestSums& mine, std::i
   auto* const sent =
       reinterpret_cast<std::int32_t*>(shard.router.send_buffer_for_requests(routes, most_bytes));
   auto* const arrived = reinterpret_cast<std::int32_t*>(routes.arrival_rows.data());
-  for (const Segment runs : around(own_requests, pulls.count)) sum_runs(space, mine, runs, sent);
-  RowSums sums{.dim = shard.dim,
-               .arrived = arrived,
-               .runs = updates.own.by_row.as_runs(),
-               .own_begin = own_arrivals.offset,
-               .own_end = own_arrivals.offset + own_arrivals.count,
-               .own_first_request = own_requests.offset,
-               .own = mine,
-               .addresses = shard.router.send_along_requests(routes, shard.row_bytes())};
+  for (const Segment runs : around(own_requests, pulls.count))
+    sum_runs(space, mine, runs.offset, runs.offset + runs.count, sent);
+  PartialSumRuns sums{.dim = shard.dim,
+                      .stored = arrived,
+                      .runs = updates.own.by_row.as_runs(),
+                      .own_begin = own_arrivals.offset,
+                      .own_end = own_arrivals.offset + own_arrivals.count,
+                      .own_first_run = own_requests.offset,
+                      .own = mine,
+                      .addresses = shard.router.send_along_requests(routes, shard.row_bytes())};
   if (groups.replicas) {
-    sum_runs(space, sums, {0, updates.own.by_row.runs()}, updates.own_sums.data());
+    sum_runs(space, sums, 0, updates.own.by_row.runs(), updates.own_sums.data());
     exchange(space, *groups.replicas, updates.own_sums.data(), updates.to_replicas,
              updates.joined_sums.data(), updates.from_replicas, shard.dim);
     sums = {shard.dim, updates.joined_sums.data(), updates.joined.by_row.as_runs()};

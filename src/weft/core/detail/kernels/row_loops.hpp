@@ -1,6 +1,5 @@
 #pragma once
 
-#include "weft/comm/communicator.hpp"
 #include "weft/core/detail/kernels/buffers.hpp"
 
 // The two shapes of a loop over rows.
@@ -17,15 +16,15 @@ inline Teams team_per_row(const Space& space, std::int64_t rows) {
   return {space, static_cast<int>(rows), team_size_for(space)};
 }
 
-/// Calls `work(begin, end)` on the host's threads. They take short stretches in turn, because the
-/// rows of frequent ids, which are neighbours, have far more work than the others.
+/// Calls `work` on stretches of [begin, end). The host's threads take short ones in turn, because
+/// the rows of frequent ids, which are neighbours, have far more work than the others.
 template <class Work>
-void in_stretches(const char* label, Segment rows, Work work) {
+void in_stretches(const char* label, std::int64_t begin, std::int64_t end, Work work) {
   const std::int64_t threads = Kokkos::DefaultHostExecutionSpace().concurrency();
   const std::int64_t stretches = threads == 1 ? 1 : 8 * threads;
   Kokkos::parallel_for(label, HostRange(0, stretches).set_chunk_size(1), [=](std::int64_t stretch) {
-    work(rows.offset + slice_start(rows.count, stretch, stretches),
-         rows.offset + slice_start(rows.count, stretch + 1, stretches));
+    work(begin + slice_start(end - begin, stretch, stretches),
+         begin + slice_start(end - begin, stretch + 1, stretches));
   });
 }
 

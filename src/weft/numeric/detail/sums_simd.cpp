@@ -1,4 +1,4 @@
-#include "weft/embedding/detail/lookup/row_simd.hpp"
+#include "weft/numeric/detail/sums_simd.hpp"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "weft/embedding/detail/sums_simd.cpp"
+#define HWY_TARGET_INCLUDE "weft/numeric/detail/sums_simd.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -15,14 +15,14 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::detail::simd::HWY_NAMESPACE {
 namespace {
 
-#include "weft/embedding/detail/row_simd_common.inc"
+#include "weft/core/detail/kernels/row_simd_common.inc"
 
 constexpr hn::CappedTag<std::int32_t, lane_count> ints;
 using Ints = hn::Vec<decltype(ints)>;
 
 /// Adds a run to `Count` vectors of columns, which stay in registers throughout.
 template <int Count>
-HWY_INLINE void add_run(const RequestSums& sums, std::int64_t run, int column, Ints* totals) {
+HWY_INLINE void add_run(const GradientRuns& sums, std::int64_t run, int column, Ints* totals) {
   const auto scale = hn::Set(floats, sums.fixed_point.units_per_one(run));
   const std::int64_t end = sums.runs.starts[run + 1];
   for (std::int64_t at = sums.runs.starts[run]; at < end; ++at) {
@@ -41,17 +41,17 @@ HWY_INLINE void add_run(const RequestSums& sums, std::int64_t run, int column, I
 }
 
 template <int Count>
-HWY_INLINE void add_run(const RowSums& sums, std::int64_t run, int column, Ints* totals) {
+HWY_INLINE void add_run(const PartialSumRuns& sums, std::int64_t run, int column, Ints* totals) {
   const std::int64_t end = sums.runs.starts[run + 1];
   for (std::int64_t at = sums.runs.starts[run]; at < end; ++at) {
     const std::int64_t soon = sums.runs.order[std::min(at + lookahead, sums.runs.positions - 1)];
     if (!sums.is_own(soon)) prefetch_row(sums.sums_of(soon) + column, Count * width);
-    const std::int64_t arrival = sums.runs.order[at];
-    if (sums.is_own(arrival)) {
-      add_run<Count>(sums.own, sums.request_of(arrival), column, totals);
+    const std::int64_t position = sums.runs.order[at];
+    if (sums.is_own(position)) {
+      add_run<Count>(sums.own, sums.own_run_of(position), column, totals);
       continue;
     }
-    const std::int32_t* const part = sums.sums_of(arrival) + column;
+    const std::int32_t* const part = sums.sums_of(position) + column;
     for (std::int64_t x = 0; x < Count; ++x) {
       totals[x] = hn::Add(totals[x], hn::LoadU(ints, part + x * width));
     }
@@ -99,11 +99,11 @@ HWY_INLINE float mean_square(const std::int32_t* sum, int dim, float scale) {
   return sum_lanes(lanes) / static_cast<float>(dim);
 }
 
-template <Rule::Kind OfKind>
+template <OptimizerRule::Kind OfKind>
 void update_runs(const RowUpdate& shared_update, std::int64_t begin, std::int64_t end) {
-  constexpr bool is_rowwise = OfKind == Rule::Kind::rowwise_adagrad;
+  constexpr bool is_rowwise = OfKind == OptimizerRule::Kind::rowwise_adagrad;
   const RowUpdate update = shared_update;
-  const Rule rule = update.rule;
+  const OptimizerRule rule = update.rule;
   const int dim = update.sums.dim;
   alignas(64) std::int32_t sum[max_dim + lane_count];
   std::fill_n(sum + dim, lane_count, 0);
@@ -112,16 +112,16 @@ void update_runs(const RowUpdate& shared_update, std::int64_t begin, std::int64_
     const std::int64_t soon = update.row_of(std::min(run + lookahead, end - 1));
     prefetch_row(rule.weights + soon * dim, dim);
     if constexpr (is_rowwise) prefetch_row(rule.squares + soon, 1);
-    if constexpr (OfKind == Rule::Kind::adagrad || OfKind == Rule::Kind::adam)
+    if constexpr (OfKind == OptimizerRule::Kind::adagrad || OfKind == OptimizerRule::Kind::adam)
       prefetch_row(rule.squares + soon * dim, dim);
-    if constexpr (OfKind == Rule::Kind::adam) prefetch_row(rule.means + soon * dim, dim);
+    if constexpr (OfKind == OptimizerRule::Kind::adam) prefetch_row(rule.means + soon * dim, dim);
     sum_run(update.sums, run, sum);
 
     const float scale = update.scale_of(run);
     const std::int64_t row = update.row_of(run);
     const RowFactors factors = rule.begin_row(row, is_rowwise ? mean_square(sum, dim, scale) : 0);
     int column = 0;  // NOLINT(misc-const-correctness): for some kinds
-    if constexpr (is_rowwise || OfKind == Rule::Kind::sgd) {
+    if constexpr (is_rowwise || OfKind == OptimizerRule::Kind::sgd) {
       for (float* const weights = rule.weights + row * dim; column + width <= dim;
            column += width) {
         hn::StoreU(hn::MulAdd(hn::Set(floats, factors.step), from_units(sum + column, scale),
@@ -173,19 +173,20 @@ std::int32_t largest_magnitude(const float* values, std::int64_t count) {
   return result;
 }
 
-void sum_requests(const RequestSums& sums, std::int64_t begin, std::int64_t end,
-                  std::int32_t* target) {
-  const RequestSums local = sums;  // so that the stores cannot seem to change it
+void sum_gradients(const GradientRuns& sums, std::int64_t begin, std::int64_t end,
+                   std::int32_t* target) {
+  const GradientRuns local = sums;  // so that the stores cannot seem to change it
   for (std::int64_t run = begin; run < end; ++run) sum_run(local, run, target + run * local.dim);
 }
 
-void sum_rows(const RowSums& sums, std::int64_t begin, std::int64_t end, std::int32_t* target) {
-  const RowSums local = sums;
+void sum_partial_sums(const PartialSumRuns& sums, std::int64_t begin, std::int64_t end,
+                      std::int32_t* target) {
+  const PartialSumRuns local = sums;
   for (std::int64_t run = begin; run < end; ++run) sum_run(local, run, target + run * local.dim);
 }
 
 void update_rows(const RowUpdate& update, std::int64_t begin, std::int64_t end) {
-  using Kind = Rule::Kind;
+  using Kind = OptimizerRule::Kind;
   // In the order of the enumeration.
   constexpr std::array by_kind{update_runs<Kind::sgd>, update_runs<Kind::adagrad>,
                                update_runs<Kind::rowwise_adagrad>, update_runs<Kind::adam>};
@@ -200,8 +201,8 @@ namespace weft::detail::simd {
 
 HWY_EXPORT(row_magnitudes);
 HWY_EXPORT(largest_magnitude);
-HWY_EXPORT(sum_requests);
-HWY_EXPORT(sum_rows);
+HWY_EXPORT(sum_gradients);
+HWY_EXPORT(sum_partial_sums);
 HWY_EXPORT(update_rows);
 
 void row_magnitudes(const float* values, std::int64_t begin, std::int64_t end, int dim,
@@ -213,12 +214,14 @@ std::int32_t largest_magnitude(const float* values, std::int64_t count) {
   return HWY_DYNAMIC_DISPATCH(largest_magnitude)(values, count);
 }
 
-void sum_runs(const RequestSums& sums, std::int64_t begin, std::int64_t end, std::int32_t* target) {
-  HWY_DYNAMIC_DISPATCH(sum_requests)(sums, begin, end, target);
+void sum_runs(const GradientRuns& sums, std::int64_t begin, std::int64_t end,
+              std::int32_t* target) {
+  HWY_DYNAMIC_DISPATCH(sum_gradients)(sums, begin, end, target);
 }
 
-void sum_runs(const RowSums& sums, std::int64_t begin, std::int64_t end, std::int32_t* target) {
-  HWY_DYNAMIC_DISPATCH(sum_rows)(sums, begin, end, target);
+void sum_runs(const PartialSumRuns& sums, std::int64_t begin, std::int64_t end,
+              std::int32_t* target) {
+  HWY_DYNAMIC_DISPATCH(sum_partial_sums)(sums, begin, end, target);
 }
 
 void update_rows(const RowUpdate& update, std::int64_t begin, std::int64_t end) {

@@ -1,59 +1,28 @@
-#include "weft/embedding/detail/lookup/row_kernels.hpp"
+#include "weft/numeric/detail/sum_kernels.hpp"
 
 #include <algorithm>
 
-#include "weft/core/detail/kernels/buffers.hpp"
+#include "weft/core/detail/kernels/row_loops.hpp"
 #include "weft/core/lanes.hpp"
-#include "weft/embedding/detail/lookup/row_simd.hpp"
-#include "weft/embedding/detail/row_loops.hpp"
+#include "weft/numeric/detail/sums_simd.hpp"
 
 namespace weft::detail {
 namespace {
 
-// A result of over this size would not stay in a core's share of the cache anyway.
-constexpr std::int64_t bulk_bytes = 6 << 20;
-
-// A thread for each word, so that short rows coalesce too.
-template <class Word>
-void gather_words(const char* label, const Space& space, const Gather& gather, Segment rows) {
-  const std::int64_t words = gather.row_bytes / static_cast<std::int64_t>(sizeof(Word));
-  Kokkos::parallel_for(
-      label, Range(space, rows.offset * words, (rows.offset + rows.count) * words),
-      KOKKOS_LAMBDA(std::int64_t at) {
-        reinterpret_cast<Word*>(gather.target)[at] =
-            static_cast<const Word*>(gather.sources[at / words].values)[at % words];
-      });
-}
-
-template <class From, class To>
-void convert_rows(const Space& space, const RowAddress* sources, std::int64_t count, int dim,
-                  To* target) {
-  constexpr const char* label = "weft::table::convert";
-  if (use_host_simd()) {
-    return in_stretches(label, {0, count}, [=](std::int64_t begin, std::int64_t end) {
-      simd::convert_rows(sources, begin, end, dim, is_one_of<Float16, From, To>,
-                         std::is_same_v<From, float>, target);
-    });
-  }
-  Kokkos::parallel_for(
-      label, Range(space, 0, count * dim), KOKKOS_LAMBDA(std::int64_t at) {
-        target[at] = static_cast<To>(static_cast<const From*>(sources[at / dim].values)[at % dim]);
-      });
-}
-
 template <class Sums>
-void write_sums(const Space& space, const Sums& sums, Segment runs, std::int32_t* target) {
+void write_sums(const Space& space, const Sums& sums, std::int64_t begin, std::int64_t end,
+                std::int32_t* target) {
   constexpr const char* label = "weft::table::sum_gradients";
-  if (runs.count == 0) return;
+  if (begin == end) return;
   if (use_host_simd()) {
-    in_stretches(label, runs, [=](std::int64_t begin, std::int64_t end) {
-      simd::sum_runs(sums, begin, end, target);
+    in_stretches(label, begin, end, [=](std::int64_t from, std::int64_t to) {
+      simd::sum_runs(sums, from, to, target);
     });
     return;
   }
   Kokkos::parallel_for(
-      label, team_per_row(space, runs.count), KOKKOS_LAMBDA(const Team& team) {
-        const std::int64_t run = runs.offset + team.league_rank();
+      label, team_per_row(space, end - begin), KOKKOS_LAMBDA(const Team& team) {
+        const std::int64_t run = begin + team.league_rank();
         Kokkos::parallel_for(Kokkos::TeamThreadRange(team, sums.dim), [&](int column) {
           target[run * sums.dim + column] = column_sum(sums, run, column);
         });
@@ -62,38 +31,12 @@ void write_sums(const Space& space, const Sums& sums, Segment runs, std::int32_t
 
 }  // namespace
 
-void gather_rows(const Space& space, const Gather& gather, Segment rows) {
-  constexpr const char* label = "weft::table::gather";
-  if (rows.count == 0 || gather.row_bytes == 0) return;
-  if (use_host_simd()) {
-    const bool is_bulk = rows.count * gather.row_bytes > bulk_bytes;
-    return in_stretches(label, rows, [=](std::int64_t begin, std::int64_t end) {
-      simd::gather_rows(gather, begin, end, is_bulk);
-    });
-  }
-  if (gather.is_on_words) return gather_words<std::uint32_t>(label, space, gather, rows);
-  gather_words<std::uint8_t>(label, space, gather, rows);
-}
-
-void narrow_rows(const Space& space, const RowAddress* sources, std::int64_t count, int dim,
-                 ElementType type, std::byte* target) {
-  if (type == ElementType::f16)
-    return convert_rows<float>(space, sources, count, dim, reinterpret_cast<Float16*>(target));
-  convert_rows<float>(space, sources, count, dim, reinterpret_cast<BFloat16*>(target));
-}
-
-void widen_rows(const Space& space, const RowAddress* sources, std::int64_t count, int dim,
-                ElementType type, float* target) {
-  if (type == ElementType::f16) return convert_rows<Float16>(space, sources, count, dim, target);
-  convert_rows<BFloat16>(space, sources, count, dim, target);
-}
-
 void row_magnitudes(const Space& space, const float* values, std::int64_t rows, int dim,
                     std::int32_t* target) {
   constexpr const char* label = "weft::table::row_magnitudes";
   if (rows == 0) return;
   if (use_host_simd()) {
-    return in_stretches(label, {0, rows}, [=](std::int64_t begin, std::int64_t end) {
+    return in_stretches(label, 0, rows, [=](std::int64_t begin, std::int64_t end) {
       simd::row_magnitudes(values, begin, end, dim, target);
     });
   }
@@ -142,19 +85,21 @@ std::int32_t largest_magnitude(const Space& space, const float* values, std::int
   return std::max(largest, 0);
 }
 
-void sum_runs(const Space& space, const RequestSums& sums, Segment runs, std::int32_t* target) {
-  write_sums(space, sums, runs, target);
+void sum_runs(const Space& space, const GradientRuns& sums, std::int64_t begin, std::int64_t end,
+              std::int32_t* target) {
+  write_sums(space, sums, begin, end, target);
 }
 
-void sum_runs(const Space& space, const RowSums& sums, Segment runs, std::int32_t* target) {
-  write_sums(space, sums, runs, target);
+void sum_runs(const Space& space, const PartialSumRuns& sums, std::int64_t begin, std::int64_t end,
+              std::int32_t* target) {
+  write_sums(space, sums, begin, end, target);
 }
 
 void update_rows(const Space& space, const RowUpdate& update, std::int64_t runs) {
   constexpr const char* label = "weft::table::update";
   if (runs == 0) return;
   if (use_host_simd()) {
-    return in_stretches(label, {0, runs}, [=](std::int64_t begin, std::int64_t end) {
+    return in_stretches(label, 0, runs, [=](std::int64_t begin, std::int64_t end) {
       simd::update_rows(update, begin, end);
     });
   }
@@ -164,7 +109,7 @@ void update_rows(const Space& space, const RowUpdate& update, std::int64_t runs)
   reserve_scratch<float>(teams, scratch_floats);
   Kokkos::parallel_for(
       label, teams, KOKKOS_LAMBDA(const Team& team) {
-        const Rule& rule = update.rule;
+        const OptimizerRule& rule = update.rule;
         const std::int64_t run = team.league_rank();
         const std::int64_t row = update.row_of(run);
         float* const gradient = TeamScratch<float>(team.team_scratch(0), scratch_floats).data();
@@ -177,7 +122,7 @@ void update_rows(const Space& space, const RowUpdate& update, std::int64_t runs)
         });
         team.team_barrier();
         Kokkos::parallel_for(Kokkos::TeamThreadRange(team, int{lane_count}), [&](int lane) {
-          lanes[lane] = rule.kind == Rule::Kind::rowwise_adagrad
+          lanes[lane] = rule.kind == OptimizerRule::Kind::rowwise_adagrad
                             ? lane_product(gradient, gradient, dim, lane)
                             : 0;
         });
@@ -192,12 +137,12 @@ void update_rows(const Space& space, const RowUpdate& update, std::int64_t runs)
         Kokkos::parallel_for(Kokkos::TeamThreadRange(team, dim), [&](int column) {
           const RowFactors factors{shared[0], shared[1]};
           const std::int64_t at = row * dim + column;
-          if (rule.kind == Rule::Kind::adagrad) {
-            rule.apply<Rule::Kind::adagrad>(factors, at, gradient[column]);
-          } else if (rule.kind == Rule::Kind::adam) {
-            rule.apply<Rule::Kind::adam>(factors, at, gradient[column]);
+          if (rule.kind == OptimizerRule::Kind::adagrad) {
+            rule.apply<OptimizerRule::Kind::adagrad>(factors, at, gradient[column]);
+          } else if (rule.kind == OptimizerRule::Kind::adam) {
+            rule.apply<OptimizerRule::Kind::adam>(factors, at, gradient[column]);
           } else {
-            rule.apply<Rule::Kind::sgd>(factors, at, gradient[column]);
+            rule.apply<OptimizerRule::Kind::sgd>(factors, at, gradient[column]);
           }
         });
       });

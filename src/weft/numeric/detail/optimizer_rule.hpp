@@ -21,7 +21,7 @@ struct RowFactors {
   float correction = 1;
 };
 
-struct Rule {
+struct OptimizerRule {
   enum class Kind { sgd, adagrad, rowwise_adagrad, adam };
 
   Kind kind;

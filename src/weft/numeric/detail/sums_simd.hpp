@@ -1,0 +1,17 @@
+#pragma once
+
+#include "weft/numeric/detail/row_sums.hpp"
+
+// The host's forms of the kernels in sum_kernels.hpp, for the rows or runs in [begin, end). Each
+// picks AVX2 or AVX-512 when it runs; call them only when `host_simd()` is not off.
+namespace weft::detail::simd {
+
+void row_magnitudes(const float* values, std::int64_t begin, std::int64_t end, int dim,
+                    std::int32_t* target);
+std::int32_t largest_magnitude(const float* values, std::int64_t count);
+void sum_runs(const GradientRuns& sums, std::int64_t begin, std::int64_t end, std::int32_t* target);
+void sum_runs(const PartialSumRuns& sums, std::int64_t begin, std::int64_t end,
+              std::int32_t* target);
+void update_rows(const RowUpdate& update, std::int64_t begin, std::int64_t end);
+
+}  // namespace weft::detail::simd

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <string>
@@ -8,15 +9,36 @@
 
 namespace weft::detail {
 
+struct MinMax {
+  std::int64_t min;
+  std::int64_t max;
+
+  [[nodiscard]] bool differs() const { return min != max; }
+};
+
 /// All the ranks that hold some rows: a group of shards, in one or more copies. Calls are
 /// collective over all of them.
 struct ShardGroups {
   Communicator shards;
   std::optional<Communicator> replicas;  ///< Absent when there is only one copy.
 
-  void all_reduce_max(std::span<std::int64_t> values) const {
-    shards.all_reduce(values, Reduction::max);
-    if (replicas) replicas->all_reduce(values, Reduction::max);
+  /// The range of each value over the ranks, for the price of one all-reduce. It also agrees on
+  /// `failure`, as `throw_if_any_failed` does. No value may be INT64_MIN.
+  template <std::size_t Count>
+  [[nodiscard]] std::array<MinMax, Count> min_max(const std::int64_t (&values)[Count],
+                                                  const std::exception_ptr& failure) const {
+    std::array<std::int64_t, 2 * Count + 1> largest{};
+    for (std::size_t at = 0; at < Count; ++at) {
+      largest[2 * at] = -values[at];
+      largest[2 * at + 1] = values[at];
+    }
+    largest.back() = failure ? 1 : 0;
+    shards.all_reduce(std::span(largest), Reduction::max);
+    if (replicas) replicas->all_reduce(std::span(largest), Reduction::max);
+    if (largest.back() != 0) throw_if_any_failed(failure);
+    std::array<MinMax, Count> ranges{};
+    for (std::size_t at = 0; at < Count; ++at) ranges[at] = {-largest[2 * at], largest[2 * at + 1]};
+    return ranges;
   }
 
   template <class Work>

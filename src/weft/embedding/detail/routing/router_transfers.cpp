@@ -80,17 +80,15 @@ Routes& Router::prepare(const Plan& plan, Direction direction, std::int64_t row_
     if (space_is_host) space.fence();  // the last ReceivedRows may be overwritten from here on
   });
   const std::int64_t use = routes != nullptr ? 2 * routes->serial + static_cast<int>(direction) : 0;
-  std::array<std::int64_t, 6> largest{failure ? 1 : 0, outgoing * row_bytes, use, -use, row_bytes,
-                                      -row_bytes};
-  groups.all_reduce_max(largest);
-  if (largest[0] != 0) groups.throw_if_any_failed(failure);
-  if (largest[2] != -largest[3])
+  const auto [sent_bytes, uses, widths] =
+      groups.min_max({outgoing * row_bytes, use, row_bytes}, failure);
+  if (uses.differs())
     bad_input(
         "the ranks are using different plans, or in different ways; make the same calls on all");
-  if (largest[4] != -largest[5])
-    bad_input("the ranks have rows of {} and of {} bytes; give all the same", -largest[5],
-              largest[4]);
-  shared_send_buffer_ = all_to_all_.shared_send_buffer(largest[1]);
+  if (widths.differs())
+    bad_input("the ranks have rows of {} and of {} bytes; give all the same", widths.min,
+              widths.max);
+  shared_send_buffer_ = all_to_all_.shared_send_buffer(sent_bytes.max);
   return routes_of(plan);
 }
 

@@ -134,19 +134,16 @@ Updater::Agreement Updater::agree(Shard& shard) {
     plans = (plans * 1'000'003 + routes->serial) % INT32_MAX;
     requests += routes->pulls.count;
   }
-  const std::int64_t rate = magnitude_bits(rate_of(shard.optimizer));
-  std::array<std::int64_t, 7> largest{failure ? 1 : 0, mine, rate, -rate, plans, -plans, requests};
-  const ShardGroups& groups = shard.router.groups;
-  groups.all_reduce_max(largest);
-  if (largest[0] != 0) groups.throw_if_any_failed(failure);
-  if (largest[2] != -largest[3]) {
+  const auto [magnitudes, rates, plan_lists, request_counts] = shard.router.groups.min_max(
+      {mine, magnitude_bits(rate_of(shard.optimizer)), plans, requests}, failure);
+  if (rates.differs()) {
     bad_input("table: ranks have rates from {} to {}; give set_rate the same on all",
-              from_bits(static_cast<std::int32_t>(-largest[3])),
-              from_bits(static_cast<std::int32_t>(largest[2])));
+              from_bits(static_cast<std::int32_t>(rates.min)),
+              from_bits(static_cast<std::int32_t>(rates.max)));
   }
-  if (largest[4] != -largest[5])
+  if (plan_lists.differs())
     bad_input("table: the ranks have accumulated for different plans; make the same calls on all");
-  return {exponent_above(static_cast<std::int32_t>(largest[1])), largest[6]};
+  return {exponent_above(static_cast<std::int32_t>(magnitudes.max)), request_counts.max};
 }
 
 void Updater::take_step(Shard& shard) {

@@ -57,15 +57,15 @@ void Exchange::pull_rows(const Plan& plan, const detail::Rows<const std::byte>& 
                          const detail::Rows<std::byte>& rows) {
   const detail::ProfileRegion region("weft::exchange::pull");
   const std::int64_t row_bytes = shard.array.row_bytes;
-  detail::Routes& routes = router_->prepare(plan, detail::Direction::pull, row_bytes, [&] {
+  router_->prepare(plan, detail::Direction::pull, row_bytes, [&] {
     require_rows("shard", shard, router_->partition.local_size(router_->groups.shards.rank()),
                  row_bytes);
     require_rows("result", rows, plan.size(), row_bytes);
     require_apart(shard.array.whole(), rows.array.whole());
   });
-  router_->pull(routes, shard.array.data, row_bytes);
+  const detail::RowAddress* const sources = router_->pull(plan, shard.array.data, row_bytes);
   detail::gather_rows(router_->space,
-                      {row_bytes, routes.addresses.data(), rows.array.data,
+                      {row_bytes, sources, rows.array.data,
                        detail::are_on_words(row_bytes, shard.array.data, rows.array.data)},
                       {0, rows.count});
 }
@@ -74,14 +74,14 @@ void Exchange::push_rows(const Plan& plan, const detail::Rows<const std::byte>& 
                          const detail::Rows<std::byte>& received) {
   const detail::ProfileRegion region("weft::exchange::push");
   const std::int64_t row_bytes = values.array.row_bytes;
-  detail::Routes& routes = router_->prepare(plan, detail::Direction::push, row_bytes, [&] {
+  router_->prepare(plan, detail::Direction::push, row_bytes, [&] {
     require_rows("View of values", values, plan.size(), row_bytes);
     require_rows("receiving View", received, plan.arrivals(), row_bytes);
     require_apart(values.array.whole(), received.array.whole());
   });
-  router_->push(routes, values.array.data, row_bytes);
+  const detail::RowAddress* const sources = router_->push(plan, values.array.data, row_bytes);
   detail::gather_rows(router_->space,
-                      {row_bytes, routes.addresses.data(), received.array.data,
+                      {row_bytes, sources, received.array.data,
                        detail::are_on_words(row_bytes, values.array.data, received.array.data)},
                       {0, received.count});
 }

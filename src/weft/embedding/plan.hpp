@@ -10,7 +10,7 @@
 namespace weft {
 
 namespace detail {
-struct Routes;
+struct PlanState;
 class Router;
 }  // namespace detail
 
@@ -31,9 +31,9 @@ class Plan {
 
  private:
   friend detail::Router;
-  explicit Plan(std::shared_ptr<detail::Routes> routes) : routes_(std::move(routes)) {}
+  explicit Plan(std::shared_ptr<detail::PlanState> state) : state_(std::move(state)) {}
 
-  std::shared_ptr<detail::Routes> routes_;
+  std::shared_ptr<detail::PlanState> state_;
 };
 
 struct PlanOptions {

@@ -19,6 +19,8 @@ namespace {
 
 using detail::bad_input;
 using detail::Member;
+using detail::Router;
+using detail::RowAddress;
 using detail::Shard;
 
 constexpr std::int64_t max_rows = std::int64_t{1} << 40U;
@@ -144,18 +146,14 @@ struct Table::Impl {
   detail::Updater updater;
   std::vector<detail::IdList> lists = {};
 
-  /// `check` also makes room for the result.
-  detail::Routes& pull(const Plan& plan, const std::function<void(detail::Routes&)>& check) const {
-    detail::Router& router = shard->router;
-    detail::Routes& routes =
-        router.prepare(plan, detail::Direction::pull, shard->dim * size_of(wire),
-                       [&] { check(router.routes_of(plan)); });
-    if (wire == ElementType::f32) {
-      router.pull(routes, reinterpret_cast<const std::byte*>(shard->weights()), shard->row_bytes());
-    } else {
-      router.pull_rounded(routes, shard->weights(), shard->dim, wire);
-    }
-    return routes;
+  /// Returns where the row of each id lies. `check` also makes room for the result.
+  const RowAddress* pull(const Plan& plan, const std::function<void()>& check) const {
+    Router& router = shard->router;
+    router.prepare(plan, detail::Direction::pull, shard->dim * size_of(wire), check);
+    if (wire != ElementType::f32)
+      return router.pull_rounded(plan, shard->weights(), shard->dim, wire);
+    return router.pull(plan, reinterpret_cast<const std::byte*>(shard->weights()),
+                       shard->row_bytes());
   }
 };
 
@@ -210,46 +208,44 @@ Plan Table::plan(std::span<const Ids> lists, const PlanOptions& options) {
 
 Matrix<const float> Table::lookup(const Plan& plan) {
   const detail::ProfileRegion region("weft::table::lookup");
-  const detail::Routes& routes =
-      impl_->pull(plan, [&](detail::Routes& own) { own.looked_up.resize(plan.size() * dim()); });
+  float* result = nullptr;
+  const RowAddress* const sources = impl_->pull(
+      plan, [&] { result = Router::results_of(plan).looked_up.resize(plan.size() * dim()); });
   detail::gather_rows(impl_->shard->router.space,
-                      {impl_->shard->row_bytes(), routes.addresses.data(),
-                       reinterpret_cast<std::byte*>(routes.looked_up.data())},
+                      {impl_->shard->row_bytes(), sources, reinterpret_cast<std::byte*>(result)},
                       {0, plan.size()});
-  return matrix_at(routes.looked_up.data(), plan.size(), dim());
+  return matrix_at(result, plan.size(), dim());
 }
 
 Matrix<const float> Table::pool(const Plan& plan, const Bags& bags) {
   const detail::ProfileRegion region("weft::table::pool");
   const Space& space = impl_->shard->router.space;
-  const detail::Routes& routes = impl_->pull(plan, [&](detail::Routes& own) {
+  float* result = nullptr;
+  const RowAddress* const sources = impl_->pull(plan, [&] {
     detail::check_bags(space, bags, plan.size());
-    own.pooled.resize(bags.size() * dim());
+    result = Router::results_of(plan).pooled.resize(bags.size() * dim());
   });
-  detail::pool_rows(
-      space,
-      {dim(), detail::list_of(bags), routes.addresses.data(), plan.size(), routes.pooled.data()},
-      bags.size());
-  return matrix_at(routes.pooled.data(), bags.size(), dim());
+  detail::pool_rows(space, {dim(), detail::list_of(bags), sources, plan.size(), result},
+                    bags.size());
+  return matrix_at(result, bags.size(), dim());
 }
 
 PulledRows Table::lookup_in_place(const Plan& plan) {
   const detail::ProfileRegion region("weft::table::lookup");
-  const detail::Routes& routes = impl_->pull(plan, [](detail::Routes& /*own*/) {});
-  return PulledRows(routes.addresses.data());
+  return PulledRows(impl_->pull(plan, [] {}));
 }
 
 Vector<const float> Table::weight_gradients(const Plan& plan, const Bags& bags,
                                             const Matrix<const float>& gradients) {
   const Space& space = impl_->shard->router.space;
-  const detail::Routes& routes = impl_->pull(plan, [&](detail::Routes& own) {
+  float* result = nullptr;
+  const RowAddress* const sources = impl_->pull(plan, [&] {
     detail::check_bags(space, bags, plan.size());
     detail::check_gradients(gradients, bags.size(), dim(), "bag");
-    own.weight_gradients.resize(plan.size());
+    result = Router::results_of(plan).weight_gradients.resize(plan.size());
   });
-  detail::write_weight_gradients(space, bags, routes.addresses.data(), gradients,
-                                 routes.weight_gradients.data());
-  return routes.weight_gradients.view();
+  detail::write_weight_gradients(space, bags, sources, gradients, result);
+  return Router::results_of(plan).weight_gradients.view();
 }
 
 void Table::accumulate(const Plan& plan, const Matrix<const float>& gradients) {

@@ -9,11 +9,11 @@
 namespace weft {
 
 std::int64_t Plan::size() const {
-  return routes_->ids;
+  return state_->routes.ids;
 }
 
 std::int64_t Plan::arrivals() const {
-  return routes_->pushes.arrivals;
+  return state_->routes.pushes.arrivals;
 }
 
 }  // namespace weft
@@ -105,7 +105,7 @@ void Router::refuse_plan(const std::string& message) {
   fail(Error::Kind::internal, "a plan was made in spite of: {}", message);
 }
 
-Plan Router::join(std::span<Routes* const> parts, std::int64_t row_bytes) {
+Plan Router::join(std::span<const Routes* const> parts, std::int64_t row_bytes) {
   return plan_with({.for_pushes = false}, row_bytes, [&](const Space& on, Routes& routes) {
     for (const Routes* part : parts) routes.ids += part->ids;
     check_count(routes.ids, "ids");
@@ -128,31 +128,29 @@ Plan Router::plan_with(const ExchangePlanOptions& options, std::int64_t row_byte
   const Communicator& shards = groups.shards;
   const Space on = options.space.value_or(space);
   // On another space, the buffers must not be those of work that the router's space has yet to do.
-  const auto is_free = [&](const auto& routes) {
-    return routes.use_count() == 1 && (!options.space || routes->last_use < uses_finished_);
+  const auto is_free = [&](const auto& pooled) {
+    return pooled.use_count() == 1 && (!options.space || pooled->last_use < uses_finished_);
   };
   const auto free = std::find_if(pool_.begin(), pool_.end(), is_free);
-  const std::shared_ptr<Routes> routes =
-      free != pool_.end() ? *free : pool_.emplace_back(std::make_shared<Routes>());
-  const std::array kinds{std::pair(&routes->pulls, options.for_pulls),
-                         std::pair(&routes->pushes, options.for_pushes)};
-  const auto width_of = [&](const Requests* requests) {
-    return requests == &routes->pulls ? 2 : 1;
-  };
+  const std::shared_ptr<PlanState> state =
+      free != pool_.end() ? *free : pool_.emplace_back(std::make_shared<PlanState>());
+  Routes& routes = state->routes;
+  const std::array kinds{std::pair(&routes.pulls, options.for_pulls),
+                         std::pair(&routes.pushes, options.for_pushes)};
+  const auto width_of = [&](const Requests* requests) { return requests == &routes.pulls ? 2 : 1; };
   for (const auto& [requests, is_wanted] : kinds) {
     requests->transfer.wait();
     requests->are_made = is_wanted;
     requests->arrivals = 0;
     requests->arrived.resize(0);
   }
-  if (routes->planned_on) routes->planned_on->fence();
-  routes->planned_on = options.space;
-  routes->serial = ++plans_made_;
-  routes->ids = 0;
-  routes->updates.are_found = false;
+  if (state->planned_on) state->planned_on->fence();
+  state->planned_on = options.space;
+  routes.serial = ++plans_made_;
+  routes.ids = 0;
 
   // A rank that fails asks for nothing, so that one agreement covers both steps.
-  const std::exception_ptr failure = failure_of([&] { group(on, *routes); });
+  const std::exception_ptr failure = failure_of([&] { group(on, routes); });
   for (const auto& [requests, is_wanted] : kinds) {
     if (!is_wanted) continue;
     if (failure) requests->groups.counts.assign(static_cast<std::size_t>(shards.size()), 0);
@@ -167,8 +165,8 @@ Plan Router::plan_with(const ExchangePlanOptions& options, std::int64_t row_byte
                           width_of(kind.first));
     }
     if (row_bytes == 0) return;
-    routes->request_rows.resize(routes->pulls.count * row_bytes);
-    routes->arrival_rows.resize(routes->pulls.arrivals * row_bytes);
+    state->buffers.request_rows.resize(routes.pulls.count * row_bytes);
+    state->buffers.arrival_rows.resize(routes.pulls.arrivals * row_bytes);
   });
   for (const auto& [requests, is_wanted] : kinds) {
     if (!is_wanted) continue;
@@ -179,19 +177,19 @@ Plan Router::plan_with(const ExchangePlanOptions& options, std::int64_t row_byte
                             requests->from_all, width_of(requests)),
               requests->sent.view(), requests->arrived.view());
   }
-  return Plan(routes);
+  return Plan(state);
 }
 
-Routes& Router::routes_of(const Plan& plan) {
-  if (std::find(pool_.begin(), pool_.end(), plan.routes_) == pool_.end()) {
+PlanState& Router::use(const Plan& plan) {
+  if (std::find(pool_.begin(), pool_.end(), plan.state_) == pool_.end()) {
     bad_input("this plan was made by another table or exchange; make one with this one's plan()");
   }
-  Routes& routes = *plan.routes_;
-  routes.last_use = uses_++;
-  routes.pulls.transfer.wait();
-  routes.pushes.transfer.wait();
-  if (const auto planned_on = std::exchange(routes.planned_on, std::nullopt)) planned_on->fence();
-  return routes;
+  PlanState& state = *plan.state_;
+  state.last_use = uses_++;
+  state.routes.pulls.transfer.wait();
+  state.routes.pushes.transfer.wait();
+  if (const auto planned_on = std::exchange(state.planned_on, std::nullopt)) planned_on->fence();
+  return state;
 }
 
 }  // namespace weft::detail

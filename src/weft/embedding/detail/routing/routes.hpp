@@ -55,44 +55,16 @@ struct Requests {
   Request transfer;
 };
 
-/// Arrivals in a run for each row that they ask for.
-struct RowRuns {
-  Grouping by_row;
-  Buffer<std::int64_t> totals{"weft::plan::totals"};  ///< Pairs like the arrivals', of each run.
-  Buffer<std::uint8_t> shifts{"weft::plan::shifts"};  ///< Of each run's fixed-point unit.
-};
-
-/// What a table's updates add to a plan, when the first is made.
-struct UpdateRoutes {
-  bool are_found = false;
-  RowRuns own;
-
-  /// With replicas, each passes the totals of its arrivals on to all, as the arrivals of these.
-  RowRuns joined;
-  std::vector<std::int64_t> own_counts;
-  std::vector<std::int64_t> joined_counts;
-  std::vector<Segment> to_replicas;
-  std::vector<Segment> from_replicas;
-  Buffer<std::int64_t> joined_arrivals{"weft::plan::arrivals"};
-  Buffer<std::int32_t> own_sums{"weft::plan::replica_sums"};
-  Buffer<std::int32_t> joined_sums{"weft::plan::replica_sums"};
-
-  Buffer<std::uint8_t> request_shifts{"weft::plan::shifts"};
-  Buffer<std::uint8_t> arrival_shifts{"weft::plan::shifts"};
-  Buffer<std::uint8_t> joined_shifts{"weft::plan::shifts"};
-};
-
-/// What a Plan holds.
+/// Who asks whom for what. The Router makes them, and nothing changes them while their Plan lives.
 struct Routes {
   std::int64_t serial = 0;  ///< The same on all ranks.
   std::int64_t ids = 0;
-  std::int64_t last_use = -1;
-  std::optional<Space> planned_on;  ///< Until the first use, if that is not the router's.
-
   Requests pulls;
   Requests pushes;
-  UpdateRoutes updates;
+};
 
+/// The Router's, for moving rows along the routes.
+struct TransferBuffers {
   /// A row for each request, and for each arrival of the kind that was last used.
   Buffer<std::byte> request_rows{"weft::plan::request_rows"};
   Buffer<std::byte> arrival_rows{"weft::plan::arrival_rows"};
@@ -102,9 +74,22 @@ struct Routes {
   Buffer<RowAddress> outgoing{"weft::plan::addresses"};
 
   Buffer<float> widened{"weft::plan::widened"};
+};
+
+/// The Table's, for what it returns. That is valid while the Plan lives.
+struct LookupResults {
   Buffer<float> looked_up{"weft::plan::looked_up"};
   Buffer<float> pooled{"weft::plan::pooled"};
   Buffer<float> weight_gradients{"weft::plan::weight_gradients"};
+};
+
+/// What a Plan holds.
+struct PlanState {
+  Routes routes;
+  TransferBuffers buffers;
+  LookupResults results;
+  std::int64_t last_use = -1;
+  std::optional<Space> planned_on;  ///< Until the first use, if that is not the router's.
 };
 
 }  // namespace weft::detail

@@ -78,9 +78,8 @@ void spread_shifts(const Space& space, const RowRuns& rows, Segment arrivals,
 }  // namespace
 
 void find_update_routes(const Space& space, const ShardGroups& groups, std::int64_t local_rows,
-                        int dim, Routes& routes) {
-  UpdateRoutes& updates = routes.updates;
-  if (updates.are_found) return;
+                        int dim, const Routes& routes, UpdateRoutes& updates) {
+  if (updates.serial == routes.serial) return;
   total_by_row(space, routes.pulls.arrived, local_rows, groups.shards.size() == 1, updates.own);
   if (groups.replicas) {
     const std::int64_t runs = updates.own.by_row.runs();
@@ -101,13 +100,11 @@ void find_update_routes(const Space& space, const ShardGroups& groups, std::int6
              updates.joined_arrivals.data(), updates.from_replicas, 2);
     total_by_row(space, updates.joined_arrivals, local_rows, false, updates.joined);
   }
-  updates.are_found = true;
+  updates.serial = routes.serial;
 }
 
 void choose_shifts(const Space& space, const ShardGroups& groups, const std::int32_t* magnitudes,
-                   bool has_magnitudes, Routes& routes) {
-  const Requests& pulls = routes.pulls;
-  UpdateRoutes& updates = routes.updates;
+                   bool has_magnitudes, const Requests& pulls, UpdateRoutes& updates) {
   std::uint8_t* const of_requests = updates.request_shifts.resize(pulls.count);
   std::uint8_t* const of_arrivals = updates.arrival_shifts.resize(pulls.arrivals);
   if (has_magnitudes) {

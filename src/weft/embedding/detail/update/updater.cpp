@@ -5,7 +5,6 @@
 #include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/embedding/detail/lookup/pooling.hpp"
 #include "weft/embedding/detail/update/optimizer_state.hpp"
-#include "weft/embedding/detail/update/units.hpp"
 #include "weft/numeric/detail/sum_kernels.hpp"
 
 namespace weft::detail {
@@ -29,28 +28,26 @@ void point_at_rows(const Space& space, const Matrix<const float>& gradients,
       });
 }
 
-void sum_and_apply(Shard& shard, Routes& routes, const GradientRuns& mine,
-                   std::int64_t most_bytes) {
+void sum_and_apply(Shard& shard, const Plan& plan, const Requests& pulls, UpdateRoutes& updates,
+                   const GradientRuns& mine, std::int64_t most_bytes) {
   const Space& space = shard.router.space;
   const ShardGroups& groups = shard.router.groups;
-  const Requests& pulls = routes.pulls;
-  UpdateRoutes& updates = routes.updates;
   const Segment own_requests = pulls.to_all[static_cast<std::size_t>(groups.shards.rank())];
   const Segment own_arrivals = pulls.from_all[static_cast<std::size_t>(groups.shards.rank())];
 
   auto* const sent =
-      reinterpret_cast<std::int32_t*>(shard.router.send_buffer_for_requests(routes, most_bytes));
-  auto* const arrived = reinterpret_cast<std::int32_t*>(routes.arrival_rows.data());
+      reinterpret_cast<std::int32_t*>(shard.router.send_buffer_for_requests(plan, most_bytes));
   for (const Segment runs : around(own_requests, pulls.count))
     sum_runs(space, mine, runs.offset, runs.offset + runs.count, sent);
+  const ArrivedRows arrived = shard.router.send_along_requests(plan, shard.row_bytes());
   PartialSumRuns sums{.dim = shard.dim,
-                      .stored = arrived,
+                      .stored = reinterpret_cast<const std::int32_t*>(arrived.dense),
                       .runs = updates.own.by_row.as_runs(),
                       .own_begin = own_arrivals.offset,
                       .own_end = own_arrivals.offset + own_arrivals.count,
                       .own_first_run = own_requests.offset,
                       .own = mine,
-                      .addresses = shard.router.send_along_requests(routes, shard.row_bytes())};
+                      .addresses = arrived.addresses};
   if (groups.replicas) {
     sum_runs(space, sums, 0, updates.own.by_row.runs(), updates.own_sums.data());
     exchange(space, *groups.replicas, updates.own_sums.data(), updates.to_replicas,
@@ -152,19 +149,22 @@ void Updater::take_step(Shard& shard) {
   if (!parts_.empty()) {
     const Plan plan =
         parts_.size() == 1 ? parts_.front().plan : router.join(routes_, shard.row_bytes());
-    Routes& routes = router.routes_of(plan);
+    const Routes& routes = router.routes_of(plan);
+    UpdateRoutes& updates = update_routes_[&routes];
     find_update_routes(router.space, router.groups,
-                       router.partition.local_size(router.groups.shards.rank()), shard.dim, routes);
+                       router.partition.local_size(router.groups.shards.rank()), shard.dim, routes,
+                       updates);
     {
       const ProfileRegion region(units_region);
-      choose_shifts(router.space, router.groups, magnitudes_.data(), is_by_row_, routes);
+      choose_shifts(router.space, router.groups, magnitudes_.data(), is_by_row_, routes.pulls,
+                    updates);
     }
-    sum_and_apply(shard, routes,
+    sum_and_apply(shard, plan, routes.pulls, updates,
                   {shard.dim,
                    parts_.front().gradients.data(),
                    is_dense() ? nullptr : sources_.data(),
                    routes.pulls.groups.grouping.as_runs(),
-                   {is_by_row_ ? min_exponent : exponent, routes.updates.request_shifts.data()}},
+                   {is_by_row_ ? min_exponent : exponent, updates.request_shifts.data()}},
                   most_requests * shard.row_bytes());
   }
   ++shard.steps;

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
 #include "weft/embedding/detail/storage/shard.hpp"
+#include "weft/embedding/detail/update/units.hpp"
 
 namespace weft::detail {
 
@@ -43,7 +45,8 @@ class Updater {
 
   bool is_by_row_;
   std::vector<Part> parts_;
-  std::vector<Routes*> routes_;
+  std::vector<const Routes*> routes_;
+  std::map<const Routes*, UpdateRoutes> update_routes_;  // as many as the router has in its pool
   Buffer<GradientSource> sources_{"weft::table::gradient_sources"};
   Buffer<std::int32_t> magnitudes_{"weft::table::magnitudes"};
   Buffer<std::int32_t> bag_magnitudes_{"weft::table::magnitudes"};

@@ -16,16 +16,10 @@ void write_as_weft(Share& share, const std::filesystem::path& folder) {
 
   FileRecords records;
   share.run([&] {
-    for (const PlannedFile& planned : plan.files) {
-      ShardFile file(folder, planned);
-      for (const PlannedPiece& piece : planned.pieces) {
-        file.begin(piece.location);
-        for (const Slice& slice : piece.slices)
-          share.read_part(share.parts()[slice.item], [&](auto bytes) { file.append(bytes); });
-      }
-      file.finish(records);
-    }
-    write_index(folder, plan, records);
+    records = write_files(folder, plan, [&](const PlannedPiece& piece, ShardFile& file) {
+      for (const Slice& slice : piece.slices)
+        share.read_part(share.parts()[slice.item], [&](auto bytes) { file.append(bytes); });
+    });
   });
   Manifest manifest{.values = share.selection().values,
                     .files = gather_records(share.ranks(), records)};

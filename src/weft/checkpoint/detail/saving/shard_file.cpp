@@ -47,11 +47,23 @@ void ShardFile::add_to_checksums(std::span<const std::byte> bytes) {
   }
 }
 
-void write_index(const fs::path& folder, const SavePlan& plan, FileRecords& records) {
-  if (plan.own_index_file < 0) return;
-  const std::string name = index_file_name(plan.own_index_file);
-  write_durably(folder / name, plan.index);
-  records[name] = {std::ssize(plan.index), std::ssize(plan.index), checksum(plan.index)};
+FileRecords write_files(const fs::path& folder, const SavePlan& plan,
+                        const AppendPiece& append_piece, std::optional<ShardFile> first) {
+  FileRecords records;
+  for (const PlannedFile& planned : plan.files) {
+    ShardFile file = first && planned.id.part == 0 ? std::move(*first) : ShardFile(folder, planned);
+    for (const PlannedPiece& piece : planned.pieces) {
+      file.begin(piece.location);
+      append_piece(piece, file);
+    }
+    file.finish(records);
+  }
+  if (plan.own_index_file >= 0) {
+    const std::string name = index_file_name(plan.own_index_file);
+    write_durably(folder / name, plan.index);
+    records[name] = {std::ssize(plan.index), std::ssize(plan.index), checksum(plan.index)};
+  }
+  return records;
 }
 
 FileRecords gather_records(const Communicator& ranks, const FileRecords& records) {

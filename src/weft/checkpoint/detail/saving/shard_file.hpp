@@ -1,5 +1,8 @@
 #pragma once
 
+#include <functional>
+#include <optional>
+
 #include "weft/checkpoint/detail/saving/save_plan.hpp"
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/io/file_writer.hpp"
@@ -31,8 +34,13 @@ class ShardFile {
   std::int64_t left_in_piece_ = 0;
 };
 
-/// If this rank is a planner.
-void write_index(const std::filesystem::path& folder, const SavePlan& plan, FileRecords& records);
+using AppendPiece = std::function<void(const PlannedPiece&, ShardFile&)>;
+
+/// Writes and syncs all of this rank's files, and its index if it is a planner. `append_piece`
+/// gives the bytes of each piece in turn. `first` is the first file, if it has been begun. Local.
+FileRecords write_files(const std::filesystem::path& folder, const SavePlan& plan,
+                        const AppendPiece& append_piece,
+                        std::optional<ShardFile> first = std::nullopt);
 
 /// Those of all ranks, on rank 0. Collective.
 FileRecords gather_records(const Communicator& ranks, const FileRecords& records);

@@ -54,9 +54,9 @@ void run_streams(const SavePlan& plan, const FlatState& flat, PlaceFor place_for
 }
 
 /// Appends the elements of arrays to a file, through a buffer unless they lie in order on the host.
-class SliceCopier {
+class SliceAppender {
  public:
-  explicit SliceCopier(bool for_device)
+  explicit SliceAppender(bool for_device)
       : bytes_(for_device ? 16 * write_bytes : write_bytes),
         buffer_(allocate_staging(bytes_, for_device)) {}
 
@@ -95,17 +95,12 @@ FileRecords write_shards(const fs::path& folder, const SavePlan& plan, const Fla
       });
   FileRecords records;
   failure.attempt([&] {
-    SliceCopier copier(uses_device(flat));
-    for (const PlannedFile& planned : plan.files) {
-      if (planned.id.part > 0) file.emplace(folder, planned);
-      for (const PlannedPiece& piece : planned.pieces) {
-        if (is_streamed(flat, piece)) continue;
-        file->begin(piece.location);
-        for (const Slice& slice : piece.slices) copier.append(memory_of(flat, slice), *file);
-      }
-      file->finish(records);
-    }
-    write_index(folder, plan, records);
+    SliceAppender appender(uses_device(flat));
+    const auto append_piece = [&](const PlannedPiece& piece, ShardFile& target) {
+      if (is_streamed(flat, piece)) return;
+      for (const Slice& slice : piece.slices) appender.append(memory_of(flat, slice), target);
+    };
+    records = write_files(folder, plan, append_piece, std::move(file));
   });
   return records;
 }
@@ -148,20 +143,13 @@ void Snapshot::capture(const SavePlan& plan, const FlatState& flat, DeferredFail
 }
 
 FileRecords Snapshot::write(const fs::path& folder, const SavePlan& plan) const {
-  FileRecords records;
-  const std::byte* image = memory_.get();
-  for (const PlannedFile& planned : plan.files) {
-    ShardFile file(folder, planned);
-    for (const PlannedPiece& piece : planned.pieces) {
-      file.begin(piece.location);
-      file.append(
-          {image + piece.location.position, static_cast<std::size_t>(piece.location.bytes)});
-    }
-    file.finish(records);
-    image += planned.bytes;
-  }
-  write_index(folder, plan, records);
-  return records;
+  std::vector<const std::byte*> images{memory_.get()};
+  for (const PlannedFile& planned : plan.files) images.push_back(images.back() + planned.bytes);
+  return write_files(folder, plan, [&](const PlannedPiece& piece, ShardFile& file) {
+    const Location& place = piece.location;
+    file.append({images[static_cast<std::size_t>(place.file.part)] + place.position,
+                 static_cast<std::size_t>(place.bytes)});
+  });
 }
 
 }  // namespace weft::detail

@@ -13,8 +13,8 @@
 #include "weft/checkpoint/detail/granularity.hpp"
 #include "weft/checkpoint/detail/loading/load_planner.hpp"
 #include "weft/checkpoint/detail/saving/file_plan.hpp"
-#include "weft/checkpoint/detail/saving/save_planner.hpp"
 #include "weft/core/detail/arithmetic.hpp"
+#include "weft/reshard/detail/replicas.hpp"
 
 namespace {
 
@@ -34,14 +34,14 @@ class Simulation {
 
   /// Returns the bytes that are written.
   std::int64_t save(int ranks) {
-    const Planners planners(ranks);
+    const Planners planners = planners_for(ranks);
     std::int64_t written = 0;
     std::int64_t headers = 0;
     step("save: describe", ranks, [&](int rank, const PeerMessages&) {
       return describe_items(items_of(rank / 2, ranks / 2, rank % 2 == 0), planners);
     });
     step("save: validate, and share out", ranks, [&](int rank, const PeerMessages& messages) {
-      return assign_writers(messages, ranks, rank);
+      return choose_replicas(messages, ranks, rank, granularity().share_bytes);
     });
     step("save: lay out files", ranks, [&](int rank, const PeerMessages& messages) {
       const std::vector<Item> items = items_of(rank / 2, ranks / 2, rank % 2 == 0);
@@ -66,7 +66,7 @@ class Simulation {
   /// Returns the bytes that are read.
   std::int64_t load(int ranks) {
     const int shares = static_cast<int>(indexes_.size());
-    const Planners planners(ranks, shares);
+    const Planners planners = planners_for(ranks, shares);
     step("load: describe", ranks, [&](int rank, const PeerMessages&) {
       return describe_items(items_of(rank, ranks, true), planners);
     });

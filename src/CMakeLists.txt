@@ -32,7 +32,6 @@ weft_add_sources(weft
     weft/checkpoint/detail/loading/shared_reads.cpp
     weft/checkpoint/detail/loading/strictness.cpp
     weft/checkpoint/detail/loading/unpacker.cpp
-    weft/checkpoint/detail/planners.cpp
     weft/checkpoint/detail/python/pickle.cpp
     weft/checkpoint/detail/python/pickler.cpp
     weft/checkpoint/detail/python/torch_archive.cpp
@@ -42,7 +41,6 @@ weft_add_sources(weft
     weft/checkpoint/detail/reading/shard_reader.cpp
     weft/checkpoint/detail/saving/file_plan.cpp
     weft/checkpoint/detail/saving/save_plan.cpp
-    weft/checkpoint/detail/saving/save_planner.cpp
     weft/checkpoint/detail/saving/shard_file.cpp
     weft/checkpoint/detail/saving/shard_writer.cpp
     weft/checkpoint/diff.cpp
@@ -59,6 +57,7 @@ weft_add_sources(weft
     weft/comm/detail/mpi/mpi_transport.cpp
     weft/comm/detail/patterns/heartbeat.cpp
     weft/comm/detail/patterns/node_memory.cpp
+    weft/comm/detail/patterns/set_union.cpp
     weft/comm/detail/patterns/sparse_all_to_all.cpp
     weft/comm/detail/settings/group_plan.cpp
     weft/comm/detail/settings/selection.cpp
@@ -140,7 +139,11 @@ weft_add_sources(weft
     weft/mesh/layout.cpp
     weft/mesh/mesh.cpp
     weft/numeric/detail/sums_simd.cpp
-    weft/state/detail/box_tree.cpp
+    weft/reshard/detail/box_tree.cpp
+    weft/reshard/detail/items.cpp
+    weft/reshard/detail/planners.cpp
+    weft/reshard/detail/replicas.cpp
+    weft/reshard/detail/tensor_facts.cpp
     weft/state/detail/boxes.cpp
     weft/state/detail/strided.cpp
     weft/state/sharded_tensor.cpp

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "support/boxes.hpp"
-#include "weft/state/detail/box_tree.hpp"
+#include "weft/reshard/detail/box_tree.hpp"
 
 namespace weft::test {
 namespace {

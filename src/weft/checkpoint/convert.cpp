@@ -6,6 +6,7 @@
 
 #include "weft/checkpoint/detail/conversion/folders.hpp"
 #include "weft/checkpoint/detail/conversion/targets.hpp"
+#include "weft/comm/detail/patterns/set_union.hpp"
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/io/staging.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"

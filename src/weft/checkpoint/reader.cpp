@@ -7,6 +7,7 @@
 #include "weft/checkpoint/detail/loading/loading.hpp"
 #include "weft/checkpoint/detail/loading/strictness.hpp"
 #include "weft/checkpoint/detail/reading/open_checkpoint.hpp"
+#include "weft/comm/detail/patterns/set_union.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/io/staging.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"

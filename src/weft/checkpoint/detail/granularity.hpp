@@ -1,6 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+
+#include "weft/core/detail/arithmetic.hpp"
+#include "weft/reshard/detail/planners.hpp"
 
 namespace weft::detail {
 
@@ -16,6 +20,12 @@ struct Granularity {
 inline Granularity& granularity() {
   static Granularity sizes;
   return sizes;
+}
+
+/// A load needs one for each index file.
+inline Planners planners_for(int ranks, int at_least = 1) {
+  const auto wanted = static_cast<int>(divide_up(ranks, granularity().ranks_per_planner));
+  return {ranks, std::max(wanted, at_least)};
 }
 
 }  // namespace weft::detail

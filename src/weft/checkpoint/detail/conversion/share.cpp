@@ -2,7 +2,7 @@
 
 #include "weft/checkpoint/detail/granularity.hpp"
 #include "weft/core/detail/arithmetic.hpp"
-#include "weft/state/detail/box_tree.hpp"
+#include "weft/reshard/detail/box_tree.hpp"
 
 namespace weft::detail {
 namespace {

@@ -1,9 +1,9 @@
 #include "weft/checkpoint/detail/foreign/address.hpp"
 
-#include "weft/checkpoint/detail/planners.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/io/decompressor.hpp"
 #include "weft/core/detail/io/staging.hpp"
+#include "weft/reshard/detail/tensor_facts.hpp"
 
 namespace weft::detail {
 

@@ -2,14 +2,12 @@
 
 #include <optional>
 
-#include "weft/checkpoint/detail/planners.hpp"
 #include "weft/core/detail/fail.hpp"
 
 namespace weft::detail {
 namespace {
 
 constexpr std::string_view magic = "WEFTIDX1";
-constexpr std::string_view object_type = "OBJECT";
 
 }  // namespace
 
@@ -28,24 +26,8 @@ std::optional<std::string> fault_in(const StoredTensor& tensor) {
   return fault_in_cover(tensor.boxes, facts.shape);
 }
 
-std::string TensorFacts::text() const {
-  return fmt::format("{} {}", is_object ? "a grid of objects" : name_of(type), to_string(shape));
-}
-
 std::string FileId::name() const {
   return fmt::format("rank-{:05}-{}.safetensors", rank, part);
-}
-
-void put_facts(Encoder& out, const TensorFacts& facts) {
-  put_extents(out.text(facts.is_object ? object_type : name_of(facts.type)), facts.shape);
-}
-
-TensorFacts take_facts(Decoder& in) {
-  const std::string_view name = in.text();
-  const std::optional<ElementType> type =
-      name == object_type ? ElementType::u8 : element_type_named(name);
-  if (!type) damaged("'{:.40}' is not a type", name);
-  return {*type, name == object_type, take_extents(in)};
 }
 
 void put_location(Encoder& out, const Location& location) {

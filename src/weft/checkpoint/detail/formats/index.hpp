@@ -5,25 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "weft/core/detail/encoding/codec.hpp"
-#include "weft/core/element_type.hpp"
-#include "weft/state/detail/boxes.hpp"
+#include "weft/reshard/detail/tensor_facts.hpp"
 
 // Where the pieces of tensors are stored. docs/formats.md specifies the index files.
 namespace weft::detail {
-
-/// What all pieces of a tensor agree on. A grid of objects is a tensor whose pieces are single
-/// cells.
-struct TensorFacts {
-  ElementType type = ElementType::u8;
-  bool is_object = false;
-  Extents shape = {};
-
-  bool operator==(const TensorFacts&) const = default;
-
-  /// Such as "F32 [3, 4]".
-  [[nodiscard]] std::string text() const;
-};
 
 struct FileId {
   int rank = 0;
@@ -50,8 +35,6 @@ struct StoredTensor {
 
 using Index = std::map<std::string, StoredTensor, std::less<>>;
 
-void put_facts(Encoder& out, const TensorFacts& facts);
-TensorFacts take_facts(Decoder& in);
 void put_location(Encoder& out, const Location& location);
 Location take_location(Decoder& in);
 

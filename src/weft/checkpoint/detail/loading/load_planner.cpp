@@ -1,11 +1,11 @@
 #include "weft/checkpoint/detail/loading/load_planner.hpp"
 
 #include "weft/checkpoint/detail/granularity.hpp"
-#include "weft/checkpoint/detail/workloads.hpp"
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/memory/convert.hpp"
-#include "weft/state/detail/box_tree.hpp"
+#include "weft/reshard/detail/box_tree.hpp"
+#include "weft/reshard/detail/workloads.hpp"
 
 namespace weft::detail {
 namespace {

@@ -1,7 +1,5 @@
 #include "weft/checkpoint/detail/loading/read_task.hpp"
 
-#include "weft/checkpoint/detail/planners.hpp"
-
 namespace weft::detail {
 
 ReadTask task_for(std::string_view key, const StoredTensor& tensor, std::size_t piece) {

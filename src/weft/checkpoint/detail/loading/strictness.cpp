@@ -4,6 +4,7 @@
 
 #include <cstdio>
 
+#include "weft/comm/detail/patterns/set_union.hpp"
 #include "weft/core/detail/fail.hpp"
 
 namespace weft::detail {

@@ -4,6 +4,7 @@
 #include "weft/checkpoint/detail/foreign/foreign_reader.hpp"
 #include "weft/checkpoint/detail/granularity.hpp"
 #include "weft/checkpoint/detail/reading/shard_reader.hpp"
+#include "weft/comm/detail/patterns/set_union.hpp"
 #include "weft/core/detail/encoding/json.hpp"
 #include "weft/core/detail/io/staging.hpp"
 
@@ -50,7 +51,7 @@ std::string outline_of(const Listing& listing) {
 }  // namespace
 
 OpenCheckpoint::OpenCheckpoint(const Communicator& group, const std::filesystem::path& given)
-    : ranks(group), planners(group.size()) {
+    : ranks(group), planners(planners_for(group.size())) {
   bool is_of_another = false;
   ranks.on_first_rank([&] {
     path = readable_path(given);
@@ -72,7 +73,7 @@ void OpenCheckpoint::open_own() {
   text = ranks.broadcast(std::move(text));
   ranks.together([&] {
     manifest = parse_checkpoint_manifest(path, text);
-    planners = Planners(ranks.size(), manifest.index_files);
+    planners = planners_for(ranks.size(), manifest.index_files);
     const int planner = planners.planner_on(ranks.rank());
     if (planner < 0) return;
     const auto [first, last] = planners.shares_of(planner, manifest.index_files);

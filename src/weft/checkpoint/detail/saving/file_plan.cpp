@@ -104,4 +104,20 @@ PeerMessages placements_of(std::span<const Item> items, std::span<const PlannedF
   return messages;
 }
 
+std::string index_from(const PeerMessages& placements) {
+  Index index;
+  for (const auto& [rank, message] : placements) {
+    for (Decoder in(message.bytes()); in.has_more();) {
+      const std::string_view key = in.text();
+      const TensorFacts facts = take_facts(in);
+      auto place = index.lower_bound(key);
+      if (place == index.end() || place->first != key)
+        place = index.emplace_hint(place, key, StoredTensor{facts});
+      place->second.boxes.push_back(take_region(in));
+      place->second.locations.push_back(take_location(in));
+    }
+  }
+  return encode_index(index);
+}
+
 }  // namespace weft::detail

@@ -38,4 +38,7 @@ std::vector<PlannedFile> plan_files(std::span<const Item> items, std::vector<Sli
 PeerMessages placements_of(std::span<const Item> items, std::span<const PlannedFile> files,
                            const Planners& planners);
 
+/// The bytes of a planner's index file, from the placements that it has received.
+std::string index_from(const PeerMessages& placements);
+
 }  // namespace weft::detail

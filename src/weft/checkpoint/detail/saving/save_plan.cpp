@@ -1,12 +1,13 @@
 #include "weft/checkpoint/detail/saving/save_plan.hpp"
 
-#include "weft/checkpoint/detail/saving/save_planner.hpp"
+#include "weft/checkpoint/detail/granularity.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/reshard/detail/replicas.hpp"
 
 namespace weft::detail {
 
 void SavePlan::update(const Communicator& ranks, std::span<const Item> items) {
-  const Planners planners(ranks.size());
+  const Planners planners = planners_for(ranks.size());
   const PeerMessages descriptors = describe_items(items, planners);
   std::string described;
   for (const auto& [rank, message] : descriptors) described += message.bytes();
@@ -15,7 +16,9 @@ void SavePlan::update(const Communicator& ranks, std::span<const Item> items) {
     object_sizes_.reset();
     const PeerMessages received = sparse_all_to_all(ranks, descriptors);
     PeerMessages answers;
-    ranks.together([&] { answers = assign_writers(received, ranks.size(), ranks.rank()); });
+    ranks.together([&] {
+      answers = choose_replicas(received, ranks.size(), ranks.rank(), granularity().share_bytes);
+    });
     slices_ = slices_in(sparse_all_to_all(ranks, answers));
     described_ = std::move(described);
   }

@@ -1,11 +1,10 @@
-#include "weft/checkpoint/detail/saving/save_planner.hpp"
+#include "weft/reshard/detail/replicas.hpp"
 
 #include <numeric>
 
-#include "weft/checkpoint/detail/granularity.hpp"
-#include "weft/checkpoint/detail/workloads.hpp"
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/reshard/detail/workloads.hpp"
 
 namespace weft::detail {
 namespace {
@@ -16,7 +15,7 @@ struct DescribedTensor {
 };
 
 /// Boxes of main replicas that follow one another on the first axis, and that the same ranks hold.
-/// They are shared out as one, so that a stack of layers does not take a file for each.
+/// They are shared out as one, so that a stack of layers stays in one piece.
 struct ReplicatedBox {
   Region box;
   std::vector<std::span<const Descriptor>> members;  ///< The replicas of each box.
@@ -45,7 +44,7 @@ std::map<std::string_view, DescribedTensor> described_tensors_in(const PeerMessa
 
 void add_boxes(std::string_view key, DescribedTensor& tensor, std::vector<ReplicatedBox>& boxes) {
   std::vector<Descriptor>& descriptors = tensor.descriptors;
-  if (volume(tensor.facts.shape) == 0) {  // stored once, so that other readers find it
+  if (volume(tensor.facts.shape) == 0) {  // provided once, so that its key is known
     descriptors.front().box = whole_of(tensor.facts.shape);
     return boxes.push_back({descriptors.front().box, {std::span(descriptors).first(1)}, 0});
   }
@@ -86,22 +85,22 @@ void add_boxes(std::string_view key, DescribedTensor& tensor, std::vector<Replic
 }
 
 /// Cuts a large box along its first long axis, and gives the parts to the least busy replicas.
-void assign_ranks(const ReplicatedBox& replicated, Workloads& workloads, PeerMessages& answers) {
+void assign_ranks(const ReplicatedBox& replicated, std::int64_t share_bytes, Workloads& workloads,
+                  PeerMessages& answers) {
   const Region& whole = replicated.box;
   const auto axis = static_cast<std::size_t>(
       std::ranges::find_if(whole.shape, [](std::int64_t extent) { return extent > 1; }) -
       whole.shape.begin());
   const std::int64_t rows = axis < whole.shape.size() ? whole.shape[axis] : 1;
   const std::span<const Descriptor> replicas = replicated.members.front();
-  const std::int64_t parts =
-      std::clamp<std::int64_t>(replicated.bytes / granularity().share_bytes, 1,
-                               std::min<std::int64_t>(rows, std::ssize(replicas)));
-  std::vector<std::size_t> writers(replicas.size());
-  std::iota(writers.begin(), writers.end(), 0);
-  workloads.choose(std::span(writers), parts,
+  const std::int64_t parts = std::clamp<std::int64_t>(
+      replicated.bytes / share_bytes, 1, std::min<std::int64_t>(rows, std::ssize(replicas)));
+  std::vector<std::size_t> providers(replicas.size());
+  std::iota(providers.begin(), providers.end(), 0);
+  workloads.choose(std::span(providers), parts,
                    [&](std::size_t replica) { return replicas[replica].rank; });
   for (std::int64_t part = 0; part < parts; ++part) {
-    const std::size_t writer = writers[static_cast<std::size_t>(part)];
+    const std::size_t provider = providers[static_cast<std::size_t>(part)];
     const std::int64_t first = slice_start(rows, part, parts);
     const std::int64_t count = slice_start(rows, part + 1, parts) - first;
     Region share = whole;
@@ -109,9 +108,9 @@ void assign_ranks(const ReplicatedBox& replicated, Workloads& workloads, PeerMes
       share.offset[axis] += first;
       share.shape[axis] = count;
     }
-    workloads.add(replicas[writer].rank, replicated.bytes / rows * count);
+    workloads.add(replicas[provider].rank, replicated.bytes / rows * count);
     for (const std::span<const Descriptor> member : replicated.members) {
-      const Descriptor& descriptor = member[writer];
+      const Descriptor& descriptor = member[provider];
       if (const auto box = parts > 1 ? intersect(descriptor.box, share) : descriptor.box)
         put_region(answers[descriptor.rank].number(descriptor.item), *box);
     }
@@ -121,7 +120,8 @@ void assign_ranks(const ReplicatedBox& replicated, Workloads& workloads, PeerMes
 }  // namespace
 
 // In Megatron's order: those with the fewest replicas first, and then the largest.
-PeerMessages assign_writers(const PeerMessages& descriptors, int ranks, int own_rank) {
+PeerMessages choose_replicas(const PeerMessages& descriptors, int ranks, int own_rank,
+                             std::int64_t share_bytes) {
   auto tensors = described_tensors_in(descriptors);
   std::vector<ReplicatedBox> boxes;
   for (auto& [key, tensor] : tensors) add_boxes(key, tensor, boxes);
@@ -130,24 +130,9 @@ PeerMessages assign_writers(const PeerMessages& descriptors, int ranks, int own_
   });
   Workloads workloads(ranks, own_rank);
   PeerMessages answers;
-  for (const ReplicatedBox& replicated : boxes) assign_ranks(replicated, workloads, answers);
+  for (const ReplicatedBox& replicated : boxes)
+    assign_ranks(replicated, share_bytes, workloads, answers);
   return answers;
-}
-
-std::string index_from(const PeerMessages& placements) {
-  Index index;
-  for (const auto& [rank, message] : placements) {
-    for (Decoder in(message.bytes()); in.has_more();) {
-      const std::string_view key = in.text();
-      const TensorFacts facts = take_facts(in);
-      auto place = index.lower_bound(key);
-      if (place == index.end() || place->first != key)
-        place = index.emplace_hint(place, key, StoredTensor{facts});
-      place->second.boxes.push_back(take_region(in));
-      place->second.locations.push_back(take_location(in));
-    }
-  }
-  return encode_index(index);
 }
 
 }  // namespace weft::detail

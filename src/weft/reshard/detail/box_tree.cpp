@@ -1,4 +1,4 @@
-#include "weft/state/detail/box_tree.hpp"
+#include "weft/reshard/detail/box_tree.hpp"
 
 #include <numeric>
 

@@ -9,7 +9,7 @@
 
 namespace weft::detail {
 
-/// The bytes that one planner has given each rank to write, or to read.
+/// The bytes that one planner has given each rank to provide.
 class Workloads {
  public:
   /// Ties go to the ranks from `planner_rank` on, so that planners do not all favour the same.

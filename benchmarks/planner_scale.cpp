@@ -76,7 +76,12 @@ class Simulation {
       const auto [first, last] = planners.shares_of(planners.planner_on(rank), shares);
       for (int share = first; share <= last; ++share)
         index.merge(decode_index(indexes_[static_cast<std::size_t>(share)]));
-      return plan_load({index, "", granularity().block_bytes, ranks, rank}, messages, {}).answers;
+      const PlannerView view{index, "", granularity().block_bytes, ranks, rank};
+      PeerMessages answers;
+      assign_reads(view, plan_load(view, messages, {}), {}, [&](const PeerMessages& batch) {
+        for (const auto& [reader, message] : batch) answers[reader].bytes() += message.bytes();
+      });
+      return answers;
     });
     std::int64_t read = 0;
     step("load: sort tasks", ranks, [&](int, const PeerMessages& messages) {

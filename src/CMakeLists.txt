@@ -141,9 +141,11 @@ weft_add_sources(weft
     weft/numeric/detail/sums_simd.cpp
     weft/reshard/detail/box_tree.cpp
     weft/reshard/detail/items.cpp
+    weft/reshard/detail/matching.cpp
     weft/reshard/detail/planners.cpp
     weft/reshard/detail/replicas.cpp
     weft/reshard/detail/tensor_facts.cpp
+    weft/reshard/detail/transfers.cpp
     weft/state/detail/boxes.cpp
     weft/state/detail/strided.cpp
     weft/state/sharded_tensor.cpp

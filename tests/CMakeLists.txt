@@ -77,6 +77,8 @@ weft_add_suite(core RANKS 1
 weft_add_suite(settings RANKS 1 PLAIN comm/settings_test.cpp)
 weft_add_suite(layout RANKS 1 PLAIN mesh/layout_test.cpp)
 weft_add_suite(state RANKS 1 PLAIN state/boxes_test.cpp state/sharded_tensor_test.cpp)
+weft_add_suite(reshard RANKS 1 PLAIN reshard/matching_test.cpp)
+weft_add_suite(planner RANKS 1 PLAIN checkpoint/planner_memory_test.cpp)
 weft_add_suite(data_local RANKS 1
   PLAIN data/bpe_test.cpp data/formats_test.cpp data/litgpt_test.cpp data/order_test.cpp
         data/text_test.cpp)

@@ -11,13 +11,13 @@
 namespace weft::test {
 
 /// For as long as it lives, a few bytes make several blocks, chunks and shares, and a few ranks
-/// several planners.
+/// several planners and batches of tasks.
 class FineGrain {
  public:
   explicit FineGrain(Dice& dice) {
     const std::int64_t block = 16 << dice.below(4);
     detail::granularity() = {block, block * (1 + dice.below(4)), 16 << dice.below(6),
-                             1 + dice.below(3)};
+                             1 + dice.below(3), 1 << (6 + 2 * dice.below(6))};
   }
   FineGrain(const FineGrain&) = delete;
   FineGrain& operator=(const FineGrain&) = delete;

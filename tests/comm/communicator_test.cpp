@@ -1,6 +1,7 @@
 #include <csignal>
 
 #include "support/ways.hpp"
+#include "weft/comm/detail/patterns/sparse_all_to_all.hpp"
 
 namespace weft::test {
 namespace {
@@ -69,6 +70,34 @@ TEST(Runtime, ASignalToOneRankIsSeenByAll) {
   on_first_ranks(1, [](const Communicator& first) {
     EXPECT_EQ(runtime().stop_requested(first), world().size() == 1);
   });
+}
+
+/// Rank r sends r batches, each with its number for every rank.
+void send_numbered_batches(const detail::SendBatch& send) {
+  for (int batch = 0; batch < world().rank(); ++batch) {
+    detail::PeerMessages messages;
+    for (int peer = 0; peer < world().size(); ++peer) messages[peer].number(batch);
+    send(messages);
+  }
+}
+
+TEST(SparseAllToAll, JoinsBatchesOfWhichEachRankHasItsOwnNumber) {
+  const auto received = detail::sparse_all_to_all_in_batches(world(), send_numbered_batches);
+  EXPECT_EQ(std::ssize(received), last_rank());
+  for (const auto& [peer, message] : received) {
+    detail::Decoder in(message.bytes());
+    for (int batch = 0; batch < peer; ++batch) EXPECT_EQ(in.number(), batch);
+    EXPECT_FALSE(in.has_more());
+  }
+}
+
+TEST(SparseAllToAll, AFailureBetweenBatchesReachesAll) {
+  EXPECT_TRUE(fails_with(Kind::io, {"no more"}, [] {
+    detail::sparse_all_to_all_in_batches(world(), [](const detail::SendBatch& send) {
+      send_numbered_batches(send);
+      if (world().rank() == world().size() / 2) throw Error(Kind::io, "no more");
+    });
+  }));
 }
 
 TEST(Runtime, RefusesANegativeTimeLimit) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "support/boxes.hpp"
-#include "weft/reshard/detail/box_tree.hpp"
 
 namespace weft::test {
 namespace {
@@ -11,18 +10,8 @@ namespace {
 using detail::Extents;
 using detail::Region;
 
-Region region_of(const Box& box) {
-  return {Extents(box.offset), Extents(box.shape)};
-}
-
 Box box_of(const Region& region) {
   return {{region.offset.begin(), region.offset.end()}, {region.shape.begin(), region.shape.end()}};
-}
-
-std::vector<Region> regions_of(const std::vector<Box>& boxes) {
-  std::vector<Region> regions(boxes.size());
-  std::ranges::transform(boxes, regions.begin(), region_of);
-  return regions;
 }
 
 std::optional<std::string> fault_in_cover(const std::vector<Box>& boxes, const Shape& shape) {
@@ -79,25 +68,6 @@ TEST(Boxes, RunsAreCutIntoFewBoxesAndMeetABoxInARun) {
     if (positions.empty()) continue;
     EXPECT_EQ(detail::count_before(region_of(part), whole, end),
               std::ranges::lower_bound(positions, end) - positions.begin());
-  }
-}
-
-TEST(BoxTree, FindsWhatAScanFinds) {
-  for (std::uint64_t seed = 0; seed < 200; ++seed) {
-    Dice dice(seed);
-    const Shape shape = random_shape(dice);
-    std::vector<Region> boxes;
-    for (int layer = 0; layer < 9; ++layer)
-      std::ranges::copy(regions_of(random_cover(dice, shape)), std::back_inserter(boxes));
-    const Region query = region_of(random_cover(dice, shape).back());
-    std::vector<std::size_t> expected;
-    for (std::size_t index = 0; index < boxes.size(); ++index) {
-      if (detail::intersect(boxes[index], query)) expected.push_back(index);
-    }
-    std::vector<std::size_t> found;
-    detail::BoxTree(boxes).find(query, found);
-    std::ranges::sort(found);
-    EXPECT_EQ(found, expected) << seed;
   }
 }
 

@@ -36,4 +36,15 @@ std::vector<std::int64_t> positions_of(const Box& box, const Shape& shape) {
   return positions;
 }
 
+detail::Region region_of(const Box& box) {
+  return {detail::Extents(box.offset), detail::Extents(box.shape)};
+}
+
+std::vector<detail::Region> regions_of(const std::vector<Box>& boxes) {
+  std::vector<detail::Region> regions;
+  regions.reserve(boxes.size());
+  for (const Box& box : boxes) regions.push_back(region_of(box));
+  return regions;
+}
+
 }  // namespace weft::test

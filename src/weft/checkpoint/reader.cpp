@@ -107,7 +107,10 @@ LoadReport CheckpointReader::load(State& state, const LoadOptions& options) cons
   });
   LoadReport report = check_keys(ranks, folder, plan, saved, *flat, options);
 
-  const detail::PeerMessages answers = detail::sparse_all_to_all(ranks, plan.answers);
+  const detail::PeerMessages answers =
+      detail::sparse_all_to_all_in_batches(ranks, [&](const detail::SendBatch& send) {
+        assign_reads(impl_->view(), std::move(plan), options, send);
+      });
   const auto reader = impl_->new_reader();
   load_items(ranks, detail::instructions_in(answers), *flat, *reader);
   detail::Heartbeat heartbeat(ranks);

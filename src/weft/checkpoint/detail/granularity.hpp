@@ -15,6 +15,7 @@ struct Granularity {
   std::int64_t chunk_bytes = 1 << 20;    ///< Read and passed on at a time, while in the cache.
   std::int64_t share_bytes = 4 << 20;    ///< The least that is worth giving to another replica.
   std::int64_t ranks_per_planner = 64;
+  std::int64_t batch_bytes = 2 << 20;  ///< Of read tasks, which a planner holds before it sends.
 };
 
 inline Granularity& granularity() {

@@ -14,6 +14,12 @@ struct Run {
   std::int64_t count = 0;
 };
 
+/// The elements of `part` that lie in a run of `whole`.
+inline Run run_within(const Region& part, const Region& whole, Run run) {
+  const std::int64_t first = count_before(part, whole, run.first);
+  return {first, count_before(part, whole, run.first + run.count) - first};
+}
+
 /// An array in memory. Its first element is `origin` bytes from `base`, and need not exist, so this
 /// can describe an array of which a buffer holds only a run.
 struct Strided {

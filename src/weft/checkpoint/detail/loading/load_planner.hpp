@@ -7,11 +7,12 @@
 #include "weft/checkpoint/detail/loading/read_task.hpp"
 #include "weft/checkpoint/reader.hpp"
 
-// A planner's step in a load. No I/O and no communication.
+// A planner's steps in a load. No I/O and no communication.
 namespace weft::detail {
 
 struct LoadPlan {
-  PeerMessages answers;
+  std::map<std::string_view, std::vector<Descriptor>> targets;  ///< The items to load, by key.
+  PeerMessages answers;  ///< On items that are skipped or resized.
   std::set<std::string> not_in_checkpoint;
   std::set<std::string> not_requested;
   std::set<std::string> on_another_grid;
@@ -27,10 +28,14 @@ struct PlannerView {
   int own_rank;
 };
 
-/// Checks the descriptors against the index, and gives each block that is needed to one of the
-/// ranks that need it.
+/// Checks the descriptors against the index.
 LoadPlan plan_load(const PlannerView& view, const PeerMessages& descriptors,
                    const LoadOptions& options);
+
+/// Gives each block that is needed to one of the ranks that need it, and sends all the answers.
+/// They go in batches, since from rows to columns their size is the square of the ranks.
+void assign_reads(const PlannerView& view, LoadPlan plan, const LoadOptions& options,
+                  const SendBatch& send);
 
 /// What the planners' answers tell one rank.
 struct LoadInstructions {

@@ -38,14 +38,14 @@ Index tensors_in(const PeerMessages& messages) {
   return index;
 }
 
-void put_task(Encoder& out, const ReadTask& task) {
+void put_task(Encoder& out, const ReadTask& task, std::span<const Overlap* const> overlaps) {
   put_region(out.text(task.key).number(static_cast<int>(task.type)), task.box);
   put_location(out, task.location);
-  out.number(task.first_block).number(task.end_block).number(std::ssize(task.overlaps));
-  for (const Overlap& overlap : task.overlaps) {
-    put_region(out, overlap.box);
-    out.number(std::ssize(overlap.receivers));
-    for (const Receiver& receiver : overlap.receivers)
+  out.number(task.first_block).number(task.end_block).number(std::ssize(overlaps));
+  for (const Overlap* overlap : overlaps) {
+    put_region(out, overlap->box);
+    out.number(std::ssize(overlap->receivers));
+    for (const Receiver& receiver : overlap->receivers)
       out.number(receiver.rank).number(receiver.item);
   }
   out.text(task.address);

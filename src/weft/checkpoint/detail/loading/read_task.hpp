@@ -5,21 +5,9 @@
 
 #include "weft/checkpoint/detail/formats/index.hpp"
 #include "weft/comm/detail/patterns/sparse_all_to_all.hpp"
-#include "weft/state/detail/strided.hpp"
+#include "weft/reshard/detail/matching.hpp"
 
 namespace weft::detail {
-
-/// An item of some rank.
-struct Receiver {
-  int rank = 0;
-  std::int64_t item = 0;
-};
-
-/// A part of a stored piece, and all that want just that part.
-struct Overlap {
-  Region box;
-  std::vector<Receiver> receivers;
-};
 
 /// Consecutive blocks of a stored piece, for one rank to read. An object is one axis of bytes here.
 struct ReadTask {
@@ -41,13 +29,8 @@ void put_tensor(Encoder& out, std::string_view key, const StoredTensor& tensor);
 /// What several messages have of one tensor is joined.
 Index tensors_in(const PeerMessages& messages);
 
-void put_task(Encoder& out, const ReadTask& task);
+/// With these overlaps in place of its own.
+void put_task(Encoder& out, const ReadTask& task, std::span<const Overlap* const> overlaps);
 ReadTask take_task(Decoder& in);
-
-/// The elements of `part` that lie in a run of `whole`.
-inline Run run_within(const Region& part, const Region& whole, Run run) {
-  const std::int64_t first = count_before(part, whole, run.first);
-  return {first, count_before(part, whole, run.first + run.count) - first};
-}
 
 }  // namespace weft::detail

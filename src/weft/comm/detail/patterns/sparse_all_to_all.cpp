@@ -38,4 +38,22 @@ PeerMessages sparse_all_to_all(const Communicator& ranks, const PeerMessages& ou
   return incoming;
 }
 
+PeerMessages sparse_all_to_all_in_batches(const Communicator& ranks,
+                                          const std::function<void(const SendBatch&)>& produce) {
+  PeerMessages incoming;
+  // A rank that has finished, or failed, goes on receiving until all have.
+  const auto round = [&](const PeerMessages& batch, bool is_producing) {
+    if (!ranks.any(is_producing)) return false;
+    for (const auto& [peer, message] : sparse_all_to_all(ranks, batch))
+      incoming[peer].bytes() += message.bytes();
+    return true;
+  };
+  const std::exception_ptr failure =
+      failure_of([&] { produce([&](const PeerMessages& batch) { round(batch, true); }); });
+  while (round({}, false)) {
+  }
+  ranks.throw_if_any_failed(failure);
+  return incoming;
+}
+
 }  // namespace weft::detail

@@ -87,6 +87,7 @@ weft_add_sources(weft
     weft/core/detail/text/spelling.cpp
     weft/core/element_type.cpp
     weft/core/files.cpp
+    weft/core/messages.cpp
     weft/core/progress.cpp
     weft/core/simd.cpp
     weft/core/version.cpp

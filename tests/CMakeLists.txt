@@ -72,8 +72,8 @@ endfunction()
 
 # These never communicate.
 weft_add_suite(core RANKS 1
-  PLAIN core/convert_test.cpp core/float16_test.cpp core/numbers_test.cpp
-        core/storage_test.cpp core/text_test.cpp)
+  PLAIN core/convert_test.cpp core/float16_test.cpp core/messages_test.cpp
+        core/numbers_test.cpp core/storage_test.cpp core/text_test.cpp)
 weft_add_suite(settings RANKS 1 PLAIN comm/settings_test.cpp)
 weft_add_suite(layout RANKS 1 PLAIN mesh/layout_test.cpp)
 weft_add_suite(state RANKS 1 PLAIN state/boxes_test.cpp state/sharded_tensor_test.cpp)

@@ -1,4 +1,5 @@
 #include "weft/checkpoint/series.hpp"
+#include "support/messages.hpp"
 
 #include "checkpoint/sample_state.hpp"
 
@@ -64,10 +65,10 @@ TEST_F(Series, FallsBackFromADamagedCheckpointAndKeepsIt) {
   damage("step-3");
   tamper([&] { fs::remove(folder / "step-2/manifest.json"); });
   Checkpoints checkpoints(mesh, folder.path());
-  ::testing::internal::CaptureStderr();
+  const MessageLog messages;
   EXPECT_EQ(checkpoints.restore_latest(sample.state), 1);
-  const std::string log = world().broadcast(::testing::internal::GetCapturedStderr());
-  EXPECT_TRUE(mentions(log, {"WARNING", "step-3.damaged", "step-2.damaged", "back to step 1"}));
+  const std::string log = world().broadcast(messages.text_of(Message::Kind::work_lost));
+  EXPECT_TRUE(mentions(log, {"step-3.damaged", "step-2.damaged", "back to step 1"}));
   EXPECT_TRUE(sample.is_at(1));
   checkpoints.save(2, sample.at(2));
   EXPECT_EQ(names_in(folder.path()),

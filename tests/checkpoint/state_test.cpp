@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "checkpoint/sample_state.hpp"
+#include "support/messages.hpp"
 #include "weft/checkpoint/checkpoint.hpp"
 #include "weft/checkpoint/diff.hpp"
 
@@ -114,10 +115,10 @@ TEST_F(States, ObjectsLoadOnTheirGridAndAreReportedOnAnother) {
 
   seed = {};
   expect_refusal({"'rng' was saved on the grid [1, ", "now on [9]"}, state_on({9}, {rank}));
-  ::testing::internal::CaptureStderr();
+  const MessageLog messages;
   const LoadReport report = load(state_on({9}, {rank}), {.not_in_checkpoint = Strictness::ignore});
-  EXPECT_TRUE(mentions(world().broadcast(::testing::internal::GetCapturedStderr()),
-                       {"warning: 'rng' is not loaded"}));
+  EXPECT_TRUE(mentions(world().broadcast(messages.text_of(Message::Kind::warning)),
+                       {"'rng' is not loaded"}));
   EXPECT_EQ(report.on_another_grid, Keys{"rng"});
   EXPECT_EQ(seed, (std::array{0, 0}));
   expect_refusal({"'rng'", "8 bytes, not 4"},
@@ -250,9 +251,9 @@ TEST_F(States, StrictnessNamesKeysThatOnlyOneSideHas) {
   EXPECT_EQ(both[0], 0);
 
   for (const Strictness strictness : {Strictness::ignore, Strictness::warn}) {
-    ::testing::internal::CaptureStderr();
+    const MessageLog messages;
     const LoadReport report = load(state, {strictness, strictness});
-    const std::string log = world().broadcast(::testing::internal::GetCapturedStderr());
+    const std::string log = world().broadcast(messages.text_of(Message::Kind::warning));
     EXPECT_EQ(bool(mentions(log, {"not in the checkpoint", "not requested"})),
               strictness == Strictness::warn);
     EXPECT_EQ(report.not_in_checkpoint, (Keys{"new.count", "new.tensor"}));

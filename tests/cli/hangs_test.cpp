@@ -54,6 +54,12 @@ TEST_P(NoHangs, WhenOneRankFreezes) {
   }
 }
 
+TEST_P(NoHangs, WhenTheProgramHasAMessageSink) {
+  expect_end({"throw", "sink"}, {}, {"logged: rank 2: the input is rotten"});
+  expect_end({"freeze", "stuck sink"}, {"WEFT_TIMEOUT=1"},
+             {"logged: rank ", "weft: rank ", "waited 1 s"});
+}
+
 TEST_P(NoHangs, WhenASendAndItsReceiveDisagreeInTheCheckingMode) {
   expect_end({"send too little"}, {"WEFT_CHECK=1"},
              {"disagree on the count", "rank 2 sends 5 x F32, but rank 0 expects 8 x F32"});

@@ -7,8 +7,10 @@
 #include <cstdlib>
 #include <stdexcept>
 #include <string>
+#include <thread>
 
 #include "weft/comm/collectives.hpp"
+#include "weft/core/messages.hpp"
 #include "weft/mesh/mesh.hpp"
 
 namespace {
@@ -55,6 +57,12 @@ void work(const weft::Runtime& runtime, const std::string& deed, const std::stri
 
 int run(int argc, char** argv, const std::string& deed, const std::string& style) {
   weft::Runtime runtime(argc, argv, {.catch_stop_signals = false});
+  if (style == "sink" || style == "stuck sink") {
+    weft::set_message_sink([style](const weft::Message& message) {
+      std::fputs(("logged: " + std::string(message.text) + '\n').c_str(), stderr);
+      if (style == "stuck sink") std::this_thread::sleep_for(std::chrono::hours(1));
+    });
+  }
   try {
     if (deed != "stay outside") {
       work(runtime, deed, style);

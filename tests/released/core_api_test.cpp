@@ -2,6 +2,7 @@
 #include <weft/core/element_type.hpp>
 #include <weft/core/files.hpp>
 #include <weft/core/lanes.hpp>
+#include <weft/core/messages.hpp>
 #include <weft/core/progress.hpp>
 #include <weft/core/random.hpp>
 #include <weft/core/version.hpp>
@@ -46,6 +47,19 @@ TEST(ReleasedCore, ErrorsFilesAndProgress) {
   if (progress.due()) progress.show(6, "details");
   progress.clear();
   EXPECT_FALSE(version().empty());
+}
+
+TEST(ReleasedCore, Messages) {
+  using enum Message::Kind;
+  std::vector<std::pair<Message::Kind, std::string>> seen;
+  const MessageSink sink = [&](const Message& message) {
+    seen.emplace_back(message.kind, message.text);
+  };
+  const MessageSink before = set_message_sink(sink);
+  Progress("task", 0).show(0, "details");
+  set_message_sink(before);
+  EXPECT_EQ(seen, (decltype(seen){{progress, "task  details"}}));
+  for (const Message::Kind kind : {warning, work_lost, error}) EXPECT_NE(kind, progress);
 }
 
 TEST(ReleasedCore, NumbersAndViews) {

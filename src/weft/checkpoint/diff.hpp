@@ -9,7 +9,7 @@
 namespace weft {
 
 struct DiffOptions {
-  bool show_progress = false;  ///< On stderr, from rank 0.
+  bool show_progress = false;  ///< As a Progress, from rank 0.
 };
 
 struct Difference {

@@ -11,6 +11,7 @@
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/io/staging.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
+#include "weft/core/detail/log.hpp"
 #include "weft/state/detail/device_memory.hpp"
 
 namespace weft {
@@ -46,7 +47,7 @@ Faults faults_in(std::span<const detail::ReadTask> tasks, detail::BlockReader& r
       } else if (error.kind() != Error::Kind::input) {
         throw;  // a file that is out of reach may well be sound
       } else if (unread.insert(task.key).second) {
-        fmt::print(stderr, "weft: warning: did not check '{}': {}\n", task.key, error.what());
+        detail::warn("did not check '{}': {}", task.key, error.what());
       }
     }
     heartbeat.advance(bytes_in({&task, 1}, reader.block_bytes()));

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdio>
 #include <map>
 #include <set>
 #include <thread>
@@ -11,6 +10,7 @@
 #include "weft/checkpoint/detail/formats/manifest.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/log.hpp"
 
 namespace weft {
 namespace {
@@ -55,10 +55,9 @@ void set_aside(const fs::path& checkpoint, const std::string& reason, std::int64
     aside += ".damaged";
   } while (detail::path_exists(aside));
   detail::rename_durably(checkpoint, aside);
-  const std::string warning =
-      fmt::format("weft: WARNING: {}. Went back to step {}; the damaged checkpoint is now '{}'\n",
-                  reason, restored, aside.string());
-  std::fputs(warning.c_str(), stderr);
+  detail::log_message(Message::Kind::work_lost,
+                      fmt::format("{}. Went back to step {}; the damaged checkpoint is now '{}'",
+                                  reason, restored, aside.string()));
 }
 
 bool is_removable(const fs::path& checkpoint) {
@@ -67,11 +66,8 @@ bool is_removable(const fs::path& checkpoint) {
     return true;
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::io) throw;
-    std::fputs(fmt::format("weft: warning: keeping '{}', which holds other files than a "
-                           "checkpoint's, or a damaged manifest\n",
-                           checkpoint.string())
-                   .c_str(),
-               stderr);
+    detail::warn("keeping '{}', which holds other files than a checkpoint's, or a damaged manifest",
+                 checkpoint.string());
     return false;
   }
 }

@@ -52,7 +52,7 @@ class Checkpoints {
   void wait();
 
   /// Loads the newest checkpoint and returns its step, or nothing if there is none. A damaged one
-  /// is reported on stderr and renamed to `step-N.damaged`, once an older one has loaded in its
+  /// is reported in a Message and renamed to `step-N.damaged`, once an older one has loaded in its
   /// place. If all are damaged, that is an Error and nothing is renamed.
   std::optional<std::int64_t> restore_latest(State& state, const LoadOptions& options = {});
 

@@ -1,6 +1,5 @@
 #include "weft/checkpoint/writer.hpp"
 
-#include <cstdio>
 #include <future>
 #include <optional>
 
@@ -8,6 +7,7 @@
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/io/staging.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
+#include "weft/core/detail/log.hpp"
 #include "weft/state/detail/device_memory.hpp"
 
 namespace weft {
@@ -27,15 +27,13 @@ struct CheckpointWriter::Impl {
   ~Impl() {
     if (std::uncaught_exceptions() > exceptions_at_start) {
       if (stage == Stage::writing && ranks.rank() == 0)
-        std::fprintf(stderr, "weft: warning: dropping the unfinished checkpoint '%s'\n",
-                     partial.c_str());
+        detail::warn("dropping the unfinished checkpoint '{}'", partial.string());
       return;
     }
     try {
       advance(true);
     } catch (const std::exception& error) {
-      std::fprintf(stderr, "weft: %s\n", error.what());
-      std::_Exit(EXIT_FAILURE);
+      detail::exit_with_error(error.what());
     }
   }
 

@@ -31,7 +31,7 @@ struct CommOptions {
   /// Groups that the file may name beside those of the first Mesh, since the program makes them.
   std::vector<std::string> other_groups = {};
 
-  /// Whether to print on stderr the settings that do not apply as written.
+  /// Whether to warn of the settings that do not apply as written.
   bool report_settings = true;
 
   /// Whether ranks compare each operation's kind, count, type and root before they run it, at the

@@ -1,11 +1,10 @@
 #include "weft/comm/request.hpp"
 
-#include <cstdio>
-#include <cstdlib>
 #include <exception>
 #include <utility>
 
 #include "weft/comm/detail/calls/transport.hpp"
+#include "weft/core/detail/log.hpp"
 
 namespace weft {
 namespace {
@@ -67,8 +66,7 @@ void Request::settle() noexcept {
   try {
     wait();
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "weft: %s\n", error.what());
-    std::_Exit(EXIT_FAILURE);
+    detail::exit_with_error(error.what());
   }
 }
 

@@ -1,6 +1,5 @@
 #include "weft/comm/runtime.hpp"
 
-#include <cstdio>
 #include <optional>
 
 #include "weft/comm/detail/group.hpp"
@@ -10,6 +9,7 @@
 #include "weft/comm/detail/startup/launcher.hpp"
 #include "weft/comm/detail/startup/stop_signals.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/log.hpp"
 #include "weft/core/files.hpp"
 
 namespace weft {
@@ -201,9 +201,10 @@ bool Runtime::stop_requested(const Communicator& ranks) const {
 
 void Runtime::report_failure(const std::exception& error) {
   if (!impl_->mpi->all_are_failing(failure_patience(*impl_->job))) {
-    std::fputs(fmt::format("weft: rank {}: {}\n", world().rank(), error.what()).c_str(), stderr);
+    detail::log_message(Message::Kind::error,
+                        fmt::format("rank {}: {}", world().rank(), error.what()));
   } else if (world().rank() == 0) {
-    std::fputs(fmt::format("weft: {}\n", error.what()).c_str(), stderr);
+    detail::log_message(Message::Kind::error, error.what());
   }
   const detail::Watchdog::Watch watch(*impl_->job->watchdog, "shutdown", impl_->world_name);
   impl_->leave_after_failure();

@@ -87,9 +87,9 @@ class Runtime {
   /// them.
   [[nodiscard]] bool stop_requested(const Communicator& ranks) const;
 
-  /// Prints the error that ends the program on stderr: once if all ranks are failing, and else from
-  /// each rank that is. It waits a few seconds at most to learn which. Call it from the outermost
-  /// handler, and communicate no more.
+  /// Reports the error that ends the program in a Message: once if all ranks are failing, and else
+  /// from each rank that is. It waits a few seconds at most to learn which. Call it from the
+  /// outermost handler, and communicate no more.
   void report_failure(const std::exception& error);
 
  private:

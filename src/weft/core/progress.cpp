@@ -9,12 +9,16 @@
 #include <cstdio>
 #include <utility>
 
+#include "weft/core/detail/log.hpp"
+
 namespace weft {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr const char* erase_line = "\r\x1b[K";
+void draw_over_line(const std::string& text) {
+  std::fputs(("\r\x1b[K" + text).c_str(), stderr);
+}
 
 std::string as_duration(double seconds) {
   const auto whole = static_cast<std::int64_t>(std::ceil(std::min(seconds, 1e12)));
@@ -53,7 +57,7 @@ Progress::~Progress() {
 
 bool Progress::due() const {
   const Clock::duration interval =
-      on_terminal_ ? 100ms : std::clamp<Clock::duration>((shown_ - start_) / 5, 1s, 60s);
+      draws_bar() ? 100ms : std::clamp<Clock::duration>((shown_ - start_) / 5, 1s, 60s);
   return Clock::now() - shown_ >= interval;
 }
 
@@ -71,13 +75,17 @@ void Progress::show(std::int64_t done, std::string_view details) {
     line +=
         fmt::format("  {} left", as_duration(seconds_each * static_cast<double>(total_ - done)));
   }
-  bar_is_drawn_ = on_terminal_;
-  line = on_terminal_ ? erase_line + with_bar(line, fraction) : line + '\n';
-  std::fputs(line.c_str(), stderr);
+  if (!draws_bar()) return detail::log_message(Message::Kind::progress, line);
+  bar_is_drawn_ = true;
+  draw_over_line(with_bar(line, fraction));
 }
 
 void Progress::clear() {
-  if (std::exchange(bar_is_drawn_, false)) std::fputs(erase_line, stderr);
+  if (std::exchange(bar_is_drawn_, false)) draw_over_line("");
+}
+
+bool Progress::draws_bar() const {
+  return on_terminal_ && !detail::has_message_sink();
 }
 
 }  // namespace weft

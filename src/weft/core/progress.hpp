@@ -7,8 +7,8 @@
 
 namespace weft {
 
-/// Shows how far a task is, and the time left, on stderr: a bar on a terminal, and in a batch log
-/// plain lines that grow rarer as the task goes on. Local: let one rank use it.
+/// Shows how far a task is, and the time left: as a bar if stderr is a terminal. A batch log, or a
+/// MessageSink, gets plain lines that grow rarer as the task goes on. Local: let one rank use it.
 class Progress {
  public:
   /// `total` is 0 when it is not known. `done` is the work finished before now, as after a resume.
@@ -28,6 +28,8 @@ class Progress {
 
  private:
   using Clock = std::chrono::steady_clock;
+
+  [[nodiscard]] bool draws_bar() const;
 
   std::string task_;
   std::int64_t total_;

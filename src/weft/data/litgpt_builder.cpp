@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <cstdio>
 #include <exception>
 
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/log.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/litgpt.hpp"
 
@@ -107,7 +107,8 @@ PackedDatasetBuilder::~PackedDatasetBuilder() {
   try {
     flush();
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "weft: the last tokens are lost: %s\n", error.what());
+    detail::log_message(Message::Kind::error,
+                        fmt::format("the last tokens are lost: {}", error.what()));
   }
 }
 

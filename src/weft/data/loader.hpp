@@ -43,7 +43,7 @@ class Loader {
 
   /// The batches of a PyTorch DataLoader over lit-gpt's CombinedDataset, or its PackedDataset if
   /// there is one source. All ranks end with the first that would. What this order never reads is
-  /// reported on stderr. It resumes only on the same number of ranks. Collective.
+  /// reported in a warning. It resumes only on the same number of ranks. Collective.
   static Loader in_litgpt_order(const Communicator& ranks, const Mix& mix,
                                 const LitGptOptions& options, const Space& space = {});
 

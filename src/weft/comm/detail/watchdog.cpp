@@ -7,9 +7,9 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <cstdio>
-#include <cstdlib>
 #include <utility>
+
+#include "weft/core/detail/log.hpp"
 
 namespace weft::detail {
 namespace {
@@ -114,9 +114,8 @@ void Watchdog::prepare_explanation(const Wait* stalled) {
 // NCCL is not aborted first: that would release a fence, and the program would go on with wrong
 // data.
 void Watchdog::end_job_locked(const std::string& reason) {
-  std::fputs(fmt::format("weft: {}\n", reason).c_str(), stderr);
   prepare_explanation(nullptr);
-  std::_Exit(EXIT_FAILURE);
+  exit_with_error(reason);
 }
 
 }  // namespace weft::detail

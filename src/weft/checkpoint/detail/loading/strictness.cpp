@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <cstdio>
-
 #include "weft/comm/detail/patterns/set_union.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/log.hpp"
 
 namespace weft::detail {
 namespace {
@@ -23,8 +22,7 @@ std::string listing(std::span<const std::string> keys) {
 void report_mismatch(const Communicator& ranks, Strictness strictness, const std::string& fact,
                      const char* remedy) {
   if (strictness == Strictness::error) bad_input("{}; {}", fact, remedy);
-  if (strictness == Strictness::warn && ranks.rank() == 0)
-    std::fputs(fmt::format("weft: warning: {}\n", fact).c_str(), stderr);
+  if (strictness == Strictness::warn && ranks.rank() == 0) warn("{}", fact);
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "weft/comm/detail/nccl/backend.hpp"
 
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -9,6 +8,7 @@
 #include "weft/comm/detail/nccl/config.hpp"
 #include "weft/comm/detail/nccl/own_gpus.hpp"
 #include "weft/comm/detail/nccl/queue.hpp"
+#include "weft/core/detail/log.hpp"
 
 namespace weft::detail {
 namespace {
@@ -22,7 +22,7 @@ void warn_if_it_fails(Work work) noexcept {
   try {
     work();
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "weft: warning: %s\n", error.what());
+    log_message(Message::Kind::warning, error.what());
   }
 }
 

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <utility>
 
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/log.hpp"
 #include "weft/core/detail/text/spelling.hpp"
 
 namespace weft::detail {
@@ -109,8 +109,7 @@ std::vector<std::string> Tuning::unused_groups() const {
 }
 
 void Tuning::warn_of(const std::string& text) const {
-  if (warns_)
-    std::fputs(fmt::format("weft: warning: '{}': {}\n", file_.path(), text).c_str(), stderr);
+  if (warns_) warn("'{}': {}", file_.path(), text);
 }
 
 }  // namespace weft::detail

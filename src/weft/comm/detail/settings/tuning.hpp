@@ -13,7 +13,7 @@ class Tuning {
  public:
   Tuning() = default;
 
-  /// With `warns`, whatever does not apply as written is printed on stderr.
+  /// With `warns`, whatever does not apply as written causes a warning.
   Tuning(SettingsFile file, const NcclFacts& nccl, const CommOptions& options, bool warns);
 
   /// For a group that is about to be made.

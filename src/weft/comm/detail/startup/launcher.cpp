@@ -2,12 +2,12 @@
 
 #include <mpi.h>
 
-#include <cstdio>
 #include <cstdlib>
 #include <string_view>
 
 #include "weft/comm/detail/startup/environment.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/log.hpp"
 
 namespace weft::detail {
 namespace {
@@ -38,8 +38,7 @@ void warn_if_srun_has_no_pmix() {
   // Only a warning, since an Open MPI that was built with Slurm's own PMI library starts anyway.
   if (!is_task_of_srun() || !variable("PMIX_RANK").empty() || variable("SLURM_PROCID") != "0")
     return;
-  std::fprintf(stderr, "weft: warning: srun started this without PMIx; if MPI does not start, %s\n",
-               srun_remedy);
+  warn("srun started this without PMIx; if MPI does not start, {}", srun_remedy);
 #endif
 }
 

@@ -40,9 +40,9 @@ fs::path resolved(const fs::path& target) {
 }
 
 void discard(const fs::path& folder, const fs::path& target) {
-  const fs::path doomed = partial_path(target);
-  rename_durably(folder, doomed);
-  remove_if_possible(doomed);
+  const fs::path hidden = partial_path(target);
+  rename_durably(folder, hidden);
+  remove_if_possible(hidden);
 }
 
 /// Of the target named `only`, or if that is empty, of all.

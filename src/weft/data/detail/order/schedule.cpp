@@ -5,6 +5,7 @@
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/log.hpp"
 #include "weft/data/litgpt.hpp"
 
 namespace weft::detail {
@@ -156,10 +157,10 @@ std::unique_ptr<Schedule> litgpt_schedule(const Communicator& ranks, const Mix& 
       "seed", fmt::format("{} on the first rank ({} in all)", static_cast<std::uint64_t>(seeds[0]),
                           checksum(std::as_bytes(std::span(seeds)))));
   if (const UnreadData unread = schedule->unread(); unread.tokens > 0 && ranks.rank() == 0) {
-    fmt::print(stderr,
-               "weft: warning: lit-gpt's order never reads {} tokens, which include {} whole "
-               "files; the elastic order leaves none out\n",
-               unread.tokens, unread.files);
+    warn(
+        "lit-gpt's order never reads {} tokens, which include {} whole files; the elastic order "
+        "leaves none out",
+        unread.tokens, unread.files);
   }
   return schedule;
 }

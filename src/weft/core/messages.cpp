@@ -1,0 +1,83 @@
+#include "weft/core/messages.hpp"
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+#include <string>
+#include <system_error>
+#include <thread>
+
+#include "weft/core/detail/log.hpp"
+
+namespace weft {
+namespace {
+
+struct SinkSlot {
+  std::recursive_mutex mutex;  // a sink may cause a message, or replace itself
+  MessageSink sink;
+  std::atomic<bool> is_set = false;
+};
+
+// Never destroyed, since destructors of static objects may still have something to say.
+SinkSlot& sink_slot() {
+  static SinkSlot& slot = *new SinkSlot;
+  return slot;
+}
+
+// In one write, so that the lines of several ranks do not mix.
+void print_on_stderr(const Message& message) {
+  constexpr std::array prefixes{"", "weft: warning: ", "weft: WARNING: ", "weft: "};
+  const std::string line =
+      fmt::format("{}{}\n", prefixes.at(static_cast<std::size_t>(message.kind)), message.text);
+  std::fputs(line.c_str(), stderr);
+}
+
+bool give_to_sink(const Message& message) {
+  if (!detail::has_message_sink()) return false;
+  const std::lock_guard lock(sink_slot().mutex);
+  try {
+    const MessageSink sink = sink_slot().sink;
+    sink(message);
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
+}  // namespace
+
+MessageSink set_message_sink(MessageSink sink) {
+  const std::lock_guard lock(sink_slot().mutex);
+  sink_slot().is_set = sink != nullptr;
+  return std::exchange(sink_slot().sink, std::move(sink));
+}
+
+bool detail::has_message_sink() {
+  return sink_slot().is_set;
+}
+
+void detail::log_message(Message::Kind kind, std::string_view text) noexcept {
+  if (!give_to_sink({kind, text})) print_on_stderr({kind, text});
+}
+
+void detail::exit_with_error(std::string_view text) noexcept {
+  const Message message{Message::Kind::error, text};
+  // The sink may need a lock that a stalled thread holds, and the job must end all the same.
+  const auto give_up_later = [message] {
+    std::this_thread::sleep_for(std::chrono::seconds(2));
+    print_on_stderr(message);
+    std::_Exit(EXIT_FAILURE);
+  };
+  try {
+    if (has_message_sink()) std::thread(give_up_later).detach();
+    log_message(message.kind, text);
+  } catch (const std::system_error&) {
+    print_on_stderr(message);
+  }
+  std::_Exit(EXIT_FAILURE);
+}
+
+}  // namespace weft

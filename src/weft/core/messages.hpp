@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+namespace weft {
+
+/// Something that Weft has to tell the user, other than by an Error.
+struct Message {
+  enum class Kind {
+    progress,   ///< A line of a Progress.
+    warning,    ///< The work goes on, but perhaps not as was meant.
+    work_lost,  ///< It goes on from an older checkpoint, since a newer one was damaged.
+    error,      ///< A failure that cannot be thrown, or that `report_failure` was given.
+  };
+
+  Kind kind;
+  std::string_view text;  ///< With no prefix or line end. Valid during the call.
+};
+
+using MessageSink = std::function<void(const Message&)>;
+
+/// Sends this process's messages to `sink` in place of stderr; an empty one restores stderr.
+/// Returns the sink before, which is not called again. Local, and allowed before the Runtime.
+///
+/// Weft's own threads call the sink too, but never two at once. It must not communicate. If it
+/// throws, the message goes to stderr. So does the error that ends the process, if the sink has not
+/// returned within two seconds.
+MessageSink set_message_sink(MessageSink sink);
+
+}  // namespace weft

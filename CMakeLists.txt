@@ -30,7 +30,8 @@ include(WeftDependencies)
 include(WeftNccl)
 include(WeftTargets)
 
-file(GLOB weft_public_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src src/weft/*/*.hpp)
+file(GLOB weft_public_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src
+     src/weft/weft.hpp src/weft/*/*.hpp)
 add_subdirectory(src)
 if(WEFT_BUILD_COMMAND)
   add_subdirectory(apps)

@@ -4,10 +4,7 @@
 //   mpirun -n 2 resumable_job TEXT FOLDER
 
 #include <cstdio>
-#include <weft/checkpoint/series.hpp>
-#include <weft/data/loader.hpp>
-#include <weft/data/pack.hpp>
-#include <weft/embedding/table.hpp>
+#include <weft/weft.hpp>
 
 namespace {
 

@@ -45,6 +45,10 @@ test_install() {
   if grep -rIF -e "$source_tree/src" -e "$build" -e "$scratch/first" "moved here"/lib*; then
     fail "the installed files name the place that they came from"
   fi
+  local header
+  for header in "moved here"/include/weft/*/*.hpp; do
+    mentions "moved here/include/weft/weft.hpp" "#include \"${header#*/include/}\""
+  done
   try_prefix "$scratch/moved here"
   export CMAKE_PREFIX_PATH=$scratch/moved\ here:$CMAKE_PREFIX_PATH
   try_consumer -DFROM=install

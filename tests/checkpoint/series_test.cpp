@@ -110,7 +110,7 @@ TEST_F(Series, RefusesAStepBeforeTheNewest) {
   save({5});
   EXPECT_TRUE(fails_with(Kind::input, {"step 4", "holds step 5"}, [&] { save({4}); }));
   EXPECT_TRUE(fails_with(Kind::input, {"negative"}, [&] { save({-1}); }));
-  if (world().size() == 1) return;
+  if (world().size() == 1) GTEST_SKIP() << "the rest needs two ranks";
   EXPECT_TRUE(fails_with(Kind::input, {"the step to save", "(7)", "(6)"},
                          [&] { save({6 + world().rank()}); }));
 }

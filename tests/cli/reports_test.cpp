@@ -52,7 +52,8 @@ TEST_F(Reports, BadSettingsGiveOneMessage) {
 }
 
 TEST_F(Reports, AskingForABackEndThatIsAbsentIsAnError) {
-  if (Json::parse(run(no_launcher, {"info", "--json"}).out)["backends"].size() > 1) GTEST_SKIP();
+  if (Json::parse(run(no_launcher, {"info", "--json"}).out)["backends"].size() > 1)
+    GTEST_SKIP() << "needs a build without NCCL";
   EXPECT_TRUE(fails(run(2, {"info", "--backend", "nccl"}), 2, {"no NCCL back end"}));
 }
 

@@ -58,7 +58,7 @@ TEST(Communicator, AFailureOnOneRankIsTheSameErrorOnAll) {
 
 TEST(Communicator, NamesAValueThatDiffersBetweenRanks) {
   EXPECT_NO_THROW(world().require_same("size", "7"));
-  if (world().size() == 1) return;
+  if (world().size() == 1) GTEST_SKIP() << "the rest needs two ranks";
   EXPECT_TRUE(fails_with(Kind::input, {"rank 1: size", "(1)", "(0)"},
                          [] { world().require_same("size", std::to_string(world().rank())); }));
 }

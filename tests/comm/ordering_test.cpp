@@ -55,7 +55,7 @@ TEST(Ordering, ManyRequestsOnSeveralGroupsMayBeWaitedForInAnyOrder) {
 }
 
 TEST(Ordering, ABatchOfTransfersMaySpanGroupsInAnyOrder) {
-  if (world().size() == 1) return;
+  if (world().size() == 1) GTEST_SKIP() << "needs two ranks";
   const std::array groups{world().duplicate("forward"), world().duplicate("backward")};
   if (world().rank() > 1) return;
   const auto own = static_cast<std::size_t>(world().rank());
@@ -68,7 +68,7 @@ TEST(Ordering, ABatchOfTransfersMaySpanGroupsInAnyOrder) {
 }
 
 TEST(Ordering, TheEndsOfAFirstContactMayBatchTheirTransfersDifferently) {
-  if (world().size() == 1) return;
+  if (world().size() == 1) GTEST_SKIP() << "needs two ranks";
   const Communicator fresh = world().duplicate("fresh");
   const Counts question = to_space(std::vector<std::int64_t>(2, 7));
   const Counts answer("answer", 2);
@@ -84,7 +84,7 @@ TEST(Ordering, TheEndsOfAFirstContactMayBatchTheirTransfersDifferently) {
 }
 
 TEST(Ordering, ABlockingSendMayCrossAStartedReceive) {
-  if (world().size() == 1) return;
+  if (world().size() == 1) GTEST_SKIP() << "needs two ranks";
   for_each_way([] {
     const int peer = 1 - world().rank();
     if (peer < 0) return;
@@ -126,7 +126,7 @@ TEST(Barrier, HoldsAllRanksUntilTheLastHasCome) {
 }
 
 TEST(Request, IsNotDoneBeforeAllRanksHaveStarted) {
-  if (world().size() == 1) return;
+  if (world().size() == 1) GTEST_SKIP() << "needs two ranks";
   const Communicator side = world().duplicate("side");
   barrier(Space(), world());  // NCCL may block at a first contact
   Request request;

@@ -59,7 +59,7 @@ TEST_F(Refusals, OfViewsOfTheWrongSize) {
   expect({"sends 1 elements", "2 rows"},
          [&] { all_gather(space, comm, zeros(1), zeros(2 * ranks), twos); });
   expect({"0 row counts"}, [&] { all_gather(space, comm, zeros(1), zeros(ranks), {}); });
-  if (ranks == 1) return;
+  if (ranks == 1) GTEST_SKIP() << "the rest needs two ranks";
   expect({"5 elements cannot be cut"}, [&] { all_to_all(space, comm, zeros(5), zeros(5)); });
 }
 
@@ -87,7 +87,7 @@ TEST_F(Refusals, OfOverlapsGapsAndBadSegments) {
 }
 
 TEST_F(Refusals, InTheCheckingModeNameTheOperationsThatDiffer) {
-  if (ranks == 1) return;
+  if (ranks == 1) GTEST_SKIP() << "needs two ranks";
   const std::string culprit = "rank " + std::to_string(last_rank());
   const auto values = zeros(ranks);
   in_checking_mode([&] {
@@ -102,7 +102,7 @@ TEST_F(Refusals, InTheCheckingModeNameTheOperationsThatDiffer) {
 }
 
 TEST_F(Refusals, InTheCheckingModeNameTheArgumentsThatDiffer) {
-  if (ranks == 1) return;
+  if (ranks == 1) GTEST_SKIP() << "needs two ranks";
   const std::string culprit = "rank " + std::to_string(last_rank());
   const auto values = zeros(ranks);
   in_checking_mode([&] {
@@ -128,7 +128,7 @@ TEST_F(Refusals, InTheCheckingModeNameTheArgumentsThatDiffer) {
 }
 
 TEST_F(Refusals, OfAReceiveLeaveNothingThatCouldStillWriteToItsView) {
-  if (ranks == 1 || runtime().backend() != Backend::mpi) return;
+  if (ranks == 1 || runtime().backend() != Backend::mpi) GTEST_SKIP() << "needs two ranks, on MPI";
   in_checking_mode([&] {
     const auto three = to_space(std::vector(3, 7));
     const auto refused = zeros(5);

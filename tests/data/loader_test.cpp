@@ -174,7 +174,7 @@ TEST_F(Loading, LitGptsMixEndsOnAllRanksTogether) {
   while (const auto batch = loader.next()) EXPECT_EQ(batch->tokens.extent(0), 1);
   EXPECT_EQ(loader.step(), world().all_reduce(own.size().value(), Reduction::min));
   save_checkpoint(world(), folder / "c", {{"loader", loader}});
-  if (world().size() == 1) return;
+  if (world().size() == 1) GTEST_SKIP() << "the rest needs two ranks";
   Loader other = Loader::in_litgpt_order(alone, mix, {.block_size = 1, .seed = 1337});
   State state{{"loader", other}};
   EXPECT_TRUE(fails_with(Kind::input, {"loader.ranks was"},

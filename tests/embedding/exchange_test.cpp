@@ -260,7 +260,7 @@ TEST(Exchange, RefusesBadIdsAndViewsOnAllRanks) {
   EXPECT_TRUE(refuses({"overlap"}, [&] { exchange.pull(plan, shard, shard); }));
   EXPECT_TRUE(refuses({"not for pushes"}, [&] { exchange.push(plan, shard, shard); }));
   EXPECT_TRUE(refuses({"5 parts"}, [] { Exchange(world(), Partition::by_remainder(9, 5)); }));
-  if (world().size() == 1) return;
+  if (world().size() == 1) GTEST_SKIP() << "the rest needs two ranks";
   const Plan other = exchange.plan(to_space(Ints{0, 1}));
   EXPECT_TRUE(refuses({"different plans"}, [&] {
     exchange.pull(is_last ? other : plan, shard, Matrix<float>("rows", 2, 4));

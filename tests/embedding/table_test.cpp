@@ -205,7 +205,7 @@ TEST_F(Tables, BadOptionsAreNamed) {
   EXPECT_TRUE(
       refuses({"partition has 2 rows"},
               {.rows = 1, .dim = 1, .partition = Partition::by_remainder(2, world().size())}));
-  if (world().size() == 1) return;
+  if (world().size() == 1) GTEST_SKIP() << "the rest needs two ranks";
   EXPECT_TRUE(refuses({"rows 2", "rows 1"}, {.rows = 1 + world().rank(), .dim = 1}));
 }
 

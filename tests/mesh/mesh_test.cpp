@@ -80,7 +80,7 @@ TEST(Mesh, PermutedAndPartialLayoutsAndTheirSubMeshesDoToo) {
 TEST(Mesh, ByNodeFollowsTheNodesThatMpiReports) {
   EXPECT_EQ(Mesh(runtime(), two_by_rest(), {.by_node = true}).layout(),
             Layout(two_by_rest(), world().size()));
-  if (world().size() != 4) return;
+  if (world().size() != 4) GTEST_SKIP() << "the rest needs four ranks";
   int& node = detail::group_of(world()).job->node;
   const int real_node = std::exchange(node, world().rank() % 2);
   const Mesh mesh(runtime(), two_by_rest(), {.by_node = true});
@@ -100,7 +100,7 @@ TEST(Mesh, AShapeThatIsWrongOnOneRankFailsOnAll) {
   EXPECT_TRUE(fails_with(Kind::input, {"has a rank 9"}, [] {
     Mesh::of_layout(world(), Layout::of_array({"dp"}, {0, 9}));
   }));
-  if (world().size() == 1) return;
+  if (world().size() == 1) GTEST_SKIP() << "the rest needs two ranks";
   EXPECT_TRUE(fails_with(Kind::input, {"(tp=", "(dp="}, [&] {
     Mesh(runtime(), {{is_odd_one ? "tp" : "dp", rest}});
   }));
@@ -142,12 +142,12 @@ TEST(MeshOfGroups, RefusesGroupsThatFormNoGrid) {
   EXPECT_TRUE(refuses({}, {"0 axes"}));
   EXPECT_TRUE(fails_with(Kind::input, {"MPI_COMM_NULL"},
                          [] { from_mpi(runtime(), MPI_COMM_NULL, "none"); }));
-  if (world().size() == 1) return;
+  if (world().size() == 1) GTEST_SKIP() << "the rest needs two ranks";
   EXPECT_TRUE(refuses({world(), own_group("again", 0, 0)}, {"do not form a grid", "need over"}));
   if (world().size() == 3) {
     EXPECT_TRUE(refuses({own_group("uneven", rank / 2, 0)}, {"uneven=1", "uneven=2"}));
   }
-  if (world().size() != 4) return;
+  if (world().size() != 4) GTEST_SKIP() << "the rest needs four ranks";
   const Communicator row = own_group("row", rank / 2, 0);
   EXPECT_TRUE(refuses({row, own_group("same", rank / 2, 0)}, {"do not form a grid"}));
   const Communicator twisted = own_group("twisted", rank % 2, rank % 2 == 0 ? rank : -rank);

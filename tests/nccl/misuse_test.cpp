@@ -161,14 +161,14 @@ TEST_F(Misuse, OfGroups) {
 }
 
 TEST_F(Misuse, CountsThatDisagree) {
-  if (world().size() == 1) return;
+  if (world().size() == 1) GTEST_SKIP() << "needs two ranks";
   sum(world().rank() == 0 ? 4 : 5, stream);
   drain();
   EXPECT_TRUE(caught("ranks disagree"));
 }
 
 TEST_F(Misuse, SendsThatCrossOutsideAGroupNeverFinish) {
-  if (world().size() == 1) return;
+  if (world().size() == 1) GTEST_SKIP() << "needs two ranks";
   ncclSend(memory, 1, ncclInt32, (world().rank() + 1) % world().size(), comm, stream);
   settled(comm);
   ncclRecv(memory + 1, 1, ncclInt32, (world().rank() + last_rank()) % world().size(), comm, stream);

@@ -118,7 +118,7 @@ test_gpu_nodes() {
   expect_end COMPLETED 0 0
   mentions "$log" "a "{0,1,2,3}" sees 0,1,2,3" "b "{4,5,6,7}" sees 0,1,2,3"
 
-  [[ -x $build/bin/weft_on_double ]] || return 0
+  [[ -x $build/bin/weft_on_double ]] || skip "the rest needs the NCCL double"
   ln -sf "$build/bin/weft_on_double" stand-in/weft
   PATH=$PWD/stand-in:$PATH submit train-gpu -- "${training[@]}" --out run --mesh dp=2,ep \
     --comm-config "$scripts/nccl.json"

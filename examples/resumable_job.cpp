@@ -22,6 +22,8 @@ int run(const weft::Runtime& runtime, const std::filesystem::path& text,
   weft::State state{{"loader", loader}, {"items", table}};
   weft::Checkpoints checkpoints(mesh, folder / "checkpoints", {.keep_last = 3});
   checkpoints.restore_latest(state);  // whichever mesh wrote it
+  if (mesh.all().rank() == 0 && loader.step() > 0)
+    std::printf("resuming from step %lld\n", static_cast<long long>(loader.step()));
 
   while (const auto batch = loader.next()) {
     const weft::Plan plan = table.plan(batch->ids());

@@ -8,10 +8,13 @@ namespace {
 
 class Examples : public Training {
  protected:
+  static fs::path program_of(const char* example) {
+    return fs::path(WEFT_PROGRAM).replace_filename(example);
+  }
+
   /// Expects success, and returns what it printed.
   static std::string output_of(const char* example, int ranks, const Words& arguments = {}) {
-    const fs::path program = fs::path(WEFT_PROGRAM).replace_filename(example);
-    const Outcome outcome = Job(ranks, arguments, {}, program).wait();
+    const Outcome outcome = Job(ranks, arguments, {}, program_of(example)).wait();
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     return outcome.out;
   }
@@ -64,9 +67,16 @@ TEST_F(Examples, TheStencilRestartsOnAnyRanks) {
 }
 
 TEST_F(Examples, TheResumableJobRestoresOnOtherRanks) {
-  const std::string first = output_of("resumable_job", 3, {corpus, out});
-  EXPECT_TRUE(mentions(first, {"saved step 3"}));
-  EXPECT_EQ(output_of("resumable_job", 2, {corpus, out}), first);
+  // The signal comes as it makes its folder of checkpoints, so it stops after one step.
+  const Words signal{"LD_PRELOAD=" WEFT_FAULTS, "FAULT=stop", "FAULT_AT=1",
+                     "FAULT_FOLDER=" + (out / "checkpoints").string()};
+  const Outcome stopped = Job(3, {corpus, out}, signal, program_of("resumable_job")).wait();
+  EXPECT_EQ(stopped.status, 75) << stopped.err;
+  EXPECT_EQ(stopped.out, "saved step 1\n");
+  const std::string unbroken = output_of("resumable_job", 1, {corpus, alone});
+  EXPECT_TRUE(unbroken.starts_with("saved step 3")) << unbroken;
+  EXPECT_EQ(output_of("resumable_job", 2, {corpus, out}), "resuming from step 1\n" + unbroken);
+  EXPECT_TRUE(has_the_bits_of_one_rank());
 }
 
 TEST_F(Examples, TheRecommenderLearnsAndResumesOnAnotherMesh) {

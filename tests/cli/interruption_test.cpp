@@ -22,9 +22,9 @@ class Interruption : public Training {
   [[nodiscard]] static std::int64_t last_step_saved(const fs::path& journal) {
     std::int64_t last = -1;
     std::ifstream lines(journal);
-    for (std::string path; std::getline(lines, path);) {
-      const std::string name = fs::path(path).filename();
-      if (name.starts_with("step-")) last = std::stol(name.substr(5));
+    for (std::string line; std::getline(lines, line);) {
+      const std::string name = fs::path(line).filename();
+      if (line.starts_with("rename") && name.starts_with("step-")) last = std::stol(name.substr(5));
     }
     fs::remove(journal);
     return last;
@@ -62,7 +62,7 @@ class Interruption : public Training {
                                     "--checkpoint-every", "6", "--keep-last", "1"});
     const std::string expected = fresh_vectors(no_launcher, command);
     // Saves go on in the background, so the operations of two runs need not be in one order.
-    const fs::path journal = folder / "renamed";
+    const fs::path journal = folder / "journal";
     std::int64_t saved = -1;
     int operation = 1;
     for (;; ++operation) {

@@ -6,8 +6,10 @@
 //   full    fails this call and all later ones that need space, as a full disk does
 //   error   fails this call alone, with an I/O error
 //   short   returns from a write early
+//   stop    gets SIGUSR1, and goes on
 // FAULT_RANK limits that to one rank. The file FAULT_FOLDER.struck shows that the fault happened.
-// FAULT_JOURNAL names a file that gets a line with the new path of everything that is renamed.
+// FAULT_JOURNAL names a file that gets a line for each change under the folder: create, write,
+// sync, remove or rename, and then each path after a tab.
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -40,10 +42,24 @@ std::string path_of(int descriptor) {
   return ::readlink(link.c_str(), path.data(), path.size() - 1) < 0 ? "" : path.data();
 }
 
+bool is_watched(const std::string& path) {
+  const std::string folder = variable("FAULT_FOLDER");
+  return !folder.empty() && (path + '/').starts_with(folder + '/');
+}
+
+/// Returns `result`, which is negative for a call that has failed.
+template <class Result>
+Result journalled(Result result, const char* call, const std::string& paths) {
+  const char* const journal = std::getenv("FAULT_JOURNAL");
+  if (result >= 0 && journal != nullptr && is_watched(paths))
+    std::ofstream(journal, std::ios::app) << call + ('\t' + paths + '\n');
+  return result;
+}
+
 bool is_struck(const std::string& path) {
   const std::string folder = variable("FAULT_FOLDER");
   const std::string rank = variable("FAULT_RANK");
-  if (folder.empty() || !(path + '/').starts_with(folder + '/')) return false;
+  if (!is_watched(path) || variable("FAULT").empty()) return false;
   if (!rank.empty() && rank != variable("OMPI_COMM_WORLD_RANK") + variable("PMI_RANK"))
     return false;
   static std::atomic<int> calls = 0;
@@ -62,6 +78,7 @@ bool is_struck(const std::string& path) {
 bool strike() {
   const std::string fault = variable("FAULT");
   if (fault == "kill") std::raise(SIGKILL);
+  if (fault == "stop") std::raise(SIGUSR1);
   if (fault == "copy") {
     std::error_code ignored;
     fs::copy(variable("FAULT_FOLDER"), variable("FAULT_FOLDER") + ".crashed",
@@ -77,8 +94,9 @@ bool fails(const std::string& path) {
 
 template <class Write>
 ssize_t write_or_fail(int descriptor, std::size_t count, Write write) {
-  if (!is_struck(path_of(descriptor))) return write(count);
-  const ssize_t written = write((count + 1) / 2);
+  const std::string path = path_of(descriptor);
+  if (!is_struck(path)) return journalled(write(count), "write", path);
+  const ssize_t written = journalled(write((count + 1) / 2), "write", path);
   return strike() ? -1 : written;
 }
 
@@ -100,9 +118,9 @@ int open(const char* path, int flags, ...) {  // NOLINT(modernize-avoid-variadic
     mode = va_arg(rest, mode_t);
     va_end(rest);
   }
-  return (flags & O_EXCL) != 0 && fails(path)
-             ? -1
-             : real<int(const char*, int, ...)>("open")(path, flags, mode);
+  auto* const call = real<int(const char*, int, ...)>("open");
+  if ((flags & O_EXCL) == 0) return call(path, flags, mode);
+  return fails(path) ? -1 : journalled(call(path, flags, mode), "create", path);
 }
 
 ssize_t write(int descriptor, const void* bytes, size_t count) {
@@ -118,18 +136,22 @@ ssize_t pwrite(int descriptor, const void* bytes, size_t count, off_t offset) {
 }
 
 int fsync(int descriptor) {
-  return fails(path_of(descriptor)) ? -1 : real<decltype(fsync)>("fsync")(descriptor);
+  const std::string path = path_of(descriptor);
+  return fails(path) ? -1 : journalled(real<decltype(fsync)>("fsync")(descriptor), "sync", path);
 }
 
 int mkdir(const char* path, mode_t mode) noexcept {
-  return fails(path) ? -1 : real<decltype(mkdir)>("mkdir")(path, mode);
+  return fails(path) ? -1 : journalled(real<decltype(mkdir)>("mkdir")(path, mode), "create", path);
 }
 
 int rename(const char* from, const char* to) noexcept {
-  if (fails(from) || real<decltype(rename)>("rename")(from, to) != 0) return -1;
-  if (const char* const journal = std::getenv("FAULT_JOURNAL"))
-    std::ofstream(journal, std::ios::app) << to << '\n';
-  return 0;
+  if (fails(from)) return -1;
+  return journalled(real<decltype(rename)>("rename")(from, to), "rename",
+                    std::string(from) + '\t' + to);
+}
+
+int unlink(const char* path) noexcept {
+  return journalled(real<decltype(unlink)>("unlink")(path), "remove", path);
 }
 
 int unlinkat(int folder, const char* name, int flags) noexcept {

@@ -145,8 +145,8 @@ target_link_libraries(misbehaving PRIVATE Weft::weft)
 
 add_executable(test_cli)
 weft_add_sources(test_cli
-  PLAIN cli/checkpoints_test.cpp cli/convert_test.cpp cli/data_test.cpp cli/elastic_test.cpp
-        cli/examples_test.cpp cli/hangs_test.cpp cli/interruption_test.cpp cli/job.cpp cli/main.cpp
+  PLAIN cli/checkpoints_test.cpp cli/convert_test.cpp cli/data_test.cpp cli/durability_test.cpp
+        cli/elastic_test.cpp cli/examples_test.cpp cli/hangs_test.cpp cli/interruption_test.cpp cli/job.cpp cli/main.cpp
         cli/reports_test.cpp cli/usage_test.cpp cli/watching_test.cpp
   USES weft_test_headers)
 target_link_libraries(test_cli PRIVATE weft_test_support Weft::weft)

@@ -1,7 +1,7 @@
 # What `cmake --install` puts in a prefix. All of it can be moved together.
 include(CMakePackageConfigHelpers)
 
-install(TARGETS weft EXPORT WeftExports)
+install(TARGETS weft weft_reproducible EXPORT WeftExports)
 set(weft_headers ${weft_public_headers}
   weft/comm/detail/calls/call.hpp weft/comm/detail/calls/view_calls.hpp weft/core/detail/memory/huge_pages.hpp
   weft/core/detail/kernels/row_address.hpp weft/state/detail/contents.hpp)

@@ -1,11 +1,16 @@
+# Results must not depend on how a compiler chooses to reorder, or to fuse a multiply and an add.
+set(weft_host_float_flags -fno-fast-math -ffp-contract=off)
+set(weft_kokkos_float_flags "")
+if(Kokkos_ENABLE_CUDA AND Kokkos_CXX_COMPILER_ID STREQUAL "NVIDIA")
+  set(weft_kokkos_float_flags --fmad=false)
+endif()
+
 # Options for all of Weft's own code.
 set(weft_warnings -Wall -Wextra -Wshadow $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror>)
 add_library(weft_options INTERFACE)
 target_include_directories(weft_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(weft_options INTERFACE fmt::fmt)
-target_compile_options(weft_options INTERFACE ${weft_warnings}
-  # Results must not depend on where a compiler chooses to fuse a multiply and an add.
-  -ffp-contract=off
+target_compile_options(weft_options INTERFACE ${weft_warnings} ${weft_host_float_flags}
   # Neither changes a value, and both let loops vectorise.
   -fno-math-errno -fno-trapping-math)
 if(WEFT_SANITIZE)
@@ -36,7 +41,7 @@ add_library(weft_kernel_options INTERFACE)
 target_link_libraries(weft_kernel_options INTERFACE weft_options Kokkos::kokkos)
 if(Kokkos_ENABLE_CUDA AND Kokkos_CXX_COMPILER_ID STREQUAL "NVIDIA")
   # By default nvcc only warns when a kernel calls a host function.
-  target_compile_options(weft_kernel_options INTERFACE --fmad=false
+  target_compile_options(weft_kernel_options INTERFACE ${weft_kokkos_float_flags}
     "SHELL:-Xcudafe --diag_error=20011" "SHELL:-Xcudafe --diag_error=20013"
     "SHELL:-Xcudafe --diag_error=20014" "SHELL:-Xcudafe --diag_error=20015")
   # fmt 9 turns constexpr off under nvcc, and then needs it in C++20.

@@ -8,5 +8,6 @@ endif()
 foreach(example collectives data_mix push_pull recommender resumable_job stencil tensor_parallel)
   add_executable(${example} ${example}.cpp)
   # Within Weft's own build they also get its warnings and sanitizers.
-  target_link_libraries(${example} PRIVATE Weft::weft $<TARGET_NAME_IF_EXISTS:weft_kernel_options>)
+  target_link_libraries(${example} PRIVATE Weft::reproducible
+                        $<TARGET_NAME_IF_EXISTS:weft_kernel_options>)
 endforeach()

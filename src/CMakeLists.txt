@@ -5,6 +5,18 @@ target_include_directories(weft PUBLIC
 target_compile_features(weft PUBLIC cxx_std_20)
 target_link_libraries(weft PUBLIC Kokkos::kokkos MPI::MPI_CXX)
 
+# Weft, and the flags that a program's own kernels need to give the same bits in every build.
+add_library(weft_reproducible INTERFACE)
+add_library(Weft::reproducible ALIAS weft_reproducible)
+set_target_properties(weft_reproducible PROPERTIES EXPORT_NAME reproducible)
+target_link_libraries(weft_reproducible INTERFACE weft)
+target_compile_options(weft_reproducible INTERFACE
+  "$<$<COMPILE_LANGUAGE:C,CXX>:${weft_host_float_flags}>"
+  "$<$<COMPILE_LANGUAGE:CXX>:${weft_kokkos_float_flags}>"
+  "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--fmad=false;-Xcompiler=-ffp-contract=off>")
+# Linking with -ffast-math would make the whole process flush denormals to zero.
+target_link_options(weft_reproducible INTERFACE $<HOST_LINK:-fno-fast-math>)
+
 weft_add_sources(weft
   PLAIN
     weft/checkpoint/convert.cpp

@@ -54,7 +54,19 @@ test_install() {
   try_consumer -DFROM=install
   if configure_consumer -DWANTED=99 >log 2>&1; then fail "version 99 was found"; fi
   mentions log 'requested version "99"'
-  cmake -S "moved here/share/doc/Weft/examples" -B examples-build
+  cmake -S "moved here/share/doc/Weft/examples" -B examples-build -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+  mentions examples-build/compile_commands.json -ffp-contract=off
+}
+
+test_reproducible() {
+  grep -qwE 'fma|asimd' /proc/cpuinfo || skip "this processor cannot fuse a multiply and an add"
+  install_at prefix
+  configure_consumer -DFROM=install "-DWeft_ROOT=$scratch/prefix"
+  cmake --build consumer-build --parallel "$(nproc)" --target recurrence_{portable,native,reproducible}
+  local expected
+  expected=$(consumer-build/recurrence_portable)
+  [[ $(consumer-build/recurrence_reproducible) == "$expected" ]] || fail "other bits than $expected"
+  [[ $(consumer-build/recurrence_native) != "$expected" ]] || skip "this compiler fuses nothing"
 }
 
 test_tarball() {

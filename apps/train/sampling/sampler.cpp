@@ -135,7 +135,7 @@ Vector<T> upload(const char* label, const std::vector<T>& values) {
   return copy;
 }
 
-Sampler::Probabilities odds_for(std::span<const Word> vocabulary, const Recipe& recipe) {
+Sampler::Probabilities probabilities_for(std::span<const Word> vocabulary, const Recipe& recipe) {
   std::vector<std::uint32_t> keep = keep_thresholds(vocabulary, recipe.sample);
   keep.push_back(0);
   const Random random(static_cast<std::uint64_t>(recipe.seed));
@@ -160,7 +160,7 @@ Sampler::Arrays arrays_for(std::int64_t samples) {
 }  // namespace
 
 Sampler::Sampler(std::span<const Word> vocabulary, const Recipe& recipe, std::int64_t max_samples)
-    : probabilities_(odds_for(vocabulary, recipe)), arrays_(arrays_for(max_samples)) {}
+    : probabilities_(probabilities_for(vocabulary, recipe)), arrays_(arrays_for(max_samples)) {}
 
 Pairs Sampler::draw(const Batch& batch) {
   Pairs pairs{.samples = static_cast<std::int64_t>(batch.tokens.extent(0)),

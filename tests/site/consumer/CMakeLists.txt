@@ -16,3 +16,14 @@ endif()
 
 add_executable(stencil ../examples/stencil.cpp)
 target_link_libraries(stencil PRIVATE Weft::weft)
+
+# recurrence_* are one program: for any processor, for this one, and for this one with Weft's flags.
+foreach(way portable native reproducible)
+  add_executable(recurrence_${way} EXCLUDE_FROM_ALL recurrence.cpp)
+  target_link_libraries(recurrence_${way} PRIVATE Weft::weft)
+  target_compile_options(recurrence_${way} PRIVATE -O2)
+endforeach()
+target_compile_options(recurrence_portable PRIVATE -ffp-contract=off)
+target_compile_options(recurrence_native PRIVATE -march=native)
+target_compile_options(recurrence_reproducible PRIVATE -march=native -ffast-math)
+target_link_libraries(recurrence_reproducible PRIVATE Weft::reproducible)

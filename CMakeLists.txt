@@ -4,6 +4,10 @@ project(Weft VERSION 0.1.0 LANGUAGES CXX
 
 option(WEFT_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_COMMAND "Build the weft command; the tests do in any case" ${PROJECT_IS_TOP_LEVEL})
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set(BUILD_SHARED_LIBS OFF) # another project's choice is for its own libraries
+endif()
+option(WEFT_SHARED "Build libweft as a shared library" ${BUILD_SHARED_LIBS})
 option(WEFT_INSTALL "Add Weft to what cmake --install installs" ${PROJECT_IS_TOP_LEVEL})
 set(WEFT_MODULE_NEEDS "" CACHE STRING "Modules that the installed modulefile loads, as a list")
 option(WEFT_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
@@ -19,6 +23,7 @@ endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)

@@ -70,6 +70,14 @@ if(WEFT_REQUIRE_CUDA AND NOT Kokkos_ENABLE_CUDA)
                       "folder, and set Kokkos_ROOT to one that has")
 endif()
 
+if(WEFT_SHARED AND TARGET Kokkos::kokkoscore)
+  get_target_property(weft_kokkos_type Kokkos::kokkoscore TYPE)
+  if(weft_kokkos_type STREQUAL "STATIC_LIBRARY")
+    message(FATAL_ERROR "The Kokkos in ${Kokkos_DIR} is static, so a shared Weft and your program "
+      "would each get a copy. Build Kokkos with BUILD_SHARED_LIBS=ON, or set WEFT_SHARED=OFF")
+  endif()
+endif()
+
 # With CUDA, Kokkos puts its own launcher in front of the compiler, and that expects no other.
 find_program(WEFT_CCACHE ccache)
 set(weft_plain_launcher env)

@@ -12,7 +12,9 @@ target_include_directories(weft_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(weft_options INTERFACE fmt::fmt)
 target_compile_options(weft_options INTERFACE ${weft_warnings} ${weft_host_float_flags}
   # Neither changes a value, and both let loops vectorise.
-  -fno-math-errno -fno-trapping-math)
+  -fno-math-errno -fno-trapping-math
+  # So that position-independent code is inlined like any other.
+  -fno-semantic-interposition)
 if(WEFT_SANITIZE)
   set(weft_sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   target_compile_options(weft_options INTERFACE ${weft_sanitizers} -fno-omit-frame-pointer)

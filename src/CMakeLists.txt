@@ -1,4 +1,10 @@
-add_library(weft STATIC)
+if(WEFT_SHARED)
+  add_library(weft SHARED)
+  # The binary interface is not kept from release to release.
+  set_target_properties(weft PROPERTIES SOVERSION ${PROJECT_VERSION} INSTALL_RPATH_USE_LINK_PATH ON)
+else()
+  add_library(weft STATIC)
+endif()
 add_library(Weft::weft ALIAS weft)
 target_include_directories(weft PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

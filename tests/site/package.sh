@@ -52,6 +52,7 @@ test_install() {
   try_prefix "$scratch/moved here"
   export CMAKE_PREFIX_PATH=$scratch/moved\ here:$CMAKE_PREFIX_PATH
   try_consumer -DFROM=install
+  cmake --build consumer-build --target plugin
   if configure_consumer -DWANTED=99 >log 2>&1; then fail "version 99 was found"; fi
   mentions log 'requested version "99"'
   cmake -S "moved here/share/doc/Weft/examples" -B examples-build -DCMAKE_EXPORT_COMPILE_COMMANDS=ON

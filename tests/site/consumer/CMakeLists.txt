@@ -27,3 +27,8 @@ target_compile_options(recurrence_portable PRIVATE -ffp-contract=off)
 target_compile_options(recurrence_native PRIVATE -march=native)
 target_compile_options(recurrence_reproducible PRIVATE -march=native -ffast-math)
 target_link_libraries(recurrence_reproducible PRIVATE Weft::reproducible)
+
+# A shared library of the project's own, with all of Weft in it if that is static.
+add_library(plugin SHARED EXCLUDE_FROM_ALL ../examples/resumable_job.cpp)
+target_link_libraries(plugin PRIVATE Weft::weft)
+target_link_options(plugin PRIVATE LINKER:--no-undefined)

@@ -36,6 +36,18 @@ TEST(Messages, GoToASinkAloneUntilItIsRemoved) {
   EXPECT_EQ(GetCapturedStderr(), "weft: warning: later\n");
 }
 
+TEST(Messages, GoToOneSinkThatKeepsItsStateAndMayRemoveItself) {
+  std::vector<int> numbers;
+  set_message_sink([&numbers, count = 0](const Message&) mutable {
+    if (++count == 2) set_message_sink(nullptr);
+    numbers.push_back(count);
+  });
+  detail::warn("first");
+  detail::warn("second");
+  EXPECT_EQ(numbers, (std::vector{1, 2}));
+  EXPECT_FALSE(set_message_sink(nullptr));
+}
+
 TEST(Messages, AreNotLostToASinkThatThrows) {
   set_message_sink([](const Message&) { throw std::runtime_error("closed"); });
   CaptureStderr();

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <system_error>
@@ -17,7 +18,7 @@ namespace {
 
 struct SinkSlot {
   std::recursive_mutex mutex;  // a sink may cause a message, or replace itself
-  MessageSink sink;
+  std::shared_ptr<MessageSink> sink = std::make_shared<MessageSink>();
   std::atomic<bool> is_set = false;
 };
 
@@ -39,8 +40,8 @@ bool give_to_sink(const Message& message) {
   if (!detail::has_message_sink()) return false;
   const std::lock_guard lock(sink_slot().mutex);
   try {
-    const MessageSink sink = sink_slot().sink;
-    sink(message);
+    const std::shared_ptr<MessageSink> sink = sink_slot().sink;
+    (*sink)(message);
     return true;
   } catch (...) {
     return false;
@@ -52,7 +53,8 @@ bool give_to_sink(const Message& message) {
 MessageSink set_message_sink(MessageSink sink) {
   const std::lock_guard lock(sink_slot().mutex);
   sink_slot().is_set = sink != nullptr;
-  return std::exchange(sink_slot().sink, std::move(sink));
+  // A copy, since the old one may be the caller.
+  return *std::exchange(sink_slot().sink, std::make_shared<MessageSink>(std::move(sink)));
 }
 
 bool detail::has_message_sink() {

@@ -24,8 +24,8 @@ using MessageSink = std::function<void(const Message&)>;
 /// Returns the sink before, which is not called again. Local, and allowed before the Runtime.
 ///
 /// Weft's own threads call the sink too, but never two at once. It must not communicate. If it
-/// throws, the message goes to stderr. So does the error that ends the process, if the sink has not
-/// returned within two seconds.
+/// throws, the message goes to stderr. An `error` may be the last thing that the process does:
+/// write it out at once, or after two seconds it goes to stderr.
 MessageSink set_message_sink(MessageSink sink);
 
 }  // namespace weft

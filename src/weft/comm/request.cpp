@@ -5,6 +5,7 @@
 
 #include "weft/comm/detail/calls/transport.hpp"
 #include "weft/core/detail/log.hpp"
+#include "weft/core/detail/memory/keep_until_exit.hpp"
 
 namespace weft {
 namespace {
@@ -12,7 +13,9 @@ namespace {
 // After a failure the other ranks may never come, and the back end may yet write to the buffers.
 // So they are neither waited for nor freed.
 void abandon(std::unique_ptr<detail::Pending>& pending) {
-  if (detail::Pending* const leaked = pending.release()) leaked->abandon();
+  if (!pending) return;
+  pending->abandon();
+  detail::keep_until_exit(std::move(pending));
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "weft/comm/detail/mpi/mpi_transport.hpp"
 #include "weft/comm/detail/startup/launcher.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/memory/keep_until_exit.hpp"
 
 namespace weft::detail {
 
@@ -56,7 +57,7 @@ MpiSession::MpiSession(int& argc, char**& argv) : impl_(std::make_unique<Impl>()
 MpiSession::~MpiSession() {
   if (mpi_has_stopped()) return;
   if (impl_->all_fail == false) {
-    [[maybe_unused]] const Impl* const still_known_to_mpi = impl_.release();
+    keep_until_exit(std::move(impl_));
     return;
   }
   MPI_Comm_free(&impl_->job);

@@ -90,7 +90,7 @@ std::string ranks_text(const Json& ranks) {
   return aligned(rows);
 }
 
-std::string as_text(const Json& facts) {
+std::string info_as_text(const Json& facts) {
   TextTable header;
   for (const auto& component : facts["versions"].items())
     header.push_back({component.key(), text_of(component.value())});
@@ -141,7 +141,7 @@ ExitStatus info_command(Runtime& runtime, const Arguments& arguments) {
   std::optional<Mesh> mesh;
   if (!shape.empty()) mesh.emplace(runtime, parse_axes(shape), placement);
   const Json facts = facts_of(runtime, mesh);
-  print_result(runtime.world(), wants_json ? as_line(facts) : as_text(facts));
+  print_result(runtime.world(), wants_json ? as_line(facts) : info_as_text(facts));
   return exit_done;
 }
 

@@ -117,14 +117,14 @@ fs::path packed_text(const Runtime& runtime, const TrainArguments& given,
   return folder;
 }
 
-std::string as_text(const TrainingReport& report, const Launch& launch) {
+std::string training_as_text(const TrainingReport& report, const Launch& launch) {
   if (report.ending == Ending::finished) return fmt::format("wrote {}\n", launch.vectors.string());
   return fmt::format("{} and saved at step {} of {}; run the same command to go on\n",
                      report.ending == Ending::paused ? "stopped" : "stopped by a signal",
                      report.step, report.total_steps);
 }
 
-std::string as_json(const TrainingReport& report, const Launch& launch) {
+std::string training_as_json(const TrainingReport& report, const Launch& launch) {
   const bool finished = report.ending == Ending::finished;
   return as_line({{"finished", finished},
                   {"step", report.step},
@@ -171,7 +171,8 @@ ExitStatus train_command(Runtime& runtime, const Arguments& arguments) {
                                      name_of(runtime.backend()), runtime.summary()));
   const TrainingReport report =
       train(runtime, mesh, *tokens, given.recipe, checkpoints, given.launch);
-  print_result(mesh.all(), (given.wants_json ? as_json : as_text)(report, given.launch));
+  print_result(mesh.all(),
+               (given.wants_json ? training_as_json : training_as_text)(report, given.launch));
   return report.ending == Ending::signalled ? exit_resumable : exit_done;
 }
 

@@ -121,7 +121,7 @@ class Recorded final : public detail::Schedule {
  public:
   Recorded() { end = 1000; }
 
-  detail::Rows read(std::int64_t position, std::int64_t* ids) override {
+  detail::HostBatch read(std::int64_t position, std::int64_t* ids) override {
     if (position == 2 && !std::exchange(has_read_two, true))
       reader_of_two.set_value(std::this_thread::get_id());
     if (position == 500 && !std::exchange(has_failed, true)) throw Error(Kind::io, "a hiccup");
@@ -140,14 +140,14 @@ TEST(Prefetcher, ReadsAheadAndFollowsAnyJump) {
     Recorded schedule;
     std::array<std::int64_t, 3> slots{};
     detail::Prefetcher prefetcher(schedule, {slots.data(), &slots[1], &slots[2]}, is_eager);
-    const detail::Rows first = prefetcher.take(0);
+    const detail::HostBatch first = prefetcher.take(0);
     EXPECT_NE(schedule.reader_of_two.get_future().get(), std::this_thread::get_id());
     EXPECT_EQ(*first.ids, 0);
     EXPECT_EQ(*prefetcher.take(499).ids, 499);
     EXPECT_TRUE(fails_with(Kind::io, {"hiccup"}, [&] { prefetcher.take(500); }));
     Dice dice(1);
     for (std::int64_t turn = 0, position = 500; turn < 3000; ++turn) {
-      const detail::Rows rows = prefetcher.take(position);
+      const detail::HostBatch rows = prefetcher.take(position);
       std::this_thread::yield();
       ASSERT_EQ(*rows.ids, position);
       position = (position + (dice.below(20) == 0 ? dice.below(1000) : 1)) % 1000;

@@ -8,7 +8,6 @@
 namespace weft::test {
 namespace {
 
-using Numbers = std::vector<std::int64_t>;
 using Ints = std::vector<int>;
 
 /// Owner, local row, and the global id again, as a kernel works them out.

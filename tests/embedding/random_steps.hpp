@@ -10,7 +10,6 @@
 // Seeded tables and steps, for the tables' property tests.
 namespace weft::test {
 
-using Numbers = std::vector<std::int64_t>;
 using Floats = std::vector<float>;
 
 inline constexpr RowwiseAdagrad adagrad{.rate = 0.1F, .epsilon = 1e-30F};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <functional>
 #include <vector>
 
@@ -9,6 +10,8 @@
 #include "weft/embedding/partition.hpp"
 
 namespace weft::test {
+
+using Numbers = std::vector<std::int64_t>;
 
 /// For as long as it lives, ranks take themselves to be on this many nodes, so that rows travel
 /// through shared memory, as messages, or both.

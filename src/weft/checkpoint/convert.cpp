@@ -1,6 +1,6 @@
 #include "weft/checkpoint/convert.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 

@@ -13,7 +13,7 @@ namespace {
 
 using detail::Json;
 using detail::PyValue;
-using Kind = PyValue::Kind;
+using PyKind = PyValue::Kind;
 
 std::string dumped(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
@@ -35,17 +35,17 @@ class Translator {
  private:
   Json translate(const PyValue& value, int depth) {
     budget_.spend(depth, value.text.size());
-    if (value.kind == Kind::none) return nullptr;
-    if (value.kind == Kind::boolean) return value.integer != 0;
-    if (value.kind == Kind::integer) return value.integer;
-    if (value.kind == Kind::text) return value.text;
-    if (value.kind == Kind::real) {
+    if (value.kind == PyKind::none) return nullptr;
+    if (value.kind == PyKind::boolean) return value.integer != 0;
+    if (value.kind == PyKind::integer) return value.integer;
+    if (value.kind == PyKind::text) return value.text;
+    if (value.kind == PyKind::real) {
       const auto number = std::bit_cast<double>(value.integer);
       return std::isfinite(number) ? Json(number) : Json{{"$float", fmt::format("{}", number)}};
     }
-    if (value.kind < Kind::tuple)
+    if (value.kind < PyKind::tuple)
       return {{fmt::format("${}", value.type_name()), in_hexadecimal(value.text)}};
-    if (value.kind < Kind::global || value.is_made_by("collections\nOrderedDict"))
+    if (value.kind < PyKind::global || value.is_made_by("collections\nOrderedDict"))
       return contents_of(value, depth);
     if (detail::TorchArchive::is_tensor(value)) return tensor(value);
     Json object{{"$class", value.type_name()}};

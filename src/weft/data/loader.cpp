@@ -70,7 +70,7 @@ std::optional<Batch> Loader::next() {
   const detail::Schedule& schedule = *self.schedule;
   if (self.position >= schedule.end) return std::nullopt;
   self.space.fence();  // a kernel or a copy may still be reading the last slot
-  detail::Rows rows;
+  detail::HostBatch rows;
   self.ranks.together([&] { rows = self.prefetcher->take(self.position); });
   self.position = schedule.after(self.position);
 

@@ -1,12 +1,13 @@
 #include "weft/data/tokenizer.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 #include <cctype>
 
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/text/join.hpp"
 #include "weft/data/detail/text/splitter.hpp"
 #include "weft/data/detail/text/utf8_sanitizer.hpp"
 
@@ -26,7 +27,7 @@ Choice choice_named(std::string_view name, const std::array<std::string_view, Co
   for (std::size_t index = 0; index < Count; ++index) {
     if (std::ranges::equal(name, names[index], same_letter)) return static_cast<Choice>(index);
   }
-  detail::bad_input("'{}' is not {}; use one of: {}", name, what, fmt::join(names, ", "));
+  detail::bad_input("'{}' is not {}; use one of: {}", name, what, detail::join_text(names, ", "));
 }
 
 }  // namespace

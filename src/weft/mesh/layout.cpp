@@ -1,12 +1,13 @@
 #include "weft/mesh/layout.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
 #include <numeric>
 
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/text/join.hpp"
 #include "weft/mesh/detail/axes.hpp"
 
 namespace weft {
@@ -18,7 +19,7 @@ RankArray::RankArray(std::span<const RankArray> rows) {
   for (const RankArray& row : rows) {
     if (row.shape_ != rows.front().shape_) {
       bad_input("mesh: the array of ranks has rows of shapes ({}) and ({}); make them alike",
-                fmt::join(rows.front().shape_, ","), fmt::join(row.shape_, ","));
+                detail::join_text(rows.front().shape_, ","), detail::join_text(row.shape_, ","));
     }
     ranks_.insert(ranks_.end(), row.ranks_.begin(), row.ranks_.end());
   }
@@ -141,7 +142,7 @@ int Layout::rank_at(const std::vector<int>& coordinates) const {
   }
   if (!is_inside) {
     bad_input("mesh: ({}) is not a place in {}; give one coordinate for each axis, from 0",
-              fmt::join(coordinates, ","), to_string());
+              detail::join_text(coordinates, ","), to_string());
   }
   return ranks_[static_cast<std::size_t>(at)];
 }
@@ -221,7 +222,7 @@ std::vector<std::size_t> Layout::indices_of(const std::vector<std::string>& axes
   if (indices.empty() ||
       std::ranges::adjacent_find(indices, std::greater_equal()) != indices.end()) {
     bad_input("mesh: cannot take the axes ({}) of {}; name one or more, each once, in that order",
-              fmt::join(axes, ","), to_string());
+              detail::join_text(axes, ","), to_string());
   }
   return indices;
 }

@@ -1,6 +1,6 @@
 #include "weft/mesh/mesh.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <numeric>
@@ -8,6 +8,7 @@
 #include "weft/comm/detail/group.hpp"
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/text/join.hpp"
 #include "weft/mesh/detail/axes.hpp"
 #include "weft/mesh/detail/grid.hpp"
 
@@ -25,7 +26,7 @@ std::string fingerprint(const Layout& layout) {
   constexpr int most_listed = 16;
   const std::vector<int>& ranks = layout.ranks();
   if (layout.size() <= most_listed)
-    return fmt::format("{} of ranks {}", layout.to_string(), fmt::join(ranks, ","));
+    return fmt::format("{} of ranks {}", layout.to_string(), detail::join_text(ranks, ","));
   return fmt::format("{} of ranks with checksum {}", layout.to_string(),
                      detail::checksum(std::as_bytes(std::span(ranks))));
 }

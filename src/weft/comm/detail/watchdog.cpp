@@ -104,11 +104,10 @@ void Watchdog::prepare_explanation(const Wait* stalled) {
   if (had_explanation == has_explanation_) return;
   explanation_length = 0;
   if (stalled == nullptr) return;
-  const auto text = fmt::format_to_n(
-      explanation.data(), explanation.size(),
-      "weft: {} got SIGTERM while it waited for other ranks in {} on group '{:.200}'\n", who_,
-      stalled->operation, *stalled->group);
-  explanation_length = std::min(text.size, explanation.size());
+  const std::string text =
+      fmt::format("weft: {} got SIGTERM while it waited for other ranks in {} on group '{:.200}'\n",
+                  who_, stalled->operation, *stalled->group);
+  explanation_length = text.copy(explanation.data(), explanation.size());
 }
 
 // NCCL is not aborted first: that would release a fence, and the program would go on with wrong

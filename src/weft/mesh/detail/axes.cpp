@@ -1,6 +1,6 @@
 #include "weft/mesh/detail/axes.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cctype>
@@ -8,6 +8,7 @@
 #include <set>
 
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/text/join.hpp"
 #include "weft/core/detail/text/spelling.hpp"
 
 namespace weft {
@@ -31,8 +32,8 @@ Axis parse_axis(std::string_view item, std::string_view shape) {
 }
 
 void check_axes(const std::vector<Axis>& axes) {
-  if (axes.empty() || axes.size() > detail::max_axes) {
-    bad_input("mesh: there are {} axes; give 1 to {}", axes.size(), detail::max_axes);
+  if (axes.empty() || axes.size() > detail::max_mesh_axes) {
+    bad_input("mesh: there are {} axes; give 1 to {}", axes.size(), detail::max_mesh_axes);
   }
   std::set<std::string_view> names;
   for (const Axis& axis : axes) {
@@ -95,7 +96,7 @@ std::string detail::axes_text(const std::vector<Axis>& axes) {
 }
 
 std::string detail::joined_name(const std::vector<std::string>& axes) {
-  return fmt::format("{}", fmt::join(axes, "_"));
+  return detail::join_text(axes, "_");
 }
 
 }  // namespace weft

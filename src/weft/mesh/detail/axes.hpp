@@ -8,7 +8,7 @@
 
 namespace weft::detail {
 
-inline constexpr std::size_t max_axes = 16;
+inline constexpr std::size_t max_mesh_axes = 16;
 inline constexpr int max_mesh_ranks = 1 << 24;
 
 /// Checks names and sizes, and replaces `rest`. `holder` is what has the `ranks`, such as "the

@@ -1,6 +1,6 @@
 #include "weft/mesh/detail/grid.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <optional>

@@ -27,8 +27,9 @@ struct Overlap {
 /// The boxes of one tensor that the ranks want.
 class TargetSharding {
  public:
-  /// Items are in one *group* if a rank may fetch for them all and pass their parts on. With
-  /// `shares` all are, but for streams. Otherwise each rank's own are a group.
+  /// One rank may fetch a piece for a whole *group* of items, and pass their parts on. With
+  /// `shares`, all items but streams are one group. Otherwise, and for streams, each rank has its
+  /// own.
   TargetSharding(std::vector<Descriptor> items, bool shares);
   TargetSharding(const TargetSharding&) = delete;
   TargetSharding& operator=(const TargetSharding&) = delete;

@@ -21,7 +21,7 @@ struct TensorFacts {
   [[nodiscard]] std::string text() const;
 };
 
-// How they, and boxes, are encoded. Stored formats rely on it.
+// The encoding of facts and boxes. Stored formats rely on it.
 void put_facts(Encoder& out, const TensorFacts& facts);
 TensorFacts take_facts(Decoder& in);
 void put_extents(Encoder& out, const Extents& extents);

@@ -1,10 +1,11 @@
 #include "weft/state/detail/boxes.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <bit>
 #include <map>
 
+#include "weft/core/detail/text/join.hpp"
 #include "weft/core/random.hpp"
 
 namespace weft::detail {
@@ -59,7 +60,7 @@ void add_corners(CornerSums& sums, const Region& box, const Extents& global_shap
 }  // namespace
 
 std::string to_string(Numbers shape) {
-  return fmt::format("[{}]", fmt::join(shape, ", "));
+  return fmt::format("[{}]", join_text(shape, ", "));
 }
 
 std::optional<std::string> fault_in_shape(Numbers shape) {

@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Shard {
+struct HfShard {
   std::vector<const TargetTensor*> entries;
   std::int64_t bytes = 0;  // of tensors
   std::string name = {};
@@ -21,14 +21,14 @@ struct Shard {
 };
 
 struct Place {
-  const Shard* shard;
+  const HfShard* shard;
   std::int64_t offset;  // after the header
 };
 
 using Places = std::map<const TargetTensor*, Place>;
 
-std::vector<Shard> shards_of(const TargetContents& selection, std::int64_t max_bytes) {
-  std::vector<Shard> shards(1);
+std::vector<HfShard> shards_of(const TargetContents& selection, std::int64_t max_bytes) {
+  std::vector<HfShard> shards(1);
   for (const TargetTensor& entry : selection.entries) {
     if (shards.back().bytes > 0 && entry.bytes > 0 && shards.back().bytes + entry.bytes > max_bytes)
       shards.emplace_back();
@@ -43,8 +43,8 @@ std::vector<Shard> shards_of(const TargetContents& selection, std::int64_t max_b
   return shards;
 }
 
-void lay_out(Shard& shard, const SharedValues& values, const std::string& framework,
-             Places& places) {
+void lay_out_header(HfShard& shard, const SharedValues& values, const std::string& framework,
+                    Places& places) {
   Json header;
   Json& metadata = header["__metadata__"] = values.settings;
   metadata.erase(framework_setting);
@@ -70,9 +70,9 @@ void lay_out(Shard& shard, const SharedValues& values, const std::string& framew
   shard.header += text;
 }
 
-void start_files(const fs::path& folder, const std::vector<Shard>& shards, std::int64_t bytes) {
+void start_files(const fs::path& folder, const std::vector<HfShard>& shards, std::int64_t bytes) {
   Json index{{"metadata", {{"total_size", bytes}}}};
-  for (const Shard& shard : shards) {
+  for (const HfShard& shard : shards) {
     File file = File::create(folder / shard.name);
     file.append(shard.header);
     // With its final size, so that no NFS client fills up a page that it shares with another.
@@ -90,24 +90,24 @@ void start_files(const fs::path& folder, const std::vector<Shard>& shards, std::
 
 void write_as_hf(Share& share, const fs::path& folder, std::int64_t max_shard_bytes) {
   const TargetContents& selection = share.selection();
-  std::vector<Shard> shards = shards_of(selection, max_shard_bytes);
+  std::vector<HfShard> shards = shards_of(selection, max_shard_bytes);
   Places places;
   share.ranks().together([&] {
     const SharedValues none;
     const auto& settings = selection.values.settings;
     const std::string framework =
         settings.contains(framework_setting) ? settings.at(framework_setting) : "pt";
-    for (Shard& shard : shards)
-      lay_out(shard, &shard == shards.data() ? selection.values : none, framework, places);
+    for (HfShard& shard : shards)
+      lay_out_header(shard, &shard == shards.data() ? selection.values : none, framework, places);
   });
   share.ranks().on_first_rank([&] { start_files(folder, shards, selection.bytes); });
   share.run([&] {
-    const Shard* open = nullptr;
+    const HfShard* open = nullptr;
     std::optional<FileWriter> file;
     for (const TargetPart& part : share.parts()) {
       if (part.bytes == 0) continue;
       const Place& place = places.at(part.entry);
-      const Shard& shard = *place.shard;
+      const HfShard& shard = *place.shard;
       if (!file || open != &shard) {
         open = &shard;
         if (file) file->finish();

@@ -79,7 +79,7 @@ class KeyRules {
 };
 
 /// Remembers where each new name came from.
-class Names {
+class RenamedKeys {
  public:
   const std::string& reserve(const std::string& key, const std::string& source_key) {
     const auto [place, is_new] = sources_.emplace(key, source_key);
@@ -110,7 +110,7 @@ TargetContents select(const CheckpointInfo& source, const ConvertOptions& option
   const bool is_for_hf = options.to == CheckpointFormat::hf;
   TargetContents selection;
   KeyRules rules(options);
-  Names names;
+  RenamedKeys names;
   for (const TensorInfo& tensor : source.tensors) {
     if (!rules.selects(tensor.key)) continue;
     const std::string key = rules.renamed(tensor.key);
@@ -126,7 +126,7 @@ TargetContents select(const CheckpointInfo& source, const ConvertOptions& option
   for (const auto& [key, value] : source.common) {
     if (rules.selects(key)) selection.values.common[names.reserve(rules.renamed(key), key)] = value;
   }
-  Names setting_names;
+  RenamedKeys setting_names;
   for (const auto& [key, value] : source.settings) {
     if (!rules.selects(key)) continue;
     if (!can_be_key(key) || !is_utf8(value) ||

@@ -12,15 +12,15 @@ namespace {
 
 using Counts = std::vector<std::int64_t>;
 
-constexpr int max_depth = 16;
+constexpr int max_header_depth = 16;
 
-struct Entry {
+struct HeaderEntry {
   int file;
   Region box;
   StoredView view;
 };
 
-using Entries = std::map<std::string, std::vector<Entry>>;
+using Entries = std::map<std::string, std::vector<HeaderEntry>>;
 
 Counts counts_in(const Json& list, std::string_view key) {
   const auto is_count = [](const Json& item) {
@@ -42,7 +42,7 @@ class Header {
  public:
   Header(Listing& listing, int number, const File& file) : listing_(listing), number_(number) {
     const std::string text = header_of(Window(file));
-    json_ = parse_stored_json(text, file.path(), max_depth);
+    json_ = parse_stored_json(text, file.path(), max_header_depth);
     data_start_ = 8 + std::ssize(text);
     data_bytes_ = file.size() - data_start_;
   }
@@ -76,9 +76,10 @@ class Header {
         bad_input("'{}' is one rank's part of a Weft checkpoint; give the whole folder",
                   path.string());
       }
-      if (name == "DCP_SHARDING_INFO") offsets_ = parse_stored_json(text, path, max_depth);
+      if (name == "DCP_SHARDING_INFO") offsets_ = parse_stored_json(text, path, max_header_depth);
       if (name == "weft_common")
-        listing_.values.common.merge(common_from_json(parse_stored_json(text, path, max_depth)));
+        listing_.values.common.merge(
+            common_from_json(parse_stored_json(text, path, max_header_depth)));
       if (name == "format" && text != "pt")
         listing_.values.settings.emplace(framework_setting, text);
       if (!is_reserved_metadata(name)) listing_.values.settings.emplace(name, text);
@@ -139,11 +140,11 @@ void list_safetensors(Listing& listing, const std::vector<std::string>& names) {
   for (const auto& [key, pieces] : entries) {
     if (!listing.admits_new(key)) continue;
     Extents shape(pieces.front().box.shape.size());
-    for (const Entry& piece : pieces) {
+    for (const HeaderEntry& piece : pieces) {
       for (std::size_t axis = 0; axis < shape.size(); ++axis)
         shape[axis] = std::max(shape[axis], piece.box.offset[axis] + piece.box.shape[axis]);
     }
-    for (const Entry& piece : pieces) {
+    for (const HeaderEntry& piece : pieces) {
       reading(listing.path_of(piece.file), [&, &name = key] {
         listing.add_piece(name, {piece.view.type, false, shape}, piece.box, piece.file,
                           {.view = piece.view});

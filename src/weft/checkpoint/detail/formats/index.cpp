@@ -7,7 +7,7 @@
 namespace weft::detail {
 namespace {
 
-constexpr std::string_view magic = "WEFTIDX1";
+constexpr std::string_view index_magic = "WEFTIDX1";
 
 }  // namespace
 
@@ -45,7 +45,7 @@ std::string index_file_name(int number) {
 
 std::string encode_index(const Index& index) {
   Encoder out;
-  out.bytes() = magic;
+  out.bytes() = index_magic;
   for (const auto& [key, tensor] : index) {
     put_facts(out.text(key), tensor.facts);
     out.number(std::ssize(tensor.boxes));
@@ -58,9 +58,9 @@ std::string encode_index(const Index& index) {
 }
 
 Index decode_index(std::string_view bytes) {
-  if (!bytes.starts_with(magic)) damaged("it does not start with {}", magic);
+  if (!bytes.starts_with(index_magic)) damaged("it does not start with {}", index_magic);
   Index index;
-  for (Decoder in(bytes.substr(magic.size())); in.has_more();) {
+  for (Decoder in(bytes.substr(index_magic.size())); in.has_more();) {
     const std::string_view key = in.text();
     if (!index.empty() && key <= index.rbegin()->first) damaged("'{:.200}' is out of order", key);
     StoredTensor tensor{take_facts(in)};

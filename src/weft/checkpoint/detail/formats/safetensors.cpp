@@ -1,12 +1,13 @@
 #include "weft/checkpoint/detail/formats/safetensors.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/text/join.hpp"
 
 namespace weft::detail {
 namespace {
@@ -28,8 +29,8 @@ std::vector<std::int64_t> listed(const Extents& extents, bool has_pairs, std::in
 
 std::string entry_name(std::string_view key, const TensorFacts& facts, const Region& box) {
   if (!facts.is_object) return std::string(key);
-  return fmt::format("{}/shard_{}_{}", key, fmt::join(box.offset, "."),
-                     fmt::join(facts.shape, "."));
+  return fmt::format("{}/shard_{}_{}", key, join_text(box.offset, "."),
+                     join_text(facts.shape, "."));
 }
 
 void SafetensorsHeader::add(const std::string& name, const TensorFacts& facts, Region box,
@@ -37,13 +38,11 @@ void SafetensorsHeader::add(const std::string& name, const TensorFacts& facts, R
   if (facts.is_object) box = whole_of(Extents(1, bytes));
   const bool has_pairs = facts.type == ElementType::c128;  // which safetensors lacks
   const std::string key = quoted(name);
-  fmt::format_to(std::back_inserter(entries_),
-                 R"(,{}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})", key,
-                 name_of(has_pairs ? ElementType::f64 : facts.type),
-                 fmt::join(listed(box.shape, has_pairs, 2), ","), end_, end_ + bytes);
-  fmt::format_to(std::back_inserter(offsets_), R"({}{}:{{"saved_offsets":[{}]}})",
-                 offsets_.empty() ? "" : ",", key,
-                 fmt::join(listed(box.offset, has_pairs, 0), ","));
+  entries_ += fmt::format(R"(,{}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})", key,
+                          name_of(has_pairs ? ElementType::f64 : facts.type),
+                          join_text(listed(box.shape, has_pairs, 2), ","), end_, end_ + bytes);
+  offsets_ += fmt::format(R"({}{}:{{"saved_offsets":[{}]}})", offsets_.empty() ? "" : ",", key,
+                          join_text(listed(box.offset, has_pairs, 0), ","));
   end_ += bytes;
 }
 

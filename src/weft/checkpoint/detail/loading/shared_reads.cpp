@@ -60,10 +60,10 @@ struct SendBuffers {
   }
 };
 
-class Exchange {
+class SharedReads {
  public:
-  Exchange(const Communicator& ranks, std::span<const Item> items, BlockReader& reader,
-           Unpacker& unpacker, DeferredFailure& failure)
+  SharedReads(const Communicator& ranks, std::span<const Item> items, BlockReader& reader,
+              Unpacker& unpacker, DeferredFailure& failure)
       : ranks_(ranks),
         items_(items),
         reader_(reader),
@@ -297,7 +297,7 @@ class Exchange {
 void share_reads(const Communicator& ranks, std::span<const ReadTask* const> tasks,
                  std::span<const Item> items, BlockReader& reader, Unpacker& unpacker,
                  DeferredFailure& failure) {
-  if (ranks.any(!tasks.empty())) Exchange(ranks, items, reader, unpacker, failure).run(tasks);
+  if (ranks.any(!tasks.empty())) SharedReads(ranks, items, reader, unpacker, failure).run(tasks);
 }
 
 }  // namespace weft::detail

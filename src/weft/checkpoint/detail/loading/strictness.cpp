@@ -1,10 +1,11 @@
 #include "weft/checkpoint/detail/loading/strictness.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "weft/comm/detail/patterns/set_union.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/log.hpp"
+#include "weft/core/detail/text/join.hpp"
 
 namespace weft::detail {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 std::string listing(std::span<const std::string> keys) {
   constexpr std::size_t most_listed = 10;
   const std::string first =
-      fmt::format("'{}'", fmt::join(keys.first(std::min(keys.size(), most_listed)), "', '"));
+      fmt::format("'{}'", join_text(keys.first(std::min(keys.size(), most_listed)), "', '"));
   if (keys.size() > most_listed)
     return fmt::format("{} and {} more are", first, keys.size() - most_listed);
   return first + (keys.size() == 1 ? " is" : " are");
@@ -41,7 +42,7 @@ void check_shared_values(const std::string& folder, const SharedValues& saved,
     bad_input(
         "cannot resume from '{}', which was saved with other data or settings: {}. Go back to the "
         "saved values, or start afresh in another folder",
-        folder, fmt::join(differences, "; "));
+        folder, join_text(differences, "; "));
   }
   for (const auto& [key, value] : saved.common) {
     const auto variable = flat.variables.find(key);

@@ -7,8 +7,6 @@
 
 namespace weft::detail {
 
-using Kind = PyValue::Kind;
-
 Pickler::Pickler(int protocol) {
   put(Opcode::protocol).bytes_ += static_cast<char>(protocol);
 }
@@ -85,14 +83,14 @@ Pickler& Pickler::begin_object(std::string_view class_name) {
 }
 
 void Pickler::copy_scalar(const PyValue& value) {
-  if (value.kind == Kind::none) put(Opcode::none);
-  if (value.kind == Kind::boolean) common(value.integer != 0);
-  if (value.kind == Kind::integer) integer(value.integer);
-  if (value.kind == Kind::big_integer) counted(Opcode::long4, value.text);
-  if (value.kind == Kind::real) common(std::bit_cast<double>(value.integer));
-  if (value.kind == Kind::text) text(value.text);
-  if (value.kind == Kind::bytes) bytes(value.text);
-  if (value.kind != Kind::byte_array) return;
+  if (value.kind == PyValue::Kind::none) put(Opcode::none);
+  if (value.kind == PyValue::Kind::boolean) common(value.integer != 0);
+  if (value.kind == PyValue::Kind::integer) integer(value.integer);
+  if (value.kind == PyValue::Kind::big_integer) counted(Opcode::long4, value.text);
+  if (value.kind == PyValue::Kind::real) common(std::bit_cast<double>(value.integer));
+  if (value.kind == PyValue::Kind::text) text(value.text);
+  if (value.kind == PyValue::Kind::bytes) bytes(value.text);
+  if (value.kind != PyValue::Kind::byte_array) return;
   append_number(put(Opcode::byte_array8).bytes_, std::uint64_t{value.text.size()});
   bytes_ += value.text;
 }
@@ -105,25 +103,27 @@ Pickler& Pickler::copy(const PyValue& value, Budget& budget, int depth) {
     for (const PyValue* item : value.items) copy(*item, budget, depth + 1);
     put(end);
   };
-  if (value.kind == Kind::global) return global(value.text);
-  if (value.kind == Kind::persistent) damaged("it holds a storage");
-  if (value.kind < Kind::tuple) copy_scalar(value);
-  if (value.kind < Kind::text && value.text.empty()) return *this;
-  if (value.kind == Kind::tuple) copy_items(Opcode::tuple);
-  if (value.kind == Kind::frozen_set) copy_items(Opcode::frozen_set);
-  if (value.kind == Kind::list) put(Opcode::empty_list);
-  if (value.kind == Kind::dict) put(Opcode::empty_dict);
-  if (value.kind == Kind::set) put(Opcode::empty_set);
-  if (value.kind == Kind::with_keywords) {
+  if (value.kind == PyValue::Kind::global) return global(value.text);
+  if (value.kind == PyValue::Kind::persistent) damaged("it holds a storage");
+  if (value.kind < PyValue::Kind::tuple) copy_scalar(value);
+  if (value.kind < PyValue::Kind::text && value.text.empty()) return *this;
+  if (value.kind == PyValue::Kind::tuple) copy_items(Opcode::tuple);
+  if (value.kind == PyValue::Kind::frozen_set) copy_items(Opcode::frozen_set);
+  if (value.kind == PyValue::Kind::list) put(Opcode::empty_list);
+  if (value.kind == PyValue::Kind::dict) put(Opcode::empty_dict);
+  if (value.kind == PyValue::Kind::set) put(Opcode::empty_set);
+  if (value.kind == PyValue::Kind::with_keywords) {
     copy(*value.callee, budget, depth + 1).copy(value.arguments->at(0), budget, depth + 1);
     copy(value.arguments->at(1), budget, depth + 1).put(Opcode::new_object_with_keywords);
   } else if (value.callee != nullptr) {
     copy(*value.callee, budget, depth + 1).copy(*value.arguments, budget, depth + 1);
-    put(value.kind == Kind::call ? Opcode::reduce : Opcode::new_object);
+    put(value.kind == PyValue::Kind::call ? Opcode::reduce : Opcode::new_object);
   }
   copied_[&value] = remember();  // before its contents, which may refer to it
-  if (value.kind != Kind::tuple && value.kind != Kind::frozen_set && !value.items.empty()) {
-    const Opcode for_others = value.kind == Kind::set ? Opcode::add_items : Opcode::appends;
+  if (value.kind != PyValue::Kind::tuple && value.kind != PyValue::Kind::frozen_set &&
+      !value.items.empty()) {
+    const Opcode for_others =
+        value.kind == PyValue::Kind::set ? Opcode::add_items : Opcode::appends;
     copy_items(value.has_pairs ? Opcode::set_items : for_others);
   }
   if (value.state != nullptr) copy(*value.state, budget, depth + 1).put(Opcode::build);

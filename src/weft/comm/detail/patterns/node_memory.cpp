@@ -16,7 +16,7 @@ namespace weft::detail {
 namespace {
 
 /// How to find a rank's memory.
-struct Address {
+struct SharedHandle {
   std::int64_t node = 0;
   std::int64_t process = 0;
   std::int64_t descriptor = -1;
@@ -36,7 +36,7 @@ std::span<std::byte> map(int descriptor, std::int64_t bytes, int protection) {
 }
 
 // In another container the same process number is someone else's, so the file must be the very one.
-std::span<std::byte> map_peer(const Address& address) {
+std::span<std::byte> map_peer(const SharedHandle& address) {
   const std::string path = fmt::format("/proc/{}/fd/{}", address.process, address.descriptor);
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0 || status.st_dev != address.device ||
@@ -85,8 +85,8 @@ bool NodeMemory::share(const Communicator& ranks, std::int64_t bytes) {
   if (descriptor >= 0 && ::ftruncate(descriptor, bytes) == 0 && ::fstat(descriptor, &status) == 0) {
     mappings_[static_cast<std::size_t>(rank_)] = map(descriptor, bytes, PROT_READ | PROT_WRITE);
   }
-  const Address mine{job.node, ::getpid(), descriptor, status.st_dev, status.st_ino, bytes};
-  std::vector<Address> addresses(mappings_.size());
+  const SharedHandle mine{job.node, ::getpid(), descriptor, status.st_dev, status.st_ino, bytes};
+  std::vector<SharedHandle> addresses(mappings_.size());
   run_on_host(ranks, {.operation = Operation::all_gather,
                       .sent = array_of_span(std::span(&mine, 1)),
                       .received = array_of_span(std::span(addresses))});

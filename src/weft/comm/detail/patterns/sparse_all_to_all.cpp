@@ -9,11 +9,11 @@ PeerMessages sparse_all_to_all(const Communicator& ranks, const PeerMessages& ou
   std::string sent;
   std::vector<Segment> sent_parts(size);
   std::vector<std::int64_t> sent_bytes(size);
-  for (const auto& [rank, letter] : outgoing) {
+  for (const auto& [rank, message] : outgoing) {
     const auto peer = static_cast<std::size_t>(rank);
-    sent_bytes[peer] = std::ssize(letter.bytes());
+    sent_bytes[peer] = std::ssize(message.bytes());
     sent_parts[peer] = {std::ssize(sent), sent_bytes[peer]};
-    sent += letter.bytes();
+    sent += message.bytes();
   }
   std::vector<std::int64_t> received_bytes(size);
   ranks.all_to_all(sent_bytes, received_bytes);

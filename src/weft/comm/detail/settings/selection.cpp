@@ -1,10 +1,11 @@
 #include "weft/comm/detail/settings/selection.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/text/join.hpp"
 #include "weft/core/detail/text/spelling.hpp"
 
 namespace weft::detail {
@@ -42,7 +43,7 @@ std::bitset<8> read_list(Selection::Of what, std::string_view list, std::string&
     named.set(index_in(names_of(what), words.emplace_back(without_blanks(word)), kind));
   }
   if (words.empty()) bad_input("a list is empty; name {} in it", kind);
-  text += fmt::format("{}{}", inverts ? "^" : "", fmt::join(words, ","));
+  text += fmt::format("{}{}", inverts ? "^" : "", join_text(words, ","));
   return inverts ? ~named : named;
 }
 
@@ -107,7 +108,7 @@ std::vector<std::string> check_coverage(const Selection& protocols, const Select
         "algo '{}' with proto '{}' leaves no algorithm for {}, and NCCL has no fallback; allow "
         "ring "
         "with some protocol, and narrow single collectives, as in \"ring;allreduce:tree\"",
-        algorithms.text(), protocols.text(), fmt::join(stranded, ", "));
+        algorithms.text(), protocols.text(), join_text(stranded, ", "));
   }
   return fragile;
 }

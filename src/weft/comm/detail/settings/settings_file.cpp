@@ -1,6 +1,6 @@
 #include "weft/comm/detail/settings/settings_file.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
@@ -11,14 +11,15 @@
 #include "weft/comm/detail/settings/selection.hpp"
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/text/join.hpp"
 #include "weft/core/detail/text/spelling.hpp"
 
 namespace weft::detail {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
-constexpr int max_depth = 8;
+constexpr int max_settings_depth = 8;
 constexpr std::size_t max_text_bytes = 255;
 constexpr std::int64_t default_alignment = 1024;
 
@@ -32,21 +33,21 @@ auto at_place(const std::string& place, Work work) {
   }
 }
 
-std::string excerpt(const Json& value) {
+std::string excerpt(const OrderedJson& value) {
   constexpr std::size_t longest = 60;
   const std::string text = value.dump(-1, ' ', true);
   return text.size() <= longest ? text : text.substr(0, longest) + "...";
 }
 
 // A JSON parser keeps only the last of two equal keys, which would drop the first in silence.
-Json parse_json(const std::string& text) {
+OrderedJson parse_settings(const std::string& text) {
   std::vector<std::set<std::string>> seen;
-  const auto inspect = [&](int depth, Json::parse_event_t event, const Json& value) {
-    if (depth > max_depth)
-      bad_input("it nests over {} deep; give groups, and keys in them", max_depth);
-    if (event == Json::parse_event_t::object_start) seen.emplace_back();
-    if (event == Json::parse_event_t::object_end) seen.pop_back();
-    if (event != Json::parse_event_t::key) return true;
+  const auto inspect = [&](int depth, OrderedJson::parse_event_t event, const OrderedJson& value) {
+    if (depth > max_settings_depth)
+      bad_input("it nests over {} deep; give groups, and keys in them", max_settings_depth);
+    if (event == OrderedJson::parse_event_t::object_start) seen.emplace_back();
+    if (event == OrderedJson::parse_event_t::object_end) seen.pop_back();
+    if (event != OrderedJson::parse_event_t::key) return true;
     if (!seen.back().insert(value.get<std::string>()).second) {
       bad_input("{} is given twice in one object; keep one", excerpt(value));
     }
@@ -57,8 +58,8 @@ Json parse_json(const std::string& text) {
     return true;
   };
   try {
-    return Json::parse(text, inspect, true, true);
-  } catch (const Json::exception& error) {
+    return OrderedJson::parse(text, inspect, true, true);
+  } catch (const OrderedJson::exception& error) {
     const std::string_view what =
         error.what();  // "[json.exception...] parse error at line 1, column 2: ..."
     const std::size_t place = what.find("line ");
@@ -86,7 +87,7 @@ const Key& key_spelt(std::string_view spelling) {
   bad_input("'{:.80}' is not a key; {}", spelling, suggestion(spelling, known));
 }
 
-std::int64_t number_in(const Json& value, const Key& key) {
+std::int64_t number_in(const OrderedJson& value, const Key& key) {
   if (value.is_boolean() && key.max == 1) return value.get<bool>() ? 1 : 0;
   if (value.is_number()) {
     const auto number = value.get<double>();
@@ -99,7 +100,7 @@ std::int64_t number_in(const Json& value, const Key& key) {
             excerpt(value), key.min, key.max, value.is_string() ? " without quotes" : "");
 }
 
-std::string text_in(const Json& value, const Key& key) {
+std::string text_in(const OrderedJson& value, const Key& key) {
   const auto* const text = value.get_ptr<const std::string*>();
   if (text == nullptr || text->size() > max_text_bytes ||
       std::ranges::any_of(*text, [](unsigned char byte) { return byte < ' '; })) {
@@ -112,7 +113,7 @@ std::string text_in(const Json& value, const Key& key) {
       .text();
 }
 
-std::vector<Entry> entries_in(const Json& group) {
+std::vector<Entry> entries_in(const OrderedJson& group) {
   if (!group.is_object()) {
     bad_input(R"({} is not an object; write one such as {{"proto": "simple"}})", excerpt(group));
   }
@@ -226,7 +227,7 @@ const std::vector<std::string>& paddle_groups() {
 
 SettingsFile::SettingsFile(const std::string& text, std::string path) : path_(std::move(path)) {
   at_place(fmt::format("'{}'", path_), [&] {
-    const Json root = parse_json(text);
+    const OrderedJson root = parse_settings(text);
     if (!root.is_object()) {
       bad_input(R"({} is not an object of groups; write one such as {{"tp": {{"n_channels": 8}}}})",
                 excerpt(root));
@@ -267,7 +268,7 @@ GroupSettings SettingsFile::of(std::string_view group) const {
         fmt::format("algo '{}' leaves {} only algorithms that need special hardware or one GPU a "
                     "node, and NCCL "
                     "has no fallback; add ring",
-                    settings.text("algo"), fmt::join(fragile, ", ")));
+                    settings.text("algo"), join_text(fragile, ", ")));
   }
   settle_channels(settings);
   settle_buffers(settings, protocols);

@@ -1,12 +1,13 @@
 #include "weft/comm/detail/settings/tuning.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/log.hpp"
+#include "weft/core/detail/text/join.hpp"
 #include "weft/core/detail/text/spelling.hpp"
 
 namespace weft::detail {
@@ -79,7 +80,7 @@ void Tuning::mention_unused() {
   if (std::exchange(has_mentioned_unused_, true) || !reports_ || unused.empty()) return;
   warn_of(fmt::format(
       "the settings of '{}' are unsupported, until the program makes a group of that name",
-      fmt::join(unused, "', '")));
+      join_text(unused, "', '")));
 }
 
 std::vector<CommSetting> Tuning::report() const {

@@ -1,11 +1,13 @@
 #include "weft/core/detail/text/spelling.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cctype>
 #include <numeric>
 #include <utility>
+
+#include "weft/core/detail/text/join.hpp"
 
 namespace weft::detail {
 namespace {
@@ -67,7 +69,7 @@ std::string suggestion(std::string_view word, std::span<const std::string> known
     nearest = &candidate;
   }
   if (nearest != nullptr) return fmt::format("did you mean '{}'?", *nearest);
-  return fmt::format("use one of {}", fmt::join(known, ", "));
+  return fmt::format("use one of {}", join_text(known, ", "));
 }
 
 }  // namespace weft::detail

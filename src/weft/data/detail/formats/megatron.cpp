@@ -12,9 +12,9 @@ namespace {
 
 using namespace std::string_view_literals;
 
-class Index {
+class MegatronIndex {
  public:
-  explicit Index(const std::filesystem::path& tokens)
+  explicit MegatronIndex(const std::filesystem::path& tokens)
       : file_(File::open(index_beside(tokens), Error::Kind::damaged)) {
     std::string header(header_bytes, '\0');
     file_.read_at(0, std::as_writable_bytes(std::span(header)));
@@ -75,7 +75,7 @@ std::filesystem::path index_beside(std::filesystem::path tokens) {
 }
 
 void parse_megatron_index(StoredFile& stored) {
-  const Index index(stored.facts.path);
+  const MegatronIndex index(stored.facts.path);
   stored.facts.type = index.type;
   stored.facts.documents = index.boundaries - 1;
   index.require(index.documents(0, 1)[0] == 0 &&
@@ -92,7 +92,7 @@ void parse_megatron_index(StoredFile& stored) {
 
 void verify_megatron_index(const StoredFile& stored, const std::function<void()>& heartbeat) {
   constexpr std::int64_t at_once = 1 << 16;
-  const Index index(stored.facts.path);
+  const MegatronIndex index(stored.facts.path);
   std::int64_t expected = 0;
   for (std::int64_t first = 0; first < index.sequences; first += at_once, heartbeat()) {
     const std::int64_t count = std::min(at_once, index.sequences - first);

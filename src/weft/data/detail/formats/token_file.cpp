@@ -15,7 +15,7 @@ namespace weft::detail {
 namespace {
 
 namespace fs = std::filesystem;
-using Kind = TokenFile::Format;
+using FileFormat = TokenFile::Format;
 
 constexpr std::int32_t llmc_gpt2_magic = 20240520;
 constexpr std::int32_t llmc_llama3_magic = 20240801;
@@ -28,12 +28,13 @@ std::string start_of(const File& file) {
   return start;
 }
 
-Kind kind_of(const fs::path& path, std::string_view start) {
-  if (path.extension() == ".bin" && path_exists(index_beside(path))) return Kind::megatron;
-  if (start.starts_with(litpkds_magic)) return Kind::litpkds;
-  if (start.starts_with(npy_magic)) return Kind::npy;
+FileFormat kind_of(const fs::path& path, std::string_view start) {
+  if (path.extension() == ".bin" && path_exists(index_beside(path))) return FileFormat::megatron;
+  if (start.starts_with(litpkds_magic)) return FileFormat::litpkds;
+  if (start.starts_with(npy_magic)) return FileFormat::npy;
   const auto magic = number_at<std::int32_t>(start, 0);
-  return magic == llmc_gpt2_magic || magic == llmc_llama3_magic ? Kind::llmc : Kind::bare;
+  return magic == llmc_gpt2_magic || magic == llmc_llama3_magic ? FileFormat::llmc
+                                                                : FileFormat::bare;
 }
 
 void parse_llmc(std::string_view start, StoredFile& stored) {
@@ -81,7 +82,7 @@ void file_is_damaged(const fs::path& path, std::string_view reason) {
 }
 
 bool is_token_file(const fs::path& path) {
-  return kind_of(path, start_of(File::open(path, Error::Kind::input))) != Kind::bare;
+  return kind_of(path, start_of(File::open(path, Error::Kind::input))) != FileFormat::bare;
 }
 
 StoredFile examine_token_file(const File& file, std::optional<ElementType> bare_type) {
@@ -90,19 +91,19 @@ StoredFile examine_token_file(const File& file, std::optional<ElementType> bare_
   stored.facts.path = file.path();
   stored.facts.format = kind_of(file.path(), start);
   switch (stored.facts.format) {
-    case Kind::litpkds:
+    case FileFormat::litpkds:
       parse_litpkds(start, stored);
       break;
-    case Kind::megatron:
+    case FileFormat::megatron:
       parse_megatron_index(stored);
       break;
-    case Kind::llmc:
+    case FileFormat::llmc:
       parse_llmc(start, stored);
       break;
-    case Kind::npy:
+    case FileFormat::npy:
       parse_npy(file, start, stored);
       break;
-    case Kind::bare:
+    case FileFormat::bare:
       measure_bare(file, bare_type, stored);
   }
   if (stored.facts.tokens < 0 || stored.facts.tokens > max_file_tokens) {

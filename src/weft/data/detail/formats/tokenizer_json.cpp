@@ -12,7 +12,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::int64_t max_file_bytes = 256 << 20;
-constexpr int max_depth = 32;
+constexpr int max_tokenizer_depth = 32;
 constexpr std::int32_t max_ids = 1 << 24;
 constexpr std::size_t max_added_bytes = 1024;
 
@@ -244,7 +244,8 @@ class Reader {
 };
 
 Json read_config(const fs::path& path) {
-  return path_exists(path) ? parse_json(read_text(path, max_file_bytes), path, max_depth) : Json();
+  return path_exists(path) ? parse_json(read_text(path, max_file_bytes), path, max_tokenizer_depth)
+                           : Json();
 }
 
 }  // namespace
@@ -257,7 +258,7 @@ BpeModel read_tokenizer(const fs::path& path) {
   BpeModel model;
   model.path = path;
   model.text = read_text(path, max_file_bytes);
-  const Json json = parse_json(model.text, path, max_depth);
+  const Json json = parse_json(model.text, path, max_tokenizer_depth);
   model.checksum = checksum(json.dump());
   try {
     Reader(model).read(json);

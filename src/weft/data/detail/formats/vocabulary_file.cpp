@@ -15,7 +15,7 @@ namespace {
 std::string as_lines(std::span<const Word> words) {
   std::string text;
   for (const Word& word : words) {
-    fmt::format_to(std::back_inserter(text), "{}\t{}\n", word.text, word.count);
+    text += fmt::format("{}\t{}\n", word.text, word.count);
   }
   return text;
 }

@@ -1,11 +1,12 @@
 #include "weft/data/detail/order/schedule.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/log.hpp"
+#include "weft/core/detail/text/join.hpp"
 #include "weft/data/litgpt.hpp"
 
 namespace weft::detail {
@@ -17,7 +18,7 @@ std::string description_of(const Mix& mix) {
     parts.push_back(fmt::format("{} tokens ({})", tokens.size(), tokens.fingerprint()));
     if (mix.size() > 1) parts.back() += fmt::format(" at weight {}", weight);
   }
-  return fmt::format("{}", fmt::join(parts, ", "));
+  return join_text(parts, ", ");
 }
 
 void check_batch(std::int64_t block_size, const char* name, std::int64_t samples) {
@@ -54,12 +55,12 @@ class Elastic final : public Schedule {
                 {"overlap", std::to_string(options.overlap)},
                 {"global_batch", std::to_string(stride)},
                 {"seed", std::to_string(options.seed)},
-                {"shuffle", fmt::to_string(options.shuffle)},
+                {"shuffle", fmt::format("{}", options.shuffle)},
                 {"shuffle_window", std::to_string(options.shuffle_window)},
-                {"pad_last_block", fmt::to_string(options.pad_last_block)}};
+                {"pad_last_block", fmt::format("{}", options.pad_last_block)}};
   }
 
-  Rows read(std::int64_t position, std::int64_t* ids) override {
+  HostBatch read(std::int64_t position, std::int64_t* ids) override {
     const std::int64_t samples = after(position) - position;
     const std::int64_t skipped = slice_start(samples, rank_, ranks_);
     const std::int64_t count = slice_start(samples, rank_ + 1, ranks_) - skipped;
@@ -110,17 +111,17 @@ class LitGpt final : public Schedule {
                 {"ranks", std::to_string(ranks_)},
                 {"workers", std::to_string(workers)},
                 {"data", description_of(mix)},
-                {"files", fmt::to_string(fmt::join(chunking, ", "))},
+                {"files", join_text(chunking, ", ")},
                 {"n_chunks", std::to_string(options.n_chunks)},
                 {"block_size", std::to_string(block_size)},
                 {"batch_size", std::to_string(most_rows)},
-                {"shuffle", fmt::to_string(options.shuffle)},
-                {"wrap", fmt::to_string(options.wrap)}};
+                {"shuffle", fmt::format("{}", options.shuffle)},
+                {"wrap", fmt::format("{}", options.wrap)}};
   }
 
   [[nodiscard]] UnreadData unread() const { return workers_[0].unread(); }
 
-  Rows read(std::int64_t position, std::int64_t* ids) override {
+  HostBatch read(std::int64_t position, std::int64_t* ids) override {
     const std::int64_t workers = std::ssize(workers_);
     CombinedDataset& worker = workers_[static_cast<std::size_t>(position % workers)];
     worker.seek(position / workers * most_rows);

@@ -11,7 +11,7 @@
 namespace weft::detail {
 
 /// One rank's share of a step, in host memory.
-struct Rows {
+struct HostBatch {
   const std::int64_t* ids = nullptr;
   std::int64_t count = 0;
   std::int64_t first_sample = 0;
@@ -29,7 +29,7 @@ class Schedule {
   virtual ~Schedule() = default;
 
   /// Into room for `most_rows`. Local, from any one thread at a time.
-  virtual Rows read(std::int64_t position, std::int64_t* ids) = 0;
+  virtual HostBatch read(std::int64_t position, std::int64_t* ids) = 0;
 
   [[nodiscard]] std::int64_t after(std::int64_t position) const {
     return std::min(position + stride, end);

@@ -1,10 +1,11 @@
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/text/join.hpp"
 #include "weft/data/detail/formats/tokenizer_json.hpp"
 #include "weft/data/detail/packing/input_stats.hpp"
 #include "weft/data/detail/packing/word_ids.hpp"
@@ -102,7 +103,7 @@ class TextSource final : public PackSource {
       if (documents > 0 || (has_words() && report.skipped_lines == 0)) return;
       if (report.warnings.empty()) bad_input("there is no text in {}; give some", inputs_.name);
       bad_input("there is no text in what was read of {}: {}", inputs_.name,
-                fmt::join(report.warnings, ". "));
+                join_text(report.warnings, ". "));
     });
     if (has_words()) {
       return number_words(heartbeat_, spill_file_, encoding_.words(), options_, inputs_.name,

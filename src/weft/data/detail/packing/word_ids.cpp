@@ -39,8 +39,8 @@ std::string add_up(const Communicator& ranks, const std::vector<std::string>& wo
   ranks.together([&] {
     WordNumbers own;
     std::vector<std::int64_t> totals;
-    for (const auto& letter : messages) {
-      for (Decoder in(letter.second.bytes()); in.has_more();) {
+    for (const auto& message : messages) {
+      for (Decoder in(message.second.bytes()); in.has_more();) {
         const auto number = static_cast<std::size_t>(own.number_of(in.text()));
         totals.resize(own.words().size());
         totals[number] += in.number();

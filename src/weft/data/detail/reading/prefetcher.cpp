@@ -24,7 +24,7 @@ Prefetcher::~Prefetcher() {
   if (thread_.joinable()) thread_.join();
 }
 
-Rows Prefetcher::take(std::int64_t position) {
+HostBatch Prefetcher::take(std::int64_t position) {
   std::unique_lock lock(mutex_);
   if (position != expected_) {
     is_paused_ = true;

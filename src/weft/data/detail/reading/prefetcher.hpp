@@ -25,12 +25,12 @@ class Prefetcher {
   ~Prefetcher();
 
   /// Valid until the next call. Any position will do, but only the following one is read ahead.
-  Rows take(std::int64_t position);
+  HostBatch take(std::int64_t position);
 
  private:
   struct Slot {
     std::int64_t* ids;
-    Rows rows = {};
+    HostBatch rows = {};
     std::exception_ptr failure = nullptr;
   };
 

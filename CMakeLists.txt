@@ -4,12 +4,10 @@ project(Weft VERSION 0.1.0 LANGUAGES CXX
 
 option(WEFT_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_COMMAND "Build the weft command; the tests do in any case" ${PROJECT_IS_TOP_LEVEL})
-if(NOT PROJECT_IS_TOP_LEVEL)
-  set(BUILD_SHARED_LIBS OFF) # another project's choice is for its own libraries
-endif()
-option(WEFT_SHARED "Build libweft as a shared library" ${BUILD_SHARED_LIBS})
+option(WEFT_SHARED "Build libweft as a shared library" OFF)
 option(WEFT_INSTALL "Add Weft to what cmake --install installs" ${PROJECT_IS_TOP_LEVEL})
 set(WEFT_MODULE_NEEDS "" CACHE STRING "Modules that the installed modulefile loads, as a list")
+set(WEFT_KOKKOS_FLAGS "" CACHE STRING "More flags for the sources that include Kokkos, as a list")
 option(WEFT_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 option(WEFT_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(WEFT_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)

@@ -6,11 +6,19 @@ target_link_libraries(weft_commands PRIVATE Weft::weft)
 
 weft_add_sources(weft_commands
   PLAIN
+    bench/measuring.cpp
+    common/vectors_file.cpp
+    data/cat_command.cpp
+    neighbors/search.cpp
+    train/gradients/context_pairs.cpp
+    train/gradients/gradients_simd.cpp
+    train/gradients/sample_rows.cpp
+    train/sampling/word_probabilities.cpp
+  COLD
     bench/checkpoint_command.cpp
     bench/collectives_command.cpp
     bench/data_command.cpp
     bench/exchange_command.cpp
-    bench/measuring.cpp
     ckpt/commands.cpp
     ckpt/convert_command.cpp
     ckpt/paths.cpp
@@ -19,24 +27,17 @@ weft_add_sources(weft_commands
     common/config_file.cpp
     common/options.cpp
     common/packing.cpp
-    common/vectors_file.cpp
-    data/cat_command.cpp
     data/inspect_commands.cpp
     data/pack_command.cpp
     info/command.cpp
     neighbors/command.cpp
-    neighbors/search.cpp
     train/command.cpp
     train/divergence.cpp
-    train/gradients/context_pairs.cpp
-    train/gradients/gradients_simd.cpp
-    train/gradients/sample_rows.cpp
     train/report/history.cpp
     train/report/meter.cpp
     train/report/metrics.cpp
     train/report/page.cpp
     train/report/plots.cpp
-    train/sampling/word_probabilities.cpp
   KOKKOS
     bench/checkpoint.cpp
     bench/collectives.cpp
@@ -52,5 +53,5 @@ weft_add_sources(weft_commands
 
 add_executable(weft_cli)
 set_target_properties(weft_cli PROPERTIES OUTPUT_NAME weft)
-weft_add_sources(weft_cli PLAIN main.cpp USES weft_command_headers)
+weft_add_sources(weft_cli COLD main.cpp USES weft_command_headers)
 target_link_libraries(weft_cli PRIVATE weft_commands)

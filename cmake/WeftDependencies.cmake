@@ -70,12 +70,19 @@ if(WEFT_REQUIRE_CUDA AND NOT Kokkos_ENABLE_CUDA)
                       "folder, and set Kokkos_ROOT to one that has")
 endif()
 
-if(WEFT_SHARED AND TARGET Kokkos::kokkoscore)
+# A shared Weft and a program would each get their own copy of a static Kokkos.
+set(weft_kokkos_type "")
+if(TARGET Kokkos::kokkoscore)
   get_target_property(weft_kokkos_type Kokkos::kokkoscore TYPE)
-  if(weft_kokkos_type STREQUAL "STATIC_LIBRARY")
-    message(FATAL_ERROR "The Kokkos in ${Kokkos_DIR} is static, so a shared Weft and your program "
-      "would each get a copy. Build Kokkos with BUILD_SHARED_LIBS=ON, or set WEFT_SHARED=OFF")
-  endif()
+endif()
+set(weft_is_shared ${WEFT_SHARED})
+if(WEFT_SHARED AND weft_kokkos_type STREQUAL "STATIC_LIBRARY")
+  message(FATAL_ERROR "WEFT_SHARED needs a shared Kokkos, and that in ${Kokkos_DIR} is static. "
+                      "Build it with BUILD_SHARED_LIBS=ON, or set WEFT_SHARED=OFF")
+elseif(BUILD_SHARED_LIBS AND weft_kokkos_type STREQUAL "STATIC_LIBRARY")
+  message(STATUS "Weft is static in spite of BUILD_SHARED_LIBS, because Kokkos is")
+elseif(BUILD_SHARED_LIBS AND PROJECT_IS_TOP_LEVEL) # another project's choice is for its own
+  set(weft_is_shared ON)
 endif()
 
 # With CUDA, Kokkos puts its own launcher in front of the compiler, and that expects no other.

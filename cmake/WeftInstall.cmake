@@ -31,7 +31,7 @@ install(DIRECTORY modules/weft-toolchain DESTINATION ${CMAKE_INSTALL_DATADIR}/we
 if(TARGET weft_cli)
   # So that it finds libraries outside the system's folders with no LD_LIBRARY_PATH.
   set_target_properties(weft_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-  if(WEFT_SHARED)
+  if(weft_is_shared)
     file(RELATIVE_PATH weft_bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
     set_property(TARGET weft_cli APPEND PROPERTY INSTALL_RPATH $ORIGIN/${weft_bin_to_lib})
   endif()

@@ -7,6 +7,11 @@ endif()
 
 # Options for all of Weft's own code.
 set(weft_warnings -Wall -Wextra -Wshadow $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # GCC 12's stable_sort calls a function that its own header deprecates. No loop vectorises under
+  # a sanitizer, and the test `simd` sees to it that they do elsewhere.
+  list(APPEND weft_warnings -Wno-deprecated-declarations -Wno-pass-failed)
+endif()
 add_library(weft_options INTERFACE)
 target_include_directories(weft_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(weft_options INTERFACE fmt::fmt)
@@ -14,7 +19,9 @@ target_compile_options(weft_options INTERFACE ${weft_warnings} ${weft_host_float
   # Neither changes a value, and both let loops vectorise.
   -fno-math-errno -fno-trapping-math
   # So that position-independent code is inlined like any other.
-  -fno-semantic-interposition)
+  -fno-semantic-interposition
+  # Some MPIs add it, and precompiled headers must agree with every source on it.
+  -pthread)
 if(WEFT_SANITIZE)
   set(weft_sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   target_compile_options(weft_options INTERFACE ${weft_sanitizers} -fno-omit-frame-pointer)
@@ -41,6 +48,7 @@ target_compile_definitions(weft_plain_options INTERFACE
 
 add_library(weft_kernel_options INTERFACE)
 target_link_libraries(weft_kernel_options INTERFACE weft_options Kokkos::kokkos)
+target_compile_options(weft_kernel_options INTERFACE ${WEFT_KOKKOS_FLAGS})
 if(Kokkos_ENABLE_CUDA AND Kokkos_CXX_COMPILER_ID STREQUAL "NVIDIA")
   # By default nvcc only warns when a kernel calls a host function.
   target_compile_options(weft_kernel_options INTERFACE ${weft_kokkos_float_flags}
@@ -50,42 +58,45 @@ if(Kokkos_ENABLE_CUDA AND Kokkos_CXX_COMPILER_ID STREQUAL "NVIDIA")
   target_compile_definitions(weft_kernel_options INTERFACE FMT_USE_CONSTEXPR=1)
 endif()
 
-# Under CMAKE_UNITY_BUILD, a target's sources from one folder are compiled as one, so their private
-# names must differ. A source that Highway includes again stays alone.
-function(weft_group_by_folder target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
-  foreach(source IN LISTS ARGN)
-    file(STRINGS ${source} includes_itself REGEX "hwy/foreach_target")
-    if(NOT includes_itself)
-      cmake_path(GET source PARENT_PATH folder)
-      string(MAKE_C_IDENTIFIER "in/${folder}" group)
-      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
-    endif()
-  endforeach()
-endfunction()
+include(WeftBuildSpeed)
 
-# weft_add_plain_objects(TARGET SOURCES source... [USES library...])
-function(weft_add_plain_objects target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
-  add_library(${target} OBJECT ${arg_SOURCES})
-  weft_group_by_folder(${target} ${arg_SOURCES})
-  target_link_libraries(${target} PRIVATE weft_plain_options ${arg_USES})
+function(weft_bypass_nvcc target)
   if(Kokkos_ENABLE_CUDA)
     # In place of Kokkos's launcher, which passes even these commands through `eval`.
     set_target_properties(${target} PROPERTIES RULE_LAUNCH_COMPILE "${weft_plain_launcher}")
   endif()
 endfunction()
 
-# weft_add_sources(TARGET [PLAIN source...] [KOKKOS source...] [USES library...])
-# Adds sources that do not include Kokkos, and sources that do. Both may use the libraries.
+# weft_add_plain_objects(TARGET SOURCES source... [USES library...])
+function(weft_add_plain_objects target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  add_library(${target} OBJECT ${arg_SOURCES})
+  weft_group_sources(${target} ${arg_SOURCES})
+  weft_use_precompiled_headers(${target} plain ${arg_USES})
+  target_link_libraries(${target} PRIVATE weft_plain_options ${arg_USES})
+  weft_bypass_nvcc(${target})
+endfunction()
+
+# weft_add_sources(TARGET [PLAIN source...] [COLD source...] [KOKKOS source...] [USES library...])
+# Adds sources that do not include Kokkos, and sources that do. All may use the libraries. Cold
+# sources are plain ones that have no loop over a user's data.
 function(weft_add_sources target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PLAIN;KOKKOS;USES")
-  target_sources(${target} PRIVATE ${arg_KOKKOS})
-  weft_group_by_folder(${target} ${arg_KOKKOS})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PLAIN;COLD;KOKKOS;USES")
   target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:weft_kernel_options> ${arg_USES})
-  if(arg_PLAIN)
-    weft_add_plain_objects(${target}_plain SOURCES ${arg_PLAIN} USES ${arg_USES})
-    target_sources(${target} PRIVATE $<TARGET_OBJECTS:${target}_plain>)
-    target_link_libraries(${target} PRIVATE hwy::hwy)
+  if(arg_KOKKOS)
+    target_sources(${target} PRIVATE ${arg_KOKKOS})
+    weft_group_sources(${target} ${arg_KOKKOS})
+    weft_use_precompiled_headers(${target} kokkos ${arg_USES})
+  endif()
+  foreach(kind PLAIN COLD)
+    if(arg_${kind})
+      string(TOLOWER ${target}_${kind} objects)
+      weft_add_plain_objects(${objects} SOURCES ${arg_${kind}} USES ${arg_USES})
+      target_sources(${target} PRIVATE $<TARGET_OBJECTS:${objects}>)
+      target_link_libraries(${target} PRIVATE hwy::hwy)
+    endif()
+  endforeach()
+  if(arg_COLD)
+    target_compile_options(${target}_cold PRIVATE ${weft_cold_flags})
   endif()
 endfunction()

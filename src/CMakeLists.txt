@@ -1,4 +1,4 @@
-if(WEFT_SHARED)
+if(weft_is_shared)
   add_library(weft SHARED)
   # The binary interface is not kept from release to release.
   set_target_properties(weft PROPERTIES SOVERSION ${PROJECT_VERSION} INSTALL_RPATH_USE_LINK_PATH ON)
@@ -21,101 +21,57 @@ target_compile_options(weft_reproducible INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:${weft_kokkos_float_flags}>"
   "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--fmad=false;-Xcompiler=-ffp-contract=off>")
 # Linking with -ffast-math would make the whole process flush denormals to zero.
-target_link_options(weft_reproducible INTERFACE $<HOST_LINK:-fno-fast-math>)
+target_link_options(weft_reproducible INTERFACE
+  $<HOST_LINK:-fno-fast-math> $<HOST_LINK:-fno-unsafe-math-optimizations>)
 
 weft_add_sources(weft
   PLAIN
-    weft/checkpoint/convert.cpp
-    weft/checkpoint/detail/conversion/dcp_target.cpp
-    weft/checkpoint/detail/conversion/folders.cpp
-    weft/checkpoint/detail/conversion/hf_target.cpp
-    weft/checkpoint/detail/conversion/selection.cpp
     weft/checkpoint/detail/conversion/share.cpp
-    weft/checkpoint/detail/conversion/weft_target.cpp
     weft/checkpoint/detail/flat_state.cpp
     weft/checkpoint/detail/foreign/address.cpp
     weft/checkpoint/detail/foreign/crc_audit.cpp
     weft/checkpoint/detail/foreign/dcp.cpp
-    weft/checkpoint/detail/foreign/detection.cpp
     weft/checkpoint/detail/foreign/foreign_reader.cpp
-    weft/checkpoint/detail/foreign/listing.cpp
-    weft/checkpoint/detail/foreign/safetensors_file.cpp
-    weft/checkpoint/detail/foreign/torch_file.cpp
     weft/checkpoint/detail/formats/index.cpp
-    weft/checkpoint/detail/formats/manifest.cpp
     weft/checkpoint/detail/formats/safetensors.cpp
     weft/checkpoint/detail/loading/load_planner.cpp
     weft/checkpoint/detail/loading/loading.cpp
     weft/checkpoint/detail/loading/read_task.cpp
     weft/checkpoint/detail/loading/shared_reads.cpp
-    weft/checkpoint/detail/loading/strictness.cpp
     weft/checkpoint/detail/loading/unpacker.cpp
     weft/checkpoint/detail/python/pickle.cpp
-    weft/checkpoint/detail/python/pickler.cpp
     weft/checkpoint/detail/python/torch_archive.cpp
     weft/checkpoint/detail/python/values.cpp
     weft/checkpoint/detail/python/zip.cpp
-    weft/checkpoint/detail/reading/open_checkpoint.cpp
     weft/checkpoint/detail/reading/shard_reader.cpp
     weft/checkpoint/detail/saving/file_plan.cpp
     weft/checkpoint/detail/saving/save_plan.cpp
     weft/checkpoint/detail/saving/shard_file.cpp
     weft/checkpoint/detail/saving/shard_writer.cpp
     weft/checkpoint/diff.cpp
-    weft/checkpoint/python_value.cpp
-    weft/checkpoint/reader.cpp
-    weft/checkpoint/series.cpp
-    weft/checkpoint/writer.cpp
     weft/comm/communicator.cpp
     weft/comm/detail/calls/call.cpp
     weft/comm/detail/calls/checking.cpp
     weft/comm/detail/group.cpp
     weft/comm/detail/mpi/mpi_reductions.cpp
-    weft/comm/detail/mpi/mpi_session.cpp
     weft/comm/detail/mpi/mpi_transport.cpp
     weft/comm/detail/patterns/heartbeat.cpp
-    weft/comm/detail/patterns/node_memory.cpp
-    weft/comm/detail/patterns/set_union.cpp
     weft/comm/detail/patterns/sparse_all_to_all.cpp
-    weft/comm/detail/settings/group_plan.cpp
-    weft/comm/detail/settings/selection.cpp
-    weft/comm/detail/settings/settings_file.cpp
-    weft/comm/detail/settings/tuning.cpp
-    weft/comm/detail/startup/environment.cpp
-    weft/comm/detail/startup/launcher.cpp
-    weft/comm/detail/startup/stop_signals.cpp
-    weft/comm/detail/watchdog.cpp
-    weft/comm/mpi.cpp
-    weft/comm/options.cpp
     weft/comm/request.cpp
-    weft/comm/runtime.cpp
     weft/core/detail/encoding/checksum.cpp
-    weft/core/detail/encoding/json.cpp
-    weft/core/detail/encoding/manifest.cpp
     weft/core/detail/io/byte_reader.cpp
     weft/core/detail/io/decompressor.cpp
     weft/core/detail/io/file.cpp
     weft/core/detail/io/file_writer.cpp
     weft/core/detail/io/mapping.cpp
-    weft/core/detail/io/staging.cpp
     weft/core/detail/io/text_reader.cpp
     weft/core/detail/memory/convert.cpp
     weft/core/detail/memory/huge_pages.cpp
     weft/core/detail/memory/streaming_copy.cpp
-    weft/core/detail/text/spelling.cpp
     weft/core/element_type.cpp
-    weft/core/files.cpp
-    weft/core/messages.cpp
-    weft/core/progress.cpp
-    weft/core/simd.cpp
-    weft/core/version.cpp
     weft/data/bpe.cpp
     weft/data/detail/formats/litpkds.cpp
     weft/data/detail/formats/megatron.cpp
-    weft/data/detail/formats/npy.cpp
-    weft/data/detail/formats/pack_manifest.cpp
-    weft/data/detail/formats/token_file.cpp
-    weft/data/detail/formats/tokenizer_json.cpp
     weft/data/detail/formats/vocabulary_file.cpp
     weft/data/detail/order/mixer.cpp
     weft/data/detail/order/permutation.cpp
@@ -123,17 +79,12 @@ weft_add_sources(weft
     weft/data/detail/order/schedule.cpp
     weft/data/detail/packing/chunks.cpp
     weft/data/detail/packing/encoding.cpp
-    weft/data/detail/packing/existing_pack.cpp
-    weft/data/detail/packing/input_stats.cpp
-    weft/data/detail/packing/inputs.cpp
     weft/data/detail/packing/text_source.cpp
     weft/data/detail/packing/token_source.cpp
     weft/data/detail/packing/word_ids.cpp
     weft/data/detail/packing/word_numbers.cpp
     weft/data/detail/reading/lexicon.cpp
     weft/data/detail/reading/mapped_tokens.cpp
-    weft/data/detail/reading/opening.cpp
-    weft/data/detail/reading/pack_watch.cpp
     weft/data/detail/reading/prefetcher.cpp
     weft/data/detail/reading/verification.cpp
     weft/data/detail/reading/widen.cpp
@@ -147,16 +98,9 @@ weft_add_sources(weft
     weft/data/detail/text/utf8_sanitizer.cpp
     weft/data/litgpt.cpp
     weft/data/litgpt_builder.cpp
-    weft/data/pack.cpp
     weft/data/samples.cpp
-    weft/data/tokenizer.cpp
     weft/data/tokens.cpp
     weft/embedding/detail/lookup/lookups_simd.cpp
-    weft/mesh/cost.cpp
-    weft/mesh/detail/axes.cpp
-    weft/mesh/detail/grid.cpp
-    weft/mesh/layout.cpp
-    weft/mesh/mesh.cpp
     weft/numeric/detail/sums_simd.cpp
     weft/reshard/detail/box_tree.cpp
     weft/reshard/detail/items.cpp
@@ -170,6 +114,65 @@ weft_add_sources(weft
     weft/state/sharded_tensor.cpp
     weft/state/state.cpp
     weft/state/tensor_data.cpp
+  COLD
+    weft/checkpoint/convert.cpp
+    weft/checkpoint/detail/conversion/dcp_target.cpp
+    weft/checkpoint/detail/conversion/folders.cpp
+    weft/checkpoint/detail/conversion/hf_target.cpp
+    weft/checkpoint/detail/conversion/selection.cpp
+    weft/checkpoint/detail/conversion/weft_target.cpp
+    weft/checkpoint/detail/foreign/detection.cpp
+    weft/checkpoint/detail/foreign/listing.cpp
+    weft/checkpoint/detail/foreign/safetensors_file.cpp
+    weft/checkpoint/detail/foreign/torch_file.cpp
+    weft/checkpoint/detail/formats/manifest.cpp
+    weft/checkpoint/detail/loading/strictness.cpp
+    weft/checkpoint/detail/python/pickler.cpp
+    weft/checkpoint/detail/reading/open_checkpoint.cpp
+    weft/checkpoint/python_value.cpp
+    weft/checkpoint/reader.cpp
+    weft/checkpoint/series.cpp
+    weft/checkpoint/writer.cpp
+    weft/comm/detail/mpi/mpi_session.cpp
+    weft/comm/detail/patterns/node_memory.cpp
+    weft/comm/detail/patterns/set_union.cpp
+    weft/comm/detail/settings/group_plan.cpp
+    weft/comm/detail/settings/selection.cpp
+    weft/comm/detail/settings/settings_file.cpp
+    weft/comm/detail/settings/tuning.cpp
+    weft/comm/detail/startup/environment.cpp
+    weft/comm/detail/startup/launcher.cpp
+    weft/comm/detail/startup/stop_signals.cpp
+    weft/comm/detail/watchdog.cpp
+    weft/comm/mpi.cpp
+    weft/comm/options.cpp
+    weft/comm/runtime.cpp
+    weft/core/detail/encoding/json.cpp
+    weft/core/detail/encoding/manifest.cpp
+    weft/core/detail/fail.cpp
+    weft/core/detail/io/staging.cpp
+    weft/core/detail/text/spelling.cpp
+    weft/core/files.cpp
+    weft/core/messages.cpp
+    weft/core/progress.cpp
+    weft/core/simd.cpp
+    weft/core/version.cpp
+    weft/data/detail/formats/npy.cpp
+    weft/data/detail/formats/pack_manifest.cpp
+    weft/data/detail/formats/token_file.cpp
+    weft/data/detail/formats/tokenizer_json.cpp
+    weft/data/detail/packing/existing_pack.cpp
+    weft/data/detail/packing/input_stats.cpp
+    weft/data/detail/packing/inputs.cpp
+    weft/data/detail/reading/opening.cpp
+    weft/data/detail/reading/pack_watch.cpp
+    weft/data/pack.cpp
+    weft/data/tokenizer.cpp
+    weft/mesh/cost.cpp
+    weft/mesh/detail/axes.cpp
+    weft/mesh/detail/grid.cpp
+    weft/mesh/layout.cpp
+    weft/mesh/mesh.cpp
   KOKKOS
     weft/comm/detail/calls/view_calls.cpp
     weft/comm/detail/startup/kokkos_session.cpp
@@ -221,5 +224,4 @@ else()
 endif()
 
 target_compile_definitions(weft_plain PRIVATE ZLIB_CONST)
-set_source_files_properties(weft/core/version.cpp PROPERTIES
-  COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(weft_cold PRIVATE WEFT_VERSION="${PROJECT_VERSION}")

@@ -9,7 +9,8 @@ weft_add_sources(weft_nccl_double
 # Links the objects of the program ORIGINAL again, with the NCCL back end and these libraries.
 function(weft_add_twin twin original)
   add_executable(${twin} $<TARGET_OBJECTS:${original}> $<TARGET_OBJECTS:weft_nccl>
-    $<$<TARGET_EXISTS:${original}_plain>:$<TARGET_OBJECTS:${original}_plain>>)
+    $<$<TARGET_EXISTS:${original}_plain>:$<TARGET_OBJECTS:${original}_plain>>
+    $<$<TARGET_EXISTS:${original}_cold>:$<TARGET_OBJECTS:${original}_cold>>)
   target_link_libraries(${twin} PRIVATE weft_kernel_options weft_commands ${ARGN})
 endfunction()
 
@@ -26,6 +27,7 @@ weft_add_twin(weft_on_double weft_cli weft_nccl_double)
 weft_add_twin(weft_on_libnccl weft_cli ${NCCL_LIBRARY} CUDA::cudart)
 weft_add_twin(misbehaving_on_double misbehaving weft_nccl_double)
 target_sources(test_cli_plain PRIVATE program_test.cpp)
+weft_group_sources(test_cli_plain ${CMAKE_CURRENT_SOURCE_DIR}/program_test.cpp)
 weft_pass_to_cli_tests(WEFT_ON_DOUBLE weft_on_double)
 weft_pass_to_cli_tests(WEFT_ON_LIBNCCL weft_on_libnccl)
 weft_pass_to_cli_tests(WEFT_MISBEHAVING_ON_DOUBLE misbehaving_on_double)

@@ -62,6 +62,7 @@ TEST_F(Examples, TheStencilRestartsOnAnyRanks) {
   output_of("stencil", 1, {alone, "100"});
   EXPECT_TRUE(mentions(run(no_launcher, {"ckpt", "diff", out, alone}).out, {"heat"}));
   output_of("stencil", 3, {out, "70"});
+  EXPECT_EQ(output_of("stencil", 1, {out, "0"}), "reached step 70\n") << "it started afresh";
   EXPECT_TRUE(mentions(output_of("stencil", 2, {out, "100"}), {"reached step 100\n"}));
   EXPECT_TRUE(has_the_bits_of_one_rank());
 }
@@ -83,6 +84,7 @@ TEST_F(Examples, TheRecommenderLearnsAndResumesOnAnotherMesh) {
   const auto loss_in = [](const std::string& output) { return std::stod(output.substr(5)); };
   EXPECT_GT(loss_in(output_of("recommender", 4, {out, "1", "dp=2,ep=2"})), 0.2);
   output_of("recommender", 3, {out, "40", "dp=1,ep=3"});
+  output_of("recommender", 1, {out, "0", "dp=1,ep=1"});  // afresh, it could not save step 0 there
   EXPECT_LT(loss_in(output_of("recommender", 2, {out, "100", "dp=2,ep=1"})), 0.001);
   output_of("recommender", 1, {alone, "100", "dp=1,ep=1"});
   EXPECT_TRUE(has_the_bits_of_one_rank());

@@ -54,6 +54,16 @@ TEST(Lanes, AddNeighboursFirst) {
   EXPECT_EQ(lane_product(ones.data(), ones.data(), 35, 3), 2);
 }
 
+// 2^24 + 1 is no float, so a pair of ones counts only if it is added up before it meets 2^24.
+TEST(Lanes, ThenAddNeighbouringSums) {
+  for (std::size_t span = 2; span < lane_count; span *= 2) {
+    std::array<float, lane_count> lanes{};
+    lanes[0] = 0x1p24F;
+    lanes[span] = lanes[span + span / 2] = 1;
+    EXPECT_EQ(sum_lanes(lanes.data()), 0x1p24F + 2) << span;
+  }
+}
+
 TEST(ElementType, HasSafetensorsNames) {
   EXPECT_EQ(name_of(element_type_of<std::uint16_t>()), "U16");
   EXPECT_EQ(name_of(element_type_of<const std::int64_t>()), "I64");

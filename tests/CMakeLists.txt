@@ -9,15 +9,35 @@ set(test_environment
   OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
   OMPI_MCA_odls_base_sigkill_timeout=0
   OMP_WAIT_POLICY=passive
-  # Open MPI leaks in plug-ins that it then unloads, which no suppression can name. The fault
-  # injector is preloaded ahead of the sanitizer's own library.
-  ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0 UBSAN_OPTIONS=print_stacktrace=1)
+  # Probing devices would take half of the time of each launch.
+  "HWLOC_COMPONENTS=-pci,-linuxio,-opencl,-gl,-x86"
+  # The fault injector is preloaded ahead of the sanitizer's own library.
+  ASAN_OPTIONS=verify_asan_link_order=0:quarantine_size_mb=32:detect_stack_use_after_return=0
+  UBSAN_OPTIONS=print_stacktrace=1
+  LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/mpi_leaks.txt:print_suppressions=0)
+
+add_library(weft_test_idle MODULE support/idle.cpp)
+target_compile_options(weft_test_idle PRIVATE ${weft_warnings})
+list(APPEND test_environment LD_PRELOAD=$<TARGET_FILE:weft_test_idle>)
 
 function(weft_add_test name threads)
   add_test(NAME ${name} COMMAND ${ARGN})
   set_tests_properties(${name} PROPERTIES TIMEOUT 600
     ENVIRONMENT "${test_environment};OMP_NUM_THREADS=${threads}")
 endfunction()
+
+# Open MPI jobs that start and end side by side would race to make and remove one folder.
+function(weft_own_mpi_folder test)
+  string(MD5 unique "${PROJECT_BINARY_DIR} ${test}")
+  set_property(TEST ${test} APPEND PROPERTY ENVIRONMENT
+    OMPI_MCA_orte_top_session_dir=/tmp/ompi.weft-${unique})
+endfunction()
+
+weft_add_plain_objects(weft_mpi_leaks SOURCES support/mpi_leaks.cpp USES MPI::MPI_CXX)
+set_target_properties(weft_mpi_leaks PROPERTIES EXCLUDE_FROM_ALL ON) # the linters still see it
+if(WEFT_SANITIZE)
+  target_link_libraries(weft INTERFACE $<BUILD_INTERFACE:$<TARGET_OBJECTS:weft_mpi_leaks>>)
+endif()
 
 add_library(weft_test_headers INTERFACE)
 target_include_directories(weft_test_headers INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -31,7 +51,8 @@ weft_add_sources(weft_test_support
   PLAIN support/boxes.cpp support/checks.cpp support/files.cpp support/tokens.cpp
         data/litgpt_sets.cpp
   USES weft_test_headers ZLIB::ZLIB weft_zstd)
-target_link_libraries(weft_test_support PRIVATE Weft::weft)
+# Private headers call utf8proc inline, which a shared Weft does not pass on.
+target_link_libraries(weft_test_support PRIVATE Weft::weft weft_utf8proc)
 
 add_library(weft_test_main STATIC)
 weft_add_sources(weft_test_main PLAIN support/ranks.cpp support/ways.cpp
@@ -49,17 +70,23 @@ function(weft_add_runs name)
     weft_add_test(${name}.np${ranks} ${threads}
       ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} ${MPIEXEC_PREFLAGS}
       $<TARGET_FILE:test_${name}> ${MPIEXEC_POSTFLAGS})
-    set_tests_properties(${name}.np${ranks} PROPERTIES PROCESSORS ${ranks})
+    weft_own_mpi_folder(${name}.np${ranks})
     if(Kokkos_ENABLE_CUDA)
-      set_tests_properties(${name}.np${ranks} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
+      set_tests_properties(${name}.np${ranks} PROPERTIES
+        LABELS gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpus)
     endif()
   endforeach()
 endfunction()
 
-# weft_add_suite(NAME [RANKS count...] [PLAIN source...] [KOKKOS source...] [USES library...])
-# A GoogleTest program that runs on 1, 2, 3 and 4 ranks, or on the counts given.
+# weft_add_suite(NAME [LAYER layer] [RANKS count...] [PLAIN source...] [KOKKOS source...]
+#                [USES library...])
+# A GoogleTest program that runs on 1, 2, 3 and 4 ranks, or on the counts given. The layer, which is
+# NAME by default, labels its runs, and the target layer_LAYER builds it.
 function(weft_add_suite name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "RANKS;PLAIN;KOKKOS;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" LAYER "RANKS;PLAIN;KOKKOS;USES")
+  if(NOT arg_LAYER)
+    set(arg_LAYER ${name})
+  endif()
   if(NOT arg_RANKS)
     set(arg_RANKS 1 2 3 4)
   endif()
@@ -68,22 +95,30 @@ function(weft_add_suite name)
                    USES weft_test_headers ${arg_USES})
   target_link_libraries(test_${name} PRIVATE weft_test_main Weft::weft)
   weft_add_runs(${name} ${arg_RANKS})
+  foreach(ranks IN LISTS arg_RANKS)
+    set_property(TEST ${name}.np${ranks} APPEND PROPERTY LABELS ${arg_LAYER})
+  endforeach()
+  if(NOT TARGET layer_${arg_LAYER})
+    add_custom_target(layer_${arg_LAYER})
+  endif()
+  add_dependencies(layer_${arg_LAYER} test_${name})
+  add_dependencies(test_${name} weft_test_idle)
 endfunction()
 
 # These never communicate.
 weft_add_suite(core RANKS 1
   PLAIN core/convert_test.cpp core/float16_test.cpp core/messages_test.cpp
         core/numbers_test.cpp core/storage_test.cpp core/text_test.cpp)
-weft_add_suite(settings RANKS 1 PLAIN comm/settings_test.cpp)
-weft_add_suite(layout RANKS 1 PLAIN mesh/layout_test.cpp)
+weft_add_suite(numeric RANKS 1 KOKKOS numeric/sums_test.cpp)
+weft_add_suite(settings LAYER comm RANKS 1 PLAIN comm/settings_test.cpp)
+weft_add_suite(layout LAYER mesh RANKS 1 PLAIN mesh/layout_test.cpp)
 weft_add_suite(state RANKS 1 PLAIN state/boxes_test.cpp state/sharded_tensor_test.cpp)
 weft_add_suite(reshard RANKS 1 PLAIN reshard/matching_test.cpp)
-weft_add_suite(planner RANKS 1 PLAIN checkpoint/planner_memory_test.cpp)
-weft_add_suite(data_local RANKS 1
+weft_add_suite(data_local LAYER data RANKS 1
   PLAIN data/bpe_test.cpp data/formats_test.cpp data/litgpt_test.cpp data/order_test.cpp
         data/text_test.cpp)
-
-weft_add_suite(python RANKS 1 PLAIN checkpoint/python_test.cpp)
+weft_add_suite(checkpoint_local LAYER checkpoint RANKS 1
+  PLAIN checkpoint/planner_memory_test.cpp checkpoint/python_test.cpp)
 weft_add_suite(fuzz RANKS 1 PLAIN fuzz/replay_test.cpp fuzz/targets.cpp)
 
 # Compiled in every build, and linked where there is a libFuzzer.
@@ -102,9 +137,10 @@ weft_add_suite(mesh KOKKOS mesh/mesh_test.cpp USES MPI::MPI_CXX)
 weft_add_suite(checkpoint
   PLAIN checkpoint/checkpoint_test.cpp checkpoint/series_test.cpp checkpoint/state_test.cpp
   KOKKOS checkpoint/resharding_test.cpp)
-weft_add_suite(converting PLAIN checkpoint/convert_test.cpp checkpoint/foreign_test.cpp)
-weft_add_suite(checkpoint_faults PLAIN checkpoint/faults_test.cpp support/faults.cpp
-               USES ${CMAKE_DL_LIBS})
+weft_add_suite(converting LAYER checkpoint
+  PLAIN checkpoint/convert_test.cpp checkpoint/foreign_test.cpp)
+weft_add_suite(checkpoint_faults LAYER checkpoint
+  PLAIN checkpoint/faults_test.cpp support/faults.cpp USES ${CMAKE_DL_LIBS})
 weft_add_suite(data PLAIN data/pack_test.cpp data/sharing_test.cpp KOKKOS data/loader_test.cpp
                USES nlohmann_json::nlohmann_json)
 weft_add_suite(embedding PLAIN embedding/torch_cases.cpp
@@ -121,13 +157,14 @@ weft_add_suite(released PLAIN released/checkpoint_api_test.cpp
 
 # Every release must load the checkpoint that is stored for each version of the format.
 add_executable(specimen)
-weft_add_sources(specimen PLAIN checkpoint/specimen.cpp)
+weft_add_sources(specimen PLAIN checkpoint/specimen.cpp USES weft_test_headers)
 target_link_libraries(specimen PRIVATE Weft::weft)
 foreach(ranks 1 2 3 4)
   weft_add_test(stored.checkpoint-v1.np${ranks} 1
     ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} ${MPIEXEC_PREFLAGS}
     $<TARGET_FILE:specimen> check ${CMAKE_CURRENT_SOURCE_DIR}/checkpoint/data/v1)
   set_tests_properties(stored.checkpoint-v1.np${ranks} PROPERTIES SKIP_RETURN_CODE 77)
+  weft_own_mpi_folder(stored.checkpoint-v1.np${ranks})
 endforeach()
 weft_add_test(planner_scale 1 planner_scale 512 40)
 
@@ -140,7 +177,7 @@ add_library(weft_test_labels MODULE support/labels.cpp)
 target_compile_options(weft_test_labels PRIVATE ${weft_warnings})
 
 add_executable(misbehaving)
-weft_add_sources(misbehaving KOKKOS cli/misbehaving.cpp)
+weft_add_sources(misbehaving KOKKOS cli/misbehaving.cpp USES weft_test_headers)
 target_link_libraries(misbehaving PRIVATE Weft::weft)
 
 add_executable(test_cli)
@@ -153,7 +190,7 @@ target_link_libraries(test_cli PRIVATE weft_test_support Weft::weft)
 list(JOIN MPIEXEC_PREFLAGS " " preflags)
 target_compile_definitions(test_cli_plain PRIVATE
   WEFT_MPIEXEC="${MPIEXEC_EXECUTABLE}" WEFT_MPIEXEC_NUMPROC_FLAG="${MPIEXEC_NUMPROC_FLAG}"
-  WEFT_MPIEXEC_PREFLAGS="${preflags}")
+  WEFT_MPIEXEC_PREFLAGS="${preflags}" WEFT_SANITIZERS="$<$<BOOL:${WEFT_SANITIZE}>:address>")
 
 # Gives test_cli the path of a target, as a macro.
 function(weft_pass_to_cli_tests macro target)
@@ -168,14 +205,15 @@ weft_pass_to_cli_tests(WEFT_MISBEHAVING misbehaving)
 function(weft_add_cli_test name filter)
   weft_add_test(cli.${name} 1 test_cli --gtest_filter=${filter})
   if(Kokkos_ENABLE_CUDA)
-    set_tests_properties(cli.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
+    set_tests_properties(cli.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpus)
   endif()
 endfunction()
 weft_add_cli_test(elastic Elastic.*)
 weft_add_cli_test(hangs Own/NoHangs.*)
 weft_add_cli_test(interruption Interruption.*)
 weft_add_cli_test(examples Examples.*)
-weft_add_cli_test(usage -Elastic.*:Examples.*:*NoHangs.*:Interruption.*:OnNccl.*)
+weft_add_cli_test(durability Durability.*)
+weft_add_cli_test(usage -Durability.*:Elastic.*:Examples.*:*NoHangs.*:Interruption.*:OnNccl.*)
 
 if(TARGET weft_nccl AND NOT Kokkos_ENABLE_CUDA)
   add_subdirectory(nccl)
@@ -188,6 +226,7 @@ function(weft_add_interop_test name program)
   weft_add_test(interop.${name} 1 ${WEFT_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/interop/test_${name}.py
     $<TARGET_FILE:${program}> ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3 ${MPIEXEC_PREFLAGS})
   set_tests_properties(interop.${name} PROPERTIES LABELS interop SKIP_RETURN_CODE 77)
+  weft_own_mpi_folder(interop.${name})
   if(NOT WEFT_PYTHON_FOUND AND NOT EXISTS ${WEFT_PYTHON})
     set_tests_properties(interop.${name} PROPERTIES DISABLED TRUE)
   endif()

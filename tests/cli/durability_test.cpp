@@ -48,7 +48,7 @@ class Unsynced {
 
  private:
   void rename(const fs::path& from, const fs::path& to) {
-    if (is_hidden(to)) {  // a removal, which what takes its place must not follow
+    if (is_hidden(to)) {  // nothing may be removed until its successor is on the disk
       for (const fs::path& name : names_)
         EXPECT_FALSE(name.parent_path() == from.parent_path()) << name << " before " << from;
       return;

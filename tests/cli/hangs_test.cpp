@@ -65,6 +65,13 @@ TEST_P(NoHangs, WhenASendAndItsReceiveDisagreeInTheCheckingMode) {
              {"disagree on the count", "rank 2 sends 5 x F32, but rank 0 expects 8 x F32"});
 }
 
+TEST(LeakDetection, SeesALeakBesideThoseOfMpi) {
+  if (!mentions(std::string_view(WEFT_SANITIZERS), {"address"})) GTEST_SKIP() << "needs ASan";
+  const Outcome outcome = Job(1, {"leak"}, {}, WEFT_MISBEHAVING).wait();
+  EXPECT_NE(outcome.status, 0);
+  EXPECT_TRUE(mentions(outcome.err, {"LeakSanitizer", "leak_views"}));
+}
+
 INSTANTIATE_TEST_SUITE_P(Own, NoHangs, ::testing::Values(WEFT_MISBEHAVING));
 #ifdef WEFT_MISBEHAVING_ON_DOUBLE
 INSTANTIATE_TEST_SUITE_P(Double, NoHangs, ::testing::Values(WEFT_MISBEHAVING_ON_DOUBLE));

@@ -15,8 +15,14 @@
 
 namespace {
 
+void leak_views() {
+  // Several, since a stale pointer on the stack may hide one.
+  for (int count = 0; count < 20; ++count) static_cast<void>(new weft::Vector<float>());
+}
+
 void misbehave(const std::string& deed) {
   if (deed == "throw") throw std::runtime_error("the input is rotten");
+  if (deed == "leak") leak_views();
   if (deed == "exit") std::exit(3);
   if (deed == "freeze") std::raise(SIGSTOP);
   if (deed != "die") return;

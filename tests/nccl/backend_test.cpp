@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <thread>
 
 #include "nccl/double/double.hpp"
 #include "support/views.hpp"
@@ -59,6 +60,19 @@ TEST_F(NcclBackend, DrainsFinalizesAndDestroysEachGroupWhenItsLastCopyGoes) {
   EXPECT_EQ(nccl_double::take_endings(),
             (Endings{"destroyed second", "destroyed first", "destroyed world"}));
   EXPECT_EQ(to_host(ones), std::vector(2, world().size()));
+}
+
+// For ThreadSanitizer above all: the monitor retires work while this thread sleeps, and then looks
+// on while it launches more.
+TEST_F(NcclBackend, WorksBesideItsMonitorThread) {
+  const auto ones = to_space(std::vector(2, 1));
+  const auto sums = to_space(std::vector(2, 0));
+  for (int round = 0; round < 30; ++round) {
+    Request request = start_all_reduce(Space(), job->world(), ones, sums, Reduction::sum);
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    request.wait();
+    EXPECT_EQ(to_host(sums), std::vector(2, world().size()));
+  }
 }
 
 TEST_F(NcclBackend, AnInitThatFailsOnOneRankIsAnErrorOnAllAndTheJobGoesOn) {

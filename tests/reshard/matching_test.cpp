@@ -56,6 +56,7 @@ void plan_transfers(const detail::TargetSharding& target, const Region& piece,
 /// The places in the piece of the elements of `part`.
 std::vector<std::int64_t> places_in(const Region& piece, const Region& part) {
   std::vector<std::int64_t> places;
+  places.reserve(static_cast<std::size_t>(detail::volume(part.shape)));
   for (std::int64_t at = 0; at < detail::volume(part.shape); ++at)
     places.push_back(detail::position_in(piece, detail::element_at(part, at)));
   return places;

@@ -13,12 +13,19 @@ if(NOT WEFT_SANITIZE AND NOT Kokkos_ENABLE_CUDA)
   target_compile_options(weft_headers_alone PRIVATE ${weft_warnings} -O0)
 endif()
 
+# Only so that the linters know its flags.
+add_library(weft_recurrence OBJECT EXCLUDE_FROM_ALL consumer/recurrence.cpp)
+target_link_libraries(weft_recurrence PRIVATE Weft::weft)
+
 # weft_add_script_test(SCRIPT CASE...): the tests SCRIPT.CASE, under the label SCRIPT.
 function(weft_add_script_test script)
   foreach(case IN LISTS ARGN)
     weft_add_test(${script}.${case} 1
       ${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh ${case} ${PROJECT_BINARY_DIR})
     set_tests_properties(${script}.${case} PROPERTIES LABELS ${script} SKIP_RETURN_CODE 77)
+    if(NOT script STREQUAL "slurm")
+      weft_own_mpi_folder(${script}.${case})
+    endif()
   endforeach()
 endfunction()
 

@@ -55,8 +55,13 @@ write_corpus() {
     } }' >"$1"
 }
 
+# Installing writes in the build folder too, and tests run side by side.
+in_turn() {
+  flock "$build/CMakeCache.txt" "$@"
+}
+
 install_at() {
-  cmake --install "$build" --prefix "$1" >/dev/null
+  in_turn cmake --install "$build" --prefix "$1" >/dev/null
 }
 
 run_case() {

@@ -71,7 +71,7 @@ test_reproducible() {
 }
 
 test_tarball() {
-  cpack --config "$build/CPackConfig.cmake" -G TGZ -B packages
+  in_turn cpack --config "$build/CPackConfig.cmake" -G TGZ -B packages
   mkdir unpacked
   tar -xzf packages/weft-*.tar.gz -C unpacked --strip-components=1
   try_prefix "$scratch/unpacked"
@@ -80,7 +80,7 @@ test_tarball() {
 test_deb() {
   need dpkg-shlibdeps file
   [[ ! -d $source_tree/build/packages ]] || skip "some libraries are not from installed packages"
-  cpack --config "$build/CPackConfig.cmake" -G DEB -B packages
+  in_turn cpack --config "$build/CPackConfig.cmake" -G DEB -B packages
   dpkg-deb --field packages/weft_*.deb Depends >depends
   mentions depends libopenmpi libhwy openmpi-bin
   dpkg-deb --extract packages/weft_*.deb root
@@ -111,8 +111,7 @@ test_source() {
   git -C weft init --quiet --initial-branch=main
   git -C weft add .
   git -C weft -c user.name=test -c user.email=test@localhost commit --quiet --message=Sources
-  try_consumer -DFROM=git "-DWEFT_URL=file://$scratch/weft" "-DKokkos_DIR=$(setting Kokkos_DIR)" \
-    -DCMAKE_UNITY_BUILD=ON
+  try_consumer -DFROM=git "-DWEFT_URL=file://$scratch/weft" "-DKokkos_DIR=$(setting Kokkos_DIR)"
   # The same folders, so that the library need not be built twice.
   rm consumer-build/stencil
   try_consumer -DFROM=folder "-DWEFT_FOLDER=$scratch/consumer-build/_deps/weft-src"

@@ -21,6 +21,11 @@ write_corpus "my corpus.txt" 3000
 training=(--data "my corpus.txt" --dim 16 --batch 5 --checkpoint-every 50)
 two_by_two=(--nodes=2 --ntasks=4 --ntasks-per-node=2)
 
+# Without Slurm, and with a folder for Open MPI that no other test removes meanwhile.
+weft() {
+  TMPDIR=$scratch command weft "$@"
+}
+
 # submit SCRIPT [SBATCH_OPTION...] -- ARGUMENT...: sets `job` and `log`.
 submit() {
   local script=$1 options=()

@@ -26,6 +26,7 @@ endforeach()
 target_compile_options(recurrence_portable PRIVATE -ffp-contract=off)
 target_compile_options(recurrence_native PRIVATE -march=native)
 target_compile_options(recurrence_reproducible PRIVATE -march=native -ffast-math)
+target_link_options(recurrence_reproducible PRIVATE -ffast-math)
 target_link_libraries(recurrence_reproducible PRIVATE Weft::reproducible)
 
 # A shared library of the project's own, with all of Weft in it if that is static.

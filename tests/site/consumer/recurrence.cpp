@@ -20,5 +20,7 @@ float last_term(float factor) {
 
 int main(int argc, char** argv) {
   const Kokkos::ScopeGuard kokkos(argc, argv);
-  std::printf("%a\n", last_term(-1.9F * static_cast<float>(argc)));
+  const float term = last_term(-1.9F * static_cast<float>(argc));
+  const float denormal = term * 0x1p-130F;
+  std::printf("%a %a\n", term, denormal);
 }

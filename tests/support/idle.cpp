@@ -1,0 +1,31 @@
+// Loaded into tests with LD_PRELOAD. A rank that waits in Open MPI spins on sched_yield, and so
+// takes a core from the ranks and the tests that have work. This puts it to sleep, for longer as it
+// waits.
+
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+int sched_yield() noexcept {
+  using namespace std::chrono_literals;
+  using Clock = std::chrono::steady_clock;
+  thread_local Clock::time_point wait_began;
+  thread_local Clock::time_point last_returned;
+  thread_local int calls = 0;
+  const Clock::time_point now = Clock::now();
+  if (now - last_returned > 10us) {  // it has had work since
+    wait_began = now;
+    calls = 0;
+  }
+  if (++calls <= 8) {
+    ::syscall(SYS_sched_yield);
+  } else {
+    std::this_thread::sleep_for(std::min<Clock::duration>((now - wait_began) / 8 + 1us, 1ms));
+  }
+  last_returned = Clock::now();
+  return 0;
+}

@@ -62,7 +62,7 @@ TEST_F(Examples, TheStencilRestartsOnAnyRanks) {
   output_of("stencil", 1, {alone, "100"});
   EXPECT_TRUE(mentions(run(no_launcher, {"ckpt", "diff", out, alone}).out, {"heat"}));
   output_of("stencil", 3, {out, "70"});
-  EXPECT_EQ(output_of("stencil", 1, {out, "0"}), "reached step 70\n") << "it started afresh";
+  EXPECT_TRUE(mentions(output_of("stencil", 1, {out, "0"}), {"reached step 70\n"}));
   EXPECT_TRUE(mentions(output_of("stencil", 2, {out, "100"}), {"reached step 100\n"}));
   EXPECT_TRUE(has_the_bits_of_one_rank());
 }

@@ -22,6 +22,11 @@ endforeach()
 weft_add_suite(nccl PLAIN misuse_test.cpp KOKKOS backend_test.cpp USES weft_nccl_headers)
 target_sources(test_nccl PRIVATE $<TARGET_OBJECTS:weft_nccl>)
 target_link_libraries(test_nccl PRIVATE weft_nccl_double)
+if(WEFT_SANITIZE_THREADS)
+  # These race with the double on purpose, and run none of the back end.
+  set_property(TEST nccl.np1 nccl.np2 nccl.np3 nccl.np4 APPEND PROPERTY
+    ENVIRONMENT GTEST_FILTER=-Misuse.*)
+endif()
 
 weft_add_twin(weft_on_double weft_cli weft_nccl_double)
 weft_add_twin(weft_on_libnccl weft_cli ${NCCL_LIBRARY} CUDA::cudart)

@@ -62,9 +62,10 @@ TEST_F(NcclBackend, DrainsFinalizesAndDestroysEachGroupWhenItsLastCopyGoes) {
   EXPECT_EQ(to_host(ones), std::vector(2, world().size()));
 }
 
-// For ThreadSanitizer above all: the monitor retires work while this thread sleeps, and then looks
-// on while it launches more.
+// For ThreadSanitizer above all: the monitor begins to retire work while this thread sleeps, and is
+// still at it when this thread comes to launch more.
 TEST_F(NcclBackend, WorksBesideItsMonitorThread) {
+  inject("slow");
   const auto ones = to_space(std::vector(2, 1));
   const auto sums = to_space(std::vector(2, 0));
   for (int round = 0; round < 30; ++round) {

@@ -1,5 +1,7 @@
 // The CUDA runtime: devices, memory, streams and events.
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
 #include <sstream>
@@ -269,6 +271,9 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
+  // Before the lock, which would order the caller's accesses against those of other threads.
+  if (strikes("slow") && ::gettid() != ::getpid())
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
   const Lock lock(state().mutex);
   if (current_device() < 0)
     return violation(cudaErrorInvalidDevice, "a query from a thread with no device");

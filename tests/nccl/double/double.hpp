@@ -15,7 +15,8 @@
 //   NCCL_DOUBLE_VERSION=V    what ncclGetVersion gives, and whose caching rules apply
 //   NCCL_DOUBLE_LOG=FOLDER   where each communicator's rank 0 records its config and environment
 //   NCCL_DOUBLE_FAULT=WHAT   one of id, init (at once), connect (later), stall (never connects),
-//                            launch, network (an asynchronous error), gpu, finalize, and corrupt
+//                            launch, network (an asynchronous error), gpu, finalize, corrupt,
+//                            and slow (event queries, except from the main thread)
 //   NCCL_DOUBLE_FAULT_AT=G:R only in the group named G, on its rank R
 namespace weft::nccl_double {
 

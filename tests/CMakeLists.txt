@@ -183,8 +183,8 @@ target_link_libraries(misbehaving PRIVATE Weft::weft)
 add_executable(test_cli)
 weft_add_sources(test_cli
   PLAIN cli/checkpoints_test.cpp cli/convert_test.cpp cli/data_test.cpp cli/durability_test.cpp
-        cli/elastic_test.cpp cli/examples_test.cpp cli/hangs_test.cpp cli/interruption_test.cpp cli/job.cpp cli/main.cpp
-        cli/reports_test.cpp cli/usage_test.cpp cli/watching_test.cpp
+        cli/elastic_test.cpp cli/examples_test.cpp cli/hangs_test.cpp cli/interruption_test.cpp
+        cli/job.cpp cli/main.cpp cli/reports_test.cpp cli/usage_test.cpp cli/watching_test.cpp
   USES weft_test_headers)
 target_link_libraries(test_cli PRIVATE weft_test_support Weft::weft)
 list(JOIN MPIEXEC_PREFLAGS " " preflags)
@@ -210,7 +210,7 @@ function(weft_add_cli_test name filter)
 endfunction()
 weft_add_cli_test(elastic Elastic.*)
 if("OPENMP" IN_LIST Kokkos_DEVICES)
-  # The threads of a team meet at every row, so they crawl unless each has a core, and never sleeps.
+  # The threads of a team meet at every row, so each needs a core, and must not be put to sleep.
   set_tests_properties(cli.elastic PROPERTIES RUN_SERIAL ON ENVIRONMENT_MODIFICATION LD_PRELOAD=unset:)
 endif()
 weft_add_cli_test(hangs Own/NoHangs.*)

@@ -9,6 +9,8 @@ set(test_environment
   OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
   OMPI_MCA_odls_base_sigkill_timeout=0
   OMP_WAIT_POLICY=passive
+  # LLVM's OpenMP leaks as it reads the topology of some processors.
+  KMP_TOPOLOGY_METHOD=flat
   # Probing devices would take half of the time of each launch.
   "HWLOC_COMPONENTS=-pci,-linuxio,-opencl,-gl,-x86"
   # The fault injector is preloaded ahead of the sanitizer's own library.

@@ -2,11 +2,12 @@ from spack.package import conflicts, depends_on, license, variant, version
 
 try:
     from spack_repo.builtin.build_systems.cmake import CMakePackage
+    from spack_repo.builtin.build_systems.cuda import CudaPackage
 except ImportError:  # before Spack 1.0
-    from spack.package import CMakePackage
+    from spack.package import CMakePackage, CudaPackage
 
 
-class Weft(CMakePackage):
+class Weft(CMakePackage, CudaPackage):
     """MPI jobs that stop and resume on any number of ranks, bit for bit."""
 
     # Built from a checkout, by `spack dev-build` or `spack develop`.
@@ -15,18 +16,34 @@ class Weft(CMakePackage):
     version("0.1.0")
 
     variant("cuda", default=False, description="Run kernels on NVIDIA GPUs")
+    # CudaPackage allows several, but Kokkos is built for one.
+    variant(
+        "cuda_arch",
+        default="none",
+        values=("none", *CudaPackage.cuda_arch_values),
+        multi=False,
+        sticky=True,
+        when="+cuda",
+        description="CUDA architecture",
+    )
     variant("nccl", default=True, when="+cuda", description="Move device memory with NCCL")
     variant("openmp", default=False, description="Run host kernels on threads")
 
     depends_on("cxx", type="build")
     depends_on("cmake@3.22:", type="build")
     depends_on("mpi@3.1:")
-    depends_on("kokkos@3.4:4")
+    depends_on("kokkos@3.4:5")
     depends_on("kokkos+openmp", when="+openmp")
     depends_on("kokkos~cuda", when="~cuda")
-    depends_on("kokkos+cuda+cuda_lambda+cuda_constexpr+wrapper", when="+cuda")
-    depends_on("cuda", when="+cuda")
+    depends_on("kokkos+cuda+cuda_constexpr+wrapper", when="+cuda")
+    # Kokkos 5 always has lambdas, and no variant for them.
+    depends_on("kokkos+cuda_lambda", when="+cuda ^kokkos@:4")
+    depends_on("cuda@12:", when="+cuda")  # for C++20
     depends_on("nccl@2.18:", when="+nccl")
+    # Weft's CMake takes the architecture from Kokkos.
+    for arch in CudaPackage.cuda_arch_values:
+        depends_on(f"kokkos cuda_arch={arch}", when=f"+cuda cuda_arch={arch}")
+        depends_on(f"nccl cuda_arch={arch}", when=f"+nccl cuda_arch={arch}")
     depends_on("boost@1.71:+program_options")
     depends_on("fmt@9:")
     depends_on("highway@1:")
@@ -38,6 +55,11 @@ class Weft(CMakePackage):
     depends_on("zstd@1.4:")
     depends_on("googletest@1.11:", type="test")
 
+    conflicts(
+        "cuda_arch=none",
+        when="+cuda",
+        msg="Weft with +cuda needs the architecture of your GPU, such as cuda_arch=90 for an H100",
+    )
     conflicts("platform=darwin", msg="Weft needs Linux")
     conflicts("platform=windows", msg="Weft needs Linux")
 

@@ -20,6 +20,8 @@ target_compile_options(weft_options INTERFACE ${weft_warnings} ${weft_host_float
   -fno-math-errno -fno-trapping-math
   # So that position-independent code is inlined like any other.
   -fno-semantic-interposition
+  # So that no program names the folder that it was built from.
+  -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
   # Some MPIs add it, and precompiled headers must agree with every source on it.
   -pthread)
 if(WEFT_SANITIZE)
@@ -42,9 +44,12 @@ add_library(weft_plain_options INTERFACE)
 target_link_libraries(weft_plain_options INTERFACE
   weft_options nlohmann_json::nlohmann_json hwy::hwy)
 target_compile_options(weft_plain_options INTERFACE -Wpedantic -Wconversion -fopenmp-simd)
-# Only instruction sets with fused multiply-adds can give the bytes that a GPU gives.
-target_compile_definitions(weft_plain_options INTERFACE
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+# The kernels are written for vectors of a fixed size, and these are the ones that are tested.
+target_compile_definitions(weft_plain_options INTERFACE HWY_COMPILE_ALL_ATTAINABLE
+  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR))"
+  # Plain loops over four lanes, which compilers vectorise. Highway avoids them before GCC 12.3, for a
+  # fault in high halves of products (GCC bug 106322), and no kernel takes one.
+  HWY_BROKEN_EMU128=0)
 
 add_library(weft_kernel_options INTERFACE)
 target_link_libraries(weft_kernel_options INTERFACE weft_options Kokkos::kokkos)

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "train/recipe.hpp"
-#include "weft/core/portable.hpp"
+#include "weft/core/lanes.hpp"
 #include "weft/embedding/pulled_rows.hpp"
 
 // The pairs of one step, and the arithmetic that both forms of the gradient kernel share.
@@ -85,6 +85,7 @@ struct PairOutcome {
 /// The loss `weight * log(1 + exp(sign * score))`, where `sign` is -1 for a context and +1 for a
 /// negative. It uses polynomials, because `exp` and `log` round differently between libraries, and
 /// has no branch, so that a loop over it vectorises. The slope is good to 1e-5 of its size.
+template <bool HasFma = true>
 WEFT_HOST_DEVICE inline PairOutcome pair_outcome(float score, float sign, float weight) {
   constexpr float cap = 30;  // keeps every product far from the slow subnormal floats
   const float size = std::fabs(score) < cap ? std::fabs(score) : cap;
@@ -94,11 +95,11 @@ WEFT_HOST_DEVICE inline PairOutcome pair_outcome(float score, float sign, float 
   const float power = size * -1.44269504F;
   const float shifted = power + rounder;
   const float fraction = power - (shifted - rounder);
-  float small = std::fma(fraction, 0.00133907926F, 0.00966638334F);
-  small = std::fma(fraction, small, 0.0555035735F);
-  small = std::fma(fraction, small, 0.240223488F);
-  small = std::fma(fraction, small, 0.693147188F);
-  small = std::fma(fraction, small, 1.0F);
+  float small = multiply_add<HasFma>(fraction, 0.00133907926F, 0.00966638334F);
+  small = multiply_add<HasFma>(fraction, small, 0.0555035735F);
+  small = multiply_add<HasFma>(fraction, small, 0.240223488F);
+  small = multiply_add<HasFma>(fraction, small, 0.693147188F);
+  small = multiply_add<HasFma>(fraction, small, 1.0F);
   std::uint32_t bits = 0;
   std::memcpy(&bits, &shifted, sizeof bits);
   bits = (bits + 127) << 23U;
@@ -107,15 +108,15 @@ WEFT_HOST_DEVICE inline PairOutcome pair_outcome(float score, float sign, float 
   small *= scale;
 
   // log(1 + small) / small
-  float ratio = std::fma(small, 0.04155202F, -0.15784172F);
-  ratio = std::fma(small, ratio, 0.30656458F);
-  ratio = std::fma(small, ratio, -0.49703208F);
-  ratio = std::fma(small, ratio, 0.99994511F);
+  float ratio = multiply_add<HasFma>(small, 0.04155202F, -0.15784172F);
+  ratio = multiply_add<HasFma>(small, ratio, 0.30656458F);
+  ratio = multiply_add<HasFma>(small, ratio, -0.49703208F);
+  ratio = multiply_add<HasFma>(small, ratio, 0.99994511F);
 
   const bool is_right = sign * score < 0;
-  const float loss = std::fma(small, ratio, is_right ? 0.0F : size);
+  const float loss = multiply_add<HasFma>(small, ratio, is_right ? 0.0F : size);
   return {sign * weight * ((is_right ? small : 1.0F) / (1 + small)),
-          static_cast<std::int32_t>(std::fma(weight * loss, loss_units_per_one, 0.5F))};
+          static_cast<std::int32_t>(multiply_add<HasFma>(weight * loss, loss_units_per_one, 0.5F))};
 }
 
 }  // namespace weft::app

@@ -22,8 +22,8 @@ TEST_F(Elastic, AnyMeshGivesTheSameBytes) {
 }
 
 TEST_F(Elastic, AnySimdWidthGivesTheSameBytes) {
-  EXPECT_EQ(fresh_vectors(2, train(), {"WEFT_SIMD=avx2"}), reference_vectors);
-  EXPECT_EQ(fresh_vectors(2, train(), {"WEFT_SIMD=off"}), reference_vectors);
+  for (const std::string level : {"avx2", "sse4", "plain", "off"})
+    EXPECT_EQ(fresh_vectors(2, train(), {"WEFT_SIMD=" + level}), reference_vectors) << level;
 }
 
 TEST_F(Elastic, AnyNumberOfThreadsGivesTheSameBytes) {

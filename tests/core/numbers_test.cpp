@@ -1,4 +1,5 @@
 #include <array>
+#include <bit>
 #include <limits>
 #include <thread>
 
@@ -25,6 +26,50 @@ TEST(Random, UniformFillsItsRangeEvenly) {
     ++tenths.at(static_cast<std::size_t>(10.0 * Random(7).uniform(at)));
   }
   for (const int count : tenths) EXPECT_NEAR(count, 10'000, 400);
+}
+
+TEST(MultiplyAdd, GivesTheSameBitsWithoutTheInstruction) {
+  const auto agree = [](float left, float right, float addend) {
+    const float plain = multiply_add<false>(left, right, addend);
+    const float fused = std::fma(left, right, addend);
+    return std::isnan(fused) ? std::isnan(plain)
+                             : std::bit_cast<int>(plain) == std::bit_cast<int>(fused);
+  };
+  using Limits = std::numeric_limits<float>;
+  const std::array edges{0.0F,
+                         -0.0F,
+                         1.0F,
+                         -1.0F,
+                         Limits::min(),
+                         Limits::denorm_min(),
+                         Limits::max(),
+                         -Limits::max(),
+                         Limits::infinity(),
+                         -Limits::infinity(),
+                         Limits::quiet_NaN(),
+                         0.5F};
+  for (const float left : edges) {
+    for (const float right : edges) {
+      for (const float addend : edges)
+        ASSERT_TRUE(agree(left, right, addend)) << left << ' ' << right << ' ' << addend;
+    }
+  }
+  Dice dice(1);
+  int rounded_twice = 0;
+  for (int round = 0; round < 200'000; ++round) {
+    const auto any = [&] { return std::bit_cast<float>(dice.below(UINT32_MAX)); };
+    ASSERT_TRUE(agree(any(), any(), any())) << round;
+    // A product just short of half the addend's last place, also among the subnormals.
+    const float addend = std::ldexp(dice.signed_unit() / 3, dice.below(160) - 140);
+    const float place = std::nextafter(addend, Limits::max()) - addend;
+    const float step = static_cast<float>(dice.below(100)) * 0x1p-23F;
+    const float left = (dice.below(2) == 0 ? 0x1p-21F : -0x1p-21F) * (1 + step);
+    const float right = place * 0x1p20F * (1 - step);
+    ASSERT_TRUE(agree(left, right, addend)) << round;
+    const auto naive = static_cast<float>(static_cast<double>(left) * right + addend);
+    rounded_twice += naive != std::fma(left, right, addend) ? 1 : 0;
+  }
+  EXPECT_GT(rounded_twice, 1000) << "the cases are not hard";
 }
 
 TEST(Arithmetic, SlicesCoverAnyCountEvenly) {

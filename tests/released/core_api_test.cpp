@@ -79,6 +79,8 @@ TEST(ReleasedCore, NumbersAndViews) {
   EXPECT_EQ(use_host_simd(),
             space_is_host && (host_simd() == Simd::avx2 || host_simd() == Simd::avx512));
   EXPECT_TRUE(host_simd() != Simd::off || !use_host_simd());
+  EXPECT_TRUE(use_host_loops() || !use_host_simd());
+  EXPECT_EQ(multiply_add(2, 3, 4) + multiply_add<false>(2, 3, 4), 20);
 }
 
 }  // namespace

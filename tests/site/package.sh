@@ -80,9 +80,15 @@ test_tarball() {
 test_deb() {
   need dpkg-shlibdeps file
   [[ ! -d $source_tree/build/packages ]] || skip "some libraries are not from installed packages"
+  dpkg --search "$(realpath "$(setting MPIEXEC_EXECUTABLE)")" || skip "this MPI is not Debian's"
   in_turn cpack --config "$build/CPackConfig.cmake" -G DEB -B packages
   dpkg-deb --field packages/weft_*.deb Depends >depends
-  mentions depends libopenmpi libhwy openmpi-bin
+  mentions depends libhwy
+  if [[ $(setting WEFT_ON_MPICH) == 1 ]]; then
+    mentions depends libmpich ", mpich"
+  else
+    mentions depends libopenmpi openmpi-bin
+  fi
   dpkg-deb --extract packages/weft_*.deb root
   try_prefix "$scratch/root/usr"
 }
@@ -95,7 +101,7 @@ test_processors() {
   install_at prefix
   train_reference
   local processor
-  for processor in 'Opteron_G1,+cx16:no SIMD' 'SandyBridge:no SIMD' Haswell:AVX2; do
+  for processor in 'Opteron_G1,+cx16:plain loops' SandyBridge:SSE4 Haswell:AVX2; do
     qemu-x86_64 -cpu "${processor%:*}" prefix/bin/weft "${training[@]}" --out run 2>log ||
       fail "$processor: $(cat log)"
     mentions log "${processor#*:})"
@@ -111,7 +117,8 @@ test_source() {
   git -C weft init --quiet --initial-branch=main
   git -C weft add .
   git -C weft -c user.name=test -c user.email=test@localhost commit --quiet --message=Sources
-  try_consumer -DFROM=git "-DWEFT_URL=file://$scratch/weft" "-DKokkos_DIR=$(setting Kokkos_DIR)"
+  try_consumer -DFROM=git "-DWEFT_URL=file://$scratch/weft" "-DKokkos_DIR=$(setting Kokkos_DIR)" \
+    "-DMPI_CXX_COMPILER=$(setting MPI_CXX_COMPILER)"
   # The same folders, so that the library need not be built twice.
   rm consumer-build/stencil
   try_consumer -DFROM=folder "-DWEFT_FOLDER=$scratch/consumer-build/_deps/weft-src"

@@ -41,15 +41,17 @@ void on_first_ranks(int count, const std::function<void(const Communicator&)>& w
 }
 
 void for_each_simd(const std::function<void()>& work) {
-  const Simd widest = host_simd();
-  for (const Simd simd : {Simd::off, Simd::avx2, Simd::avx512}) {
-    if (simd > widest) break;
-    SCOPED_TRACE(::testing::Message() << "SIMD level " << static_cast<int>(simd));
-    detail::limit_simd(simd);
-    EXPECT_EQ(host_simd(), simd);
+  using detail::HostLoops;
+  const HostLoops best = detail::host_loops();
+  for (const HostLoops loops : {HostLoops::none, HostLoops::plain, HostLoops::sse4_or_neon,
+                                HostLoops::avx2, HostLoops::avx512}) {
+    if (loops > best) break;
+    detail::limit_host_loops(loops);
+    SCOPED_TRACE(detail::host_loops_name());
+    EXPECT_EQ(detail::host_loops(), loops);
     work();
   }
-  detail::limit_simd(widest);
+  detail::limit_host_loops(best);
 }
 
 SharedFolder::SharedFolder() {

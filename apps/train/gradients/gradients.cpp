@@ -191,7 +191,7 @@ Gradients::Result Gradients::compute(const Pairs& pairs, PulledRows input_rows,
       Matrix<const float>(output_.data(), static_cast<std::size_t>(pairs.word_count()), dim),
       {0, pairs.contexts}};
   if (pairs.centres == 0) return result;
-  if (use_host_simd()) {
+  if (use_host_loops()) {
     result.loss.units = compute_with_simd(work);
     return result;
   }

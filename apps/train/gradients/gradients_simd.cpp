@@ -42,7 +42,8 @@ HWY_INLINE void score_pairs(const float* lanes, float sign, float weight, int co
   }
 #pragma omp simd
   for (int pair = 0; pair < lane_count; ++pair) {
-    const PairOutcome outcome = pair_outcome(scores[pair], sign, pair < count ? weight : 0.0F);
+    const PairOutcome outcome =
+        pair_outcome<has_fma>(scores[pair], sign, pair < count ? weight : 0.0F);
     slopes[pair] = outcome.slope;
     losses.units[pair] += outcome.loss_units;
   }

@@ -23,6 +23,59 @@ inline constexpr hn::CappedTag<float, lane_count> floats;
 using Floats = hn::Vec<decltype(floats)>;
 inline constexpr std::int64_t width = hn::MaxLanes(floats);
 
+// Highway's MulAdd rounds twice where it has no instruction for it, as on SSE4.
+#if HWY_NATIVE_FMA || !HWY_ARCH_X86 || defined(__FMA__)
+inline constexpr bool has_fma = true;
+#else
+inline constexpr bool has_fma = false;
+#endif
+
+HWY_INLINE Floats mul_add_by_lane(Floats left, Floats right, Floats addend) {
+  alignas(64) float lanes[3][width];
+  hn::Store(left, floats, lanes[0]);
+  hn::Store(right, floats, lanes[1]);
+  hn::Store(addend, floats, lanes[2]);
+  for (int at = 0; at < width; ++at)
+    lanes[2][at] = multiply_add<has_fma>(lanes[0][at], lanes[1][at], lanes[2][at]);
+  return hn::Load(floats, lanes[2]);
+}
+
+#if HWY_TARGET == HWY_SSE4
+[[gnu::cold]] HWY_NOINLINE inline Floats mul_add_near_tie(Floats left, Floats right,
+                                                          Floats addend) {
+  return mul_add_by_lane(left, right, addend);
+}
+
+// In doubles the product is exact, and rounding twice errs only if the first lands on a tie of the
+// second. That is rare, and shows in the low bits unless the result is subnormal.
+HWY_INLINE Floats mul_add(Floats left, Floats right, Floats addend) {
+  const hn::Full128<double> doubles;
+  const hn::Full128<std::int32_t> words;
+  const hn::Half<decltype(floats)> two;
+  const auto in_doubles = [&](auto half) HWY_ATTR {
+    return hn::Add(hn::Mul(hn::PromoteTo(doubles, half(left)), hn::PromoteTo(doubles, half(right))),
+                   hn::PromoteTo(doubles, half(addend)));
+  };
+  const auto low = in_doubles([&](Floats all) HWY_ATTR { return hn::LowerHalf(two, all); });
+  const auto high = in_doubles([&](Floats all) HWY_ATTR { return hn::UpperHalf(two, all); });
+  const Floats result = hn::Combine(floats, hn::DemoteTo(two, high), hn::DemoteTo(two, low));
+
+  const auto dropped =
+      hn::ShiftLeft<3>(hn::ConcatEven(words, hn::BitCast(words, high), hn::BitCast(words, low)));
+  const auto is_tie = hn::Eq(dropped, hn::Set(words, INT32_MIN));
+  // Without the sign, and moved so that zero is the largest.
+  const auto size =
+      hn::Add(hn::ShiftLeft<1>(hn::BitCast(words, result)), hn::Set(words, INT32_MAX));
+  const auto is_tiny = hn::Lt(size, hn::Set(words, INT32_MIN + (1 << 24)));
+  if (HWY_LIKELY(hn::AllFalse(words, hn::Or(is_tie, is_tiny)))) return result;
+  return mul_add_near_tie(left, right, addend);
+}
+#else
+HWY_INLINE Floats mul_add(Floats left, Floats right, Floats addend) {
+  return HWY_NATIVE_FMA ? hn::MulAdd(left, right, addend) : mul_add_by_lane(left, right, addend);
+}
+#endif
+
 // A block of sums stays in registers: AVX-512 has 32 of those, and AVX2 has 16.
 inline constexpr std::int64_t block_height = 4;
 inline constexpr std::int64_t block_width = width == 16 ? 4 : 2;
@@ -58,7 +111,7 @@ HWY_INLINE void dot_all(const float* const* left, const float* const* right, std
           const Floats value = hn::LoadU(floats, left[y] + column);
           for (std::int64_t x = 0; x < block_width; ++x) {
             block.sums[y][x] =
-                hn::MulAdd(value, hn::LoadU(floats, right[first + x] + column), block.sums[y][x]);
+                mul_add(value, hn::LoadU(floats, right[first + x] + column), block.sums[y][x]);
           }
         }
         column += lane_count;
@@ -82,8 +135,8 @@ HWY_INLINE void dot_each(const float* const* left, const float* const* right, st
     std::int64_t column = lane;
     do {
       for (std::int64_t y = 0; y < block_height; ++y) {
-        block.sums[y][0] = hn::MulAdd(hn::LoadU(floats, left[y] + column),
-                                      hn::LoadU(floats, right[y] + column), block.sums[y][0]);
+        block.sums[y][0] = mul_add(hn::LoadU(floats, left[y] + column),
+                                   hn::LoadU(floats, right[y] + column), block.sums[y][0]);
       }
       column += lane_count;
     } while (column < dim);
@@ -141,8 +194,8 @@ struct MatrixProduct {
       for (std::int64_t y = 0; y < block_height; ++y) {
         const Floats factor = hn::Set(floats, factors[(top + y) * y_step + k * k_step]);
         for (std::int64_t x = 0; x < Width; ++x) {
-          block.sums[y][x] = hn::MulAdd(factor, hn::LoadU(floats, sources[k] + column + x * width),
-                                        block.sums[y][x]);
+          block.sums[y][x] =
+              mul_add(factor, hn::LoadU(floats, sources[k] + column + x * width), block.sums[y][x]);
         }
       }
     } while (++k < terms);
@@ -165,7 +218,7 @@ HWY_INLINE void combine_columns(Terms terms, std::int64_t column, float* target)
     const Floats factor = hn::Set(floats, terms.factor());
     const float* const row = terms.row() + column;
     for (std::int64_t x = 0; x < Width; ++x) {
-      sums[x] = hn::MulAdd(factor, hn::LoadU(floats, row + x * width), sums[x]);
+      sums[x] = mul_add(factor, hn::LoadU(floats, row + x * width), sums[x]);
     }
   }
   for (std::int64_t x = 0; x < Width; ++x) hn::StoreU(sums[x], floats, target + column + x * width);

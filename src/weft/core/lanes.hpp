@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
+#include <cstring>
 
 #include "weft/core/portable.hpp"
 
@@ -10,6 +12,31 @@ namespace weft {
 /// and GPU rounds alike. Lane l adds up columns l, l + 16, l + 32, ... with fused multiply-adds.
 /// Then neighbouring lanes are added, and neighbouring sums, until one value is left.
 inline constexpr int lane_count = 16;
+
+/// `left * right + addend`, rounded once. Without `HasFma` the same bits come from plain
+/// arithmetic, which vectorises where a processor lacks the instruction.
+template <bool HasFma = true>
+WEFT_HOST_DEVICE inline float multiply_add(float left, float right, float addend) {
+  if constexpr (HasFma) {
+    return std::fma(left, right, addend);
+  } else {
+    // The product is exact as a double. A sum that is not gets an odd last bit, so that it cannot
+    // be taken for a tie when it is rounded again.
+    const double product = static_cast<double>(left) * right;
+    double sum = product + addend;
+    const double part = sum - product;
+    const double error = (product - (sum - part)) + (addend - part);
+    std::uint64_t bits = 0;
+    std::uint64_t error_bits = 0;
+    std::memcpy(&bits, &sum, sizeof bits);
+    std::memcpy(&error_bits, &error, sizeof bits);
+    bits = (bits - ((bits ^ error_bits) >> 63U)) | 1U;
+    double odd = 0;
+    std::memcpy(&odd, &bits, sizeof bits);
+    sum = std::fabs(error) > 0 ? odd : sum;
+    return static_cast<float>(sum);
+  }
+}
 
 /// Lane `lane`'s share of the dot product of two rows.
 WEFT_HOST_DEVICE inline float lane_product(const float* left, const float* right, int dim,

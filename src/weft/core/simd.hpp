@@ -2,9 +2,9 @@
 
 namespace weft {
 
-/// The instructions that host kernels use. All three give the same bytes.
+/// The wide x86 instructions that host kernels use. All three give the same bytes.
 enum class Simd {
-  off,  ///< Run the Kokkos kernels that a GPU runs.
+  off,  ///< Neither.
   avx2,
   avx512,
 };
@@ -13,8 +13,24 @@ enum class Simd {
 Simd host_simd();
 
 namespace detail {
+
+/// How a host runs kernels, from the slowest way to the fastest.
+enum class HostLoops {
+  none,   ///< It runs those of a GPU.
+  plain,  ///< For a processor whose vector unit is not known.
+  sse4_or_neon,
+  avx2,
+  avx512,
+};
+
+HostLoops host_loops();
+
 /// Caps the choice for this process. Not to be called while kernels run.
-void limit_simd(Simd widest);
+void limit_host_loops(HostLoops best);
+
+/// Such as "NEON".
+const char* host_loops_name();
+
 }  // namespace detail
 
 }  // namespace weft

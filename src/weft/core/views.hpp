@@ -42,7 +42,12 @@ Vector<T> allocate(const char* label, std::int64_t count) {
   return Kokkos::subview(whole, std::pair(skipped, skipped + size));
 }
 
-/// Whether to run a kernel's SIMD specialisation in place of its GPU-shaped form.
+/// Whether to run a kernel's host loop, on whatever processor, in place of its GPU-shaped form.
+inline bool use_host_loops() {
+  return space_is_host && detail::host_loops() != detail::HostLoops::none;
+}
+
+/// Whether such a loop may use AVX2.
 inline bool use_host_simd() {
   return space_is_host && host_simd() != Simd::off;
 }

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "weft/core/portable.hpp"
+#include "weft/core/lanes.hpp"
 
 // The optimizers' arithmetic, which both forms of the update kernel share. It uses only operations
 // whose results IEEE 754 fixes.
@@ -56,11 +56,11 @@ struct OptimizerRule {
   }
 
   /// Updates element `at` of the shard.
-  template <Kind OfKind>
+  template <Kind OfKind, bool HasFma = true>
   WEFT_HOST_DEVICE void apply(RowFactors factors, std::int64_t at, float gradient) const {
     float direction = gradient;  // NOLINT(misc-const-correctness): for some kinds
     if constexpr (OfKind == Kind::adagrad) {
-      squares[at] = std::fma(gradient, gradient, squares[at]);
+      squares[at] = multiply_add<HasFma>(gradient, gradient, squares[at]);
       const float under_root = is_dgls ? epsilon : 0;
       direction = gradient / (std::sqrt(squares[at] + under_root) + (epsilon - under_root));
     } else if constexpr (OfKind == Kind::adam) {
@@ -68,7 +68,7 @@ struct OptimizerRule {
       squares[at] += static_cast<float>(1 - beta2) * (gradient * gradient - squares[at]);
       direction = means[at] / (std::sqrt(squares[at] * factors.correction) + epsilon);
     }
-    weights[at] = std::fma(factors.step, direction, weights[at]);
+    weights[at] = multiply_add<HasFma>(factors.step, direction, weights[at]);
   }
 };
 

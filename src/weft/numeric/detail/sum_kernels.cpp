@@ -14,7 +14,7 @@ void write_sums(const Space& space, const Sums& sums, std::int64_t begin, std::i
                 std::int32_t* target) {
   constexpr const char* label = "weft::table::sum_gradients";
   if (begin == end) return;
-  if (use_host_simd()) {
+  if (use_host_loops()) {
     in_stretches(label, begin, end, [=](std::int64_t from, std::int64_t to) {
       simd::sum_runs(sums, from, to, target);
     });
@@ -35,7 +35,7 @@ void row_magnitudes(const Space& space, const float* values, std::int64_t rows, 
                     std::int32_t* target) {
   constexpr const char* label = "weft::table::row_magnitudes";
   if (rows == 0) return;
-  if (use_host_simd()) {
+  if (use_host_loops()) {
     return in_stretches(label, 0, rows, [=](std::int64_t begin, std::int64_t end) {
       simd::row_magnitudes(values, begin, end, dim, target);
     });
@@ -63,7 +63,7 @@ std::int32_t largest_of(const Space& space, const std::int32_t* values, std::int
 std::int32_t largest_magnitude(const Space& space, const float* values, std::int64_t count) {
   constexpr const char* label = "weft::table::largest_gradient";
   std::int32_t largest = 0;
-  if (use_host_simd()) {
+  if (use_host_loops()) {
     const std::int64_t threads = space.concurrency();
     Kokkos::parallel_reduce(
         label, HostRange(0, threads).set_chunk_size(1),
@@ -98,7 +98,7 @@ void sum_runs(const Space& space, const PartialSumRuns& sums, std::int64_t begin
 void update_rows(const Space& space, const RowUpdate& update, std::int64_t runs) {
   constexpr const char* label = "weft::table::update";
   if (runs == 0) return;
-  if (use_host_simd()) {
+  if (use_host_loops()) {
     return in_stretches(label, 0, runs, [=](std::int64_t begin, std::int64_t end) {
       simd::update_rows(update, begin, end);
     });

@@ -20,6 +20,19 @@ namespace {
 constexpr hn::CappedTag<std::int32_t, lane_count> ints;
 using Ints = hn::Vec<decltype(ints)>;
 
+// Without a vector unit, Highway's NearestInt is a long chain of branches.
+HWY_INLINE Ints nearest_ints(Floats values) {
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+  alignas(64) float lanes[width];
+  alignas(64) std::int32_t rounded[width];
+  hn::Store(values, floats, lanes);
+  for (int at = 0; at < width; ++at) rounded[at] = to_units(lanes[at], 1);
+  return hn::Load(ints, rounded);
+#else
+  return hn::NearestInt(values);
+#endif
+}
+
 /// Adds a run to `Count` vectors of columns, which stay in registers throughout.
 template <int Count>
 HWY_INLINE void add_run(const GradientRuns& sums, std::int64_t run, int column, Ints* totals) {
@@ -35,7 +48,7 @@ HWY_INLINE void add_run(const GradientRuns& sums, std::int64_t run, int column, 
     const auto factor = hn::Set(floats, source.factor);
     for (std::int64_t x = 0; x < Count; ++x) {
       const auto gradient = hn::Mul(hn::LoadU(floats, source.values + column + x * width), factor);
-      totals[x] = hn::Add(totals[x], hn::NearestInt(hn::Mul(gradient, scale)));
+      totals[x] = hn::Add(totals[x], nearest_ints(hn::Mul(gradient, scale)));
     }
   }
 }
@@ -92,7 +105,7 @@ HWY_INLINE float mean_square(const std::int32_t* sum, int dim, float scale) {
     auto squares = hn::Zero(floats);
     for (int column = lane; column < dim; column += lane_count) {
       const auto gradient = from_units(sum + column, scale);
-      squares = hn::MulAdd(gradient, gradient, squares);
+      squares = mul_add(gradient, gradient, squares);
     }
     hn::Store(squares, floats, lanes + lane);
   }
@@ -124,14 +137,14 @@ void update_runs(const RowUpdate& shared_update, std::int64_t begin, std::int64_
     if constexpr (is_rowwise || OfKind == OptimizerRule::Kind::sgd) {
       for (float* const weights = rule.weights + row * dim; column + width <= dim;
            column += width) {
-        hn::StoreU(hn::MulAdd(hn::Set(floats, factors.step), from_units(sum + column, scale),
-                              hn::LoadU(floats, weights + column)),
+        hn::StoreU(mul_add(hn::Set(floats, factors.step), from_units(sum + column, scale),
+                           hn::LoadU(floats, weights + column)),
                    floats, weights + column);
       }
     }
 #pragma omp simd
     for (int at = column; at < dim; ++at)
-      rule.apply<OfKind>(factors, row * dim + at, static_cast<float>(sum[at]) * scale);
+      rule.apply<OfKind, has_fma>(factors, row * dim + at, static_cast<float>(sum[at]) * scale);
   }
 }
 

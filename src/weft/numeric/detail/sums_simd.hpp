@@ -3,7 +3,7 @@
 #include "weft/numeric/detail/row_sums.hpp"
 
 // The host's forms of the kernels in sum_kernels.hpp, for the rows or runs in [begin, end). Each
-// picks AVX2 or AVX-512 when it runs; call them only when `host_simd()` is not off.
+// picks its instruction set when it runs.
 namespace weft::detail::simd {
 
 void row_magnitudes(const float* values, std::int64_t begin, std::int64_t end, int dim,

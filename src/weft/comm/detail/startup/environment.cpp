@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cstdlib>
+#include <map>
 
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/text/spelling.hpp"
@@ -37,13 +38,14 @@ std::chrono::seconds timeout_from_environment(std::chrono::seconds fallback) {
 
 void apply_simd_from_environment() {
   const std::string text = word_in("WEFT_SIMD");
-  if (text == "off") {
-    limit_simd(Simd::off);
-  } else if (text == "avx2") {
-    limit_simd(Simd::avx2);
-  } else if (!text.empty() && text != "avx512") {
-    bad_input("WEFT_SIMD is '{}'; use avx512, avx2 or off", text);
-  }
+  if (text.empty()) return;
+  const std::map<std::string_view, HostLoops> levels{
+      {"avx512", HostLoops::avx512},     {"avx2", HostLoops::avx2},
+      {"sse4", HostLoops::sse4_or_neon}, {"neon", HostLoops::sse4_or_neon},
+      {"plain", HostLoops::plain},       {"off", HostLoops::none}};
+  if (!levels.contains(text))
+    bad_input("WEFT_SIMD is '{}'; use avx512, avx2, sse4, neon, plain or off", text);
+  limit_host_loops(levels.at(text));
 }
 
 bool may_share_memory() {

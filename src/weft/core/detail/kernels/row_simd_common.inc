@@ -3,7 +3,27 @@
 namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr hn::CappedTag<float, lane_count> floats;
+using Floats = hn::Vec<decltype(floats)>;
 constexpr int width = static_cast<int>(hn::MaxLanes(floats));
+
+// Highway's MulAdd rounds twice where it has no instruction for it, as on SSE4.
+#if HWY_NATIVE_FMA || !HWY_ARCH_X86 || defined(__FMA__)
+constexpr bool has_fma = true;
+#else
+constexpr bool has_fma = false;
+#endif
+
+HWY_INLINE Floats mul_add(Floats left, Floats right, Floats addend) {
+  if constexpr (HWY_NATIVE_FMA) return hn::MulAdd(left, right, addend);
+  alignas(64) float lanes[3][width];
+  hn::Store(left, floats, lanes[0]);
+  hn::Store(right, floats, lanes[1]);
+  hn::Store(addend, floats, lanes[2]);
+#pragma omp simd
+  for (int at = 0; at < width; ++at)
+    lanes[2][at] = multiply_add<has_fma>(lanes[0][at], lanes[1][at], lanes[2][at]);
+  return hn::Load(floats, lanes[2]);
+}
 
 // Rows come from memory in no order that the processor could guess, so ask for them this early.
 constexpr std::int64_t lookahead = 8;

@@ -26,7 +26,7 @@ template <class From, class To>
 void convert_rows(const Space& space, const RowAddress* sources, std::int64_t count, int dim,
                   To* target) {
   constexpr const char* label = "weft::table::convert";
-  if (use_host_simd()) {
+  if (use_host_loops()) {
     return in_stretches(label, 0, count, [=](std::int64_t begin, std::int64_t end) {
       simd::convert_rows(sources, begin, end, dim, is_one_of<Float16, From, To>,
                          std::is_same_v<From, float>, target);
@@ -43,7 +43,7 @@ void convert_rows(const Space& space, const RowAddress* sources, std::int64_t co
 void gather_rows(const Space& space, const Gather& gather, Segment rows) {
   constexpr const char* label = "weft::table::gather";
   if (rows.count == 0 || gather.row_bytes == 0) return;
-  if (use_host_simd()) {
+  if (use_host_loops()) {
     const bool is_bulk = rows.count * gather.row_bytes > bulk_bytes;
     return in_stretches(label, rows.offset, rows.offset + rows.count,
                         [=](std::int64_t begin, std::int64_t end) {

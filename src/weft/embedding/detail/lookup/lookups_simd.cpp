@@ -72,7 +72,7 @@ HWY_INLINE void pool_columns(const Pool& pool, std::int64_t bag, int column) {
     const float* const row = pool.rows[at].floats() + column;
     const auto weight = hn::Set(floats, pool.bags.weight(at));
     for (std::int64_t x = 0; x < Count; ++x)
-      sums[x] = hn::MulAdd(weight, hn::LoadU(floats, row + x * width), sums[x]);
+      sums[x] = mul_add(weight, hn::LoadU(floats, row + x * width), sums[x]);
   }
   const auto divisor = hn::Set(floats, pool.bags.divisor(bag));
   for (std::int64_t x = 0; x < Count; ++x) {

@@ -3,7 +3,7 @@
 #include "weft/embedding/detail/lookup/lookup_arguments.hpp"
 
 // The host's forms of the kernels in gather.hpp and pooling.hpp, for the rows or bags in [begin,
-// end). Each picks AVX2 or AVX-512 when it runs; call them only when `host_simd()` is not off.
+// end). Each picks its instruction set when it runs.
 namespace weft::detail::simd {
 
 /// With `is_bulk`, it writes past the caches where the rows allow.

@@ -13,7 +13,7 @@ template <class Work>
 void for_each_id(const char* label, const Space& space, const Bags& bags, Work work) {
   const std::int64_t* const offsets = bags.offsets.data();
   if (bags.size() == 0) return;
-  if (use_host_simd()) {
+  if (use_host_loops()) {
     return in_stretches(label, 0, bags.size(), [=](std::int64_t begin, std::int64_t end) {
       for (std::int64_t bag = begin; bag < end; ++bag) {
         for (std::int64_t at = offsets[bag]; at < offsets[bag + 1]; ++at) work(bag, at);
@@ -96,7 +96,7 @@ BagList list_of(const Bags& bags) {
 void pool_rows(const Space& space, const Pool& pool, std::int64_t bags) {
   constexpr const char* label = "weft::table::pool";
   if (bags == 0) return;
-  if (use_host_simd()) {
+  if (use_host_loops()) {
     return in_stretches(label, 0, bags, [=](std::int64_t begin, std::int64_t end) {
       simd::pool_rows(pool, begin, end);
     });

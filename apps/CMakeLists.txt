@@ -43,6 +43,7 @@ weft_add_sources(weft_commands
     bench/collectives.cpp
     bench/data.cpp
     bench/exchange.cpp
+    info/connecting.cpp
     train/export.cpp
     train/gradients/gradients.cpp
     train/model.cpp

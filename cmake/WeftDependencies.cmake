@@ -70,6 +70,24 @@ if(WEFT_REQUIRE_CUDA AND NOT Kokkos_ENABLE_CUDA)
                       "folder, and set Kokkos_ROOT to one that has")
 endif()
 
+# Kokkos chooses the GPU's architecture, and hands it on as a flag.
+set(weft_cuda_architecture 90) # of the tests' double
+if(Kokkos_ENABLE_CUDA)
+  get_target_property(weft_kokkos_flags Kokkos::kokkoscore INTERFACE_COMPILE_OPTIONS)
+  if(weft_kokkos_flags MATCHES "=(sm_|cc)([0-9]+)")
+    set(weft_cuda_architecture ${CMAKE_MATCH_2})
+  elseif(Kokkos_ARCH MATCHES "(VOLTA|TURING|AMPERE|ADA|HOPPER|BLACKWELL)([0-9]+)")
+    set(weft_cuda_architecture ${CMAKE_MATCH_2})
+  else()
+    message(FATAL_ERROR "The Kokkos in ${Kokkos_DIR} names no GPU architecture; build it with one, "
+                        "such as Kokkos_ARCH_HOPPER90=ON")
+  endif()
+endif()
+set(WEFT_BUILT_FOR host CACHE INTERNAL "For scripts/gpu-bundle")
+if(Kokkos_ENABLE_CUDA)
+  set(WEFT_BUILT_FOR sm_${weft_cuda_architecture} CACHE INTERNAL "For scripts/gpu-bundle")
+endif()
+
 # A shared Weft and a program would each get their own copy of a static Kokkos.
 set(weft_kokkos_type "")
 if(TARGET Kokkos::kokkoscore)

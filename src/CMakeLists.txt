@@ -69,6 +69,7 @@ weft_add_sources(weft
     weft/core/detail/memory/huge_pages.cpp
     weft/core/detail/memory/streaming_copy.cpp
     weft/core/element_type.cpp
+    weft/core/simd.cpp
     weft/data/bpe.cpp
     weft/data/detail/formats/litpkds.cpp
     weft/data/detail/formats/megatron.cpp
@@ -155,7 +156,6 @@ weft_add_sources(weft
     weft/core/files.cpp
     weft/core/messages.cpp
     weft/core/progress.cpp
-    weft/core/simd.cpp
     weft/core/version.cpp
     weft/data/detail/formats/npy.cpp
     weft/data/detail/formats/pack_manifest.cpp
@@ -207,9 +207,13 @@ if(TARGET weft_nccl_headers AND (weft_uses_nccl OR WEFT_BUILD_TESTS))
       weft/comm/detail/nccl/backend.cpp
       weft/comm/detail/nccl/calls.cpp
       weft/comm/detail/nccl/config.cpp
+      weft/comm/detail/nccl/copies.cpp
       weft/comm/detail/nccl/own_gpus.cpp
       weft/comm/detail/nccl/queue.cpp
+      weft/comm/detail/nccl/streams.cpp
+      weft/comm/detail/nccl/transport.cpp
     USES weft_nccl_headers MPI::MPI_CXX)
+  target_compile_definitions(weft_nccl PRIVATE WEFT_CUDA_ARCHITECTURE=${weft_cuda_architecture})
 endif()
 if(weft_uses_nccl)
   target_sources(weft PRIVATE $<TARGET_OBJECTS:weft_nccl>)
@@ -218,6 +222,7 @@ else()
   target_sources(weft_plain PRIVATE weft/comm/detail/nccl/no_nccl.cpp)
   if(Kokkos_ENABLE_CUDA)
     target_sources(weft PRIVATE weft/comm/detail/gpu/gpu.cpp) # Kokkos brings CUDA's runtime
+    target_compile_definitions(weft PRIVATE WEFT_CUDA_ARCHITECTURE=${weft_cuda_architecture})
   else()
     target_sources(weft_plain PRIVATE weft/comm/detail/gpu/no_gpu.cpp)
   endif()

@@ -4,6 +4,7 @@
 
 #include "common/comm_options.hpp"
 #include "common/json.hpp"
+#include "info/connecting.hpp"
 #include "weft/core/version.hpp"
 
 namespace weft::app {
@@ -140,6 +141,7 @@ ExitStatus info_command(Runtime& runtime, const Arguments& arguments) {
   runtime.connect(comm);
   std::optional<Mesh> mesh;
   if (!shape.empty()) mesh.emplace(runtime, parse_axes(shape), placement);
+  connect_groups(runtime.world(), mesh);
   const Json facts = facts_of(runtime, mesh);
   print_result(runtime.world(), wants_json ? as_line(facts) : info_as_text(facts));
   return exit_done;

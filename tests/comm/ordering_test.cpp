@@ -83,6 +83,41 @@ TEST(Ordering, TheEndsOfAFirstContactMayBatchTheirTransfersDifferently) {
   EXPECT_EQ(to_host(answer), std::vector<std::int64_t>(2, 8));
 }
 
+TEST(Ordering, TwoRanksMayBeTheFirstToUseAGroupWhileTheOthersWaitElsewhere) {
+  if (world().size() < 3) GTEST_SKIP() << "needs three ranks";
+  const Communicator fresh = world().duplicate("fresh");
+  const Counts values = to_space(std::vector<std::int64_t>(2, fresh.rank() + 1));
+  for (int round = 0; round < 2; ++round) {  // before the group's first collective, and after it
+    if (fresh.rank() == 2) send(Space(), fresh, values, 0);
+    if (fresh.rank() == 0) receive(Space(), fresh, values, 2);
+    world().barrier();
+    all_reduce(Space(), fresh, values, values, Reduction::product);
+  }
+  const std::int64_t product = fresh.size() == 3 ? 18 : 72;
+  EXPECT_EQ(to_host(values).front(),
+            product * product * product * (fresh.size() == 3 ? 1 : product));
+}
+
+TEST(Ordering, TheTransfersOfABatchRunSideBySide) {
+  if (world().size() < 3) GTEST_SKIP() << "needs three ranks";
+  const Communicator ring = world().duplicate("ring");
+  const Counts token = to_space(std::vector<std::int64_t>(2, 7));
+  const Counts received("received", 2);
+  const int next = (ring.rank() + 1) % ring.size();
+  const int previous = (ring.rank() + last_rank()) % ring.size();
+  send_receive(Space(), ring, token, next, received, previous);  // all first contacts at once
+  for (const auto& [target, source] : {std::pair(next, previous), std::pair(previous, next)}) {
+    if (ring.rank() == 0) {
+      send_receive(Space(), ring, token, target, received, source);
+      EXPECT_EQ(to_host(received), std::vector<std::int64_t>(2, 7 + last_rank()));
+    } else {
+      receive(Space(), ring, received, source);
+      add_to_all(received, 1);
+      send(Space(), ring, received, target);
+    }
+  }
+}
+
 TEST(Ordering, ABlockingSendMayCrossAStartedReceive) {
   if (world().size() == 1) GTEST_SKIP() << "needs two ranks";
   for_each_way([] {

@@ -150,6 +150,9 @@ TEST_F(Misuse, OfBuffers) {
 TEST_F(Misuse, OfGroups) {
   ncclGroupEnd();
   EXPECT_TRUE(caught("no group open"));
+  ncclGroupStart();
+  EXPECT_EQ(ncclGroupEnd(), ncclInvalidUsage);
+  EXPECT_TRUE(caught("no work in it"));
   ncclSend(memory, 1, ncclInt32, world().rank(), comm, stream);
   EXPECT_TRUE(caught("without its receive"));
   ncclGroupStart();

@@ -19,10 +19,11 @@ class OnNccl : public Training {
         .wait();
   }
 
-  /// Makes the groups world, dp, tp and pp in turn, and returns the report on the settings.
-  [[nodiscard]] Json info_with(std::string_view settings, const Words& environment) const {
-    const Outcome outcome = weft(2,
-                                 {"info", "--mesh", "dp=1,tp=2,pp=1", "--json", "--comm-config",
+  /// Connects the world and each axis in turn, and returns the report on the settings.
+  [[nodiscard]] Json info_with(std::string_view settings, const Words& environment,
+                               const std::string& mesh = "tp=2,pp=2") const {
+    const Outcome outcome = weft(4,
+                                 {"info", "--mesh", mesh, "--json", "--comm-config",
                                   write_file(folder / "nccl.txt", settings)},
                                  environment);
     EXPECT_EQ(outcome.status, 0) << outcome.err;
@@ -50,17 +51,19 @@ TEST_F(OnNccl, EachGroupGetsItsOwnSettingsAndTheNextFindsThemGone) {
                                     {"maxCTAs", 1},
                                     {"NCCL_LL128_BUFFSIZE", "131072"},
                                     {"NCCL_BUFFSIZE", "131072"}}));
-  EXPECT_EQ(seen_by("dp"), Json::object());
   EXPECT_EQ(seen_by("tp"), (Json{{"NCCL_PROTO", "ll,ll128"}, {"NCCL_BUFFSIZE", "131072"}}));
   EXPECT_EQ(seen_by("pp"), (Json{{"NCCL_LL_BUFFSIZE", "131072"},
                                  {"NCCL_LL128_BUFFSIZE", "134217728"},
                                  {"NCCL_BUFFSIZE", "134217728"}}));
   EXPECT_EQ(effects["pp"]["simple_buffsize"], "applied");
+  EXPECT_FALSE(
+      info_with(paddle_settings, {"NCCL_DOUBLE_VERSION=22907"}, "tp=2,dp=2").contains("dp"));
+  EXPECT_EQ(seen_by("dp"), Json::object());
 }
 
 TEST_F(OnNccl, AnOlderNcclGetsOneSizeForAllGroupsAndTheReportSaysSo) {
   const Json effects = info_with(paddle_settings, {"NCCL_DOUBLE_VERSION=22809"});
-  for (const char* group : {"world", "dp", "tp", "pp"}) {
+  for (const char* group : {"world", "tp", "pp"}) {
     EXPECT_EQ(seen_by(group)["NCCL_BUFFSIZE"], "134217728");
     EXPECT_EQ(effects[group]["simple_buffsize"], "process-wide");
   }
@@ -124,6 +127,17 @@ TEST_F(OnNccl, AnUnusableSetUpGivesOneMessage) {
       fails(weft(2, {"info"}, {"NCCL_COMM_ID=localhost:1"}), 2, {"NCCL_COMM_ID", "unset it"}));
 }
 
+TEST_F(OnNccl, ABuildForAnotherArchitectureSaysSoWithTheRemedy) {
+  EXPECT_TRUE(fails(weft(2, {"info"}, {"NCCL_DOUBLE_CAPABILITY=80"}), 2,
+                    {"built for sm_90", "Test double, is sm_80", "scripts/gpu-bundle sm_80"}));
+  EXPECT_EQ(weft(2, {"info"}, {"NCCL_DOUBLE_CAPABILITY=91"}).status, 0);
+  // Only from Kokkos 4 may the driver compile the kernels anew, for a later generation.
+  const Outcome later = weft(1, {"info"}, {"NCCL_DOUBLE_CAPABILITY=100"});
+  EXPECT_TRUE(mentions(later.err, {"built for sm_90", "is sm_100", "scripts/gpu-bundle sm_100"}));
+  const Json versions = Json::parse(weft(1, {"info", "--json"}).out)["versions"];
+  EXPECT_EQ(later.status, versions["Kokkos"].get<std::string>().starts_with("3.") ? 2 : 0);
+}
+
 TEST_F(OnNccl, TheRealLibraryLinksAndSaysWhenThereIsNoGpu) {
   EXPECT_TRUE(fails(Job(2, {"info"}, {"CUDA_VISIBLE_DEVICES="}, WEFT_ON_LIBNCCL).wait(), 2,
                     {"needs a GPU", "nvidia-smi"}));
@@ -141,14 +155,16 @@ TEST_F(OnNccl, AnInitThatStallsMeetsItsDeadline) {
 TEST_F(OnNccl, AFailureWhileTheHostIsInAFenceEndsTheJob) {
   const Words place{"NCCL_DOUBLE_FAULT_AT=dp:1", "NCCL_DOUBLE_LOG=" + folder.path().string()};
   const Outcome outcome =
-      Job(2, {}, place + Words{"NCCL_DOUBLE_FAULT=network"}, WEFT_MISBEHAVING_ON_DOUBLE).wait();
+      Job(2, {"nothing", "unconnected"}, place + Words{"NCCL_DOUBLE_FAULT=network"},
+          WEFT_MISBEHAVING_ON_DOUBLE)
+          .wait();
   EXPECT_NE(outcome.status, 0);
   EXPECT_TRUE(mentions(outcome.err, {"rank 1: NCCL failed in all_reduce on group 'dp'"}));
 }
 
 TEST_F(OnNccl, AFailureThatOnlyADestructorMeetsEndsTheJob) {
   const Outcome outcome =
-      Job(1, {"let go"}, {"NCCL_DOUBLE_FAULT=network", "NCCL_DOUBLE_FAULT_AT=brief:0"},
+      Job(2, {"let go"}, {"NCCL_DOUBLE_FAULT=network", "NCCL_DOUBLE_FAULT_AT=brief:0"},
           WEFT_MISBEHAVING_ON_DOUBLE)
           .wait();
   EXPECT_NE(outcome.status, 0);

@@ -175,6 +175,10 @@ cudaError_t cudaSetDevice(int device) {
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   std::strcpy(properties->name,
               "Test double");  // NOLINT(clang-analyzer-security.insecureAPI.strcpy)
+  const std::string capability = variable("NCCL_DOUBLE_CAPABILITY");
+  const int number = capability.empty() ? 90 : std::stoi(capability);
+  properties->major = number / 10;
+  properties->minor = number % 10;
   uuid_of(device).copy(properties->uuid.bytes, sizeof properties->uuid.bytes);
   return cudaSuccess;
 }
@@ -205,6 +209,18 @@ cudaError_t cudaMemsetAsync(void* pointer, int value, std::size_t bytes, cudaStr
   const Lock lock(state().mutex);
   if (!stream_of(stream)) return unknown("cudaMemsetAsync");
   add_step(stream_of(stream), [=] { return std::memset(pointer, value, bytes), true; });
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyAsync(void* target, const void* source, std::size_t bytes,
+                            cudaMemcpyKind kind, cudaStream_t stream) {
+  const Lock lock(state().mutex);
+  if (!stream_of(stream)) return unknown("cudaMemcpyAsync");
+  if (kind != cudaMemcpyDeviceToDevice || !is_device_memory(target, bytes) ||
+      !is_device_memory(source, bytes)) {
+    return violation(cudaErrorInvalidValue, "a copy that is not within device memory");
+  }
+  add_step(stream_of(stream), [=] { return std::memcpy(target, source, bytes), true; });
   return cudaSuccess;
 }
 

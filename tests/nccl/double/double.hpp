@@ -12,6 +12,7 @@
 //
 // The environment steers it:
 //   NCCL_DOUBLE_GPUS=N       GPUs in the machine (8); CUDA_VISIBLE_DEVICES picks among them
+//   NCCL_DOUBLE_CAPABILITY=C their compute capability (90)
 //   NCCL_DOUBLE_VERSION=V    what ncclGetVersion gives, and whose caching rules apply
 //   NCCL_DOUBLE_LOG=FOLDER   where each communicator's rank 0 records its config and environment
 //   NCCL_DOUBLE_FAULT=WHAT   one of id, init (at once), connect (later), stall (never connects),

@@ -1,4 +1,5 @@
-// The calls that communicate: they gather in a group, which goes onto a stream as one step.
+// The calls that communicate: they gather in a group, which goes onto each of its streams as one
+// step.
 
 #include <algorithm>
 #include <set>
@@ -13,6 +14,7 @@ using Operations = std::vector<Operation>;
 
 struct OpenGroup {
   int depth = 0;
+  bool is_explicit = false;
   ncclResult_t failure = ncclSuccess;
   Operations operations;
 };
@@ -43,9 +45,10 @@ bool advance_all(Operations& operations) {
 
 ncclResult_t check_group(const Operations& operations) {
   std::map<const Member*, int> unpaired;
+  std::map<const Member*, cudaStream_t> streams;
   for (const Operation& operation : operations) {
-    if (operation.stream != operations.front().stream)
-      return violation(ncclInvalidUsage, "a group over several streams");
+    if (streams.emplace(operation.member.get(), operation.stream).first->second != operation.stream)
+      return violation(ncclInvalidUsage, "a communicator on several streams in one group");
     if (operation.is_transfer() && operation.peer == operation.member->rank) {
       unpaired[operation.member.get()] += operation.kind == Kind::send ? 1 : -1;
     }
@@ -53,10 +56,11 @@ ncclResult_t check_group(const Operations& operations) {
   if (std::ranges::any_of(unpaired, [](const auto& entry) { return entry.second != 0; })) {
     return violation(ncclInvalidUsage, "a send to oneself without its receive in the same group");
   }
-  const Mark& last = state().last_launch;
-  if (!last.is_passed() &&
-      stream_of(operations.front().stream)->clock[last.stream->id] < last.steps()) {
-    return violation(ncclInvalidUsage, "a launch that is not ordered after the one before");
+  for (const Mark& last : state().last_launch) {
+    for (const auto& [member, stream] : streams) {
+      if (!last.is_passed() && stream_of(stream)->clock[last.stream->id] < last.steps())
+        return violation(ncclInvalidUsage, "a launch that is not ordered after the one before");
+    }
   }
   return ncclSuccess;
 }
@@ -77,6 +81,8 @@ void note_new_connections(Operations& operations) {
 
 ncclResult_t end_group() {
   OpenGroup group = std::exchange(open_group, {});
+  if (group.is_explicit && group.failure == ncclSuccess && group.operations.empty())
+    return violation(ncclInvalidUsage, "a group with no work in it, which leaks memory");
   if (group.failure != ncclSuccess || group.operations.empty()) return group.failure;
   if (const ncclResult_t status = check_group(group.operations); status != ncclSuccess)
     return status;
@@ -84,12 +90,17 @@ ncclResult_t end_group() {
 
   const auto operations = std::make_shared<Operations>(std::move(group.operations));
   const auto launch = [operations] {
+    std::map<cudaStream_t, Operations> by_stream;
     for (const Operation& operation : *operations) {
       operation.member->state = ncclSuccess;
       operation.member->launch = nullptr;
+      by_stream[operation.stream].push_back(operation);
     }
-    state().last_launch = add_step(stream_of(operations->front().stream),
-                                   [operations] { return advance_all(*operations); });
+    state().last_launch.clear();
+    for (auto& [stream, own] : by_stream) {
+      state().last_launch.push_back(add_step(
+          stream_of(stream), [left = std::move(own)]() mutable { return advance_all(left); }));
+    }
   };
   for (const Operation& operation : *operations) {
     Member& member = *operation.member;
@@ -126,6 +137,7 @@ using namespace weft::nccl_double;
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 ncclResult_t ncclGroupStart() {
   ++open_group.depth;
+  open_group.is_explicit = true;
   return ncclSuccess;
 }
 

@@ -65,7 +65,7 @@ struct State {
   std::map<const void*, std::shared_ptr<StreamState>> streams;
   std::map<const void*, std::shared_ptr<Member>> members;
   std::map<std::uintptr_t, std::size_t> allocations;
-  Mark last_launch;
+  std::vector<Mark> last_launch;  ///< On each of its streams.
   bool gpu_has_failed = false;
   std::vector<std::string> violations;
   std::vector<std::string> endings;

@@ -16,6 +16,10 @@ struct Gpu {
 /// The GPU for the `node_rank`th rank of a node. Throws if there is none to use.
 std::optional<int> choose_gpu(int node_rank);
 
+/// Throws unless this build's kernels run on the GPU, or with no index, on some GPU. Kokkos would
+/// abort. It warns where they are compiled anew, which `may_recompile` allows.
+void check_architecture(std::optional<int> index, bool may_recompile, bool warns);
+
 /// Makes it this thread's device.
 std::optional<Gpu> use_gpu(int index);
 

@@ -13,6 +13,7 @@ namespace {
 // A user's send must never match a part of an all-to-all.
 constexpr int collective_tag = 0;
 constexpr int transfer_tag = 1;
+constexpr int pairing_tag = 2;
 
 int mpi_count(std::int64_t count) {
   if (count < 0 || !std::in_range<int>(count)) {
@@ -268,6 +269,20 @@ std::unique_ptr<MpiTransport> MpiTransport::split(int colour, int key) const {
   check_mpi(MPI_Comm_split(comm_, colour < 0 ? MPI_UNDEFINED : colour, key, &part),
             "MPI_Comm_split");
   return part == MPI_COMM_NULL ? nullptr : std::make_unique<MpiTransport>(part);
+}
+
+std::unique_ptr<MpiTransport> MpiTransport::pair_with(int peer) const {
+  const std::array ranks{std::min(rank_, peer), std::max(rank_, peer)};
+  MPI_Group all = MPI_GROUP_NULL;
+  MPI_Group two = MPI_GROUP_NULL;
+  MPI_Comm pair = MPI_COMM_NULL;
+  check_mpi(MPI_Comm_group(comm_, &all), "MPI_Comm_group");
+  check_mpi(MPI_Group_incl(all, 2, ranks.data(), &two), "MPI_Group_incl");
+  const int status = MPI_Comm_create_group(comm_, two, pairing_tag, &pair);
+  MPI_Group_free(&two);
+  MPI_Group_free(&all);
+  check_mpi(status, "MPI_Comm_create_group");
+  return std::make_unique<MpiTransport>(pair);
 }
 
 void MpiTransport::make_progress() const {

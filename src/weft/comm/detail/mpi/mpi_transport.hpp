@@ -39,6 +39,9 @@ class MpiTransport final : public Transport {
   /// Null for a negative colour. Collective.
   [[nodiscard]] std::unique_ptr<MpiTransport> split(int colour, int key) const;
 
+  /// This rank and `peer`, the lower first. Collective over the two alone.
+  [[nodiscard]] std::unique_ptr<MpiTransport> pair_with(int peer) const;
+
   /// Lets MPI work on its messages while this rank waits for something else.
   void make_progress() const;
 

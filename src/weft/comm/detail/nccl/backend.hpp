@@ -20,7 +20,7 @@ class NcclBackend {
 
   [[nodiscard]] virtual NcclFacts facts() const = 0;
 
-  /// Makes a communicator for `members`, with their ranks. Collective over them, and fails on all.
+  /// Lets `members` move Views. Collective over them. NCCL is not called before their first use.
   virtual std::unique_ptr<Transport> connect(const Communicator& members,
                                              const GroupPlan& plan) = 0;
 

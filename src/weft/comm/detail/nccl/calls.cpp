@@ -1,5 +1,6 @@
 #include "weft/comm/detail/nccl/calls.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "weft/comm/detail/nccl/status.hpp"
@@ -36,7 +37,7 @@ ncclDataType_t nccl_type(ElementType type) {
 
 // An empty transfer is a real message to NCCL. Both ends know its size, so both leave it out.
 ncclResult_t transfer(std::span<const std::byte> sent, int target, std::span<std::byte> received,
-                      int source, const NcclTarget& on) {
+                      int source, const NcclWork& on) {
   if (!sent.empty()) {
     const ncclResult_t status =
         ncclSend(sent.data(), sent.size(), ncclUint8, target, on.comm, on.stream);
@@ -47,13 +48,13 @@ ncclResult_t transfer(std::span<const std::byte> sent, int target, std::span<std
 }
 
 ncclResult_t broadcast(std::span<const std::byte> sent, std::span<std::byte> received, int root,
-                       const NcclTarget& on) {
+                       const NcclWork& on) {
   if (received.empty()) return ncclSuccess;
   return ncclBroadcast(on.rank == root ? sent.data() : received.data(), received.data(),
                        received.size(), ncclUint8, root, on.comm, on.stream);
 }
 
-ncclResult_t reduce(const Call& call, const NcclTarget& on) {
+ncclResult_t reduce(const Call& call, const NcclWork& on) {
   if (call.sent.bytes == 0) return ncclSuccess;
   const auto count = static_cast<std::size_t>(call.sent.bytes / call.item.bytes);
   const ncclDataType_t type = nccl_type(call.item.type);
@@ -69,7 +70,7 @@ ncclResult_t reduce(const Call& call, const NcclTarget& on) {
 }
 
 // NCCL has no form with a count for each rank.
-ncclResult_t all_gather_v(const Call& call, const NcclTarget& on) {
+ncclResult_t all_gather_v(const Call& call, const NcclWork& on) {
   ncclResult_t status = ncclSuccess;
   std::int64_t offset = 0;
   for (int root = 0; root < on.size && !is_failure(status); ++root) {
@@ -80,7 +81,7 @@ ncclResult_t all_gather_v(const Call& call, const NcclTarget& on) {
   return status;
 }
 
-ncclResult_t all_to_all(const Call& call, const NcclTarget& on) {
+ncclResult_t all_to_all(const Call& call, const NcclWork& on) {
   ncclResult_t status = ncclSuccess;
   for (int peer = 0; peer < on.size && !is_failure(status); ++peer) {
     status =
@@ -89,9 +90,8 @@ ncclResult_t all_to_all(const Call& call, const NcclTarget& on) {
   return status;
 }
 
-}  // namespace
-
-ncclResult_t issue(const Call& call, const NcclTarget& target) {
+ncclResult_t issue(const NcclWork& target) {
+  const Call& call = target.call;
   const std::span sent = call.sent.whole();
   switch (call.operation) {
     case Operation::barrier:
@@ -119,6 +119,36 @@ ncclResult_t issue(const Call& call, const NcclTarget& target) {
     default:
       return transfer(sent, call.target, call.received.whole(), call.source, target);
   }
+}
+
+/// Whether `issue` calls NCCL.
+bool has_work(const NcclWork& on) {
+  const Call& call = on.call;
+  if (call.operation == Operation::barrier) return true;
+  if (call.operation == Operation::all_gather_v) {
+    return call.received.row_bytes > 0 &&
+           std::ranges::any_of(call.rows, [](std::int64_t rows) { return rows > 0; });
+  }
+  if (call.operation != Operation::all_to_all_v)
+    return call.sent.bytes > 0 || call.received.bytes > 0;
+  for (int peer = 0; peer < on.size; ++peer) {
+    if (!call.sent.part(peer, on.size).empty() || !call.received.part(peer, on.size).empty())
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+ncclResult_t issue_as_group(std::span<const NcclWork> work) {
+  // NCCL 2.27.3 to 2.29.2 leak memory for each group that is empty.
+  if (std::ranges::none_of(work, has_work)) return ncclSuccess;
+  ncclResult_t status = ncclGroupStart();
+  for (const NcclWork& one : work) {
+    if (!is_failure(status)) status = issue(one);
+  }
+  const ncclResult_t ended = ncclGroupEnd();  // after a failure too, or the group would stay open
+  return is_failure(status) ? status : ended;
 }
 
 }  // namespace weft::detail

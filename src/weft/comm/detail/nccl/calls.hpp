@@ -6,8 +6,9 @@
 
 namespace weft::detail {
 
-/// Where a call runs.
-struct NcclTarget {
+/// A call, and where it runs.
+struct NcclWork {
+  Call call;
   ncclComm_t comm;
   int rank;
   int size;
@@ -15,8 +16,8 @@ struct NcclTarget {
   void* scratch;  ///< A byte of device memory, for barriers.
 };
 
-/// Makes the NCCL calls for `call`, inside a group that the caller opens and closes. Returns the
-/// first failure, if any.
-ncclResult_t issue(const Call& call, const NcclTarget& target);
+/// Makes the NCCL calls in one group, or none if there is nothing to move. Returns the first
+/// failure, or else what ncclGroupEnd did.
+ncclResult_t issue_as_group(std::span<const NcclWork> work);
 
 }  // namespace weft::detail

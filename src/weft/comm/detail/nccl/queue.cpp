@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "weft/comm/detail/nccl/calls.hpp"
+#include "weft/comm/detail/nccl/copies.hpp"
+#include "weft/core/detail/log.hpp"
 
 namespace weft::detail {
 namespace {
@@ -18,27 +19,13 @@ constexpr std::size_t retire_behind = 64;
 
 constexpr std::size_t scratch_bytes = 2;  // one to send, and one to receive
 
-cudaEvent_t new_event() {
-  cudaEvent_t event = nullptr;
-  check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreate");
-  return event;
-}
-
-void wait_for(cudaStream_t stream, cudaEvent_t event) {
-  check_cuda(cudaStreamWaitEvent(stream, event, 0), "cudaStreamWaitEvent");
-}
-
 }  // namespace
 
 NcclQueue::NcclQueue(int device, std::shared_ptr<Watchdog> watchdog, std::function<void()> idle)
-    : device_(device), watchdog_(std::move(watchdog)), idle_(std::move(idle)), fork_(new_event()) {
-  // The highest priority, so that a transfer is not stuck behind the kernels that it overlaps.
-  int lowest = 0;
-  int highest = 0;
-  check_cuda(cudaDeviceGetStreamPriorityRange(&lowest, &highest),
-             "cudaDeviceGetStreamPriorityRange");
-  check_cuda(cudaStreamCreateWithPriority(&own_stream_, cudaStreamNonBlocking, highest),
-             "cudaStreamCreate");
+    : device_(device),
+      watchdog_(std::move(watchdog)),
+      idle_(std::move(idle)),
+      own_stream_(new_stream()) {
   check_cuda(cudaMalloc(&scratch_, scratch_bytes), "cudaMalloc");
   check_cuda(cudaMemsetAsync(scratch_, 0, scratch_bytes, own_stream_), "cudaMemsetAsync");
   check_cuda(cudaStreamSynchronize(own_stream_), "cudaStreamSynchronize");
@@ -63,25 +50,22 @@ ncclResult_t NcclQueue::poll(const Channel& channel) {
   return state_of(channel.comm);
 }
 
-void NcclQueue::run(const std::shared_ptr<Channel>& channel, const Call& call,
-                    cudaStream_t stream) {
+void NcclQueue::run(std::span<ChannelCall> calls, cudaStream_t stream) {
   Lock lock(mutex_);
   launch_held(lock);
-  const QueuedCall queued{channel, call};
-  launch(lock, {&queued, 1}, stream);
-  if (call.operation == Operation::barrier) await_drained(lock);
+  launch(lock, calls, stream);
+  if (calls.front().call.operation == Operation::barrier) await_drained(lock);
 }
 
-NcclQueue::Ticket NcclQueue::start(const std::shared_ptr<Channel>& channel, const Call& call,
-                                   cudaStream_t stream) {
+NcclQueue::Ticket NcclQueue::start(std::span<ChannelCall> calls, cudaStream_t stream) {
   Lock lock(mutex_);
   require_alive();
-  if (!is_point_to_point(call.operation)) launch_held(lock);
-  check_cuda(cudaEventRecord(fork_, stream), "cudaEventRecord");
-  wait_for(own_stream_, fork_);
-  held_.push_back({channel, call});
+  const Operation operation = calls.front().call.operation;
+  if (!is_point_to_point(operation)) launch_held(lock);
+  sides_.order_after(own_stream_, stream);
+  held_.insert(held_.end(), calls.begin(), calls.end());
   const Ticket ticket = retired_ + in_flight_.size() + 1;
-  if (call.operation != Operation::send && call.operation != Operation::receive) launch_held(lock);
+  if (operation != Operation::send && operation != Operation::receive) launch_held(lock);
   return ticket;
 }
 
@@ -120,7 +104,7 @@ void NcclQueue::abandon(Ticket ticket) noexcept {
   abort();
 }
 
-void NcclQueue::close(Channel& channel) {
+void NcclQueue::close(Channel& channel) noexcept try {
   Lock lock(mutex_);
   if (channel.comm == nullptr) return;
   const Watchdog::Watch watch(*watchdog_, "closing", channel.group);
@@ -134,9 +118,11 @@ void NcclQueue::close(Channel& channel) {
   await_ready(lock, channel, "closing", ncclCommFinalize(channel.comm));
   const ncclResult_t status = ncclCommDestroy(std::exchange(channel.comm, nullptr));
   if (is_failure(status)) give_up(nccl_failure(status, "closing", channel.group));
+} catch (const std::exception& error) {
+  log_message(Message::Kind::warning, error.what());
 }
 
-void NcclQueue::close_all() {
+void NcclQueue::close_all() noexcept {
   for (const auto& channel : std::vector(channels_)) close(*channel);
 }
 
@@ -162,18 +148,24 @@ void NcclQueue::stop() noexcept {
   thread_.join();
   idle_ = nullptr;
   for (cudaEvent_t event : spare_events_) cudaEventDestroy(event);
-  cudaEventDestroy(fork_);
+  sides_.destroy();
   cudaStreamDestroy(own_stream_);
   cudaFree(scratch_);
 }
 
-void NcclQueue::launch(Lock& lock, std::span<const QueuedCall> calls, cudaStream_t stream) {
+void NcclQueue::launch(Lock& lock, std::span<ChannelCall> calls, cudaStream_t stream) {
   require_alive();
+  // NCCL runs a kernel for each communicator, and before 2.26 in the order of the calls.
+  const auto order = [](const ChannelCall& one) -> const auto& {
+    return one.channel->order;
+  };
+  if (!std::ranges::is_sorted(calls, {}, order)) std::ranges::stable_sort(calls, {}, order);
+  for (const ChannelCall& call : calls) connect(lock, call);
   const char* const operation = name_of(calls.front().call.operation);
   if (in_flight_.size() >= retire_behind) retire();
   if (spare_events_.empty()) spare_events_.push_back(new_event());
   join(stream, retired_ + in_flight_.size());
-  if (const std::vector<QueuedCall> handshakes = handshakes_for(calls); !handshakes.empty())
+  if (const std::vector<ChannelCall> handshakes = handshakes_for(calls); !handshakes.empty())
     enqueue(lock, handshakes, operation, stream);
   enqueue(lock, calls, operation, stream);
 
@@ -183,12 +175,26 @@ void NcclQueue::launch(Lock& lock, std::span<const QueuedCall> calls, cudaStream
   if (in_flight_.size() == 1) watchdog_->watch_device(operation, &calls.front().channel->group);
 }
 
+void NcclQueue::connect(Lock& lock, const ChannelCall& first_use) {
+  if (!first_use.channel->connect) return;
+  lock.unlock();
+  try {
+    first_use.channel->connect(first_use.channel);
+  } catch (const Error& error) {
+    lock.lock();
+    // The other transfers of a batch have been promised to their peers.
+    if (is_point_to_point(first_use.call.operation)) give_up(error.what());
+    throw;
+  }
+  lock.lock();
+  first_use.channel->connect = nullptr;
+}
+
 // NCCL connects all that a group newly needs with a peer in one handshake, which fails unless the
 // peer's group needs the same. So two ranks first swap a byte, and may then batch as they like.
-std::vector<NcclQueue::QueuedCall> NcclQueue::handshakes_for(
-    std::span<const QueuedCall> calls) const {
+std::vector<ChannelCall> NcclQueue::handshakes_for(std::span<const ChannelCall> calls) const {
   auto* const bytes = static_cast<std::byte*>(scratch_);
-  std::vector<QueuedCall> handshakes;
+  std::vector<ChannelCall> handshakes;
   for (const auto& [channel, call] : calls) {
     for (const int peer : {call.target, call.source}) {
       if (peer < 0 || peer == channel->rank || !channel->connected.insert(peer).second) continue;
@@ -203,25 +209,36 @@ std::vector<NcclQueue::QueuedCall> NcclQueue::handshakes_for(
   return handshakes;
 }
 
-void NcclQueue::enqueue(Lock& lock, std::span<const QueuedCall> calls, const char* operation,
+// Each communicator of a batch has a stream of its own, as its peers may come in any order.
+void NcclQueue::enqueue(Lock& lock, std::span<const ChannelCall> calls, const char* operation,
                         cudaStream_t stream) {
-  ncclResult_t status = ncclGroupStart();
-  for (const auto& [channel, call] : calls) {
-    if (is_failure(status)) break;
-    status = issue(call, {channel->comm, channel->rank, channel->size, stream, scratch_});
+  work_.clear();
+  try {
+    for (auto begin = calls.begin(), end = begin; begin != calls.end(); begin = end) {
+      const Channel& channel = *begin->channel;
+      while (end != calls.end() && end->channel == begin->channel) ++end;
+      if (channel.size == 1) {
+        copy_to_self({begin, end}, stream);
+        continue;
+      }
+      cudaStream_t on = work_.empty() ? stream : sides_.fork(stream);
+      for (; begin != end; ++begin)
+        work_.push_back({begin->call, channel.comm, channel.rank, channel.size, on, scratch_});
+    }
+  } catch (const Error& error) {
+    give_up(error.what());
   }
-  const ncclResult_t ended = ncclGroupEnd();  // after a failure too, or the group would stay open
-  if (!is_failure(status)) status = ended;
-  // Until the communicators are ready again, the work is not on the stream.
-  for (const QueuedCall& queued : calls) await_ready(lock, *queued.channel, operation, status);
+  const ncclResult_t status = issue_as_group(work_);
+  // Until the communicators are ready again, the work is not on the streams.
+  for (const ChannelCall& queued : calls) {
+    if (queued.channel->size > 1) await_ready(lock, *queued.channel, operation, status);
+  }
+  sides_.join(stream);
 }
 
 void NcclQueue::launch_held(Lock& lock) {
   if (held_.empty()) return;
-  std::vector<QueuedCall> calls = std::exchange(held_, {});
-  // NCCL runs a kernel for each communicator, and before 2.26 in the order of the calls.
-  std::ranges::stable_sort(
-      calls, {}, [](const QueuedCall& queued) { return std::string_view(queued.channel->id); });
+  std::vector<ChannelCall> calls = std::exchange(held_, {});
   const Watchdog::Watch watch(*watchdog_, name_of(calls.front().call.operation),
                               calls.front().channel->group);
   launch(lock, calls, own_stream_);
@@ -283,8 +300,12 @@ void NcclQueue::retire() {
 std::string NcclQueue::failure_in_flight() const {
   if (in_flight_.empty()) return "";
   const Launch& oldest = in_flight_.front();
-  const ncclResult_t state = state_of(oldest.channel->comm);
-  return is_failure(state) ? nccl_failure(state, oldest.operation, oldest.channel->group) : "";
+  for (const auto& channel : channels_) {
+    if (channel->comm == nullptr || channel->connect) continue;
+    const ncclResult_t state = state_of(channel->comm);
+    if (is_failure(state)) return nccl_failure(state, oldest.operation, channel->group);
+  }
+  return "";
 }
 
 // All communicators go, since their work stands in one line behind what failed.

@@ -5,27 +5,16 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <thread>
 #include <vector>
 
 #include "weft/comm/detail/calls/transport.hpp"
-#include "weft/comm/detail/nccl/status.hpp"
-#include "weft/comm/detail/settings/settings_file.hpp"
+#include "weft/comm/detail/nccl/calls.hpp"
+#include "weft/comm/detail/nccl/channel.hpp"
+#include "weft/comm/detail/nccl/streams.hpp"
 #include "weft/comm/detail/watchdog.hpp"
 
 namespace weft::detail {
-
-/// One NCCL communicator.
-struct Channel {
-  std::string group;
-  std::string id;  ///< The same on all its ranks.
-  int rank = 0;
-  int size = 1;
-  std::vector<Entry> fields;     ///< Its config points into these.
-  ncclComm_t comm = nullptr;     ///< Null once closed or aborted.
-  std::set<int> connected = {};  ///< The ranks that sends and receives have met.
-};
 
 /// The one queue for all of a process's NCCL work. Communicators that run in different
 /// orders on different ranks can deadlock, so each operation waits for the one before, whatever
@@ -47,12 +36,13 @@ class NcclQueue {
                     ncclConfig_t& config);
   ncclResult_t poll(const Channel& channel);
 
-  /// Puts the call on `stream`.
-  void run(const std::shared_ptr<Channel>& channel, const Call& call, cudaStream_t stream);
+  /// Puts an operation on `stream`: a collective, or the sides of a transfer. It first connects the
+  /// channels that are new.
+  void run(std::span<ChannelCall> calls, cudaStream_t stream);
 
   /// Puts it on the queue's own stream, after what `stream` now holds. A lone send or receive is
   /// held back for those that may follow it.
-  Ticket start(const std::shared_ptr<Channel>& channel, const Call& call, cudaStream_t stream);
+  Ticket start(std::span<ChannelCall> calls, cudaStream_t stream);
 
   [[nodiscard]] bool holds_transfers() const { return !held_.empty(); }
   void flush();
@@ -64,9 +54,9 @@ class NcclQueue {
   void abandon(Ticket ticket) noexcept;
 
   /// Drains the queue, then finalizes and destroys the communicator. Collective over its ranks.
-  /// An operation that fails as it drains ends the job.
-  void close(Channel& channel);
-  void close_all();
+  /// An operation that fails as it drains ends the job; any other failure is a warning.
+  void close(Channel& channel) noexcept;
+  void close_all() noexcept;
 
   /// For a communicator that never got ready.
   void discard(Channel& channel) noexcept;
@@ -80,20 +70,16 @@ class NcclQueue {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
-  struct QueuedCall {
-    std::shared_ptr<Channel> channel;
-    Call call;
-  };
-
   struct Launch {
     cudaEvent_t finished;
     const char* operation;
     std::shared_ptr<Channel> channel;
   };
 
-  void launch(Lock& lock, std::span<const QueuedCall> calls, cudaStream_t stream);
-  [[nodiscard]] std::vector<QueuedCall> handshakes_for(std::span<const QueuedCall> calls) const;
-  void enqueue(Lock& lock, std::span<const QueuedCall> calls, const char* operation,
+  void launch(Lock& lock, std::span<ChannelCall> calls, cudaStream_t stream);
+  void connect(Lock& lock, const ChannelCall& first_use);
+  [[nodiscard]] std::vector<ChannelCall> handshakes_for(std::span<const ChannelCall> calls) const;
+  void enqueue(Lock& lock, std::span<const ChannelCall> calls, const char* operation,
                cudaStream_t stream);
   void launch_held(Lock& lock);
   void join(cudaStream_t stream, Ticket ticket);
@@ -112,12 +98,13 @@ class NcclQueue {
   std::function<void()> idle_;
   std::mutex mutex_;  // held for every NCCL call, since a communicator takes one thread at a time
   std::vector<std::shared_ptr<Channel>> channels_;
-  std::vector<QueuedCall> held_;
+  std::vector<ChannelCall> held_;
   std::deque<Launch> in_flight_;
   Ticket retired_ = 0;
   std::vector<cudaEvent_t> spare_events_;
   cudaStream_t own_stream_ = nullptr;
-  cudaEvent_t fork_ = nullptr;
+  SideStreams sides_;
+  std::vector<NcclWork> work_;  // kept, so that a launch allocates nothing
   void* scratch_ = nullptr;
   std::string end_;  // why no more can run
   bool stopping_ = false;

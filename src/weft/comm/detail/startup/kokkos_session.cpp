@@ -49,11 +49,14 @@ KokkosSession::KokkosSession(int& argc, char** argv, int default_threads, int no
   if (!is_chosen(arguments, "threads", {"OMP_NUM_THREADS", "KOKKOS_NUM_THREADS"})) {
     arguments.push_back(std::string(kokkos_threads_option) + std::to_string(default_threads));
   }
+  const bool is_gpu_chosen =
+      is_chosen(arguments, "device",
+                {"KOKKOS_DEVICE_ID", "KOKKOS_MAP_DEVICE_ID_BY", "KOKKOS_VISIBLE_DEVICES",
+                 "KOKKOS_NUM_DEVICES", "KOKKOS_RAND_DEVICES"});
+  check_architecture(is_gpu_chosen ? std::nullopt : default_gpu_, kokkos_runs_on_later_gpus,
+                     node_rank == 0);
   // Kokkos 3 would put all ranks on GPU 0, and later ones guess from the launcher's variables.
-  if (default_gpu_ && !space_is_host &&
-      !is_chosen(arguments, "device",
-                 {"KOKKOS_DEVICE_ID", "KOKKOS_MAP_DEVICE_ID_BY", "KOKKOS_VISIBLE_DEVICES",
-                  "KOKKOS_NUM_DEVICES", "KOKKOS_RAND_DEVICES"})) {
+  if (default_gpu_ && !space_is_host && !is_gpu_chosen) {
     arguments.push_back("--kokkos-device-id=" + std::to_string(*default_gpu_));
   }
   // Every rank would print the same advice on OMP_PROC_BIND.
@@ -101,8 +104,7 @@ std::string KokkosSession::describe() {
   if (!space_is_host) return text;
   const int threads = Space().concurrency();
   text += ", " + std::to_string(threads) + (threads == 1 ? " thread, " : " threads, ");
-  if (host_simd() == Simd::off) return text + "no SIMD";
-  return text + (host_simd() == Simd::avx2 ? "AVX2" : "AVX-512");
+  return text + host_loops_name();
 }
 
 }  // namespace weft::detail

@@ -20,8 +20,11 @@ class Hooks {
  public:
   Hooks() {
     allocations = 0;
-    tools::set_allocate_data_callback([](Kokkos_Profiling_SpaceHandle, const char*, const void*,
-                                         std::uint64_t) { ++allocations; });
+    // On CUDA, Kokkos from 4.3 reports a scratch of no bytes for each kernel of teams.
+    tools::set_allocate_data_callback(
+        [](Kokkos_Profiling_SpaceHandle, const char*, const void*, std::uint64_t bytes) {
+          allocations += bytes > 0 ? 1 : 0;
+        });
     tools::set_push_region_callback([](const char* name) {
       is_in_units = std::string_view(name) == "weft::table::choose_units";
       if (!is_in_units) return;

@@ -225,8 +225,9 @@ TEST_F(Tables, ASteadyStepAllocatesNoViews) {
     table.accumulate(plan, table.lookup(plan));
     table.update(pooled, bags, table.pool(pooled, bags));
   };
-  tools::set_allocate_data_callback(
-      [](Kokkos_Profiling_SpaceHandle, const char*, const void*, std::uint64_t) { ++allocations; });
+  // On CUDA, Kokkos from 4.3 reports a scratch of no bytes for each kernel of teams.
+  tools::set_allocate_data_callback([](Kokkos_Profiling_SpaceHandle, const char*, const void*,
+                                       std::uint64_t bytes) { allocations += bytes > 0 ? 1 : 0; });
   step();
   EXPECT_GT(std::exchange(allocations, 0), 0);
   step();

@@ -26,7 +26,7 @@ Optimizer optimizer_of(const std::string& kind, const Json& given) {
 }  // namespace
 
 TorchCases::TorchCases() {
-  const Json json = Json::parse(read_file(WEFT_TESTS "/embedding/data/optimizers.json"));
+  const Json json = Json::parse(read_file(stored("embedding/data/optimizers.json")));
   initial = flat(json["initial"]);
   for (const Json& step : json["steps"]) {
     ids.push_back(step["ids"]);

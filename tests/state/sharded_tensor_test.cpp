@@ -142,7 +142,7 @@ Json outcome_of(const Json& given) {
 // Where Megatron's versions differ, a repeated axis is an error and zero extents are allowed. What
 // it accepts only for lack of a check is an error.
 TEST(ShardedTensor, AnswersAsMegatronDoes) {
-  const Json cases = Json::parse(read_file(WEFT_TESTS "/state/data/shard_cases.json"))["cases"];
+  const Json cases = Json::parse(read_file(stored("state/data/shard_cases.json")))["cases"];
   EXPECT_EQ(cases.size(), 150);
   for (const Json& given : cases) {
     Json expected = given["kind"] == "duplicate_axis"

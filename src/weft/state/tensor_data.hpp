@@ -9,6 +9,11 @@
 
 #include "weft/core/element_type.hpp"
 
+// So that sources which only describe tensors need not include Kokkos.
+namespace Kokkos {  // NOLINT(readability-identifier-naming)
+class HostSpace;
+}  // namespace Kokkos
+
 namespace weft {
 
 /// One number for each axis of a tensor. A scalar has none.
@@ -17,7 +22,7 @@ using Shape = std::vector<std::int64_t>;
 namespace detail {
 template <class View>
 concept KokkosView = requires(const View& view) {
-  View::traits::is_hostspace;
+  typename View::traits::memory_space;
   view.stride(0);
 };
 }  // namespace detail
@@ -59,7 +64,7 @@ struct TensorData {
       shape.push_back(static_cast<std::int64_t>(view.extent(axis)));
       strides.push_back(static_cast<std::int64_t>(view.stride(axis)));
     }
-    is_on_device = !View::traits::is_hostspace;
+    is_on_device = !std::is_same_v<typename View::traits::memory_space, Kokkos::HostSpace>;
     owner = std::make_shared<View>(view);
   }
 

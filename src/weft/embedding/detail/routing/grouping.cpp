@@ -132,6 +132,20 @@ struct RunFinder {
   }
 };
 
+/// Returns their number.
+std::int32_t find_runs(const Space& space, const RunFinder& finder) {
+  // Not the scan's own total, which Kokkos 3 reads without waiting for a stream of the caller's.
+  Kokkos::parallel_scan("weft::grouping::find_runs", Range(space, 0, finder.count), finder);
+  std::int32_t runs = 0;
+  Kokkos::parallel_reduce(
+      "weft::grouping::count_runs", Range(space, finder.count - 1, finder.count),
+      KOKKOS_LAMBDA(std::int64_t last, std::int32_t & sum) {
+        sum += finder.run_of[finder.order[last]] + 1;
+      },
+      runs);
+  return runs;
+}
+
 void count_up(const Space& space, std::int64_t count, std::int32_t* starts, std::int32_t* order,
               std::int32_t* run_of) {
   Kokkos::parallel_for(
@@ -190,12 +204,8 @@ void Grouping::sort(const Space& space, std::int64_t key_limit, SortShape shape)
     std::swap(order_, spare_order_);
   }
 
-  std::int32_t runs = 0;
-  Kokkos::parallel_scan("weft::grouping::find_runs", Range(space, 0, count),
-                        RunFinder{count, keys_.data(), order_.data(), spare_keys_.data(),
-                                  starts_.data(), spare_order_.data()},
-                        runs);
-  runs_ = runs;
+  runs_ = find_runs(space, {count, keys_.data(), order_.data(), spare_keys_.data(), starts_.data(),
+                            spare_order_.data()});
 }
 
 }  // namespace weft::detail

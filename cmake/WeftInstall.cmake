@@ -25,7 +25,7 @@ install(FILES cmake/WeftCLibrary.cmake cmake/WeftKokkos.cmake
 
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
-install(PROGRAMS slurm/weft-srun TYPE BIN)
+install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/weft-srun TYPE BIN)
 install(DIRECTORY modules/weft-toolchain DESTINATION ${CMAKE_INSTALL_DATADIR}/weft/modules)
 
 if(TARGET weft_cli)

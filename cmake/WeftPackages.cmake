@@ -18,8 +18,14 @@ set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS openmpi-bin)
+if(WEFT_ON_MPICH)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS mpich)
+  set(weft_mpi_package libmpich-dev)
+else()
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS openmpi-bin)
+  set(weft_mpi_package libopenmpi-dev)
+endif()
 # What a program needs to link the library.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libopenmpi-dev, libtrilinos-kokkos-dev, libdeflate-dev, \
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "${weft_mpi_package}, libtrilinos-kokkos-dev, libdeflate-dev, \
 libfmt-dev, libhwy-dev, libutf8proc-dev, libxxhash-dev, libzstd-dev, zlib1g-dev")
 include(CPack)

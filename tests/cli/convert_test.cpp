@@ -16,7 +16,7 @@ class Converting : public Training {
     return Json::parse(outcome.out);
   }
 
-  const fs::path samples = WEFT_TESTS "/checkpoint/data/foreign";
+  const fs::path samples = stored("checkpoint/data/foreign");
 };
 
 TEST_F(Converting, ARunResumesFromACheckpointThatWentThroughBothOtherFormats) {

@@ -97,7 +97,7 @@ std::string without_blanks(std::string text) {
 
 // A quote is a block of code under the line <!-- examples/NAME.cpp -->.
 TEST_F(Examples, AreQuotedAsTheyAre) {
-  const fs::path root = fs::path(WEFT_TESTS).parent_path();
+  const fs::path root = stored("").parent_path().parent_path();
   int quotes = 0;
   for (const std::string& name : names_in(root / "docs")) {
     if (!name.ends_with(".md")) continue;

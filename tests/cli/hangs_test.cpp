@@ -36,6 +36,7 @@ TEST_P(NoHangs, RanksOutsideTheMeshMayWaitPastTheLimit) {
 TEST_P(NoHangs, WhenOneRankThrows) {
   expect_end({"throw"}, {}, {"weft: rank 2: the input is rotten"});
   expect_end({"throw", "receiving"}, {}, {"weft: rank 2: the input is rotten"});
+  expect_end({"throw", "unconnected"}, {}, {"weft: rank 2: the input is rotten"});
   expect_end({"throw", "unwind"}, {}, {"unwound: the input is rotten"});
 }
 
@@ -48,7 +49,7 @@ TEST_P(NoHangs, WhenOneRankExitsOrIsKilled) {
 }
 
 TEST_P(NoHangs, WhenOneRankFreezes) {
-  for (const char* style : {"wait", "poll"}) {
+  for (const char* style : {"wait", "poll", "unconnected"}) {
     expect_end({"freeze", style}, {"WEFT_TIMEOUT=2"},
                {"waited 2 s in all_reduce on group 'dp'", "WEFT_TIMEOUT"});
   }

@@ -24,12 +24,24 @@ Words launcher_for(int ranks) {
   return words;
 }
 
-pid_t parent_of(const std::string& process) {
+std::string status_of(const std::string& process, std::string_view field) {
   std::ifstream status("/proc/" + process + "/status");
   for (std::string line; std::getline(status, line);) {
-    if (line.starts_with("PPid:")) return std::stoi(line.substr(5));
+    if (line.starts_with(field)) return line.substr(field.size() + 1);
   }
-  return 0;
+  return "";
+}
+
+std::vector<pid_t> children_of(pid_t parent) {
+  std::vector<pid_t> children;
+  for (const std::string& name : names_in("/proc")) {
+    if (name.find_first_not_of("0123456789") == std::string::npos &&
+        status_of(name, "PPid:") == std::to_string(parent)) {
+      children.push_back(std::stoi(name));
+    }
+  }
+  std::ranges::sort(children);
+  return children;
 }
 
 }  // namespace
@@ -79,14 +91,11 @@ void Job::wait_until(const std::function<bool()>& condition) {
 }
 
 std::vector<pid_t> Job::ranks() const {
-  std::vector<pid_t> children;
-  for (const std::string& name : names_in("/proc")) {
-    if (name.find_first_not_of("0123456789") == std::string::npos && parent_of(name) == pid_) {
-      children.push_back(std::stoi(name));
-    }
-  }
-  std::ranges::sort(children);
-  return children;
+  const std::vector<pid_t> children = children_of(pid_);
+  // MPICH's launcher has a proxy between itself and the ranks.
+  const bool has_proxy =
+      children.size() == 1 && status_of(std::to_string(children[0]), "Name:") == "hydra_pmi_proxy";
+  return has_proxy ? children_of(children[0]) : children;
 }
 
 bool Job::has_ended() {

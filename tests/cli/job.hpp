@@ -43,7 +43,7 @@ class Job {
 
   [[nodiscard]] pid_t launcher() const { return pid_; }
 
-  /// The launcher's children, in the order that they were started.
+  /// In the order that they were started.
   [[nodiscard]] std::vector<pid_t> ranks() const;
 
  private:

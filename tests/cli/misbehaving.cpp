@@ -36,6 +36,7 @@ void work(const weft::Runtime& runtime, const std::string& deed, const std::stri
   const bool is_last = group.rank() == group.size() - 1;
   const weft::Space space;
   const weft::Vector<float> values("values", 8);
+  if (style != "unconnected") weft::barrier(space, group);  // NCCL connects at the first use
   weft::Request unanswered;
   if (style == "receiving") {
     // NCCL connects two ranks at their first transfer, and waits for both.
@@ -102,12 +103,28 @@ int finalize_early(int argc, char** argv) {
   return MPI_Finalize();
 }
 
+/// Every rank gets SIGUSR1, as before a time limit, and then they add up their numbers.
+int sum_after_signals(int argc, char** argv) {
+  const weft::Runtime runtime(argc, argv);
+  const int ranks = runtime.world().size();
+  int wrong = 0;
+  for (int round = 0; round < 100; ++round) {
+    std::raise(SIGUSR1);
+    int sum = runtime.world().rank() + 1;
+    MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    wrong += sum != ranks * (ranks + 1) / 2 ? 1 : 0;
+  }
+  std::printf("%d of 100 sums were wrong\n", wrong);
+  return wrong == 0 && runtime.stop_requested() ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   try {
     const std::string deed = argc > 1 ? argv[1] : "";
     if (deed == "finalize early") return finalize_early(argc, argv);
+    if (deed == "sum after signals") return sum_after_signals(argc, argv);
     return deed == "host" ? host(argc, argv) : run(argc, argv, deed, argc > 2 ? argv[2] : "");
   } catch (const std::exception& error) {
     std::fprintf(stderr, "unwound: %s\n", error.what());

@@ -111,8 +111,7 @@ TEST_F(Watching, KokkosToolsSeeOnlyLabelsOfWeftAndOfKokkos) {
 
 TEST_F(Watching, TasksOfSrunThatAreEachAloneStopAndNameTheCure) {
   const Words as_task{"SLURM_STEP_NUM_TASKS=4", "SLURM_PROCID=1"};
-  EXPECT_TRUE(
-      fails(run(no_launcher, train(), as_task), 2, {"4 tasks", "--mpi=pmix", "WEFT_ALONE"}));
+  EXPECT_TRUE(fails(run(no_launcher, train(), as_task), 2, {"4 tasks", "--mpi=pmi", "WEFT_ALONE"}));
   EXPECT_FALSE(fs::exists(out));
   EXPECT_EQ(run(no_launcher, {"--version"}, as_task + Words{"WEFT_ALONE=1"}).status, 0);
   EXPECT_EQ(

@@ -93,5 +93,6 @@ start_cluster() {
   start_daemon a slurmd -D -N a
   start_daemon b slurmd -D -N b
   wait_for 60 has_idle_nodes || skip "Slurm did not start"
-  [[ $(srun --mpi=list 2>&1) == *pmix* ]] || skip "this Slurm has no PMIx"
+  mpi_type=$(setting WEFT_SLURM_MPI_TYPE)
+  [[ $(srun --mpi=list 2>&1) == *"$mpi_type"* ]] || skip "this Slurm has no --mpi=$mpi_type"
 }

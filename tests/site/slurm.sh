@@ -79,6 +79,31 @@ test_requeue() {
   mentions "a run/report.html" "stopped by a signal" "2 launches"
 }
 
+# MPICH's ch3 takes SIGUSR1 for word of a dead rank, and would leave that rank out of sums.
+test_signals() {
+  job=$(sbatch --parsable --ntasks=3 --wrap="exec weft-srun '$build/bin/misbehaving' 'sum after signals'")
+  log=$(field_of StdOut)
+  expect_end COMPLETED 0 0
+  mentions "$log" "0 of 100 sums were wrong"
+}
+
+# type_of_tasks [NAME=VALUE...]: what weft-srun, in that environment, sets them up for.
+type_of_tasks() {
+  # shellcheck disable=SC2016
+  salloc --quiet --ntasks=1 env "$@" weft-srun bash -c 'echo "${PMIX_RANK:+pmix}${PMI_FD:+pmi2}"'
+}
+
+test_mpi_type() {
+  local other=pmi2
+  [[ $mpi_type != pmi2 ]] || other=pmix
+  [[ $(srun --mpi=list 2>&1) == *$other* ]] || skip "this Slurm has no --mpi=$other"
+  [[ $(type_of_tasks) == "$mpi_type" ]] || fail "it did not choose $mpi_type"
+  [[ $(type_of_tasks "SLURM_MPI_TYPE=$other") == "$other" ]] || fail "it overrode the user"
+  echo "MpiDefault=$other" >>"$SLURM_CONF"
+  scontrol reconfigure
+  [[ $(type_of_tasks) == "$other" ]] || fail "it overrode the site"
+}
+
 test_endings() {
   submit train-cpu "${two_by_two[@]}" -- "${training[@]}" --rate 500 --out diverges
   expect_end FAILED 1 0
@@ -150,19 +175,19 @@ test_tools() {
   if srun --mpi=none --ntasks=2 weft train "${training[@]}" --out lonely 2>no-pmi.out; then
     fail "tasks without PMI ran"
   fi
-  mentions no-pmi.out "weft: " "srun --mpi=pmix"
+  mentions no-pmi.out "weft: " "srun --mpi=" "$mpi_type"
   [[ ! -e lonely ]] || fail "tasks without PMI wrote"
 }
 
 test_suites() {
-  srun --mpi=pmix "${two_by_two[@]}" --distribution=cyclic weft info --mesh dp=2,tp=2 --by-node \
+  srun "--mpi=$mpi_type" "${two_by_two[@]}" --distribution=cyclic weft info --mesh dp=2,tp=2 --by-node \
     --json >info.out
   mentions info.out '"groups":{"dp":[[0,1],[2,3]],"tp":[[0,2],[1,3]]}'
   local suite
   for suite in mesh embedding checkpoint; do
-    srun --mpi=pmix "${two_by_two[@]}" "$build/bin/test_$suite" --gtest_brief=1
+    srun "--mpi=$mpi_type" "${two_by_two[@]}" "$build/bin/test_$suite" --gtest_brief=1
   done
-  srun --mpi=pmix --nodes=2 --ntasks=3 --distribution=cyclic "$build/bin/test_checkpoint" --gtest_brief=1
+  srun "--mpi=$mpi_type" --nodes=2 --ntasks=3 --distribution=cyclic "$build/bin/test_checkpoint" --gtest_brief=1
 }
 
 run_case

@@ -70,11 +70,14 @@ struct Runtime::Impl {
     world.reset();
     kokkos.reset();
     mpi.reset();
+    if (signals.received()) detail::help_launcher_see_exit_status();
   }
 
   void start(int& argc, char**& argv) {
     const detail::Watchdog::Watch watch(*job->watchdog, "start-up", world_name);
-    world = detail::make_group(job, world_name, mpi.emplace(argc, argv).make_world());
+    mpi.emplace(argc, argv);
+    signals.take_back_from_mpi();
+    world = detail::make_group(job, world_name, mpi->make_world());
     detail::require_whole_job(world->size());
     job->rank = world->rank();
     job->watchdog->set_rank(job->rank);

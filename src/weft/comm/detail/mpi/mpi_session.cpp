@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <optional>
+#include <sstream>
 #include <thread>
 #include <vector>
 
@@ -12,6 +14,7 @@
 #include "weft/comm/detail/startup/launcher.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/memory/keep_until_exit.hpp"
+#include "weft/core/detail/text/join.hpp"
 
 namespace weft::detail {
 
@@ -105,7 +108,8 @@ std::string MpiSession::version() {
   int length = 0;
   check_mpi(MPI_Get_library_version(text.data(), &length), "MPI_Get_library_version");
   const std::string whole = text.data();
-  return whole.substr(0, whole.find_first_of(",\n"));
+  std::istringstream words(whole.substr(0, whole.find_first_of(",\n")));
+  return join_text(std::vector(std::istream_iterator<std::string>(words), {}), " ");
 }
 
 bool MpiSession::all_are_failing(std::chrono::milliseconds patience) {

@@ -2,6 +2,7 @@
 
 #include <mpi.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <string_view>
 
@@ -17,7 +18,8 @@ constexpr const char* srun_remedy =
     "use 'srun --mpi=pmix' ('srun --mpi=list' shows what this Slurm has), or mpirun";
 #else
 constexpr const char* srun_remedy =
-    "give srun the --mpi type that this MPI was built for, pmi2 or pmix, or use its own mpiexec";
+    "give srun the --mpi type that this MPI was built for, as 'srun --mpi=pmi2' or pmix or "
+    "cray_shasta, or use its own mpiexec";
 #endif
 
 std::string_view variable(const char* name) {
@@ -60,6 +62,18 @@ void require_whole_job(int world_size) {
   // A command that is typed in the shell of `srun --pty` is meant to run alone.
   const bool is_typed = !variable("SLURM_PTY_PORT").empty() && variable("SLURM_PROCID") == "0";
   if (!is_typed) require_one(variable("SLURM_STEP_NUM_TASKS"), "srun", srun_remedy);
+}
+
+// Once it has passed on a signal, the mpiexec of MPICH before 4.1 reports 0 for a rank, unless
+// something wakes it after the rank's exit and before its output ends. So a shell outlives the
+// rank, and writes a blank line.
+void help_launcher_see_exit_status() {
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 40100000
+  if (variable("MPI_LOCALRANKID") != "0") return;
+  // NOLINTNEXTLINE(bugprone-command-processor): a fixed text
+  [[maybe_unused]] static FILE* const open_until_exit =
+      ::popen("read -r _; sleep 0.2; echo >&2; sleep 0.2", "we");
+#endif
 }
 
 }  // namespace weft::detail

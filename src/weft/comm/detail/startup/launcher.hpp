@@ -10,4 +10,7 @@ void warn_if_srun_has_no_pmix();
 /// Throws if this rank is alone in its world, although the launcher started several.
 void require_whole_job(int world_size);
 
+/// For a process that has had a stop signal, and will exit.
+void help_launcher_see_exit_status();
+
 }  // namespace weft::detail

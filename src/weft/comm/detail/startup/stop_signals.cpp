@@ -21,22 +21,40 @@ void explain_and_end(int number) {
   std::raise(number);
 }
 
+/// For this thread and those that it starts. Returns whether it was blocked.
+bool block_usr1(bool blocks) {
+  sigset_t usr1;
+  sigset_t before;
+  sigemptyset(&usr1);
+  sigaddset(&usr1, SIGUSR1);
+  ::pthread_sigmask(blocks ? SIG_BLOCK : SIG_UNBLOCK, &usr1, &before);
+  return sigismember(&before, SIGUSR1) == 1;
+}
+
 }  // namespace
 
-StopSignals::StopSignals(bool catches) : catches_(catches) {
+StopSignals::StopSignals(bool catches) : catches_(catches), was_usr1_blocked_(block_usr1(true)) {
   if (catches) {
     stop_signal_received = false;
     handle(SIGUSR1, note_stop_signal, 0);
     handle(SIGTERM, note_stop_signal, 0);
     handle(SIGINT, note_stop_signal, SA_RESETHAND);  // a second Ctrl-C ends the process at once
-    return;
+  } else {
+    struct sigaction current {};
+    ::sigaction(SIGTERM, nullptr, &current);
+    if (current.sa_handler == SIG_DFL) handle(SIGTERM, explain_and_end, SA_RESETHAND);
   }
-  struct sigaction current {};
-  ::sigaction(SIGTERM, nullptr, &current);
-  if (current.sa_handler == SIG_DFL) handle(SIGTERM, explain_and_end, SA_RESETHAND);
+  ::sigaction(SIGUSR1, nullptr, &usr1_);
+}
+
+void StopSignals::take_back_from_mpi() {
+  if (!std::exchange(holds_usr1_, false)) return;
+  ::sigaction(SIGUSR1, &usr1_, nullptr);
+  block_usr1(was_usr1_blocked_);
 }
 
 StopSignals::~StopSignals() {
+  take_back_from_mpi();
   // After a stop, a repeated signal must not replace the exit status with its own.
   if (received()) return;
   for (const auto& [number, action] : previous_) {

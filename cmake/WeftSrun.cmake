@@ -1,0 +1,22 @@
+# Writes bin/weft-srun, with the value of srun's --mpi that this build's MPI needs.
+set(CMAKE_REQUIRED_LIBRARIES MPI::MPI_CXX)
+check_cxx_symbol_exists(MPICH_VERSION mpi.h WEFT_ON_MPICH)
+if(WEFT_ON_MPICH)
+  check_cxx_symbol_exists(CRAY_MPICH_VERSION mpi.h WEFT_ON_CRAY_MPICH)
+endif()
+unset(CMAKE_REQUIRED_LIBRARIES)
+set(weft_mpi_type pmix)
+if(WEFT_ON_CRAY_MPICH)
+  set(weft_mpi_type cray_shasta)
+elseif(WEFT_ON_MPICH)
+  set(weft_mpi_type pmi2)
+endif()
+set(WEFT_SLURM_MPI_TYPE ${weft_mpi_type} CACHE STRING "For srun --mpi, where Slurm has no MpiDefault")
+
+set(weft_srun_source ${PROJECT_SOURCE_DIR}/slurm/weft-srun)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${weft_srun_source})
+file(READ ${weft_srun_source} weft_srun)
+string(REPLACE "mpi_type=pmix" "mpi_type=${WEFT_SLURM_MPI_TYPE}" weft_srun "${weft_srun}")
+file(CONFIGURE OUTPUT bin/weft-srun CONTENT "@weft_srun@" @ONLY)
+file(CHMOD ${PROJECT_BINARY_DIR}/bin/weft-srun PERMISSIONS
+  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

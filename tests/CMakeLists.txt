@@ -1,13 +1,14 @@
 set(WEFT_PYTHON python3 CACHE STRING "A Python with gensim, PyTorch and tokenizers")
 
-# Lets Open MPI start more ranks than there are cores, as root too, and keeps its traffic on this
-# machine. Other MPIs ignore these.
+# Lets MPI start more ranks than there are cores, as root too, and keeps its traffic on this machine.
 set(test_environment
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
   OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
   OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_mpi_yield_when_idle=1
   OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
   OMPI_MCA_odls_base_sigkill_timeout=0
+  PRTE_MCA_hwloc_default_binding_policy=none PRTE_MCA_prte_if_include=lo
+  HYDRA_IFACE=lo MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=lo UCX_TLS=self,sm FI_TCP_IFACE=lo FI_SOCKETS_IFACE=lo
   OMP_WAIT_POLICY=passive
   # LLVM's OpenMP leaks as it reads the topology of some processors.
   KMP_TOPOLOGY_METHOD=flat
@@ -44,9 +45,12 @@ endif()
 add_library(weft_test_headers INTERFACE)
 target_include_directories(weft_test_headers INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(weft_test_headers INTERFACE GTest::gtest)
-target_compile_definitions(weft_test_headers INTERFACE WEFT_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 # Optimising the tests' own code would take far longer than it saves.
 target_compile_options(weft_test_headers INTERFACE -O0)
+
+# Where `stored` looks.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/share/tests SYMBOLIC)
 
 add_library(weft_test_support STATIC)
 weft_add_sources(weft_test_support
@@ -146,7 +150,7 @@ weft_add_suite(checkpoint_faults LAYER checkpoint
 weft_add_suite(data PLAIN data/pack_test.cpp data/sharing_test.cpp KOKKOS data/loader_test.cpp
                USES nlohmann_json::nlohmann_json)
 weft_add_suite(embedding PLAIN embedding/torch_cases.cpp
-  KOKKOS embedding/exchange_test.cpp embedding/grouping_test.cpp
+  KOKKOS embedding/exchange_test.cpp embedding/grouping_test.cpp embedding/second_stream_test.cpp
          embedding/table_checkpoint_test.cpp embedding/table_test.cpp)
 weft_add_suite(apps PLAIN apps/options_test.cpp
                KOKKOS apps/export_test.cpp apps/gradients_test.cpp apps/sampler_test.cpp
@@ -225,6 +229,15 @@ if(TARGET weft_nccl AND NOT Kokkos_ENABLE_CUDA)
   add_subdirectory(nccl)
 endif()
 
+# What scripts/gpu-bundle packs.
+set(bundled weft_cli device_copy misbehaving test_apps test_checkpoint test_comm test_data
+            test_embedding test_mesh test_numeric test_released)
+add_custom_target(bundled)
+add_dependencies(bundled ${bundled})
+list(TRANSFORM bundled REPLACE ".+" "$<TARGET_FILE:\\0>\n")
+string(CONCAT bundled ${bundled})
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/bundled.txt CONTENT "${bundled}")
+
 add_subdirectory(site)
 
 find_program(WEFT_PYTHON_FOUND ${WEFT_PYTHON} NO_CACHE)
@@ -242,7 +255,7 @@ weft_add_interop_test(converting weft_cli)
 weft_add_interop_test(tokenizers weft_cli)
 weft_add_interop_test(training weft_cli)
 
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_BUILD_TYPE STREQUAL "Release"
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$" AND CMAKE_BUILD_TYPE STREQUAL "Release"
    AND NOT WEFT_SANITIZE)
   weft_add_test(simd 1 ${CMAKE_CURRENT_SOURCE_DIR}/check-simd ${CMAKE_OBJDUMP} $<TARGET_FILE:weft_cli>)
 endif()

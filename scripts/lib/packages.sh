@@ -1,5 +1,7 @@
 # shellcheck shell=bash
-# Getting Debian packages, with or without root. Source this file.
+# Getting packages, with or without root. Source this file.
+
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/weft
 
 # Runs a command as root, if that is possible. It asks only administrators for a password.
 as_root() {
@@ -68,3 +70,32 @@ unpack_packages() (
     fi
   done < <(find "$prefix" -xtype l -name '*.so' -print0)
 )
+
+# conda_prefix NAME PACKAGE...: installs from conda-forge what is not there, and prints where.
+conda_prefix() {
+  local prefix
+  prefix=$tools/$1-$(echo "${*:2}" | cksum | cut -d' ' -f1)
+  if [[ ! -e $prefix/.complete ]]; then
+    rm -rf "$prefix"
+    micromamba create -y -q -p "$prefix" -c conda-forge "${@:2}" >&2 || return
+    touch "$prefix/.complete"
+  fi
+  echo "$prefix"
+}
+
+has_nccl() {
+  [[ -n ${NCCL_ROOT:-}${NCCL_HOME:-} || -e /usr/local/cuda/include/nccl.h || -e /usr/include/nccl.h ]]
+}
+
+# Where the machine has none, it takes one from conda-forge, and sets NCCL_ROOT.
+provide_nccl() {
+  if has_nccl || ! command -v micromamba >/dev/null; then return; fi
+  NCCL_ROOT=$(conda_prefix nccl nccl cuda-version=12.9)
+  export NCCL_ROOT
+}
+
+# That of this machine's first GPU, such as sm_90. It fails if there is none.
+gpu_architecture() {
+  [[ $(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null) =~ ^([0-9]+)\.([0-9]) ]] &&
+    echo "sm_${BASH_REMATCH[1]}${BASH_REMATCH[2]}"
+}

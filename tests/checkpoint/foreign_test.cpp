@@ -16,7 +16,7 @@ namespace {
 using Json = nlohmann::json;
 
 fs::path samples() {
-  return WEFT_TESTS "/checkpoint/data/foreign";
+  return stored("checkpoint/data/foreign");
 }
 
 /// Loads a box as the widest type of its kind, and compares it.

@@ -202,7 +202,7 @@ TEST_F(Formats, AHundredThousandFilesFitAThousandDescriptors) {
 }
 
 TEST(StoredPack, VersionOneStillReads) {
-  const Tokens tokens = open_tokens(WEFT_TESTS "/data/data/v1");
+  const Tokens tokens = open_tokens(stored("data/data/v1"));
   EXPECT_EQ(tokens.verify(world()), 4);
   EXPECT_EQ(tokens.decode(all_of(tokens)), "to be or not to be\nnot to\n");
 }

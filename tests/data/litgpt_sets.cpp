@@ -25,7 +25,7 @@ Ids tokens_of_set(const Json& set, std::int64_t first, std::int64_t count) {
 }  // namespace
 
 Json recorded(const std::string& name) {
-  return Json::parse(read_file(WEFT_TESTS "/data/data/" + name + ".json"));
+  return Json::parse(read_file(stored("data/data/" + name + ".json")));
 }
 
 std::vector<fs::path> build_set(const std::string& name, const fs::path& folder) {

@@ -39,7 +39,7 @@ TEST(Fuzz, ChangedSeedsAreReadOrRefused) {
 }
 
 TEST(Fuzz, FindingsAreRefused) {
-  const fs::path folder = WEFT_TESTS "/fuzz/findings";
+  const fs::path folder = stored("fuzz/findings");
   std::size_t replayed = 0;
   for (const FuzzTarget& target : fuzz_targets()) {
     for (const std::string& name : names_in(folder)) {

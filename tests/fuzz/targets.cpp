@@ -18,10 +18,6 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
-fs::path stored(const char* name) {
-  return fs::path(WEFT_TESTS) / name;
-}
-
 fs::path sample(const char* name) {
   return stored("checkpoint/data/foreign") / name;
 }

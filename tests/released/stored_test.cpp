@@ -54,7 +54,7 @@ struct Job {
     }
   }
 
-  Tokens tokens = open_tokens(WEFT_TESTS "/data/data/v1");
+  Tokens tokens = open_tokens(stored("data/data/v1"));
   Loader loader;
   std::optional<Loader> litgpt;
   std::vector<Table> tables;
@@ -69,7 +69,7 @@ TEST(Released, StoredTablesAndLoadersGoOnAsIfUnbroken) {
   save_checkpoint(world(), folder / "unbroken", unbroken.state);
 
   Job resumed(world());
-  load_checkpoint(world(), WEFT_TESTS "/released/data/library-v1", resumed.state);
+  load_checkpoint(world(), stored("released/data/library-v1"), resumed.state);
   EXPECT_EQ(resumed.loader.step(), 5);
   resumed.take_steps(5);
   save_checkpoint(world(), folder / "resumed", resumed.state);

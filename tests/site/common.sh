@@ -6,6 +6,8 @@ case_name=$1
 build=$(realpath "$2")
 source_tree=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 weft=$build/bin/weft
+# shellcheck source=scripts/lib/corpus.sh
+source "$source_tree/scripts/lib/corpus.sh"
 
 scratch=$(mktemp -d /tmp/weft.XXXXXX)
 trap 'rm -rf "$scratch"' EXIT
@@ -44,15 +46,6 @@ setting() {
 # on_ranks COUNT COMMAND...
 on_ranks() {
   "$(setting MPIEXEC_EXECUTABLE)" "$(setting MPIEXEC_NUMPROC_FLAG)" "$@"
-}
-
-# write_corpus FILE LINES: each line has words of one topic.
-write_corpus() {
-  awk -v lines="$2" 'BEGIN {
-    for (line = 0; line < lines; ++line) for (word = 0; word < 12; ++word) {
-      state = (state * 75 + 74) % 65537
-      printf "%c%c%s", 97 + line % 8, 97 + state % 20, word < 11 ? " " : "\n"
-    } }' >"$1"
 }
 
 # Installing writes in the build folder too, and tests run side by side.

@@ -25,6 +25,10 @@ TemporaryFolder::~TemporaryFolder() {
   fs::remove_all(path_, ignored);
 }
 
+fs::path stored(const fs::path& name) {
+  return fs::canonical(fs::read_symlink("/proc/self/exe").parent_path() / "../share/tests") / name;
+}
+
 std::string read_file(const fs::path& path) {
   const std::ifstream file(path, std::ios::binary);
   if (!file) throw std::runtime_error("cannot read " + path.string());

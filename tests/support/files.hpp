@@ -25,6 +25,10 @@ class TemporaryFolder {
   fs::path path_;
 };
 
+/// A file of the folder `tests`. It is found from the program's own place, so that a bundle can
+/// move.
+fs::path stored(const fs::path& name);
+
 std::string read_file(const fs::path& path);
 
 /// Returns `path`.

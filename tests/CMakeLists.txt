@@ -8,7 +8,8 @@ set(test_environment
   OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
   OMPI_MCA_odls_base_sigkill_timeout=0
   PRTE_MCA_hwloc_default_binding_policy=none PRTE_MCA_prte_if_include=lo
-  HYDRA_IFACE=lo MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=lo UCX_TLS=self,sm FI_TCP_IFACE=lo FI_SOCKETS_IFACE=lo
+  HYDRA_IFACE=lo MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=lo MPIR_CVAR_CH4_PROGRESS_THROTTLE=1
+  UCX_NET_DEVICES=lo FI_TCP_IFACE=lo FI_SOCKETS_IFACE=lo
   OMP_WAIT_POLICY=passive
   # LLVM's OpenMP leaks as it reads the topology of some processors.
   KMP_TOPOLOGY_METHOD=flat
@@ -21,6 +22,7 @@ set(test_environment
 
 add_library(weft_test_idle MODULE support/idle.cpp)
 target_compile_options(weft_test_idle PRIVATE ${weft_warnings})
+target_link_libraries(weft_test_idle PRIVATE ${CMAKE_DL_LIBS})
 list(APPEND test_environment LD_PRELOAD=$<TARGET_FILE:weft_test_idle>)
 
 function(weft_add_test name threads)
@@ -152,7 +154,7 @@ weft_add_suite(data PLAIN data/pack_test.cpp data/sharing_test.cpp KOKKOS data/l
 weft_add_suite(embedding PLAIN embedding/torch_cases.cpp
   KOKKOS embedding/exchange_test.cpp embedding/grouping_test.cpp embedding/second_stream_test.cpp
          embedding/table_checkpoint_test.cpp embedding/table_test.cpp)
-weft_add_suite(apps PLAIN apps/options_test.cpp
+weft_add_suite(apps PLAIN apps/mul_add_simd_test.cpp apps/options_test.cpp
                KOKKOS apps/export_test.cpp apps/gradients_test.cpp apps/sampler_test.cpp
                USES weft_command_headers)
 target_link_libraries(test_apps PRIVATE weft_commands)

@@ -152,6 +152,7 @@ CollectiveTimes time_as(const Communicator& all, const Communicator& group,
                         const CollectiveCase& what) {
   const Space space;
   const Pattern pattern{what.collective, group.rank(), group.size(), what.count / group.size()};
+  barrier(space, group);  // so that NCCL's transfers use the whole group's communicator
   Vector<T> sent;
   Vector<T> received;
   all.together([&] {

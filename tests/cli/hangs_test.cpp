@@ -43,6 +43,13 @@ TEST_P(NoHangs, WhenOneRankThrows) {
 TEST_P(NoHangs, WhenOneRankExitsOrIsKilled) {
   const Outcome exited = Job(3, {"exit"}, {}, GetParam()).wait();
   EXPECT_NE(exited.status, 0);
+  if (mentions(Job(1, {"info"}).wait().out, {"MPICH"})) {
+    // Its launcher kills the others before they can speak.
+    const Outcome died = Job(3, {"die"}, {}, GetParam()).wait();
+    EXPECT_NE(died.status, 0);
+    EXPECT_TRUE(mentions(died.out + died.err, {"signal 9"}));
+    return;
+  }
   // Open MPI's default, which leaves time between its SIGTERM and its SIGKILL.
   ::setenv("OMPI_MCA_odls_base_sigkill_timeout", "1", 1);
   expect_end({"die"}, {}, {"got SIGTERM while it waited", "all_reduce on group 'dp'"});

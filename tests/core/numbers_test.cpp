@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "support/checks.hpp"
+#include "support/ties.hpp"
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/element_type.hpp"
 #include "weft/core/lanes.hpp"
@@ -59,12 +60,7 @@ TEST(MultiplyAdd, GivesTheSameBitsWithoutTheInstruction) {
   for (int round = 0; round < 200'000; ++round) {
     const auto any = [&] { return std::bit_cast<float>(dice.below(UINT32_MAX)); };
     ASSERT_TRUE(agree(any(), any(), any())) << round;
-    // A product just short of half the addend's last place, also among the subnormals.
-    const float addend = std::ldexp(dice.signed_unit() / 3, dice.below(160) - 140);
-    const float place = std::nextafter(addend, Limits::max()) - addend;
-    const float step = static_cast<float>(dice.below(100)) * 0x1p-23F;
-    const float left = (dice.below(2) == 0 ? 0x1p-21F : -0x1p-21F) * (1 + step);
-    const float right = place * 0x1p20F * (1 - step);
+    const auto [left, right, addend] = near_a_tie(dice);
     ASSERT_TRUE(agree(left, right, addend)) << round;
     const auto naive = static_cast<float>(static_cast<double>(left) * right + addend);
     rounded_twice += naive != std::fma(left, right, addend) ? 1 : 0;

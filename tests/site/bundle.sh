@@ -24,7 +24,7 @@ make_root() {
   mkdir -p root/{dev,etc,proc,sys,tmp,usr/bin,"some where"}
   cp -L "${programs[@]}" root/usr/bin
   ldd "${programs[@]}" | grep -oE '/[^ ]+ \(' | cut -d' ' -f1 | sort -u | xargs cp -L --parents -t root
-  cp -L "$(dirname "$(ldd "${programs[0]}" | grep -oE '/[^ ]+/libc[.]so[^ ]*')")"/lib{dl.so.2,m.so.6,pthread.so.0,resolv.so.2,rt.so.1} \
+  cp -L "$(dirname "$(ldd "${programs[0]}" | grep -oE '/[^ ]+/libc[.]so[^ ]*')")"/lib{dl.so.2,m.so.6,pthread.so.0,resolv.so.2,rt.so.1,util.so.1} \
     --parents -t root
   echo "root:x:0:0::/tmp:/usr/bin/bash" >root/etc/passwd
 }

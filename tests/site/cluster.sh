@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # A real Slurm of two nodes, each with 16 CPUs and 4 make-believe GPUs, all on this machine. Source
-# this after common.sh, in a network namespace of its own.
+# this after common.sh, in network and mount namespaces of its own.
 
 daemons=()
 
@@ -38,18 +38,13 @@ write_cluster_files() {
   host=$(hostname -s)
   for node in a b; do mkdir -p "spool/$node" "local/$node"; done
   mkdir state
-  # Open MPI names its shared memory by host, and both nodes have one host name.
-  cat >prolog <<END
-#!/bin/sh
-echo "export OMPI_MCA_btl_vader_backing_directory=$scratch/local/\$SLURMD_NODENAME"
-END
-  chmod +x prolog
+  { cat /etc/hosts && echo 127.0.0.1 a b; } >hosts
   printf 'Name=gpu File=/dev/%s\n' null zero full random >gres.conf
   cat >slurm.conf <<END
 ClusterName=test
 SlurmctldHost=$host(127.0.0.1)
-NodeName=a NodeHostname=$host NodeAddr=127.0.0.1 Port=7001 CPUs=16 Gres=gpu:4
-NodeName=b NodeHostname=$host NodeAddr=127.0.0.1 Port=7002 CPUs=16 Gres=gpu:4
+NodeName=a NodeAddr=127.0.0.1 Port=7001 CPUs=16 Gres=gpu:4
+NodeName=b NodeAddr=127.0.0.1 Port=7002 CPUs=16 Gres=gpu:4
 PartitionName=main Nodes=a,b Default=YES
 GresTypes=gpu
 SelectType=select/cons_tres
@@ -67,7 +62,6 @@ SlurmctldPidFile=$scratch/controller.pid
 SlurmdPidFile=$scratch/%n.pid
 SlurmdSpoolDir=$scratch/spool/%n
 TmpFS=$scratch/local/%n
-TaskProlog=$scratch/prolog
 END
 }
 
@@ -85,13 +79,16 @@ start_cluster() {
   ip address add 127.0.0.2/8 dev lo # getaddrinfo wants an address besides 127.0.0.1
   chmod 755 .
   write_cluster_files
+  mount --bind hosts /etc/hosts
   mungekey --create --keyfile="$scratch/key"
   start_daemon munge munged --foreground --socket="$scratch/munge" --key-file="$scratch/key" \
     --pid-file="$scratch/munge.pid" --seed-file="$scratch/seed" --origin=127.0.0.1
   wait_for 20 test -S munge || skip "munge did not start"
   start_daemon controller slurmctld -D -c
-  start_daemon a slurmd -D -N a
-  start_daemon b slurmd -D -N b
+  local node
+  for node in a b; do # each with its own host name, by which Open MPI 5 learns who shares a node
+    start_daemon "$node" unshare --uts sh -c "hostname $node && exec slurmd -D -N $node"
+  done
   wait_for 60 has_idle_nodes || skip "Slurm did not start"
   mpi_type=$(setting WEFT_SLURM_MPI_TYPE)
   [[ $(srun --mpi=list 2>&1) == *"$mpi_type"* ]] || skip "this Slurm has no --mpi=$mpi_type"

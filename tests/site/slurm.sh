@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The shipped batch scripts, and the libraries' suites, on a real Slurm of two nodes.
-if [[ -z ${WEFT_HAS_OWN_NETWORK:-} ]] && ((EUID == 0)) && unshare --net true 2>/dev/null; then
-  WEFT_HAS_OWN_NETWORK=1 exec unshare --net "$0" "$@"
+if [[ -z ${WEFT_HAS_OWN_NETWORK:-} ]] && ((EUID == 0)) && unshare --net --mount true 2>/dev/null; then
+  WEFT_HAS_OWN_NETWORK=1 exec unshare --net --mount "$0" "$@"
 fi
 # shellcheck source=tests/site/common.sh
 source "$(dirname "$0")/common.sh"

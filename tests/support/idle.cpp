@@ -1,13 +1,16 @@
-// Loaded into tests with LD_PRELOAD. A rank that waits in Open MPI spins on sched_yield, and so
+// Loaded into tests with LD_PRELOAD. A rank that waits in MPI spins, mostly on sched_yield, and so
 // takes a core from the ranks and the tests that have work. This puts it to sleep, for longer as it
 // waits.
 
+#include <dlfcn.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
+#include <cstdlib>
 #include <thread>
 
 int sched_yield() noexcept {
@@ -28,4 +31,13 @@ int sched_yield() noexcept {
   }
   last_returned = Clock::now();
   return 0;
+}
+
+// MPICH's ch3 never yields. But as it spins, it polls its sockets.
+int poll(pollfd* files, nfds_t count, int milliseconds) {
+  static const auto real = reinterpret_cast<decltype(&poll)>(::dlsym(RTLD_NEXT, "poll"));
+  static const bool is_mpich = std::getenv("PMI_RANK") != nullptr;
+  const int ready = real(files, count, milliseconds);
+  if (is_mpich && ready == 0 && milliseconds == 0) sched_yield();
+  return ready;
 }

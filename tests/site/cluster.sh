@@ -75,6 +75,7 @@ start_cluster() {
   # Nothing of a surrounding job may reach this cluster, nor the other way round.
   unset "${!SLURM_@}" "${!SBATCH_@}" "${!SRUN_@}"
   export SLURM_CONF=$scratch/slurm.conf OMPI_MCA_btl=self,vader,tcp OMPI_MCA_btl_tcp_if_include=lo
+  export OMPI_MCA_btl_vader_backing_directory=$scratch # or the jobs of two such clusters would meet
   ip link set lo up
   ip address add 127.0.0.2/8 dev lo # getaddrinfo wants an address besides 127.0.0.1
   chmod 755 .

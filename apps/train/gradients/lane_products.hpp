@@ -84,7 +84,7 @@ template <std::int64_t Width>
 struct Block {
   Floats sums[block_height][Width];
 
-  HWY_INLINE void clear() {
+  HWY_INLINE Block() {
     for (auto& line : sums) {
       for (Floats& sum : line) sum = hn::Zero(floats);
     }
@@ -102,7 +102,6 @@ HWY_INLINE void dot_all(const float* const* left, const float* const* right, std
     const float* const also_wanted = also_soon[first * block_height / lane_count];
     for (std::int64_t lane = 0; lane < lane_count; lane += width) {
       Block<block_width> block;
-      block.clear();
       std::int64_t column = lane;
       do {
         __builtin_prefetch(wanted + column);
@@ -131,7 +130,6 @@ HWY_INLINE void dot_each(const float* const* left, const float* const* right, st
                          float* lanes) {
   for (std::int64_t lane = 0; lane < lane_count; lane += width) {
     Block<1> block;
-    block.clear();
     std::int64_t column = lane;
     do {
       for (std::int64_t y = 0; y < block_height; ++y) {
@@ -188,7 +186,6 @@ struct MatrixProduct {
   template <std::int64_t Width>
   HWY_INLINE void run_block(std::int64_t top, std::int64_t column) const {
     Block<Width> block;
-    block.clear();
     std::int64_t k = 0;
     do {
       for (std::int64_t y = 0; y < block_height; ++y) {

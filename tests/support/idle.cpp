@@ -13,6 +13,13 @@
 #include <cstdlib>
 #include <thread>
 
+namespace {
+
+// As it is loaded, since MPI later sets variables while its threads poll.
+const bool is_mpich = std::getenv("PMI_RANK") != nullptr;
+
+}  // namespace
+
 int sched_yield() noexcept {
   using namespace std::chrono_literals;
   using Clock = std::chrono::steady_clock;
@@ -36,7 +43,6 @@ int sched_yield() noexcept {
 // MPICH's ch3 never yields. But as it spins, it polls its sockets.
 int poll(pollfd* files, nfds_t count, int milliseconds) {
   static const auto real = reinterpret_cast<decltype(&poll)>(::dlsym(RTLD_NEXT, "poll"));
-  static const bool is_mpich = std::getenv("PMI_RANK") != nullptr;
   const int ready = real(files, count, milliseconds);
   if (is_mpich && ready == 0 && milliseconds == 0) sched_yield();
   return ready;

@@ -8,7 +8,8 @@ set(test_environment
   OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
   OMPI_MCA_odls_base_sigkill_timeout=0
   PRTE_MCA_hwloc_default_binding_policy=none PRTE_MCA_prte_if_include=lo
-  HYDRA_IFACE=lo MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=lo MPIR_CVAR_CH4_PROGRESS_THROTTLE=1
+  HYDRA_IFACE=lo MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=lo
+  MPIR_CVAR_CH4_PROGRESS_THROTTLE=1 MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT=16
   UCX_NET_DEVICES=lo FI_TCP_IFACE=lo FI_SOCKETS_IFACE=lo
   OMP_WAIT_POLICY=passive
   # LLVM's OpenMP leaks as it reads the topology of some processors.

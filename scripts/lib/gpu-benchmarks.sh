@@ -41,7 +41,7 @@ add_timing() {
 
 # calculate NUMBER EXPRESSION: of x, which is the number; or null.
 calculate() {
-  [[ $1 == null ]] && echo null || awk -v x="$1" "BEGIN { printf \"%.9g\", $2 }"
+  if [[ $1 == null ]]; then echo null; else awk -v x="$1" "BEGIN { printf \"%.9g\", $2 }"; fi
 }
 
 part_bench() {

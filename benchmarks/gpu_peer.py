@@ -21,8 +21,8 @@ except ImportError:
     sys.exit(77)
 
 DIM, BAG_SIZE, TENSORS, BATCH, BLOCK_SIZE = 128, 16, 16, 32, 2049
-RANK = int(os.environ.get("OMPI_COMM_WORLD_RANK") or os.environ.get("PMI_RANK", 0))
-RANKS = int(os.environ.get("OMPI_COMM_WORLD_SIZE") or os.environ.get("PMI_SIZE", 1))
+RANK = int(os.environ.get("OMPI_COMM_WORLD_RANK") or os.environ.get("PMI_RANK", "0"))
+RANKS = int(os.environ.get("OMPI_COMM_WORLD_SIZE") or os.environ.get("PMI_SIZE", "1"))
 
 Tasks = dict[str, Callable[[], object]]
 

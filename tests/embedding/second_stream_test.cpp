@@ -89,6 +89,7 @@ TEST(SecondStream, AnExchangePlannedAheadPullsTheRowsThatWereAskedFor) {
   const SecondSpace second;
   const Vector<std::uint64_t> sink("weft::test::sink", 1);
   std::vector<Vector<std::int64_t>> pulled;
+  pulled.reserve(ids.size());
   for (const auto& step : ids) pulled.emplace_back("weft::test::pulled", step.size());
   Exchange exchange(world(), partition);
   Plan plan = exchange.plan(ids[0], {.space = second.get()});

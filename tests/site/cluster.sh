@@ -29,6 +29,7 @@ stop_cluster() {
     kill "${daemons[@]}" 2>/dev/null
     wait
   fi || true
+  umount --quiet --lazy "$scratch/shared" || true
   rm -rf "$scratch"
   exit "$status"
 }
@@ -37,7 +38,7 @@ write_cluster_files() {
   local host node
   host=$(hostname -s)
   for node in a b; do mkdir -p "spool/$node" "local/$node"; done
-  mkdir state
+  mkdir shared state
   { cat /etc/hosts && echo 127.0.0.1 a b; } >hosts
   printf 'Name=gpu File=/dev/%s\n' null zero full random >gres.conf
   cat >slurm.conf <<END
@@ -70,26 +71,31 @@ start_daemon() {
   daemons+=($!)
 }
 
+# With its own host name and shared memory, by which an MPI tells nodes and jobs apart.
+start_node() {
+  start_daemon "$1" unshare --uts --mount --ipc \
+    sh -c "hostname $1 && mount -t tmpfs none /dev/shm && exec slurmd -D -N $1"
+}
+
 start_cluster() {
   trap stop_cluster EXIT
   # Nothing of a surrounding job may reach this cluster, nor the other way round.
   unset "${!SLURM_@}" "${!SBATCH_@}" "${!SRUN_@}"
   export SLURM_CONF=$scratch/slurm.conf OMPI_MCA_btl=self,vader,tcp OMPI_MCA_btl_tcp_if_include=lo
-  export OMPI_MCA_btl_vader_backing_directory=$scratch # or the jobs of two such clusters would meet
   ip link set lo up
   ip address add 127.0.0.2/8 dev lo # getaddrinfo wants an address besides 127.0.0.1
   chmod 755 .
   write_cluster_files
   mount --bind hosts /etc/hosts
+  export TMPDIR=$scratch/shared # in memory, since the suites sync thousands of files
+  mount -t tmpfs none "$TMPDIR"
   mungekey --create --keyfile="$scratch/key"
   start_daemon munge munged --foreground --socket="$scratch/munge" --key-file="$scratch/key" \
     --pid-file="$scratch/munge.pid" --seed-file="$scratch/seed" --origin=127.0.0.1
   wait_for 20 test -S munge || skip "munge did not start"
   start_daemon controller slurmctld -D -c
-  local node
-  for node in a b; do # each with its own host name, by which Open MPI 5 learns who shares a node
-    start_daemon "$node" unshare --uts sh -c "hostname $node && exec slurmd -D -N $node"
-  done
+  start_node a
+  start_node b
   wait_for 60 has_idle_nodes || skip "Slurm did not start"
   mpi_type=$(setting WEFT_SLURM_MPI_TYPE)
   [[ $(srun --mpi=list 2>&1) == *"$mpi_type"* ]] || skip "this Slurm has no --mpi=$mpi_type"

@@ -41,9 +41,9 @@ int sched_yield() noexcept {
 }
 
 // MPICH's ch3 never yields. But as it spins, it polls its sockets.
-int poll(pollfd* files, nfds_t count, int milliseconds) {
+int poll(pollfd* fds, nfds_t nfds, int timeout) {
   static const auto real = reinterpret_cast<decltype(&poll)>(::dlsym(RTLD_NEXT, "poll"));
-  const int ready = real(files, count, milliseconds);
-  if (is_mpich && ready == 0 && milliseconds == 0) sched_yield();
+  const int ready = real(fds, nfds, timeout);
+  if (is_mpich && ready == 0 && timeout == 0) sched_yield();
   return ready;
 }

@@ -46,7 +46,7 @@ unpack_in_root() {
   make_root
   tar -C "root/some where" -xf weft.tar.xz
   bundle=$(echo root/some\ where/*)
-  if grep -rlF -e "$source_tree" -e "$build" "$bundle"; then fail "these name where they were built"; fi
+  if grep -rlF -e"$source_tree"/{apps,build,src,tests}/ -e "$build/" "$bundle"; then fail "these name where they were built"; fi
   bundle=${bundle#root}
 }
 

@@ -27,6 +27,7 @@ weft_add_sources(weft_commands
     common/config_file.cpp
     common/options.cpp
     common/packing.cpp
+    common/verdict.cpp
     data/inspect_commands.cpp
     data/pack_command.cpp
     info/command.cpp
@@ -38,6 +39,7 @@ weft_add_sources(weft_commands
     train/report/metrics.cpp
     train/report/page.cpp
     train/report/plots.cpp
+    train/run_folder.cpp
   KOKKOS
     bench/checkpoint.cpp
     bench/collectives.cpp

@@ -16,6 +16,7 @@ struct Command {
   std::string_view summary;
   ExitStatus (*run)(Runtime&, const Arguments&);
   bool polls_for_stop;
+  std::string_view memory_options = {};  // those that decide how much it needs
 
   [[nodiscard]] int words() const { return group.empty() ? 1 : 2; }
 
@@ -26,24 +27,28 @@ struct Command {
 };
 
 constexpr std::array commands{
-    Command{"", "train", "train word, item or node embeddings, or resume", train_command, true},
+    Command{"", "train", "train word, item or node embeddings, or resume", train_command, true,
+            "--dim, --batch or the dp of --mesh"},
     Command{"", "neighbors", "print the words nearest to a word", neighbors_command, false},
     Command{"data", "pack", "pack text, JSON Lines or tokens into token files", data_pack_command,
             true},
     Command{"data", "info", "describe token files", data_info_command, false},
     Command{"data", "verify", "check every byte of token files", data_verify_command, false},
-    Command{"data", "cat", "print the blocks that a loader would serve", data_cat_command, false},
+    Command{"data", "cat", "print the blocks that a loader would serve", data_cat_command, false,
+            "--block-size"},
     Command{"ckpt", "info", "list what a checkpoint holds", ckpt_info_command, false},
     Command{"ckpt", "verify", "check every byte of a checkpoint", ckpt_verify_command, false},
     Command{"ckpt", "diff", "compare two checkpoints by value", ckpt_diff_command, false},
     Command{"ckpt", "convert", "write a checkpoint in another format", ckpt_convert_command, true},
     Command{"", "info", "print versions, placement, groups and NCCL settings", info_command, false},
     Command{"bench", "collectives", "time the collectives on each axis", bench_collectives_command,
-            false},
+            false, "--max-bytes"},
     Command{"bench", "exchange", "time pulls, pushes and table updates", bench_exchange_command,
-            false},
-    Command{"bench", "checkpoint", "time saving and loading", bench_checkpoint_command, false},
-    Command{"bench", "data", "time loading batches, or packing", bench_data_command, false},
+            false, "--rows, --dim or --ids"},
+    Command{"bench", "checkpoint", "time saving and loading", bench_checkpoint_command, false,
+            "--bytes"},
+    Command{"bench", "data", "time loading batches, or packing", bench_data_command, false,
+            "--tokens, --block-size or --rank-batch"},
 };
 
 std::string overview() {
@@ -66,12 +71,13 @@ ExitStatus run_without_command(const Runtime& runtime, const Arguments& argument
   } else if (has("--version")) {
     print_result(runtime.world(), fmt::format("weft {} ({})\n", version(), runtime.summary()));
   } else if (arguments.empty()) {
-    bad_input("give a command.\n{}", overview());
+    throw Error(Error::Kind::input, "give a command.\n" + overview());
   } else {
     const bool names_a_group =
         arguments.size() > 1 && std::ranges::count(commands, arguments[0], &Command::group) > 0;
-    bad_input("'{}{}' is not a command.\n{}", arguments[0], names_a_group ? " " + arguments[1] : "",
-              overview());
+    throw Error(Error::Kind::input,
+                fmt::format("'{}{}' is not a command.\n{}", arguments[0],
+                            names_a_group ? " " + arguments[1] : "", overview()));
   }
   return exit_done;
 }
@@ -80,6 +86,16 @@ ExitStatus status_for(const std::exception& exception) {
   const auto* const error = dynamic_cast<const Error*>(&exception);
   if (error != nullptr && error->kind() == Error::Kind::input) return exit_bad_input;
   return error != nullptr && error->kind() == Error::Kind::stopped ? exit_resumable : exit_failed;
+}
+
+/// Kokkos has no type for it, and between ranks only the text of an exception is left.
+bool is_out_of_memory(const std::exception& error) {
+  const std::string_view text = error.what();
+  const auto* const own = dynamic_cast<const Error*>(&error);
+  if (own != nullptr && own->kind() != Error::Kind::internal) return false;
+  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
+         text.find("failed to allocate") != std::string::npos ||
+         text.find("out of memory") != std::string::npos;
 }
 
 const Command* command_named_by(Arguments arguments) {
@@ -102,7 +118,15 @@ ExitStatus run(int argc, char** argv) {
     if (command == nullptr) return run_without_command(runtime, {argv + 1, argv + argc});
     return command->run(runtime, {argv + 1 + command->words(), argv + argc});
   } catch (const std::exception& error) {
-    runtime.report_failure(error);
+    if (command != nullptr && is_out_of_memory(error)) {
+      const std::string_view options = command->memory_options;
+      runtime.report_failure(
+          Error(Error::Kind::internal,
+                fmt::format("out of memory; {}use more nodes",
+                            options.empty() ? "" : fmt::format("lower {}, or ", options))));
+    } else {
+      runtime.report_failure(error);
+    }
     return status_for(error);
   }
 }
@@ -114,7 +138,7 @@ int main(int argc, char** argv) {
   try {
     return weft::app::run(argc, argv);
   } catch (const std::exception& error) {  // the Runtime itself did not start
-    std::fprintf(stderr, "weft: %s\n", error.what());
+    std::fprintf(stderr, "weft: %s\n", weft::printable(error.what()).c_str());
     return weft::app::status_for(error);
   }
 }

@@ -40,6 +40,7 @@ weft_add_sources(weft
     weft/checkpoint/detail/loading/shared_reads.cpp
     weft/checkpoint/detail/loading/unpacker.cpp
     weft/checkpoint/detail/python/pickle.cpp
+    weft/checkpoint/detail/python/pickle_limits.cpp
     weft/checkpoint/detail/python/torch_archive.cpp
     weft/checkpoint/detail/python/values.cpp
     weft/checkpoint/detail/python/zip.cpp
@@ -126,6 +127,7 @@ weft_add_sources(weft
     weft/checkpoint/detail/foreign/listing.cpp
     weft/checkpoint/detail/foreign/safetensors_file.cpp
     weft/checkpoint/detail/foreign/torch_file.cpp
+    weft/checkpoint/detail/loading/cast_losses.cpp
     weft/checkpoint/detail/formats/manifest.cpp
     weft/checkpoint/detail/loading/strictness.cpp
     weft/checkpoint/detail/python/pickler.cpp
@@ -151,13 +153,18 @@ weft_add_sources(weft
     weft/core/detail/encoding/json.cpp
     weft/core/detail/encoding/manifest.cpp
     weft/core/detail/fail.cpp
+    weft/core/detail/io/folder_lock.cpp
+    weft/core/detail/io/process.cpp
     weft/core/detail/io/staging.cpp
+    weft/core/detail/io/stamps.cpp
+    weft/core/detail/io/waiting.cpp
     weft/core/detail/text/spelling.cpp
     weft/core/files.cpp
     weft/core/messages.cpp
     weft/core/progress.cpp
     weft/core/version.cpp
     weft/data/detail/formats/npy.cpp
+    weft/data/detail/formats/litdata.cpp
     weft/data/detail/formats/pack_manifest.cpp
     weft/data/detail/formats/token_file.cpp
     weft/data/detail/formats/tokenizer_json.cpp
@@ -165,6 +172,7 @@ weft_add_sources(weft
     weft/data/detail/packing/input_stats.cpp
     weft/data/detail/packing/inputs.cpp
     weft/data/detail/reading/opening.cpp
+    weft/data/detail/reading/parts.cpp
     weft/data/detail/reading/pack_watch.cpp
     weft/data/pack.cpp
     weft/data/tokenizer.cpp

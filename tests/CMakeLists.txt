@@ -117,7 +117,7 @@ endfunction()
 # These never communicate.
 weft_add_suite(core RANKS 1
   PLAIN core/convert_test.cpp core/float16_test.cpp core/messages_test.cpp
-        core/numbers_test.cpp core/storage_test.cpp core/text_test.cpp)
+        core/numbers_test.cpp core/ownership_test.cpp core/storage_test.cpp core/text_test.cpp)
 weft_add_suite(numeric RANKS 1 KOKKOS numeric/sums_test.cpp)
 weft_add_suite(settings LAYER comm RANKS 1 PLAIN comm/settings_test.cpp)
 weft_add_suite(layout LAYER mesh RANKS 1 PLAIN mesh/layout_test.cpp)
@@ -147,11 +147,11 @@ weft_add_suite(checkpoint
   PLAIN checkpoint/checkpoint_test.cpp checkpoint/series_test.cpp checkpoint/state_test.cpp
   KOKKOS checkpoint/resharding_test.cpp)
 weft_add_suite(converting LAYER checkpoint
-  PLAIN checkpoint/convert_test.cpp checkpoint/foreign_test.cpp)
+  PLAIN checkpoint/convert_test.cpp checkpoint/foreign_test.cpp checkpoint/verdicts_test.cpp)
 weft_add_suite(checkpoint_faults LAYER checkpoint
   PLAIN checkpoint/faults_test.cpp support/faults.cpp USES ${CMAKE_DL_LIBS})
-weft_add_suite(data PLAIN data/pack_test.cpp data/sharing_test.cpp KOKKOS data/loader_test.cpp
-               USES nlohmann_json::nlohmann_json)
+weft_add_suite(data PLAIN data/pack_test.cpp data/sharing_test.cpp data/verdicts_test.cpp
+               KOKKOS data/loader_test.cpp USES nlohmann_json::nlohmann_json)
 weft_add_suite(embedding PLAIN embedding/torch_cases.cpp
   KOKKOS embedding/exchange_test.cpp embedding/grouping_test.cpp embedding/second_stream_test.cpp
          embedding/table_checkpoint_test.cpp embedding/table_test.cpp)
@@ -182,6 +182,10 @@ add_library(weft_test_faults MODULE support/faults.cpp)
 target_compile_options(weft_test_faults PRIVATE ${weft_warnings})
 target_link_libraries(weft_test_faults PRIVATE ${CMAKE_DL_LIBS})
 
+add_library(weft_test_cluster_files MODULE support/cluster_files.cpp)
+target_compile_options(weft_test_cluster_files PRIVATE ${weft_warnings})
+target_link_libraries(weft_test_cluster_files PRIVATE ${CMAKE_DL_LIBS})
+
 add_library(weft_test_labels MODULE support/labels.cpp)
 target_compile_options(weft_test_labels PRIVATE ${weft_warnings})
 
@@ -193,7 +197,8 @@ add_executable(test_cli)
 weft_add_sources(test_cli
   PLAIN cli/checkpoints_test.cpp cli/convert_test.cpp cli/data_test.cpp cli/durability_test.cpp
         cli/elastic_test.cpp cli/examples_test.cpp cli/hangs_test.cpp cli/interruption_test.cpp
-        cli/job.cpp cli/main.cpp cli/reports_test.cpp cli/usage_test.cpp cli/watching_test.cpp
+        cli/job.cpp cli/main.cpp cli/messages_test.cpp cli/ownership_test.cpp
+        cli/reports_test.cpp cli/usage_test.cpp cli/watching_test.cpp
   USES weft_test_headers)
 target_link_libraries(test_cli PRIVATE weft_test_support Weft::weft)
 list(JOIN MPIEXEC_PREFLAGS " " preflags)
@@ -209,6 +214,7 @@ endfunction()
 weft_pass_to_cli_tests(WEFT_PROGRAM weft_cli)
 weft_pass_to_cli_tests(WEFT_LABELS weft_test_labels)
 weft_pass_to_cli_tests(WEFT_FAULTS weft_test_faults)
+weft_pass_to_cli_tests(WEFT_CLUSTER_FILES weft_test_cluster_files)
 weft_pass_to_cli_tests(WEFT_MISBEHAVING misbehaving)
 
 function(weft_add_cli_test name filter)
@@ -226,7 +232,9 @@ weft_add_cli_test(hangs Own/NoHangs.*)
 weft_add_cli_test(interruption Interruption.*)
 weft_add_cli_test(examples Examples.*)
 weft_add_cli_test(durability Durability.*)
-weft_add_cli_test(usage -Durability.*:Elastic.*:Examples.*:*NoHangs.*:Interruption.*:OnNccl.*)
+weft_add_cli_test(ownership Ownership.*)
+weft_add_cli_test(usage
+  -Durability.*:Elastic.*:Examples.*:*NoHangs.*:Interruption.*:OnNccl.*:Ownership.*)
 
 if(TARGET weft_nccl AND NOT Kokkos_ENABLE_CUDA)
   add_subdirectory(nccl)

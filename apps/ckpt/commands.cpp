@@ -9,6 +9,7 @@
 #include "ckpt/paths.hpp"
 #include "common/json.hpp"
 #include "common/options.hpp"
+#include "common/verdict.hpp"
 #include "weft/checkpoint/diff.hpp"
 #include "weft/checkpoint/python_value.hpp"
 
@@ -150,33 +151,18 @@ ExitStatus ckpt_verify_command(Runtime& runtime, const Arguments& arguments) {
       {"ckpt verify", "PATH... [options]",
        std::string("Checks every byte of checkpoints, and exits 1 if any is damaged.") + path_help},
       any_number, wants_json);
-  Json results = Json::array();
-  bool all_are_whole = true;
-  for (const std::string& path : paths) {
-    std::vector<std::string> faults;
-    try {
-      const CheckpointReader reader(ranks, path);
-      const CheckpointInfo info = reader.info();
-      if (!info.has_checksums)
-        print_note(ranks, fmt::format(
-                              "weft: warning: '{}' has no checksums, so a changed value would pass",
-                              path));
-      for (const auto& [key, reason] : info.left_out)
-        print_note(ranks, fmt::format("weft: warning: did not check '{}': {}", key, reason));
-      faults = reader.verify({.show_progress = true});
-    } catch (const Error& error) {
-      if (error.kind() != Error::Kind::damaged) throw;
-      faults = {error.what()};
-    }
-    all_are_whole = all_are_whole && faults.empty();
-    results.push_back({{"path", path}, {"whole", faults.empty()}, {"faults", faults}});
-    if (wants_json) continue;
-    print_result(ranks, faults.empty()
-                            ? fmt::format("{}: whole\n", path)
-                            : fmt::format("{}: DAMAGED\n  {}\n", path, fmt::join(faults, "\n  ")));
-  }
-  if (wants_json && !paths.empty()) print_result(ranks, as_line(results));
-  return all_are_whole ? exit_done : exit_failed;
+  if (paths.empty()) return exit_done;
+  return verify_each(ranks, paths, wants_json, [&](const std::string& path) {
+    const CheckpointReader reader(ranks, path);
+    Findings findings{reader.verify({.show_progress = true})};
+    const CheckpointInfo info = reader.info();
+    if (!info.has_checksums)
+      print_warning(ranks,
+                    fmt::format("'{}' has no checksums, so a changed value would pass", path));
+    for (const auto& [key, reason] : info.left_out)
+      findings.unchecked.push_back(fmt::format("'{}': {}", key, reason));
+    return findings;
+  });
 }
 
 ExitStatus ckpt_diff_command(Runtime& runtime, const Arguments& arguments) {

@@ -101,7 +101,8 @@ ExitStatus ckpt_convert_command(Runtime& runtime, const Arguments& arguments) {
       "but not these, such as '*.step,*scale*'");
   options.bytes("max-shard-size", convert.max_shard_bytes, 1, std::int64_t{1} << 60U,
                 "for hf: the most that a file holds");
-  options.flag("overwrite", convert.overwrite, "replace TARGET if it is a checkpoint");
+  options.flag("overwrite", convert.overwrite,
+               "delete the checkpoint in TARGET, and write this one in its place");
   options.flag("json", wants_json, "report as JSON");
 
   const Communicator& ranks = runtime.world();
@@ -116,7 +117,7 @@ ExitStatus ckpt_convert_command(Runtime& runtime, const Arguments& arguments) {
   const std::string source = checkpoint_at(ranks, paths[0]);
   const ConvertReport report = convert_checkpoint(ranks, source, paths[1], convert);
   for (const auto& [key, reason] : report.left_out)
-    print_note(ranks, fmt::format("weft: warning: left out '{}': {}", key, reason));
+    print_warning(ranks, fmt::format("left out '{}': {}", key, reason));
   print_result(ranks, wants_json ? as_line({{"source", source},
                                             {"target", paths[1]},
                                             {"from", name_of(report.from)},

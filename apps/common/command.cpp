@@ -21,9 +21,10 @@ std::string size_text(std::int64_t bytes) {
                      "KMGTPE"[unit - 1]);
 }
 
-std::string aligned(const TextTable& rows) {
+std::string aligned(TextTable rows) {
   std::vector<std::size_t> widths;
-  for (const auto& row : rows) {
+  for (auto& row : rows) {
+    for (std::string& cell : row) cell = printable(cell);
     widths.resize(std::max(widths.size(), row.size()));
     for (std::size_t at = 0; at < row.size(); ++at)
       widths[at] = std::max(widths[at], row[at].size());
@@ -37,17 +38,31 @@ std::string aligned(const TextTable& rows) {
   return text;
 }
 
-void print_result(const Communicator& ranks, const std::string& text) {
+void print_data(const Communicator& ranks, const std::string& bytes) {
   ranks.on_first_rank([&] {
-    if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0)
+    if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) == bytes.size() &&
+        std::fflush(stdout) == 0)
       return;
     throw Error(Error::Kind::io, fmt::format("cannot write to stdout: {}; check where it leads",
                                              std::generic_category().message(errno)));
   });
 }
 
+void print_result(const Communicator& ranks, const std::string& text) {
+  std::string shown;
+  for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+    end = std::min(text.find('\n', start), text.size());
+    shown += printable(std::string_view(text).substr(start, end - start)) + '\n';
+  }
+  print_data(ranks, shown);
+}
+
 void print_note(const Communicator& ranks, const std::string& line) {
-  if (ranks.rank() == 0) std::fputs((line + '\n').c_str(), stderr);
+  if (ranks.rank() == 0) std::fputs((printable(line) + '\n').c_str(), stderr);
+}
+
+void print_warning(const Communicator& ranks, const std::string& line) {
+  print_note(ranks, "weft: warning: " + line);
 }
 
 }  // namespace weft::app

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "weft/comm/runtime.hpp"
+#include "weft/core/messages.hpp"
 
 namespace weft::app {
 
@@ -40,7 +41,7 @@ ExitStatus bench_data_command(Runtime& runtime, const Arguments& arguments);
 
 template <class... Args>
 [[noreturn]] void bad_input(fmt::format_string<Args...> format, Args&&... args) {
-  throw Error(Error::Kind::input, fmt::format(format, std::forward<Args>(args)...));
+  throw Error(Error::Kind::input, printable(fmt::format(format, std::forward<Args>(args)...)));
 }
 
 /// Of ASCII letters, for comparing names that people type.
@@ -53,12 +54,16 @@ std::string size_text(std::int64_t bytes);
 using TextTable = std::vector<std::vector<std::string>>;
 
 /// A line for each row, in columns.
-std::string aligned(const TextTable& rows);
+std::string aligned(TextTable rows);
 
-/// Writes a result to stdout from rank 0. Collective: if that fails, it is an Error on all ranks.
+/// Writes to stdout from rank 0. Collective: if that fails, it is an Error on all ranks.
+void print_data(const Communicator& ranks, const std::string& bytes);
+
+/// The same, with no control characters but line ends.
 void print_result(const Communicator& ranks, const std::string& text);
 
-/// Writes a line for the person watching to stderr, from rank 0. Local.
+/// Both write a line for the person watching to stderr, from rank 0. Local.
 void print_note(const Communicator& ranks, const std::string& line);
+void print_warning(const Communicator& ranks, const std::string& line);
 
 }  // namespace weft::app

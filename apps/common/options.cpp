@@ -5,6 +5,7 @@
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
 #include <charconv>
+#include <map>
 #include <sstream>
 
 #include "common/config_file.hpp"
@@ -139,7 +140,9 @@ void Options::custom(std::string name, std::string placeholder,
 }
 
 bool Options::parse(const Communicator& ranks, const Arguments& arguments) {
-  text("config", "FILE", config_path_, "read options from lines of the form 'name = value'");
+  text("config", "FILE", config_path_,
+       "read options from lines of the form 'name = value'; --name=false turns off a switch that "
+       "it sets");
   flag("help", wants_help_, "show this help");
   ranks.together([&] { store_command_line(arguments); });
   if (wants_help_) {
@@ -174,15 +177,36 @@ void Options::store_command_line(const Arguments& arguments) {
   // An abbreviation that works today would break with the next option that is added.
   constexpr int style =
       po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
+  std::map<std::string, std::string> flag_values;
+  // Boost takes a flag only by itself. Here it may also be --name=VALUE or --no-name.
+  const auto parse_flag = [&](Arguments& rest) -> std::vector<po::option> {
+    for (const Option& option : options_) {
+      const std::string with_value = "--" + option.name + '=';
+      const bool is_negated = rest.front() == "--no-" + option.name;
+      if (!option.placeholder.empty() || !(is_negated || rest.front().starts_with(with_value)))
+        continue;
+      flag_values[option.name] = is_negated ? "false" : rest.front().substr(with_value.size());
+      rest.erase(rest.begin());
+      return {po::option(option.name, {})};
+    }
+    return {};
+  };
   std::vector<po::option> parsed;
   try {
-    parsed = po::command_line_parser(arguments).options(description).style(style).run().options;
+    parsed = po::command_line_parser(arguments)
+                 .options(description)
+                 .style(style)
+                 .extra_style_parser(parse_flag)
+                 .run()
+                 .options;
   } catch (const po::error& error) {
     bad_input("{}; see 'weft {} --help'", error.what(), command_);
   }
 
   for (const po::option& given : parsed) {
-    const std::string value = given.value.empty() ? "true" : given.value.front();
+    const std::string value = given.value.empty()
+                                  ? flag_values.emplace(given.string_key, "true").first->second
+                                  : given.value.front();
     const auto option = std::ranges::find(options_, given.string_key, &Option::name);
     if (option == options_.end()) {
       if (operands_ == nullptr) {

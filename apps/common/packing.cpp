@@ -77,7 +77,7 @@ PackReport pack_with_progress(const Runtime& runtime,
   options.should_stop = [&runtime] { return runtime.stop_requested(); };
   PackReport report = pack_dataset(runtime.world(), inputs, folder, options);
   for (const std::string& warning : report.warnings) {
-    print_note(runtime.world(), "weft: warning: " + warning);
+    print_warning(runtime.world(), warning);
   }
   if (!report.reused && looks_wrapped(report, options)) {
     print_note(runtime.world(),

@@ -26,8 +26,10 @@ void append_vector(std::string& bytes, std::string_view word, std::span<const fl
   bytes += '\n';
 }
 
-VectorsReader::VectorsReader(const std::filesystem::path& path)
-    : path_(path), file_(path, std::ios::binary) {
+VectorsReader::VectorsReader(const std::filesystem::path& path) : path_(path) {
+  if (std::error_code ignored; std::filesystem::is_other(path, ignored))
+    bad_input("'{}' is a pipe or a device, and vectors are read twice; give a file", path.string());
+  file_.open(path, std::ios::binary);
   if (!file_) {
     bad_input("cannot open '{}': {}; check the path", path.string(),
               std::generic_category().message(errno));

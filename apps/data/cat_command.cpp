@@ -136,9 +136,9 @@ NextBlock litgpt_blocks(const Communicator& ranks, const Mix& mix, const CatArgu
                                 given.seed.value_or(PackedDatasetOptions().seed),
                                 !given.keeps_order, given.wraps, given.shard, given.shards});
   if (const UnreadData unread = dataset->unread(); unread.tokens > 0) {
-    print_note(ranks, fmt::format("weft: warning: lit-gpt's order never reads {} tokens, which "
-                                  "include {} whole files",
-                                  unread.tokens, unread.files));
+    print_warning(ranks, fmt::format("lit-gpt's order never reads {} tokens, which "
+                                     "include {} whole files",
+                                     unread.tokens, unread.files));
   }
   if (given.skip > 0) dataset->seek(std::min(given.skip, dataset->size().value_or(any)));
   return [dataset](auto block) { return dataset->next(block); };
@@ -187,7 +187,7 @@ ExitStatus data_cat_command(Runtime& runtime, const Arguments& arguments) {
         text += line;
       }
     });
-    print_result(ranks, text);
+    print_data(ranks, text);
   }
   return exit_done;
 }

@@ -2,6 +2,7 @@
 
 #include "common/json.hpp"
 #include "common/packing.hpp"
+#include "common/verdict.hpp"
 
 namespace weft::app {
 namespace {
@@ -84,30 +85,14 @@ ExitStatus data_verify_command(Runtime& runtime, const Arguments& arguments) {
       ranks, arguments, "verify",
       "Reads each dataset, and checks every id, checksum and index. Exits 1 if any is damaged.");
   if (!request) return exit_done;
-  Json all = Json::array();
-  ExitStatus status = exit_done;
-  for (const std::string& path : request->paths) {
-    std::string line;
-    try {
-      const Tokens tokens = open_tokens(ranks, {path}, request->tokens);
-      const std::int64_t largest = tokens.verify(ranks, {.show_progress = true});
-      all.push_back({{"path", path},
-                     {"whole", true},
-                     {"faults", Json::array()},
-                     {"tokens", tokens.size()},
-                     {"largest_id", largest}});
-      line = fmt::format("{}: ok, {} tokens with ids up to {}{}\n", path, tokens.size(), largest,
-                         tokens.id_count() ? "" : " (these files have no checksums)");
-    } catch (const Error& error) {
-      if (error.kind() != Error::Kind::damaged) throw;
-      all.push_back({{"path", path}, {"whole", false}, {"faults", {error.what()}}});
-      line = fmt::format("{}: DAMAGED: {}\n", path, error.what());
-      status = exit_failed;
-    }
-    if (!request->wants_json) print_result(ranks, line);
-  }
-  if (request->wants_json) print_result(ranks, as_line(all));
-  return status;
+  return verify_each(ranks, request->paths, request->wants_json, [&](const std::string& path) {
+    const Tokens tokens = open_tokens(ranks, {path}, request->tokens);
+    const std::int64_t largest = tokens.verify(ranks, {.show_progress = true});
+    return Findings{
+        .summary = fmt::format("ok, {} tokens with ids up to {}{}", tokens.size(), largest,
+                               tokens.id_count() ? "" : " (these files have no checksums)"),
+        .details = {{"tokens", tokens.size()}, {"largest_id", largest}}};
+  });
 }
 
 }  // namespace weft::app

@@ -46,7 +46,8 @@ ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments) {
   add_token_file_options(options, pack.token_files);
   options.integer("chunk-size", pack.chunk_size, 1, std::int64_t{1} << 32U,
                   "tokens in each file (default 4194304, or all if they are fewer)");
-  options.flag("overwrite", pack.overwrite, "replace DIR if it was packed in another way");
+  options.flag("overwrite", pack.overwrite,
+               "delete what DIR holds, if it was packed in another way");
   options.flag("json", wants_json, "report as JSON");
   const Communicator& ranks = runtime.world();
   if (!options.parse(ranks, arguments)) return exit_done;

@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include "common/json.hpp"
 #include "common/options.hpp"
 #include "common/vectors_file.hpp"
@@ -22,9 +23,9 @@ fs::path vectors_at(const fs::path& path) {
 std::string as_text(const std::vector<Neighborhood>& results) {
   std::string text;
   for (const Neighborhood& result : results) {
-    text += result.word + '\n';
+    text += printable(result.word) + '\n';
     for (const Neighbor& neighbor : result.nearest) {
-      text += fmt::format("  {:6.3f}  {}\n", neighbor.similarity, neighbor.word);
+      text += fmt::format("  {:6.3f}  {}\n", neighbor.similarity, printable(neighbor.word));
     }
   }
   return text;
@@ -58,13 +59,24 @@ ExitStatus neighbors_command(Runtime& runtime, const Arguments& arguments) {
   if (!options.parse(runtime.world(), arguments)) return exit_done;
   if (operands.size() < 2) bad_input("give a folder and a word, as in 'weft neighbors run king'");
 
-  std::string report;
-  runtime.world().on_first_rank([&] {
-    const auto results =
-        find_neighbors(vectors_at(operands.front()), {operands.begin() + 1, operands.end()}, count);
-    report = wants_json ? as_json(results) : as_text(results);
+  const Communicator& ranks = runtime.world();
+  fs::path vectors;
+  SearchResult search;
+  ranks.on_first_rank([&] {
+    vectors = vectors_at(operands.front());
+    search = find_neighbors(vectors, {operands.begin() + 1, operands.end()}, count);
   });
-  print_result(runtime.world(), report);
+  for (const std::string& warning : search.warnings) print_warning(ranks, warning);
+  print_result(ranks,
+               wants_json && !search.found.empty() ? as_json(search.found) : as_text(search.found));
+  ranks.on_first_rank([&] {
+    if (search.unknown.empty()) return;
+    bad_input(
+        "'{}' {} not in the vocabulary of '{}'; check the spelling, or train with a lower "
+        "--min-count",
+        fmt::join(search.unknown, "', '"), search.unknown.size() == 1 ? "is" : "are",
+        vectors.string());
+  });
   return exit_done;
 }
 

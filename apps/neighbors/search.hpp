@@ -17,10 +17,15 @@ struct Neighborhood {
   std::vector<Neighbor> nearest;
 };
 
+struct SearchResult {
+  std::vector<Neighborhood> found;
+  std::vector<std::string> unknown;
+  std::vector<std::string> warnings;
+};
+
 /// The `count` nearest words to each query, nearest first, in two passes over the file. A query
-/// that is not in it as typed is tried as the `words` tokenizer would spell it.
-std::vector<Neighborhood> find_neighbors(const std::filesystem::path& vectors,
-                                         const std::vector<std::string>& queries,
-                                         std::int64_t count);
+/// that is not in it as typed is tried in lower case.
+SearchResult find_neighbors(const std::filesystem::path& vectors,
+                            const std::vector<std::string>& queries, std::int64_t count);
 
 }  // namespace weft::app

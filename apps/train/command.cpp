@@ -4,7 +4,6 @@
 #include "common/comm_options.hpp"
 #include "common/json.hpp"
 #include "common/packing.hpp"
-#include "common/vectors_file.hpp"
 #include "train/training.hpp"
 
 namespace weft::app {
@@ -61,7 +60,8 @@ void declare_options(Options& options, TrainArguments& into) {
   add_comm_options(options, into.comm);
   options.integer("checkpoint-every", into.launch.checkpoint_every, 1, any,
                   "steps between checkpoints (default: every 10 s, or rarer to cost under 2%)");
-  options.integer("keep-last", into.keep_last, 0, 1'000'000, "checkpoints to keep; 0 for all");
+  options.integer("keep-last", into.keep_last, 0, 1'000'000,
+                  "checkpoints to keep; 0 for all. Later launches keep as many");
   options.integer("keep-every", into.keep_every, 0, any,
                   "also keep those whose step is a multiple of this; 0 for none");
   options.flag("sync-checkpoints", into.launch.waits_for_saves,
@@ -106,25 +106,14 @@ bool data_is_packed(const Communicator& ranks, const Options& options, const std
   return ranks.any(is_packed);
 }
 
-/// Packs the text into the run's folder. Until there is a checkpoint, it may still change.
-fs::path packed_text(const Runtime& runtime, const TrainArguments& given,
-                     const Checkpoints& checkpoints) {
-  fs::path folder = fs::path(given.out) / "data";
-  PackOptions pack = given.pack;
-  pack.overwrite = checkpoints.steps().empty();
-  print_note(runtime.world(),
-             summary_of(pack_with_progress(runtime, {given.data}, folder, pack), true));
-  return folder;
-}
-
-std::string training_as_text(const TrainingReport& report, const Launch& launch) {
-  if (report.ending == Ending::finished) return fmt::format("wrote {}\n", launch.vectors.string());
+std::string training_as_text(const TrainingReport& report, const fs::path& vectors) {
+  if (report.ending == Ending::finished) return fmt::format("wrote {}\n", vectors.string());
   return fmt::format("{} and saved at step {} of {}; run the same command to go on\n",
                      report.ending == Ending::paused ? "stopped" : "stopped by a signal",
                      report.step, report.total_steps);
 }
 
-std::string training_as_json(const TrainingReport& report, const Launch& launch) {
+std::string training_as_json(const TrainingReport& report, const fs::path& vectors) {
   const bool finished = report.ending == Ending::finished;
   return as_line({{"finished", finished},
                   {"step", report.step},
@@ -132,7 +121,7 @@ std::string training_as_json(const TrainingReport& report, const Launch& launch)
                   {"seconds", report.seconds},
                   {"words_per_second", report.words_per_second},
                   {"loss", or_null(report.loss)},
-                  {"vectors", finished ? Json(launch.vectors.string()) : Json()}});
+                  {"vectors", finished ? Json(vectors.string()) : Json()}});
 }
 
 }  // namespace
@@ -145,34 +134,24 @@ ExitStatus train_command(Runtime& runtime, const Arguments& arguments) {
                   "bytes. SIGUSR1 or SIGTERM makes it\nsave and exit 75.");
   declare_options(options, given);
   if (!options.parse(runtime.world(), arguments)) return exit_done;
-  given.launch.folder = given.out;
-  given.launch.vectors = given.launch.folder / vectors_file_name;
-
   runtime.connect(given.comm);
   const Mesh mesh = make_mesh(runtime, given.mesh, given.placement);
   std::optional<Tokens> tokens;
   if (data_is_packed(mesh.all(), options, given.data))
     tokens = open_tokens(mesh.all(), {given.data});
-  // Its lock guards the rest of the run's folder too.
-  Checkpoints checkpoints(
-      mesh, fs::path(given.out) / "checkpoints",
-      {.keep_last = static_cast<int>(given.keep_last), .keep_every = given.keep_every});
-  if (!tokens) tokens = open_tokens(mesh.all(), {packed_text(runtime, given, checkpoints)});
+  const auto if_given = [&](const char* name, std::int64_t value) {
+    return options.was_given(name) ? std::optional(value) : std::nullopt;
+  };
+  RunFolder folder(mesh, given.out, if_given("keep-last", given.keep_last),
+                   if_given("keep-every", given.keep_every));
+  folder.claim_vectors();
+  if (!tokens) tokens = folder.pack(runtime, given.data, given.pack);
 
-  std::error_code ignored;
-  if (checkpoints.steps().empty() && fs::exists(given.launch.vectors, ignored)) {
-    print_note(
-        mesh.all(),
-        fmt::format(
-            "weft: warning: '{}' is from an earlier run, and stays until this one replaces it",
-            given.launch.vectors.string()));
-  }
   print_note(mesh.all(), fmt::format("mesh {} over {} ({})", mesh.layout().to_string(),
                                      name_of(runtime.backend()), runtime.summary()));
-  const TrainingReport report =
-      train(runtime, mesh, *tokens, given.recipe, checkpoints, given.launch);
+  const TrainingReport report = train(runtime, mesh, *tokens, given.recipe, folder, given.launch);
   print_result(mesh.all(),
-               (given.wants_json ? training_as_json : training_as_text)(report, given.launch));
+               (given.wants_json ? training_as_json : training_as_text)(report, folder.vectors()));
   return report.ending == Ending::signalled ? exit_resumable : exit_done;
 }
 

@@ -21,14 +21,17 @@ Vector<const std::int64_t> consecutive_ids(const Vector<std::int64_t>& storage, 
 }  // namespace
 
 void export_vectors(const Communicator& ranks, Table& table, std::span<const Word> vocabulary,
-                    const std::filesystem::path& path, std::int64_t batch_bytes) {
+                    const std::filesystem::path& path, const std::function<void()>& check,
+                    std::int64_t batch_bytes) {
   const auto dim = static_cast<std::size_t>(table.dim());
   const auto batch_rows =
       std::max<std::int64_t>(batch_bytes / static_cast<std::int64_t>(dim * sizeof(float)), 1);
   const auto ids = allocate<std::int64_t>("weft::train::export_ids", batch_rows);
   std::optional<AtomicFile> file;
-  ranks.on_first_rank(
-      [&] { file.emplace(path).append(vectors_header(table.rows(), table.dim())); });
+  ranks.on_first_rank([&] {
+    check();
+    file.emplace(path).append(vectors_header(table.rows(), table.dim()));
+  });
 
   std::string bytes;
   for (std::int64_t first = 0; first < table.rows(); first += batch_rows) {
@@ -46,7 +49,10 @@ void export_vectors(const Communicator& ranks, Table& table, std::span<const Wor
       file->append(bytes);
     });
   }
-  ranks.on_first_rank([&] { file->commit(); });
+  ranks.on_first_rank([&] {
+    check();
+    file->commit();
+  });
 }
 
 }  // namespace weft::app

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <span>
 
 #include "weft/data/tokens.hpp"
@@ -9,8 +10,10 @@
 namespace weft::app {
 
 /// Writes the table in word2vec's binary format, whole or not at all. Collective over `ranks`, all
-/// the ranks of the table. Rank 0 fetches and writes `batch_bytes` of rows at a time.
+/// the ranks of the table. Rank 0 fetches and writes `batch_bytes` of rows at a time. It calls
+/// `check` before it starts and before it commits.
 void export_vectors(const Communicator& ranks, Table& table, std::span<const Word> vocabulary,
-                    const std::filesystem::path& path, std::int64_t batch_bytes = 1 << 20);
+                    const std::filesystem::path& path, const std::function<void()>& check,
+                    std::int64_t batch_bytes = 1 << 20);
 
 }  // namespace weft::app

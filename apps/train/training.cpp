@@ -80,10 +80,11 @@ void require_recipe(State& state, const Recipe& recipe) {
 
 class Run {
  public:
-  Run(const Mesh& mesh, const Tokens& tokens, const Recipe& recipe, Checkpoints& checkpoints)
+  Run(const Mesh& mesh, const Tokens& tokens, const Recipe& recipe, RunFolder& folder)
       : ranks_(mesh.all()),
         recipe_(recipe),
-        checkpoints_(checkpoints),
+        folder_(folder),
+        checkpoints_(folder.checkpoints()),
         vocabulary_(checked_vocabulary(ranks_, tokens)),
         loader_(ranks_, tokens,
                 {.block_size = block_tokens,
@@ -104,7 +105,7 @@ class Run {
   [[nodiscard]] std::int64_t step() const { return loader_.step(); }
 
   TrainingReport proceed(const Runtime& runtime, const Mesh& mesh, const Launch& launch) {
-    log_.emplace(runtime, mesh, launch.folder,
+    log_.emplace(runtime, mesh, folder_,
                  MetricsLog::Span{step(), loader_.total_steps(), words_per_step()});
     try {
       const TrainingReport report = take_steps(runtime, launch);
@@ -146,7 +147,8 @@ class Run {
     checkpoints_.wait();
     save(false);
     if (ending == Ending::finished) {
-      export_vectors(ranks_, model_.input(), vocabulary_, launch.vectors);
+      export_vectors(ranks_, model_.input(), vocabulary_, folder_.vectors(),
+                     [&] { folder_.check_vectors(); });
     }
     clock_.pause();
     log_->add_phases(clock_.seconds());
@@ -200,6 +202,7 @@ class Run {
 
   Communicator ranks_;
   Recipe recipe_;
+  RunFolder& folder_;
   Checkpoints& checkpoints_;
   std::vector<Word> vocabulary_;
   Loader loader_;
@@ -215,19 +218,26 @@ class Run {
 }  // namespace
 
 TrainingReport train(const Runtime& runtime, const Mesh& mesh, const Tokens& tokens, Recipe recipe,
-                     Checkpoints& checkpoints, const Launch& launch) {
+                     RunFolder& folder, const Launch& launch) {
   if (recipe.batch == 0) recipe.batch = default_batch(tokens);
-  check_step_count(mesh.all(), tokens, recipe);
-  Run run(mesh, tokens, recipe, checkpoints);
+  std::optional<Run> run;
   try {
-    return run.proceed(runtime, mesh, launch);
+    check_step_count(mesh.all(), tokens, recipe);
+    run.emplace(mesh, tokens, recipe, folder);
+  } catch (const Error& error) {
+    if (error.kind() == Error::Kind::input || error.kind() == Error::Kind::damaged)
+      mesh.all().on_first_rank([&] { folder.take_back_pack(); });
+    throw;
+  }
+  try {
+    return run->proceed(runtime, mesh, launch);
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::numeric) throw;
-    checkpoints.wait();
+    folder.checkpoints().wait();
     throw Error(error.kind(),
                 fmt::format("training diverged by step {} ({}); start again with a --rate below {} "
                             "and another --out",
-                            run.step(), error.what(), recipe.rate));
+                            run->step(), error.what(), recipe.rate));
   }
 }
 

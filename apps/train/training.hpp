@@ -5,15 +5,13 @@
 #include <optional>
 
 #include "train/recipe.hpp"
-#include "weft/checkpoint/series.hpp"
+#include "train/run_folder.hpp"
 #include "weft/data/tokens.hpp"
 
 namespace weft::app {
 
 /// What may differ between the launches of one run without changing its result.
 struct Launch {
-  std::filesystem::path folder;
-  std::filesystem::path vectors;
   std::int64_t checkpoint_every = 0;  ///< Steps; 0 goes by the clock.
   std::int64_t stop_after = 0;        ///< Steps of this launch; 0 never stops.
   bool waits_for_saves = false;
@@ -33,6 +31,6 @@ struct TrainingReport {
 /// Trains from the newest checkpoint, or from the start, until the run ends or is told to stop.
 /// Either way it saves first. Collective over the mesh, which has the axes "dp" and "ep".
 TrainingReport train(const Runtime& runtime, const Mesh& mesh, const Tokens& tokens, Recipe recipe,
-                     Checkpoints& checkpoints, const Launch& launch);
+                     RunFolder& folder, const Launch& launch);
 
 }  // namespace weft::app

@@ -33,6 +33,19 @@ class Options : public ::testing::Test {
   bool json = false;
 };
 
+TEST_F(Options, ASwitchThatAFileSetsCanBeTurnedOff) {
+  const std::string file = config("json = true\nout = x");
+  for (const auto& [flag, value] : {std::pair("--json=false", false),
+                                    {"--json=ON", true},
+                                    {"--no-json", false},
+                                    {"--count=1", true}}) {
+    parse({flag, "--config", file});
+    EXPECT_EQ(json, value) << flag;
+  }
+  EXPECT_TRUE(refuses({"--json=maybe"}, {"true or false"}));
+  EXPECT_TRUE(refuses({"--json", "--no-json"}, {"twice"}));
+}
+
 TEST_F(Options, SizesAreInPowersOf1024UnlessTheyAreSpeltAsDecimal) {
   for (const auto& [text, bytes] :
        {std::pair("3", 3), {"3B", 3}, {"3k", 3072}, {"3 KiB", 3072}, {"3MB", 3'000'000}}) {

@@ -215,7 +215,7 @@ TEST_F(Convert, NothingIsOverwrittenUnasked) {
   EXPECT_TRUE(refuses_target(source, source / ".", {"holds the source"}));
   EXPECT_TRUE(refuses_target(target / "model.safetensors", target, {"holds the source"}));
   EXPECT_TRUE(refuses_target(source / "link", target, {"holds the source"}));
-  EXPECT_TRUE(refuses_target(source, ".", {"working folder"}));
+  EXPECT_TRUE(refuses_target(source, ".", {"not a checkpoint"}));
   EXPECT_TRUE(refuses_target(source, folder.path(), {"not a checkpoint folder"}));
   EXPECT_TRUE(refuses_target(source, target / "config.json", {"not a checkpoint folder"}));
   EXPECT_TRUE(fails_with(Kind::stopped, {"stopped before"}, [&] {

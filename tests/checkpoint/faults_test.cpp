@@ -85,7 +85,8 @@ TEST_P(Faults, LeaveTheOldOrTheNewCheckpointWhole) {
             message, {place.string(), fault == "full" ? "No space left" : "Input/output error"}));
       }
       save(place, 3);
-      EXPECT_EQ(names_in(place).size(), is_series ? 2 : 1) << "stray files are left";
+      world().barrier();  // for rank 0 to unlock it
+      EXPECT_EQ(names_in(place).size(), 1) << "stray files are left";
     }
     EXPECT_GT(operation, rank == 0 ? 15 : 4);
     EXPECT_EQ(failures >= 4, fault == "full" || fault == "error") << failures;

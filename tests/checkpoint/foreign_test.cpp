@@ -315,7 +315,8 @@ TEST_F(Foreign, SafetensorsHeadersAreChecked) {
                          {"'b' has 4 bytes"}));
   EXPECT_TRUE(is_refused(safetensors(first + "," + entry("b", "U8", "[-4]", "[8, 12]") + "}", 12),
                          {"[-4]"}));
-  EXPECT_TRUE(is_refused(safetensors("{\"a\":" + std::string(100'000, '['), 0), {"levels deep"}));
+  EXPECT_TRUE(is_refused(safetensors("{\"a\":" + std::string(100'000, '['), 0), {"levels deep"},
+                         Kind::input));
   const CheckpointInfo info =
       CheckpointReader(world(),
                        safetensors(first + "," + entry("b", "F4", "[8]", "[8, 12]") + "}", 12))

@@ -85,7 +85,7 @@ TEST(Pickles, DepthAndRepetitionAreBounded) {
   EXPECT_TRUE(is_refused(doubled, {"repeat one another"}));
   const TemporaryFolder folder;
   write_file(folder / "state.pt", detail::archive_of(pickle_of(of_dicts)));
-  EXPECT_TRUE(fails_with(Kind::damaged, {"state.pt", "repeat one another"},
+  EXPECT_TRUE(fails_with(Kind::input, {"state.pt", "repeat one another"},
                          [&] { CheckpointReader(world(), folder / "state.pt"); }));
 }
 
@@ -135,7 +135,7 @@ TEST(Zip, WideFieldsAndCommentsAreRead) {
   archive += std::string(500, 'c');
   EXPECT_EQ(detail::ZipReader(detail::Window(archive)).read("a", 5), "hello");
   archive[entry + 10] = 8;
-  EXPECT_TRUE(fails_with(Kind::damaged, {"compressed"},
+  EXPECT_TRUE(fails_with(Kind::input, {"compressed"},
                          [&] { detail::ZipReader(detail::Window(archive)).verify(); }));
 }
 

@@ -78,8 +78,30 @@ TEST_F(Series, FallsBackFromADamagedCheckpointAndKeepsIt) {
 TEST_F(Series, NeverRemovesOtherFiles) {
   save({1});
   (void)folder.with_file("step-1/scores.json", "{}");
-  save({2, 3}, 1);
-  EXPECT_EQ(names_in(folder.path()), (Names{".lock", "step-1", "step-3"}));
+  const MessageLog messages;
+  save({2, 3, 4}, 1);
+  world().barrier();  // for rank 0 to unlock it
+  EXPECT_EQ(names_in(folder.path()), (Names{"step-1", "step-4"}));
+  EXPECT_EQ(std::ranges::count(messages.text_of(Message::Kind::warning), '\n'),
+            world().rank() == 0 ? 1 : 0);
+}
+
+TEST_F(Series, CountsOnlyCheckpointsThatAreStillThere) {
+  Checkpoints checkpoints(mesh, folder.path(), {.keep_last = 2});
+  for (const int step : {1, 5}) checkpoints.save(step, sample.at(step));
+  tamper([&] { fs::remove_all(folder / "step-5"); });
+  checkpoints.save(6, sample.at(6));
+  tamper([&] { fs::remove_all(folder / "step-6"); });
+  checkpoints.save(2, sample.at(2));
+  EXPECT_EQ(checkpoints.steps(), (Steps{1, 2}));
+}
+
+TEST_F(Series, DoesNotMakeARemovedFolderAnew) {
+  Checkpoints checkpoints(mesh, folder / "run");
+  tamper([&] { fs::remove_all(folder / "run"); });
+  EXPECT_TRUE(
+      fails_with(Kind::io, {"moved, removed"}, [&] { checkpoints.start_save(1, sample.at(1)); }));
+  EXPECT_EQ(names_in(folder.path()), Names());
 }
 
 TEST_F(Series, DoesNotGoOnWithWhatADamagedCheckpointLeftInTheState) {

@@ -18,8 +18,7 @@ TEST_F(CheckpointCommands, InspectVerifyAndCompareRunsOfAnySharding) {
                           "--keep-every", "3"}))
                 .status,
             0);
-  EXPECT_EQ(names_in(out / "checkpoints"),
-            (Words{".lock", "step-3", "step-6", "step-8", "step-9"}));
+  EXPECT_EQ(names_in(out / "checkpoints"), (Words{"step-3", "step-6", "step-8", "step-9"}));
 
   const Json info = Json::parse(run(2, {"ckpt", "info", other, "--json"}).out);
   EXPECT_EQ(info["ranks"], 4);
@@ -50,9 +49,8 @@ TEST_F(CheckpointCommands, InspectVerifyAndCompareRunsOfAnySharding) {
 TEST_F(CheckpointCommands, RefuseWhatIsNoCheckpoint) {
   EXPECT_TRUE(fails(run(2, {"ckpt", "info", folder.path()}), 2, {"not a checkpoint"}));
   EXPECT_TRUE(fails(run(2, {"ckpt", "verify", folder / "absent"}), 2, {"does not exist"}));
-  const Outcome of_text = run(2, {"ckpt", "verify", corpus});
-  EXPECT_EQ(of_text.status, 1);
-  EXPECT_TRUE(mentions(of_text.out, {"corpus.txt", "does not start as safetensors"}));
+  EXPECT_TRUE(
+      fails(run(2, {"ckpt", "verify", corpus}), 2, {"corpus.txt", "neither as safetensors"}));
   EXPECT_TRUE(fails(run(2, {"ckpt", "diff", out}), 2, {"two checkpoints"}));
 }
 

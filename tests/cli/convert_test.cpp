@@ -61,7 +61,7 @@ TEST_F(Converting, MistakesAreExplained) {
   EXPECT_TRUE(fails(run(no_launcher, command + Words{"--to", "dcp", "--max-shard-size", "1G"}), 2,
                     {"--to hf"}));
   EXPECT_TRUE(
-      fails(run(no_launcher, {"ckpt", "info", corpus}), 1, {"corpus.txt", "does not start as"}));
+      fails(run(no_launcher, {"ckpt", "info", corpus}), 2, {"corpus.txt", "starts neither as"}));
 }
 
 TEST_F(Converting, AMegatronRunAndACachedModelStandForTheirNewest) {

@@ -97,8 +97,6 @@ TEST_F(Elastic, ResumingWithOtherDataIsRefused) {
   fs::remove_all(out / "data");
   EXPECT_TRUE(fails(run(2, train()), 2, {"loader.data was", "tokens"}));
   write_file(corpus, original);
-  EXPECT_TRUE(fails(run(2, train()), 2, {(out / "data").string(), "move it away"}));
-  fs::remove_all(out / "data");
   EXPECT_EQ(vectors_after(run(2, train())), reference_vectors);
 }
 

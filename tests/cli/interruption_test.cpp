@@ -80,7 +80,7 @@ class Interruption : public Training {
       EXPECT_EQ(names_in(out),
                 (Words{"checkpoints", "data", "metrics.jsonl", "report.html", "vectors.bin"}));
       for (const std::string& name : names_in(out / "checkpoints")) {
-        EXPECT_TRUE(name == ".lock" || name.starts_with("step-")) << name;
+        EXPECT_TRUE(name.starts_with("step-")) << name;
       }
       fs::remove_all(out);
     }

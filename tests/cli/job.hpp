@@ -41,6 +41,11 @@ class Job {
   /// Waits until `condition` holds. Throws if the job ends first, or a minute passes.
   void wait_until(const std::function<bool()>& condition);
 
+  /// On stderr, so far.
+  [[nodiscard]] bool has_said(std::string_view phrase) const {
+    return read_file(scratch_ / "err").find(phrase) != std::string::npos;
+  }
+
   [[nodiscard]] pid_t launcher() const { return pid_; }
 
   /// In the order that they were started.

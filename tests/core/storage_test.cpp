@@ -2,7 +2,6 @@
 #include "support/files.hpp"
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/encoding/manifest.hpp"
-#include "weft/core/detail/io/staging.hpp"
 #include "weft/core/files.hpp"
 
 namespace weft::test {
@@ -36,58 +35,19 @@ TEST(AtomicFile, LeavesTheOldFileUntilCommitted) {
   EXPECT_EQ(names_in(folder.path()), Names{"out"});
 }
 
-TEST(Staging, ReplacesAFolderHoweverItIsSpelt) {
-  const TemporaryFolder folder;
-  for (const char* name : {"a/b/out", "a/b/out/", "a/b/../b/out/."}) {
-    detail::StagedDirectory staged(folder / name);
-    write_file(staged.path() / "file", name);
-    staged.commit();
-    EXPECT_EQ(read_file(folder / "a/b/out/file"), name);
-    EXPECT_EQ(names_in(folder / "a/b"), Names{"out"});
-  }
-}
-
-TEST(Staging, KeepsAPrivateFolderPrivateAndSparesTheWorkingFolder) {
-  const TemporaryFolder folder;
-  fs::create_directory(folder / "out");
-  fs::permissions(folder / "out", fs::perms::owner_all);
-  detail::StagedDirectory(folder / "out").commit();
-  EXPECT_EQ(fs::status(folder / "out").permissions(), fs::perms::owner_all);
-  EXPECT_TRUE(fails_with(Kind::input, {"working folder"},
-                         [] { const detail::StagedDirectory staged("."); }));
-}
-
-TEST(Staging, RecoveryClearsLeftoversButSparesLiveWriters) {
-  const TemporaryFolder folder;
-  const detail::StagedDirectory live(folder / "live");
-  fs::create_directories(detail::partial_path(folder / "dead") / "inside");
-  write_file(folder / ".notes", "a user's file");
-  detail::recover_all_in(folder.path());
-  EXPECT_EQ(names_in(folder.path()), (Names{live.path().filename(), ".notes"}));
-}
-
-TEST(Staging, AWriterLeavesOtherTargetsAlone) {
-  // Where there are no locks, a neighbour's live output looks just like a leftover.
-  const TemporaryFolder folder;
-  const fs::path neighbours = write_file(detail::partial_path(folder / "out2"), "");
-  write_file(detail::partial_path(folder / "out"), "");
-  AtomicFile(folder / "out").commit();
-  EXPECT_EQ(names_in(folder.path()), (Names{neighbours.filename(), "out"}));
-}
-
-TEST(Staging, RecoveryUndoesHalfAReplacement) {
-  const TemporaryFolder folder;
-  fs::create_directories(folder / ".lost.weft-replaced/old");
-  fs::create_directories(folder / ".done.weft-replaced/old");
-  fs::create_directories(folder / "done/new");
-  fs::create_directories(folder / ".remade.weft-replaced/old");
-  fs::create_directories(folder / "remade");
-  EXPECT_EQ(names_in(detail::readable_path(folder / "remade")), Names{"old"});
-  detail::recover_all_in(folder.path());
-  EXPECT_EQ(names_in(folder.path()), (Names{"done", "lost", "remade"}));
-  EXPECT_EQ(names_in(folder / "remade"), Names{"old"});
-  EXPECT_EQ(names_in(folder / "lost"), Names{"old"});
-  EXPECT_EQ(names_in(folder / "done"), Names{"new"});
+TEST(Json, IsReadAsPythonWritesIt) {
+  std::vector<std::string> warnings;
+  const auto parse = [&](std::string_view text) {
+    return detail::parse_json(text, "f", {.warnings = &warnings});
+  };
+  EXPECT_EQ(
+      parse(
+          R"({"a": [NaN, -Infinity, Infinity, -1], "b": {"a": "NaN\\\ud800\ud83d\ude00\udc00"}})"),
+      detail::Json::parse(
+          R"({"a": [null, null, null, -1], "b": {"a": "NaN\\\ufffd\ud83d\ude00\ufffd"}})"));
+  EXPECT_EQ(warnings, Names());
+  EXPECT_EQ(parse(R"({"a": 1, "b": {}, "a": 2})")["a"], 2);
+  EXPECT_TRUE(mentions(warnings.at(0), {"\"a\" twice"}));
 }
 
 TEST(Manifest, SurvivesReformattingButNoFlippedBit) {

@@ -82,9 +82,17 @@ TEST(Text, ZstdMayHaveManyFramesAndMustBeWhole) {
 
 TEST(Text, OtherKindsOfFileAreNamed) {
   EXPECT_TRUE(fails_with(Kind::input, {"zip", "unpack"}, [] { read_back("PK\3\4!"); }));
-  EXPECT_TRUE(fails_with(Kind::input, {"bzip2"}, [] { read_back("BZh91AY&SY..."); }));
+  const TemporaryFolder folder;
+  EXPECT_TRUE(fails_with(Kind::input, {"bzip2"},
+                         [&] { read_text(write_file(folder / "a.bz2", "BZh9"), 9); }));
   EXPECT_TRUE(fails_with(Kind::input, {"NUL", "iconv"}, [] { read_back("a\0b\0"s); }));
-  EXPECT_EQ(read_back("BZh is a word"), "BZh is a word");
+  for (const std::string& text : {"BZh91AY&SY is a word"s, "a\0 stray NUL"s})
+    EXPECT_EQ(read_back(text), text);
+}
+
+TEST(Text, MayStartWithAnyOfZstdsSkippableFrames) {
+  for (char first = 0x50; first < 0x60; ++first)
+    EXPECT_EQ(read_back(first + "\x2a\x4d\x18\2\0\0\0xy"s + zstd_compressed("text")), "text");
 }
 
 TEST(Text, MissingFilesFoldersAndTheLimitAreInputErrors) {

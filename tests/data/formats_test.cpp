@@ -108,20 +108,26 @@ TEST_F(Formats, EveryHeaderSizeAndIdIsChecked) {
   EXPECT_TRUE(refuses(Kind::damaged, {"shape"}, npy("<i4", "(4294967296, 4294967296)", "")));
   Ids negative = counting(40);
   negative[33] = -1;
-  EXPECT_TRUE(refuses(Kind::damaged, {"token 33 is negative"},
+  EXPECT_TRUE(refuses(Kind::input, {"not hold token ids", "value 33 is negative"},
                       npy("<i4", "(40,)", stored_as<int>(negative))));
-  EXPECT_TRUE(refuses(Kind::damaged, {"whole number"}, npy("<f4", "(1,)", "\0\0\0\x3f"s)));
+  EXPECT_TRUE(refuses(Kind::input, {"whole number"}, npy("<f4", "(1,)", "\0\0\0\x3f"s)));
   for (const std::string& whole : {llmc(20240520, 1, narrow), npy("<u2", "(30,)", narrow),
                                    detail::litpkds_header(ElementType::u16, 30) + narrow}) {
     EXPECT_TRUE(refuses(Kind::damaged, {"tokens.bin", "bytes, not"}, whole + "xx"));
-    for (std::size_t size = 7; size < whole.size(); size += 5) {
+    for (std::size_t size = 8; size < whole.size(); size += 5) {
       EXPECT_TRUE(refuses(Kind::damaged, {"tokens.bin"}, whole.substr(0, size))) << size;
     }
   }
   for (std::size_t byte = 0; byte < 118; ++byte) {  // up to the inner document boundaries
     flip_bit(write_file(folder / "tokens.idx", megatron_index()), byte);
-    EXPECT_TRUE(refuses(Kind::damaged, {"tokens."}, narrow)) << byte;
+    // Another magic, version or type may well be sound.
+    EXPECT_TRUE(refuses(byte < 17 ? Kind::input : Kind::damaged, {"tokens."}, narrow)) << byte;
   }
+  write_file(folder / "tokens.idx", megatron_index(11));
+  EXPECT_TRUE(refuses(Kind::input, {"does not support", "type 11"}, narrow));
+  write_file(folder / "tokens.idx", megatron_index(9, 4));
+  EXPECT_EQ(all_of(open(stored_as<std::uint32_t>(counting(30, 1LL << 31U)))),
+            counting(30, 1LL << 31U));
 }
 
 TEST_F(Formats, OnlyTheLastFileOfASeriesHasPadding) {
@@ -157,7 +163,7 @@ TEST_F(Formats, AFileThatShrinksWhileMappedIsAnError) {
   fs::resize_file(folder / "a", 4096);
   for (int again = 0; again < 2; ++again) {
     EXPECT_TRUE(
-        fails_with(Kind::damaged, {"4096 bytes, not 400000"}, [&] { samples.read(900, block); }));
+        fails_with(Kind::io, {"from 400000 to 4096 bytes"}, [&] { samples.read(900, block); }));
   }
 }
 

@@ -133,7 +133,8 @@ TEST_F(LitGpt, EveryRecordedOrderAlsoAfterASeek) {
           shard["rank"].get<std::int64_t>() * workers + shard["worker"].get<std::int64_t>(),
           given["ranks"].get<std::int64_t>() * workers};
       if (shard.contains("error")) {
-        EXPECT_TRUE(fails_with(Kind::input, {"n_chunks is", "the 3 files"},
+        EXPECT_TRUE(fails_with(Kind::input,
+                               {"3 files", options.shards > 3 ? "too few for" : "n_chunks is"},
                                [&] { PackedDataset(tokens, options); }));
         continue;
       }

@@ -114,7 +114,7 @@ void parse_manifest(std::string_view bytes) {
   if (!bytes.starts_with('{')) return static_cast<void>(detail::decode_index(bytes));
   const fs::path folder = scratch() / "pack";
   if (!fs::exists(folder)) fs::copy(stored("data/data/v1"), folder);
-  detail::Json json = detail::parse_json(bytes, "manifest", 16);
+  detail::Json json = detail::parse_json(bytes, "manifest", {});
   json.erase("checksum");
   const bool is_checkpoint = json.contains("index_files");
   fs::remove(folder / "manifest.json");

@@ -19,6 +19,7 @@ try:
     import torch.distributed as dist
     import torch.distributed.checkpoint as dcp
     from safetensors.torch import load_file
+    from torch.distributed.checkpoint.filesystem import SerializationFormat
     from torch.distributed.checkpoint.format_utils import dcp_to_torch_save
     from torch.distributed.tensor import Replicate, Shard, distribute_tensor, init_device_mesh
 except ImportError as error:
@@ -74,6 +75,10 @@ def save_sharded(rank, folder):
             )
         dcp.save({"model": model, **PLAIN, **OBJECTS}, checkpoint_id=folder / f"sharded{seed}")
     dist.destroy_process_group()
+
+
+class Tagged(torch.Tensor):
+    pass
 
 
 class Converting(unittest.TestCase):
@@ -139,6 +144,26 @@ class Converting(unittest.TestCase):
         command = [*LAUNCHER, WEFT, "ckpt", "verify", self.folder / "c"]
         outcome = subprocess.run(command, capture_output=True, text=True, check=True)
         self.assertIn("did not check 'conjugate'", outcome.stderr)
+        self.assertIn("no fault found, but this was not checked", outcome.stdout)
+
+    def test_dcp_may_hold_safetensors(self):
+        tensors = {key: value for key, value in random_tensors(0).items() if key != "complex64"}
+        writer = dcp.FileSystemWriter(
+            self.folder / "c", serialization_format=SerializationFormat.SAFETENSORS, thread_count=2
+        )
+        dcp.save(tensors | PLAIN, storage_writer=writer, no_dist=True)
+        out = self.convert(self.folder / "c", "hf")
+        self.assert_same(load_file(out / "model.safetensors"), tensors)
+        self.assertEqual(self.report["values"], len(PLAIN))
+
+    def test_a_subclass_is_read_as_a_tensor(self):
+        plain = torch.randn(3, 2)
+        state = {"w": plain.as_subclass(Tagged), "p": torch.nn.Parameter(plain.as_subclass(Tagged))}
+        dcp.save(state, checkpoint_id=self.folder / "c", no_dist=True)
+        torch.save(state, self.folder / "c.pt")
+        for source in ("c", "c.pt"):
+            out = self.convert(self.folder / source, "hf", launcher=())
+            self.assert_same(load_file(out / "model.safetensors"), {"w": plain, "p": plain})
 
     def test_an_item_is_a_sound_zip_archive(self):
         torch.save({"w": torch.ones(3)}, self.folder / "w.pt")

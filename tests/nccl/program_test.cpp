@@ -65,7 +65,8 @@ TEST_F(OnNccl, AnOlderNcclGetsOneSizeForAllGroupsAndTheReportSaysSo) {
   const Json effects = info_with(paddle_settings, {"NCCL_DOUBLE_VERSION=22809"});
   for (const char* group : {"world", "tp", "pp"}) {
     EXPECT_EQ(seen_by(group)["NCCL_BUFFSIZE"], "134217728");
-    EXPECT_EQ(effects[group]["simple_buffsize"], "process-wide");
+    EXPECT_EQ(effects[std::string_view(group) == "world" ? "default" : group]["simple_buffsize"],
+              "process-wide");
   }
   EXPECT_EQ(seen_by("tp")["NCCL_PROTO"], "ll,ll128");
   EXPECT_EQ(effects["tp"]["proto"], "applied");

@@ -119,6 +119,7 @@ TEST_F(ReleasedCheckpoints, ASeries) {
       CheckpointsOptions{
           .keep_last = 1, .keep_every = 2, .lock_patience = std::chrono::seconds(1)});
   series.save(2, state);
+  EXPECT_NO_THROW(series.check_lock());
   series.start_save(3, state);
   if (!series.poll()) series.wait();
   EXPECT_EQ(series.steps(), (std::vector<std::int64_t>{2, 3}));

@@ -9,6 +9,7 @@
 #include <weft/core/views.hpp>
 
 #include "support/ranks.hpp"
+#include "weft/core/messages.hpp"
 
 namespace weft::test {
 namespace {
@@ -47,6 +48,7 @@ TEST(ReleasedCore, ErrorsFilesAndProgress) {
   if (progress.due()) progress.show(6, "details");
   progress.clear();
   EXPECT_FALSE(version().empty());
+  EXPECT_EQ(printable("\u00e9\n\xff"), "\u00e9\\u000a\\xff");
 }
 
 TEST(ReleasedCore, Messages) {

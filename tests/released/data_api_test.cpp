@@ -44,6 +44,7 @@ TEST(ReleasedData, PackingAndTokens) {
   const Word word = tokens.read_vocabulary().front();
   EXPECT_TRUE(word.text == "to" && word.count == 2 && tokens.tokenizer() == "words");
   const TokenFile file = tokens.files().front();
+  EXPECT_EQ(name_of(TokenFile::Format::litdata), "litData");
   EXPECT_TRUE(fs::exists(file.path) && file.format == TokenFile::Format::litpkds &&
               file.type == ElementType::u16);
   EXPECT_TRUE(file.tokens == 4 && file.padding == 0 && !file.documents);

@@ -108,6 +108,8 @@ test_checkpoints() {
   refuses limit ckpt info dcp
   { printf '\x80\x02' && repeat ']' 1000000 && repeat a 999999 && printf .; } >dcp/.metadata
   refuses .metadata ckpt info dcp
+  { printf '\x80\x02' && head -c 67108865 /dev/zero | tr '\0' N && printf .; } >dcp/.metadata
+  refuses '2^26 values' ckpt info dcp
   echo '{' >index/model.safetensors.index.json
   truncate --size=300M index/model.safetensors.index.json
   refuses limit ckpt info index

@@ -53,6 +53,9 @@ test_flags() {
     settings left_out' \
     ckpt info run
   reports 'path whole faults' ckpt verify run
+  reports 'verdict unchecked' ckpt verify run
+  "$weft" ckpt verify run --no-json
+  "$weft" ckpt verify run --json=false
   reports 'first second equal differences not_compared' ckpt diff run run
   reports 'source target from to tensors objects values bytes copied_files left_out' \
     ckpt convert run model --to hf --include 'model.*' --exclude '*.output.*' \

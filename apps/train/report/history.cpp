@@ -22,6 +22,10 @@ LaunchRecord launch_in(const Json& record) {
   record.at("time").get_to(launch.start_time);
   record.at("mesh").get_to(launch.mesh);
   record.at("kernels").get_to(launch.kernels);
+  if (record.contains("keep_last")) {
+    launch.folder = {std::max(record.at("keep_last").get<std::int64_t>(), std::int64_t{0}),
+                     record.at("keep_every"), record.at("packed")};
+  }
   return launch;
 }
 
@@ -68,6 +72,7 @@ Json parse_record(std::string_view line) {
 
 std::vector<LaunchRecord> read_history(const std::filesystem::path& path) {
   std::vector<LaunchRecord> launches;
+  if (std::error_code ignored; std::filesystem::is_other(path, ignored)) return launches;
   const std::string text = read_text(path, max_file_bytes);
   for (std::string_view left = text; !left.empty();) {
     const std::string_view line = left.substr(0, left.find('\n'));

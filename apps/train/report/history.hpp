@@ -10,6 +10,13 @@
 
 namespace weft::app {
 
+/// What later launches must know of one's use of the run's folder.
+struct FolderRecord {
+  std::optional<std::int64_t> keep_last;  ///< Older versions of Weft did not record it.
+  std::int64_t keep_every = 0;
+  std::string packed;  ///< The fingerprint of the pack that it made, if any.
+};
+
 /// What a run's metrics say of one launch.
 struct LaunchRecord {
   struct Point {
@@ -28,6 +35,7 @@ struct LaunchRecord {
   std::string kernels;
   std::string ending;  ///< Empty if it is still going, or was killed.
   std::string error;
+  FolderRecord folder;
   std::vector<Point> points;
   std::vector<PhaseSeconds> phases;  ///< By rank.
 };

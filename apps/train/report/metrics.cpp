@@ -10,6 +10,7 @@
 #include "common/command.hpp"
 #include "common/json.hpp"
 #include "train/report/page.hpp"
+#include "train/run_folder.hpp"
 #include "weft/core/files.hpp"
 
 namespace weft::app {
@@ -28,15 +29,29 @@ double seconds_in(Duration duration) {
   return std::chrono::duration<double>(duration).count();
 }
 
-/// Returns whether the line was written. One that a crash cut short gets its end first.
-bool append_line(const std::filesystem::path& path, const std::string& line) {
+/// A line that a crash cut short gets its end first.
+void append_line(const std::filesystem::path& path, const std::string& line) {
+  if (std::error_code ignored; std::filesystem::is_fifo(path, ignored))
+    bad_input("'{}' is a pipe", path.string());
   std::ifstream earlier(path, std::ios::binary);
   char last = '\n';
   if (earlier.seekg(-1, std::ios::end)) earlier.get(last);
   std::ofstream file(path, std::ios::binary | std::ios::app);
   file << (last == '\n' ? "" : "\n") << line;
   file.close();
-  return !file.fail();
+  if (file.fail()) {
+    throw Error(Error::Kind::io, fmt::format("cannot append to '{}': {}", path.string(),
+                                             std::generic_category().message(errno)));
+  }
+}
+
+void require_own_report(const std::filesystem::path& path) {
+  if (!std::filesystem::exists(path)) return;
+  if (std::filesystem::is_regular_file(path) &&
+      read_text(path, 1 << 30).find(" - weft train</title>") != std::string::npos) {
+    return;
+  }
+  bad_input("'{}' is not a report of Weft's, so it stays as it is", path.string());
 }
 
 }  // namespace
@@ -49,16 +64,17 @@ void MetricsLog::append(const char* event, const Fields& fields) {
               {"time", rounded(seconds_in(std::chrono::system_clock::now().time_since_epoch()))},
               {"seconds", rounded(seconds_in(Clock::now() - start_))}};
   record.update(fields);
-  const std::filesystem::path path = folder_ / metrics_file_name;
-  if (append_line(path, as_line(record))) return;
-  const std::string reason = std::generic_category().message(errno);
-  warn_once(fmt::format("cannot append to '{}': {}", path.string(), reason));
+  try {
+    folder_.check_lock();
+    append_line(folder_.path() / metrics_file_name, as_line(record));
+  } catch (const Error& error) {
+    warn_once(error.what());
+  }
 }
 
-MetricsLog::MetricsLog(const Runtime& runtime, const Mesh& mesh, std::filesystem::path folder,
-                       Span span)
+MetricsLog::MetricsLog(const Runtime& runtime, const Mesh& mesh, const RunFolder& folder, Span span)
     : ranks_(mesh.all()),
-      folder_(std::move(folder)),
+      folder_(folder),
       span_(span),
       step_(span.first_step),
       point_step_(span.first_step),
@@ -71,7 +87,10 @@ MetricsLog::MetricsLog(const Runtime& runtime, const Mesh& mesh, std::filesystem
                        {"backend", name_of(runtime.backend())},
                        {"kernels", runtime.summary()},
                        {"host", runtime.placement().host},
-                       {"slurm_job", job != nullptr ? Json(job) : Json()}});
+                       {"slurm_job", job != nullptr ? Json(job) : Json()},
+                       {"keep_last", or_null(folder.record().keep_last)},
+                       {"keep_every", folder.record().keep_every},
+                       {"packed", folder.record().packed}});
 }
 
 void MetricsLog::add_step(const Loss& loss) {
@@ -114,9 +133,12 @@ void MetricsLog::write_report() {
       Clock::now() + std::max<Clock::duration>(max_silence, (Clock::now() - start_) / 20);
   if (ranks_.rank() != 0) return;
   try {
-    const std::string page = report_page(folder_, read_history(folder_ / metrics_file_name));
-    AtomicFile file(folder_ / report_file_name);
+    const std::filesystem::path& folder = folder_.path();
+    const std::string page = report_page(folder, read_history(folder / metrics_file_name));
+    folder_.check_lock();
+    AtomicFile file(folder / report_file_name);
     file.append(page);
+    require_own_report(folder / report_file_name);
     file.commit();
   } catch (const std::exception& error) {
     warn_once(error.what());
@@ -130,7 +152,7 @@ void MetricsLog::end(const char* ending, const std::string& error) {
 
 void MetricsLog::warn_once(const std::string& problem) {
   if (std::exchange(has_warned_, true)) return;
-  print_note(ranks_, "weft: warning: the metrics or the report will have gaps: " + problem);
+  print_warning(ranks_, "the metrics or the report will have gaps: " + problem);
 }
 
 }  // namespace weft::app

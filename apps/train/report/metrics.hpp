@@ -11,6 +11,8 @@
 
 namespace weft::app {
 
+class RunFolder;
+
 inline constexpr const char* metrics_file_name = "metrics.jsonl";
 inline constexpr const char* report_file_name = "report.html";
 inline constexpr int metrics_version = 1;
@@ -26,7 +28,7 @@ class MetricsLog {
     double words_per_step = 0;
   };
 
-  MetricsLog(const Runtime& runtime, const Mesh& mesh, std::filesystem::path folder, Span span);
+  MetricsLog(const Runtime& runtime, const Mesh& mesh, const RunFolder& folder, Span span);
 
   /// Takes each step's loss over all ranks.
   void add_step(const Loss& loss);
@@ -55,7 +57,7 @@ class MetricsLog {
   void warn_once(const std::string& problem);
 
   Communicator ranks_;
-  std::filesystem::path folder_;
+  const RunFolder& folder_;
   Span span_;
   std::int64_t step_;
   std::int64_t point_step_;

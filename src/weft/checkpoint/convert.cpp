@@ -6,6 +6,7 @@
 
 #include "weft/checkpoint/detail/conversion/folders.hpp"
 #include "weft/checkpoint/detail/conversion/targets.hpp"
+#include "weft/checkpoint/detail/loading/cast_losses.hpp"
 #include "weft/comm/detail/patterns/set_union.hpp"
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/io/staging.hpp"
@@ -47,10 +48,17 @@ ConvertReport convert_checkpoint(const Communicator& ranks, const fs::path& sour
 
   std::optional<detail::StagedDirectory> staged;
   detail::SideFiles side_files;
+  std::string stem;
   ranks.on_first_rank([&] {
     side_files = detail::side_files_of(open);
-    detail::require_free_target(side_files, target, options.overwrite);
-    staged.emplace(fs::absolute(target));
+    if (target.empty()) detail::bad_input("the target is empty; name a folder");
+    const auto check = [&](const fs::path& /*resolved*/) {
+      detail::require_free_target(side_files, target, options.overwrite);
+    };
+    detail::recover(target);
+    check(target);
+    staged.emplace(target, check);
+    stem = detail::weights_stem(side_files);
   });
   const fs::path folder = ranks.broadcast(staged ? staged->path().string() : "");
 
@@ -58,12 +66,16 @@ ConvertReport convert_checkpoint(const Communicator& ranks, const fs::path& sour
                               {options.show_progress, options.should_stop,
                                fmt::format("stopped before '{}' was written", target.string())});
   detail::Share share(open, selection, heartbeat);
-  if (options.to == CheckpointFormat::weft) write_as_weft(share, folder);
-  if (options.to == CheckpointFormat::hf) write_as_hf(share, folder, options.max_shard_bytes);
-  if (options.to == CheckpointFormat::dcp) write_as_dcp(share, folder);
+  stem = ranks.broadcast(stem);
+  open.while_unchanged([&] {
+    if (options.to == CheckpointFormat::weft) write_as_weft(share, folder);
+    if (options.to == CheckpointFormat::hf)
+      write_as_hf(share, folder, stem, options.max_shard_bytes);
+    if (options.to == CheckpointFormat::dcp) write_as_dcp(share, folder);
+  });
+  if (options.cast) detail::warn_of_cast_losses(ranks, source.string(), share.cast_losses());
   ranks.on_first_rank([&] {
     detail::copy_side_files(side_files, folder);
-    detail::require_free_target(side_files, target, options.overwrite);  // hours may have passed
     staged->commit();
   });
 

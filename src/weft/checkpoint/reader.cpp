@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "weft/checkpoint/detail/foreign/detection.hpp"
+#include "weft/checkpoint/detail/loading/cast_losses.hpp"
 #include "weft/checkpoint/detail/loading/loading.hpp"
 #include "weft/checkpoint/detail/loading/strictness.hpp"
 #include "weft/checkpoint/detail/reading/open_checkpoint.hpp"
@@ -29,11 +30,11 @@ std::int64_t bytes_in(std::span<const detail::ReadTask> tasks, std::int64_t bloc
   return total;
 }
 
-/// The first fault in each file. A piece of a kind that Weft cannot read is none.
+/// The first fault in each file. A piece of a kind that Weft cannot read is none: its key goes to
+/// `unread`, with the reason after a NUL.
 Faults faults_in(std::span<const detail::ReadTask> tasks, detail::BlockReader& reader,
-                 detail::Heartbeat& heartbeat) {
+                 detail::Heartbeat& heartbeat, std::set<std::string>& unread) {
   Faults faults;
-  std::set<std::string_view> unread;
   std::vector<std::byte> buffer(static_cast<std::size_t>(reader.block_bytes()));
   for (const detail::ReadTask& task : tasks) {
     if (faults.contains(task.location.file)) continue;
@@ -46,8 +47,8 @@ Faults faults_in(std::span<const detail::ReadTask> tasks, detail::BlockReader& r
         faults[task.location.file] = error.what();
       } else if (error.kind() != Error::Kind::input) {
         throw;  // a file that is out of reach may well be sound
-      } else if (unread.insert(task.key).second) {
-        detail::warn("did not check '{}': {}", task.key, error.what());
+      } else {
+        unread.insert(std::string(task.key) + '\0' + error.what());
       }
     }
     heartbeat.advance(bytes_in({&task, 1}, reader.block_bytes()));
@@ -113,9 +114,13 @@ LoadReport CheckpointReader::load(State& state, const LoadOptions& options) cons
         assign_reads(impl_->view(), std::move(plan), options, send);
       });
   const auto reader = impl_->new_reader();
-  load_items(ranks, detail::instructions_in(answers), *flat, *reader);
-  detail::Heartbeat heartbeat(ranks);
-  reader->require_sound(heartbeat);
+  detail::LossesByKey losses;
+  impl_->while_unchanged([&] {
+    losses = load_items(ranks, detail::instructions_in(answers), *flat, *reader);
+    detail::Heartbeat heartbeat(ranks);
+    reader->require_sound(heartbeat);
+  });
+  if (options.allow_cast) warn_of_cast_losses(ranks, folder, losses);
   for (const auto& [key, value] : saved.common) {
     if (flat->variables.contains(key)) flat->variables.at(key)->set(value);
   }
@@ -136,18 +141,28 @@ std::vector<std::string> CheckpointReader::verify(const VerifyOptions& options) 
   std::vector<detail::ReadTask> tasks;
   ranks.together([&] { tasks = detail::instructions_in(answers).tasks; });
   detail::Heartbeat heartbeat(ranks, {.show_progress = options.show_progress});
-  heartbeat.run(
-      "verify", ranks.all_reduce(bytes_in(tasks, reader->block_bytes()), Reduction::sum), [&] {
-        found = faults_in(tasks, *reader, heartbeat);
-        if (ranks.rank() != 0 || impl_->foreign) return;
-        for (const std::string& name : detail::names_in(impl_->path)) {
-          if (!name.ends_with(".safetensors") || impl_->manifest.files.contains(name)) continue;
-          faults.insert(
-              fmt::format("{}/'{}' is not part of the checkpoint, but PyTorch would read it", name,
-                          (impl_->path / name).string()));
-        }
-      });
-  found.merge(reader->audit(heartbeat));
+  std::set<std::string> unread;
+  impl_->while_unchanged([&] {
+    heartbeat.run(
+        "verify", ranks.all_reduce(bytes_in(tasks, reader->block_bytes()), Reduction::sum), [&] {
+          found = faults_in(tasks, *reader, heartbeat, unread);
+          if (ranks.rank() != 0 || impl_->foreign) return;
+          for (const std::string& name : detail::names_in(impl_->path)) {
+            if (!name.ends_with(".safetensors") || impl_->manifest.files.contains(name)) continue;
+            faults.insert(
+                fmt::format("{}/'{}' is not part of the checkpoint, but PyTorch would read it",
+                            name, (impl_->path / name).string()));
+          }
+        });
+    found.merge(reader->audit(heartbeat));
+  });
+  for (const std::string& entry : detail::union_of(ranks, unread)) {
+    const std::size_t end = entry.rfind('\0');
+    const auto [place, is_new] =
+        impl_->unchecked.emplace(entry.substr(0, end), entry.substr(end + 1));
+    if (is_new && ranks.rank() == 0)
+      detail::warn("did not check '{}': {}", place->first, place->second);
+  }
   for (const auto& [file, fault] : found) faults.insert(file.name() + '/' + fault);
 
   std::vector<std::string> messages;
@@ -156,6 +171,7 @@ std::vector<std::string> CheckpointReader::verify(const VerifyOptions& options) 
     const std::string file = fault.substr(0, fault.find('/'));
     if (std::exchange(last_file, file) != file) messages.push_back(fault.substr(file.size() + 1));
   }
+  if (!messages.empty()) impl_->require_unchanged();
   return messages;
 }
 

@@ -101,7 +101,9 @@ class CheckpointReader {
   LoadReport load(State& state, const LoadOptions& options = {}) const;
 
   /// Reads everything, shared out among the ranks, and returns a message for each damaged file.
-  /// A file that the system will not read, as for lack of permission, is an `io` Error instead.
+  /// A file that the system will not read, as for lack of permission, is an `io` Error instead,
+  /// and so is a checkpoint that is removed meanwhile. What it could not read, `info` then lists
+  /// as left out.
   [[nodiscard]] std::vector<std::string> verify(const VerifyOptions& options = {}) const;
 
  private:

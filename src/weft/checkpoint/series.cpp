@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
+#include <fstream>
 #include <map>
 #include <set>
-#include <thread>
 
 #include "weft/checkpoint/checkpoint.hpp"
 #include "weft/checkpoint/detail/formats/manifest.hpp"
+#include "weft/comm/detail/patterns/heartbeat.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/io/folder_lock.hpp"
 #include "weft/core/detail/io/staging.hpp"
 #include "weft/core/detail/log.hpp"
 
@@ -35,17 +38,10 @@ std::vector<std::int64_t> list_steps(const fs::path& folder) {
   return steps;
 }
 
-detail::File lock_folder(const fs::path& folder, std::chrono::seconds patience) {
-  detail::File lock = detail::File::open_or_create(folder / ".lock");
-  const auto deadline = std::chrono::steady_clock::now() + patience;
-  while (!lock.try_lock()) {
-    if (std::chrono::steady_clock::now() >= deadline) {
-      detail::bad_input("another live job is using '{}'; stop that job, or choose another folder",
-                        folder.string());
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(50));
-  }
-  return lock;
+/// Lets weft-srun tell a launch that got nowhere. That only saves requeues, so it may fail.
+void tell_launcher(const char* event) {
+  if (const char* const path = std::getenv("WEFT_PROGRESS_FILE"))
+    std::ofstream(path, std::ios::app) << event << '\n';
 }
 
 // Kept for inspection, under a name that is not a step's.
@@ -100,7 +96,12 @@ struct Checkpoints::Impl {
   Communicator ranks;
   fs::path folder;
   CheckpointsOptions options;
-  std::optional<detail::File> lock = std::nullopt;  // rank 0's
+  // Rank 0's. It lists the folder once, so that a save costs the same however many are kept.
+  std::unique_ptr<detail::FolderLock> lock = nullptr;
+  std::int64_t newest = -1;
+  std::set<std::int64_t> prunable = {};
+  bool has_saved = false;
+
   LoadReport report = {};
   CheckpointWriter writer{ranks};  // last, so that it finishes under the lock
 
@@ -110,23 +111,52 @@ struct Checkpoints::Impl {
     ranks.require_same("checkpoints: the step to save", std::to_string(step));
     if (step < 0) detail::bad_input("checkpoints: step {} is negative; use 0 or more", step);
     ranks.on_first_rank([&] {
-      const auto saved = list_steps(folder);
-      if (saved.empty() || step >= saved.back()) return;
+      lock->check();
+      if (step < newest) read_folder();  // someone may have removed that one
+      if (step >= newest) return;
       detail::bad_input(
           "cannot save step {} in '{}', which already holds step {}; resume from that, or start "
           "afresh in another folder",
-          step, folder.string(), saved.back());
+          step, folder.string(), newest);
     });
   }
 
-  void prune() const {
+  void read_folder() {
+    const std::vector<std::int64_t> steps = list_steps(folder);
+    newest = steps.empty() ? -1 : steps.back();
+    prunable = {steps.begin(), steps.end()};
+  }
+
+  void after_save(std::int64_t step) {
+    lock->check();
+    if (std::exchange(newest, step) < step && step > 0) tell_launcher("advanced");
+    // No earlier job can commit any more.
+    if (!std::exchange(has_saved, true)) detail::remove_partial_output(folder, step_prefix);
     if (options.keep_last == 0) return;
-    std::vector<std::int64_t> old = list_steps(folder);
-    old.resize(old.size() - std::min(old.size(), static_cast<std::size_t>(options.keep_last)));
-    for (const std::int64_t step : old) {
+    prunable.insert(step);
+    if (std::ssize(prunable) > options.keep_last) prune();
+  }
+
+  void prune() {
+    std::erase_if(prunable, [&](std::int64_t step) {
+      return !detail::path_exists(folder / step_name(step));
+    });
+    for (; std::ssize(prunable) > options.keep_last; prunable.erase(prunable.begin())) {
+      const std::int64_t step = *prunable.begin();
       if (options.keep_every != 0 && step % options.keep_every == 0) continue;
       if (is_removable(folder / step_name(step)))
         detail::remove_atomically(folder / step_name(step));
+    }
+  }
+
+  /// A folder that has gone makes files fail, and the user is better told of the folder.
+  template <class Work>
+  auto saving(Work work) {
+    try {
+      return work();
+    } catch (const Error& error) {
+      if (error.kind() == Error::Kind::io) ranks.on_first_rank([&] { lock->check(); });
+      throw;
     }
   }
 };
@@ -134,15 +164,25 @@ struct Checkpoints::Impl {
 Checkpoints::Checkpoints(const Communicator& ranks, const fs::path& folder,
                          const CheckpointsOptions& options)
     : impl_(std::make_unique<Impl>(Impl{ranks, fs::absolute(folder), options})) {
-  impl_->ranks.on_first_rank([&] {
+  const auto take_folder = [&] {
     if (options.keep_last < 0 || options.keep_every < 0) {
       detail::bad_input("checkpoints: keep_last is {} and keep_every is {}; use 0 or more",
                         options.keep_last, options.keep_every);
     }
     detail::make_directories(folder);
-    impl_->lock = lock_folder(folder, options.lock_patience);
+    impl_->lock = std::make_unique<detail::FolderLock>(impl_->folder, options.lock_patience);
     detail::recover_all_in(folder);
+    impl_->read_folder();
+    tell_launcher("opened");
+  };
+  std::exception_ptr failure;
+  detail::Heartbeat(ranks).run("lock", 0, [&] {
+    if (ranks.rank() == 0) failure = detail::failure_of(take_folder);
   });
+  ranks.on_first_rank([&] {
+    if (failure) std::rethrow_exception(failure);
+  });
+  impl_->writer.rely_on_lock([impl = impl_.get()] { impl->lock->check(); });
 }
 
 Checkpoints::Checkpoints(Checkpoints&&) noexcept = default;
@@ -163,22 +203,31 @@ fs::path Checkpoints::path_of(std::int64_t step) const {
 }
 
 void Checkpoints::save(std::int64_t step, const State& state) {
-  impl_->prepare(step);
-  impl_->writer.save(path_of(step), state);
-  impl_->ranks.on_first_rank([&] { impl_->prune(); });
+  impl_->saving([&] {
+    impl_->prepare(step);
+    impl_->writer.save(path_of(step), state);
+    impl_->ranks.on_first_rank([&] { impl_->after_save(step); });
+  });
 }
 
 void Checkpoints::start_save(std::int64_t step, const State& state) {
-  impl_->prepare(step);
-  impl_->writer.start_save(path_of(step), state, [impl = impl_.get()] { impl->prune(); });
+  impl_->saving([&] {
+    impl_->prepare(step);
+    impl_->writer.start_save(path_of(step), state,
+                             [impl = impl_.get(), step] { impl->after_save(step); });
+  });
 }
 
 bool Checkpoints::poll() {
-  return impl_->writer.poll();
+  return impl_->saving([&] { return impl_->writer.poll(); });
 }
 
 void Checkpoints::wait() {
-  impl_->writer.wait();
+  impl_->saving([&] { impl_->writer.wait(); });
+}
+
+void Checkpoints::check_lock() const {
+  if (impl_->lock) impl_->lock->check();
 }
 
 const LoadReport& Checkpoints::report() const {
@@ -202,15 +251,17 @@ std::optional<std::int64_t> Checkpoints::restore_latest(State& state, const Load
       continue;
     }
     impl_->ranks.on_first_rank([&] {
+      check_lock();
       for (const auto& [path, reason] : damaged) set_aside(path, reason, saved.back());
+      impl_->read_folder();
     });
     require_untainted(*reader, impl_->report, touched);
     return saved.back();
   }
   if (damaged.empty()) return std::nullopt;
   detail::damaged(
-      "{}. No checkpoint in '{}' is whole; restore one from a backup, or remove them to "
-      "start afresh",
+      "{}. No checkpoint in '{}' is whole; restore one from a backup, or start afresh in "
+      "another folder",
       damaged.front().second, impl_->folder.string());
 }
 

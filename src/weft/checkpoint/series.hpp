@@ -20,12 +20,12 @@ struct CheckpointsOptions {
   std::int64_t keep_every = 0;
 
   /// How long to wait for another job to let go of the folder. The ranks of a launcher that was
-  /// killed live on for a moment.
+  /// killed live on for a moment. A job on another node that shows no sign of life is given 12 s.
   std::chrono::seconds lock_patience{15};
 };
 
-/// The checkpoints of one run: `folder/step-N`. Every call but `path_of` and `report` is
-/// collective.
+/// The checkpoints of one run: `folder/step-N`. Every call but `path_of`, `report` and
+/// `check_lock` is collective.
 class Checkpoints {
  public:
   /// Makes the folder, locks it against other live jobs, and clears what a crash left in it.
@@ -55,6 +55,10 @@ class Checkpoints {
   /// is reported in a Message and renamed to `step-N.damaged`, once an older one has loaded in its
   /// place. If all are damaged, that is an Error and nothing is renamed.
   std::optional<std::int64_t> restore_latest(State& state, const LoadOptions& options = {});
+
+  /// Throws an `io` Error if the folder has been moved, removed or taken over by another job. Saves
+  /// do so too; call it before writing files of your own beside them. Local: only rank 0 can tell.
+  void check_lock() const;
 
   /// Of the load that `restore_latest` last made.
   [[nodiscard]] const LoadReport& report() const;

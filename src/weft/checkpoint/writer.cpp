@@ -49,8 +49,10 @@ struct CheckpointWriter::Impl {
     detail::require_same_values(ranks, manifest.values);
     plan.update(ranks, flat->items);
     ranks.on_first_rank([&] {
+      if (check_lock) check_lock();
+      if (!check_lock || detail::path_exists(folder)) detail::recover(folder);
       detail::require_replaceable(folder);
-      staged.emplace(fs::absolute(folder));
+      staged.emplace(folder, detail::require_replaceable);
     });
     partial = ranks.broadcast(staged ? staged->path().string() : "");
   }
@@ -76,7 +78,7 @@ struct CheckpointWriter::Impl {
 
   void commit() {
     detail::finish_checkpoint(partial, plan, ranks.size(), manifest);
-    detail::require_replaceable(staged->target());
+    if (check_lock) check_lock();
     staged->commit();
     staged.reset();
   }
@@ -119,6 +121,7 @@ struct CheckpointWriter::Impl {
   std::optional<detail::StagedDirectory> staged;  // rank 0's
   fs::path partial;
   std::function<void()> then;
+  std::function<void()> check_lock;
   Stage stage = Stage::idle;
   int exceptions_at_start = std::uncaught_exceptions();
   std::future<void> thread;  // last, so that it is joined before what it uses goes
@@ -159,6 +162,10 @@ void CheckpointWriter::start_save(const fs::path& folder, const State& state,
   impl_->run_in_background(true, [impl = impl_.get()] {
     impl->records = impl->snapshot.write(impl->partial, impl->plan);
   });
+}
+
+void CheckpointWriter::rely_on_lock(std::function<void()> check_lock) {
+  impl_->check_lock = std::move(check_lock);
 }
 
 bool CheckpointWriter::poll() {

@@ -1,5 +1,6 @@
 #include "weft/core/files.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "weft/core/detail/fail.hpp"
@@ -24,6 +25,9 @@ std::string read_text(const std::filesystem::path& path, std::int64_t max_bytes)
     require_within_limit(text.size() + piece.size());
     text += piece;
   }
+  // NULs further on are the caller's to judge: a crash leaves some in a log.
+  if (text.find('\0') < 4)
+    detail::require_text(path, std::ssize(text), std::ranges::count(text, '\0'), 0);
   return text;
 }
 
@@ -35,7 +39,6 @@ struct AtomicFile::Impl {
 AtomicFile::AtomicFile(const std::filesystem::path& path) {
   detail::recover(path);
   impl_ = std::make_unique<Impl>(Impl{path, detail::File::create(detail::partial_path(path))});
-  static_cast<void>(impl_->partial.try_lock());  // the name is new, so nobody holds it
 }
 
 AtomicFile::~AtomicFile() {

@@ -7,11 +7,16 @@
 #include <cstdlib>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <system_error>
 #include <thread>
+#include <vector>
 
 #include "weft/core/detail/log.hpp"
+#include "weft/core/detail/text/join.hpp"
+#include "weft/core/detail/text/spelling.hpp"
+#include "weft/core/detail/text/utf8.hpp"
 
 namespace weft {
 namespace {
@@ -20,6 +25,8 @@ struct SinkSlot {
   std::recursive_mutex mutex;  // a sink may cause a message, or replace itself
   std::shared_ptr<MessageSink> sink = std::make_shared<MessageSink>();
   std::atomic<bool> is_set = false;
+  std::mutex warnings_mutex;
+  std::set<std::string> warnings;
 };
 
 // Never destroyed, since destructors of static objects may still have something to say.
@@ -57,12 +64,37 @@ MessageSink set_message_sink(MessageSink sink) {
   return *std::exchange(sink_slot().sink, std::make_shared<MessageSink>(std::move(sink)));
 }
 
+std::string printable(std::string_view text) {
+  std::string shown;
+  while (!text.empty()) {
+    const auto [code, bytes] = detail::first_character(text);
+    if (code < 0) {
+      shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    } else if (code < 0x20 || (code >= 0x7f && code < 0xa0)) {
+      shown += fmt::format("\\u{:04x}", code);
+    } else {
+      shown += text.substr(0, bytes);
+    }
+    text.remove_prefix(bytes);
+  }
+  return shown;
+}
+
+bool detail::is_new_warning(const std::string& text) {
+  const std::lock_guard lock(sink_slot().warnings_mutex);
+  return sink_slot().warnings.insert(text).second;
+}
+
 bool detail::has_message_sink() {
   return sink_slot().is_set;
 }
 
 void detail::log_message(Message::Kind kind, std::string_view text) noexcept {
-  if (!give_to_sink({kind, text})) print_on_stderr({kind, text});
+  // An error may be a program's own, of several lines.
+  std::vector<std::string> lines;
+  for (const std::string_view line : split_at(text, '\n')) lines.push_back(printable(line));
+  const std::string shown = join_text(lines, kind == Message::Kind::error ? "\n" : "\\u000a");
+  if (!give_to_sink({kind, shown})) print_on_stderr({kind, shown});
 }
 
 void detail::exit_with_error(std::string_view text) noexcept {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <string>
 #include <string_view>
 
 namespace weft {
@@ -27,5 +28,10 @@ using MessageSink = std::function<void(const Message&)>;
 /// throws, the message goes to stderr. An `error` may be the last thing that the process does:
 /// write it out at once, or after two seconds it goes to stderr.
 MessageSink set_message_sink(MessageSink sink);
+
+/// `text` as it is safe to show on a terminal. Control characters, line ends too, become escapes
+/// such as `\u001b`, and bytes that are not UTF-8 such as `\xff`. Weft's messages need none of
+/// this.
+std::string printable(std::string_view text);
 
 }  // namespace weft

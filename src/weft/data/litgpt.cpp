@@ -45,6 +45,12 @@ void check_options(const detail::Catalogue& catalogue, std::int64_t chunk_size,
                       options.block_size, catalogue.name, chunk_size);
   }
   const std::int64_t own_files = std::ssize(catalogue.files) / options.shards;
+  if (own_files == 0) {
+    detail::bad_input(
+        "{} has {} files, which are too few for {} shards; use at most {} (ranks times "
+        "workers), or smaller files",
+        catalogue.name, catalogue.files.size(), options.shards, catalogue.files.size());
+  }
   if (options.n_chunks < 1 || options.n_chunks > own_files) {
     detail::bad_input(
         "n_chunks is {}, and the {} files of {} give each of {} shards {}; use 1 to that, with "

@@ -68,7 +68,7 @@ struct PackedDatasetBuilder::Impl {
       file.append(pending);
       file.append(padding);
       file.sync();
-      detail::rename_durably(partial, path);
+      detail::rename_durably(partial, next_path());  // checked again, for another writer
     } catch (const Error&) {
       std::error_code ignored;
       fs::remove(partial, ignored);

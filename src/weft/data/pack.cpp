@@ -1,12 +1,15 @@
 #include "weft/data/pack.hpp"
 
+#include <set>
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/io/stamps.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/detail/packing/chunks.hpp"
 #include "weft/data/detail/packing/existing_pack.hpp"
 #include "weft/data/detail/packing/inputs.hpp"
+#include "weft/data/detail/reading/opening.hpp"
 
 namespace weft {
 namespace {
@@ -28,29 +31,55 @@ void check_options(const fs::path& folder, const PackOptions& options) {
 }
 
 void write_anew(detail::Heartbeat& heartbeat, detail::PackSource& source, const fs::path& folder,
-                std::int64_t chunk_size, PackReport& report) {
+                const PackOptions& options, const detail::InputWatch& watch, PackReport& report) {
   const Communicator& ranks = heartbeat.ranks();
   std::optional<detail::StagedDirectory> staged;
-  ranks.on_first_rank([&] { staged.emplace(folder); });
+  detail::PackManifest manifest;
+  ranks.on_first_rank([&] {
+    staged.emplace(folder, [&](const fs::path& target) {
+      detail::require_replaceable_by(target, manifest, options.overwrite);
+    });
+  });
   const fs::path place = ranks.broadcast(staged ? staged->path().string() : "");
 
-  detail::PackManifest manifest;
   manifest.settings = source.settings();
-  manifest.chunk_size = chunk_size;
+  manifest.chunk_size = options.chunk_size;
   try {
     detail::write_chunks(heartbeat, source.prepare(place, manifest, report), place, manifest);
     ranks.together([&] { source.clean_up(); });
-    ranks.on_first_rank([&] {
-      write_pack_manifest(place, manifest);
-      detail::require_only_pack(staged->target());
-      staged->commit();
-    });
-  } catch (const Error&) {
+    ranks.on_first_rank([&] { watch.check(); });
+  } catch (const Error& error) {
     // A rank that left first might exit, and the launcher would then kill rank 0 as it tidies up.
-    staged.reset();
-    ranks.barrier();
+    ranks.on_first_rank([&] {
+      staged.reset();
+      if (error.kind() != Error::Kind::stopped) watch.check();  // which may be the cause
+    });
     throw;
   }
+  ranks.on_first_rank([&] {
+    const std::exception_ptr failure = detail::failure_of([&] {
+      write_pack_manifest(place, manifest);
+      staged->commit();
+    });
+    staged.reset();
+    if (failure) std::rethrow_exception(failure);
+  });
+}
+
+detail::InputWatch watch_inputs(const std::vector<fs::path>& files,
+                                std::vector<std::string>& warnings) {
+  detail::InputWatch watch;
+  std::set<fs::path> seen;
+  std::vector<fs::path> repeated;
+  for (const fs::path& file : files) {
+    watch.add(file);
+    std::error_code is_a_pipe;
+    if (!seen.insert(fs::canonical(file, is_a_pipe)).second && !is_a_pipe) repeated.push_back(file);
+  }
+  if (!repeated.empty())
+    warnings.push_back("this is among the inputs twice, and is packed twice: " +
+                       detail::name_for(repeated));
+  return watch;
 }
 
 }  // namespace
@@ -68,6 +97,8 @@ PackReport pack_dataset(const Communicator& ranks, const std::vector<fs::path>& 
   const std::unique_ptr<detail::PackSource> source =
       found.are_tokens ? detail::token_source(heartbeat, inputs, folder, options)
                        : detail::text_source(heartbeat, found, options);
+  detail::InputWatch watch;
+  ranks.on_first_rank([&] { watch = watch_inputs(source->files(), report.warnings); });
   std::string settings =
       fmt::format("folder {}, chunk-size {}", folder.string(), options.chunk_size);
   for (const auto& [key, value] : source->settings())
@@ -76,7 +107,7 @@ PackReport pack_dataset(const Communicator& ranks, const std::vector<fs::path>& 
 
   const detail::ExistingPack existing = detail::examine_folder(heartbeat, folder, *source, options);
   report.reused = existing.is_reusable;
-  if (!report.reused) write_anew(heartbeat, *source, folder, options.chunk_size, report);
+  if (!report.reused) write_anew(heartbeat, *source, folder, options, watch, report);
   if (ranks.rank() == 0 && !existing.reason_to_replace.empty()) {
     report.warnings.push_back(
         fmt::format("'{}' was packed anew: {}", folder.string(), existing.reason_to_replace));

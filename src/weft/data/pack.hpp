@@ -75,7 +75,8 @@ struct PackReport {
 };
 
 /// Packs files and folders into LITPKDS files with a manifest. The inputs are text or JSON Lines
-/// (plain, gzip or zstd), or else all token files. `folder` appears whole or not at all.
+/// (plain, gzip or zstd), or else all token files. `folder` appears whole or not at all. An input
+/// that changes meanwhile is an `io` Error.
 ///
 /// Collective. The ranks share the work, and the output is the same for any number of them. Text is
 /// read once, so it may come from a pipe; rank 0 then reads alone.

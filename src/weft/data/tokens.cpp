@@ -35,7 +35,8 @@ Tokens detail::tokens_of(TokenRange range) {
 }
 
 std::string_view name_of(TokenFile::Format format) {
-  constexpr std::array<std::string_view, 5> names{"LITPKDS", "Megatron", "llm.c", "npy", "bare"};
+  constexpr std::array<std::string_view, 6> names{"LITPKDS", "Megatron", "llm.c",
+                                                  "npy",     "bare",     "litData"};
   return names.at(static_cast<std::size_t>(format));
 }
 

@@ -37,14 +37,14 @@ struct Word {
 };
 
 struct TokenFile {
-  enum class Format { litpkds, megatron, llmc, npy, bare };
+  enum class Format { litpkds, megatron, llmc, npy, bare, litdata };
 
   std::filesystem::path path;
   Format format = Format::bare;
   ElementType type = ElementType::u16;
   std::int64_t tokens = 0;
   std::int64_t padding = 0;               ///< Stored after the tokens.
-  std::optional<std::int64_t> documents;  ///< Where a Megatron index tells.
+  std::optional<std::int64_t> documents;  ///< Where Megatron's or litData's index tells.
 };
 
 std::string_view name_of(TokenFile::Format format);
@@ -116,8 +116,8 @@ struct WeightedTokens {
 using Mix = std::vector<WeightedTokens>;
 
 /// Opens a packed folder; a LITPKDS, llm.c, .npy or bare file; Megatron's .bin, .idx or their
-/// prefix; or a folder of such files, in the order of their names. Checks every header and size.
-/// Local.
+/// prefix; a folder of litData's, in the order of its index; or a folder of such files, in the
+/// order of their names. Checks every header and size. Local.
 Tokens open_tokens(const std::filesystem::path& path, const TokensOptions& options = {});
 
 /// The same for several paths, one after another. Collective: the ranks share the checking.

@@ -84,9 +84,19 @@ void copy_side_files(const SideFiles& side_files, const fs::path& target) {
     copy_durably(open_part(side_files.folder / name), target / name);
 }
 
+std::string weights_stem(const SideFiles& source) {
+  for (const char* stem : {"adapter_model", "diffusion_pytorch_model"}) {
+    if (std::ranges::any_of(source.read,
+                            [&](const std::string& name) { return name.starts_with(stem); }))
+      return stem;
+  }
+  // Such as an adapter that has been through another format.
+  const bool is_adapter =
+      source.copied.contains("adapter_config.json") && !source.copied.contains("config.json");
+  return is_adapter ? "adapter_model" : "model";
+}
+
 void require_free_target(const SideFiles& source, const fs::path& target, bool overwrite) {
-  if (target.empty()) bad_input("the target is empty; name a folder");
-  require_movable(target);
   if (is_vacant(target)) return;
   for (const std::string& name : source.read) {
     std::error_code ignored;
@@ -98,9 +108,11 @@ void require_free_target(const SideFiles& source, const fs::path& target, bool o
   }
   std::set<std::string> replaced = files_of_checkpoint(target);
   if (!overwrite)
-    bad_input("'{}' exists; choose another target, or use overwrite", target.string());
+    bad_input(
+        "'{}' exists; choose another target, or use overwrite, which deletes the checkpoint in it",
+        target.string());
   replaced.insert(source.copied.begin(), source.copied.end());
-  for (const std::string& name : names_in(target)) {
+  for (const std::string& name : entries_of(target)) {
     if (replaced.contains(name) && !is_folder(target / name)) continue;
     bad_input("replacing '{}' would delete '{}' in it; move that away, or choose another target",
               target.string(), name);

@@ -16,6 +16,10 @@ struct SideFiles {
 SideFiles side_files_of(const OpenCheckpoint& source);
 void copy_side_files(const SideFiles& side_files, const std::filesystem::path& target);
 
+/// What the library that wrote the source names its weights: "model", unless it is PEFT or
+/// diffusers.
+std::string weights_stem(const SideFiles& source);
+
 /// Throws unless `target` is vacant, or may be replaced.
 void require_free_target(const SideFiles& source, const std::filesystem::path& target,
                          bool overwrite);

@@ -7,6 +7,7 @@
 #include "weft/core/detail/encoding/json.hpp"
 #include "weft/core/detail/encoding/little_endian.hpp"
 #include "weft/core/detail/io/file_writer.hpp"
+#include "weft/core/detail/log.hpp"
 
 namespace weft::detail {
 namespace {
@@ -27,7 +28,8 @@ struct Place {
 
 using Places = std::map<const TargetTensor*, Place>;
 
-std::vector<HfShard> shards_of(const TargetContents& selection, std::int64_t max_bytes) {
+std::vector<HfShard> shards_of(const TargetContents& selection, const std::string& stem,
+                               std::int64_t max_bytes) {
   std::vector<HfShard> shards(1);
   for (const TargetTensor& entry : selection.entries) {
     if (shards.back().bytes > 0 && entry.bytes > 0 && shards.back().bytes + entry.bytes > max_bytes)
@@ -36,8 +38,8 @@ std::vector<HfShard> shards_of(const TargetContents& selection, std::int64_t max
     shards.back().bytes += entry.bytes;
   }
   for (std::size_t number = 0; number < shards.size(); ++number) {
-    shards[number].name = shards.size() == 1 ? "model.safetensors"
-                                             : fmt::format("model-{:05}-of-{:05}.safetensors",
+    shards[number].name = shards.size() == 1 ? stem + ".safetensors"
+                                             : fmt::format("{}-{:05}-of-{:05}.safetensors", stem,
                                                            number + 1, shards.size());
   }
   return shards;
@@ -70,27 +72,31 @@ void lay_out_header(HfShard& shard, const SharedValues& values, const std::strin
   shard.header += text;
 }
 
-void start_files(const fs::path& folder, const std::vector<HfShard>& shards, std::int64_t bytes) {
+void start_files(const fs::path& folder, const std::string& stem,
+                 const std::vector<HfShard>& shards, std::int64_t bytes) {
   Json index{{"metadata", {{"total_size", bytes}}}};
   for (const HfShard& shard : shards) {
     File file = File::create(folder / shard.name);
     file.append(shard.header);
-    // With its final size, so that no NFS client fills up a page that it shares with another.
-    const char last = 0;
-    if (shard.bytes > 0)
-      file.write_at(std::ssize(shard.header) + shard.bytes - 1, std::as_bytes(std::span(&last, 1)));
+    // With its final size, so that no NFS client fills up a page that it shares with another. A
+    // written last byte would leave such a page in this node's cache.
+    file.resize(std::ssize(shard.header) + shard.bytes);
     file.sync();
     for (const TargetTensor* entry : shard.entries) index["weight_map"][entry->key] = shard.name;
   }
-  if (shards.size() > 1)
-    write_durably(folder / "model.safetensors.index.json", index.dump(2) + '\n');
+  if (shards.size() == 1) return;
+  write_durably(folder / (stem + ".safetensors.index.json"), index.dump(2) + '\n');
+  if (stem == "adapter_model")
+    warn(
+        "PEFT reads only a single adapter_model.safetensors; raise the size of a shard to get one");
 }
 
 }  // namespace
 
-void write_as_hf(Share& share, const fs::path& folder, std::int64_t max_shard_bytes) {
+void write_as_hf(Share& share, const fs::path& folder, const std::string& stem,
+                 std::int64_t max_shard_bytes) {
   const TargetContents& selection = share.selection();
-  std::vector<HfShard> shards = shards_of(selection, max_shard_bytes);
+  std::vector<HfShard> shards = shards_of(selection, stem, max_shard_bytes);
   Places places;
   share.ranks().together([&] {
     const SharedValues none;
@@ -100,7 +106,7 @@ void write_as_hf(Share& share, const fs::path& folder, std::int64_t max_shard_by
     for (HfShard& shard : shards)
       lay_out_header(shard, &shard == shards.data() ? selection.values : none, framework, places);
   });
-  share.ranks().on_first_rank([&] { start_files(folder, shards, selection.bytes); });
+  share.ranks().on_first_rank([&] { start_files(folder, stem, shards, selection.bytes); });
   share.run([&] {
     const HfShard* open = nullptr;
     std::optional<FileWriter> file;

@@ -35,6 +35,8 @@ class Share {
   /// Passes on the bytes of a part, or of a box of consecutive elements in it, in their new type.
   void read_part(const TargetPart& part, const Sink& sink);
 
+  [[nodiscard]] const LossesByKey& cast_losses() const { return unpacker_.losses; }
+
  private:
   const TargetContents& selection_;
   Heartbeat& heartbeat_;

@@ -51,7 +51,11 @@ File expanded(const Window& item, std::int64_t max_bytes) {
       position += std::ssize(input);
     }
     std::span room(output);
-    if (!decompressor->step(rest, room)) return file;
+    try {
+      if (!decompressor->step(rest, room)) return file;
+    } catch (const Error& error) {
+      damaged("{}", error.what());
+    }
     const std::string_view made(output.data(), output.size() - room.size());
     max_bytes -= std::ssize(made);
     if (max_bytes < 0) damaged("a compressed item in it is far larger than it should be");

@@ -53,7 +53,7 @@ class DcpListing {
   void add_metadata(const std::string& name, bool is_of_one_rank) {
     const File file = open_part(listing_.path_of(listing_.number_of(name)));
     reading(file.path(), [&] {
-      if (file.size() > max_pickle_bytes) damaged("it is over the limit of 1 GiB");
+      if (file.size() > max_pickle_bytes) bad_input("it is over the limit of 1 GiB");
       const std::string bytes = Window(file).read(0, file.size());
       const Pickle pickle(bytes);
       Budget budget(pickle);
@@ -178,12 +178,32 @@ class DcpListing {
     }
   }
 
+  // With SerializationFormat.SAFETENSORS, the tensors of a file are one safetensors at its end, and
+  // the metadata gives each of them the place where that starts.
+  StoredView view_in_safetensors(std::string_view key, ElementType type, const Region& chunk,
+                                 const DcpItem& item) {
+    const auto [file, is_new] = safetensors_.try_emplace(item.file);
+    if (is_new)
+      file->second = safetensors_at(listing_, item.file, item.address.view.storage.position);
+    const auto found = file->second.find(std::string(key));
+    if (found == file->second.end() || found->second.second.type != type ||
+        found->second.first.offset != chunk.offset || found->second.first.shape != chunk.shape) {
+      damaged("'{}' lacks its chunk of '{}' at {}",
+              listing_.files[static_cast<std::size_t>(item.file)], key, to_string(chunk.offset));
+    }
+    return found->second.second;
+  }
+
   // Megatron cuts a flattened tensor into equal blocks. It stores it with an axis for the block's
   // place on each of its own, and a last axis for the block's elements.
   void add_chunk(std::string_view key, const TensorFacts& stored, const Region& chunk,
                  DcpItem item) {
     item.address.view.type = stored.type;
     item.address.view.shape = chunk.shape;
+    // An archive is longer than its values.
+    if (item.address.view.storage.bytes == volume(chunk.shape) * size_of(stored.type) &&
+        !item.address.is_compressed)
+      item.address = {.view = view_in_safetensors(key, stored.type, chunk, item)};
     const auto logical = logical_shapes_.find(key);
     if (logical == logical_shapes_.end())
       return listing_.add_piece(key, stored, chunk, item.file, item.address);
@@ -248,6 +268,7 @@ class DcpListing {
   std::map<std::string_view, Counts> logical_shapes_;
   std::set<std::pair<std::string, Counts>> seen_;
   std::map<std::string, DcpItem> objects_;
+  std::map<int, std::map<std::string, std::pair<Region, StoredView>>> safetensors_;
   bool is_from_weft_ = false;
 };
 

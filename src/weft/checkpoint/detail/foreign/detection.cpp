@@ -4,6 +4,7 @@
 
 #include "weft/core/detail/encoding/json.hpp"
 #include "weft/core/detail/text/pattern.hpp"
+#include "weft/core/detail/text/spelling.hpp"
 #include "weft/core/files.hpp"
 
 namespace weft::detail {
@@ -12,7 +13,10 @@ namespace {
 namespace fs = std::filesystem;
 using Names = std::vector<std::string>;
 
-constexpr std::string_view index_pattern = "*.index.json";
+/// A variant's has its name in the middle: "model.safetensors.index.fp16.json".
+bool is_index(std::string_view name) {
+  return match("*.index.json", name) || match("*.index.*.json", name);
+}
 
 Names matching(const Names& names, std::string_view pattern) {
   Names found;
@@ -28,21 +32,23 @@ Names matching(const Names& names, std::string_view pattern) {
 Names leading_names(const Names& names) {
   for (const char* pattern : {".metadata", "__*.metadata", "*.distcp", "model.safetensors",
                               "model.safetensors.index.json", "diffusion_pytorch_model.safetensors",
-                              "*.safetensors.index.json", "*.safetensors", "pytorch_model.bin",
-                              "*.bin.index.json", "*_model.bin", "metadata.json"}) {
+                              "*.safetensors.index.json", "*.safetensors.index.*.json",
+                              "*.safetensors", "pytorch_model.bin", "*.bin.index.json",
+                              "*.bin.index.*.json", "*_model.bin", "metadata.json"}) {
     if (Names found = matching(names, pattern); !found.empty()) return found;
   }
   return {};
 }
 
-Json read_json(const fs::path& path) {
+Json read_json(const fs::path& path, std::vector<std::string>* warnings = nullptr) {
   open_part(path);
-  return reading(path, [&] { return parse_stored_json(read_text(path, 256 << 20), path, 16); });
+  return parse_json(read_text(path, 256 << 20), path,
+                    {.if_broken = Error::Kind::damaged, .warnings = warnings});
 }
 
 std::string start_of(const fs::path& path) {
   const File file = open_part(path);
-  std::string start = Window(file).read(0, std::min<std::int64_t>(file.size(), 32));
+  std::string start = Window(file).read(0, std::min<std::int64_t>(file.size(), 256));
   if (start.starts_with("version https://git-lfs")) {
     bad_input("'{}' is a Git LFS pointer, and not the weights; run 'git lfs pull'", path.string());
   }
@@ -55,7 +61,15 @@ void list_weights(Listing& listing, const Names& names) {
     const std::string start = start_of(listing.path_of(listing.number_of(name)));
     const bool is_torch = start.starts_with(zip_magic) || is_old_torch_file(start);
     // The length of a safetensors header can look like the start of a ZIP archive.
-    if (!is_torch || (start.size() > 8 && start[8] == '{')) {
+    const std::size_t json = start.find_first_not_of(" \t\r\n", 8);
+    const bool has_json = start.size() > 8 && (json == std::string::npos || start[json] == '{');
+    if (!is_torch && !has_json && !start.empty() && !lower_case(name).ends_with(".safetensors")) {
+      bad_input(
+          "'{}' starts neither as safetensors nor as a file of torch.save; check the path, "
+          "or convert it to one of those",
+          (listing.folder / name).string());
+    }
+    if (!is_torch || has_json) {
       safetensors.push_back(name);
       continue;
     }
@@ -67,20 +81,23 @@ void list_weights(Listing& listing, const Names& names) {
 
 void list_by_index(Listing& listing, const std::string& name) {
   const fs::path path = listing.path_of(listing.number_of(name));
-  const Json index = read_json(path);
+  const Json index = read_json(path, &listing.warnings);
   const auto map = index.find("weight_map");
   std::set<std::string> names;
   reading(path, [&] {
+    if (map == index.end() && !is_index(name))
+      bad_input("'{}' has no weight_map, so it is no index; give the model's folder",
+                path.string());
     if (map == index.end() || !map->is_object()) damaged("it has no weight_map");
-    for (const Json& file : *map) {
+    for (const auto& [key, file] : map->items()) {
       if (!file.is_string()) damaged("its weight_map has {:.100} as a file", file.dump());
-      listing.number_of(*names.insert(file.get<std::string>()).first);
+      listing.indexed[key] = listing.number_of(*names.insert(file.get<std::string>()).first);
     }
   });
   list_weights(listing, {names.begin(), names.end()});
   for (const auto& [key, file] : map->items()) {
     if (listing.index.contains(key) || listing.left_out.contains(key)) continue;
-    damaged("'{}' says that '{:.200}' is in '{}', but no file has it; download them again",
+    damaged("'{}' says that '{:.200}' is in '{}', which lacks it; download them again",
             path.string(), key, file.get<std::string>());
   }
 }
@@ -107,7 +124,7 @@ void require_one_save(const fs::path& folder) {
   const Names of_ranks = matching(names, "__*.metadata");
   if (of_ranks.empty()) return;
   if (!matching(names, ".metadata").empty()) {
-    damaged("'{}' has both .metadata and {}, from two saves; remove those of the older one",
+    damaged("'{}' has both .metadata and {}, from two saves; move those of the older one away",
             folder.string(), of_ranks[0]);
   }
   std::set<std::string> ranks;
@@ -115,6 +132,55 @@ void require_one_save(const fs::path& folder) {
   for (const std::string& name : matching(names, "__*_*.distcp"))
     ranks.emplace(match("__*_*", name)->at(0));
   for (const std::string& rank : ranks) open_part(folder / fmt::format("__{}.metadata", rank));
+}
+
+void warn_of_unknown_ranks(Listing& listing, std::size_t ranks) {
+  listing.warnings.push_back(fmt::format(
+      "'{}' has the files of {} rank{}, and does not record how many saved it. If there were more, "
+      "tensors are missing or cut short",
+      listing.folder.string(), ranks, ranks == 1 ? "" : "s"));
+}
+
+/// PyTorch names a rank's files "shard-00002-model-...", from 1.
+void warn_of_missing_ranks(Listing& listing, const Names& names) {
+  std::set<std::uint64_t> ranks;
+  for (const std::string& name : matching(names, "shard-*"))
+    ranks.insert(std::strtoull(name.substr(6).c_str(), nullptr, 10));
+  if (ranks.empty()) return;
+  if (*ranks.rbegin() > ranks.size()) {
+    listing.warnings.push_back(fmt::format(
+        "'{}' has no file of some ranks before its last, shard-{:05}; unless they had nothing to "
+        "save, tensors are missing",
+        listing.folder.string(), *ranks.rbegin()));
+  }
+  warn_of_unknown_ranks(listing, ranks.size());
+}
+
+/// Whether any file that an index names is there. A later save in one file leaves the index behind.
+bool is_current(const fs::path& index) {
+  if (!path_exists(index)) return false;
+  const Json json = read_json(index);
+  const auto map = json.find("weight_map");
+  return map != json.end() && std::any_of(map->begin(), map->end(), [&](const Json& file) {
+           return file.is_string() && path_exists(index.parent_path() / file.get<std::string>());
+         });
+}
+
+void warn_of_other_weights(Listing& listing) {
+  const char* const kind =
+      listing.format == CheckpointFormat::hf ? "*.safetensors*" : "*model*.bin*";
+  Names others = matching(visible_names_in(listing.folder), kind);
+  const std::set<std::string> read(listing.files.begin(), listing.files.end());
+  std::erase_if(others, [&](const std::string& name) {
+    return read.contains(name) ||
+           !(is_index(name) || name.ends_with(".safetensors") || name.ends_with(".bin"));
+  });
+  if (others.empty()) return;
+  std::ranges::stable_partition(others, is_index);
+  listing.warnings.push_back(
+      fmt::format("'{}' is read by '{}', and not '{}'{}; to read other weights, give their path",
+                  listing.folder.string(), listing.files[0], others[0],
+                  others.size() > 1 ? fmt::format(" or {} more files", others.size() - 1) : ""));
 }
 
 /// Refuses Megatron's other back ends.
@@ -147,18 +213,25 @@ void list_folder(Listing& listing) {
     list_dcp(listing, first == "metadata.json" ? Names{".metadata"} : names);
     if (listing.format == CheckpointFormat::megatron && path_exists(listing.folder / "common.pt"))
       list_torch_file(listing, "common.pt");
-  } else if (match(index_pattern, first) && names.size() == 1) {
+    if (first.starts_with("__")) warn_of_unknown_ranks(listing, names.size());
+    return;
+  }
+  if (names.size() == 1 && is_index(first)) {
     list_by_index(listing, first);
+  } else if (names.size() == 1 && is_current(listing.folder / (first + ".index.json"))) {
+    list_by_index(listing, first + ".index.json");
   } else if (names.size() == 1 || std::ranges::all_of(names, is_shard)) {
     if (const auto end = incomplete_set(names)) {
       damaged("'{}' lacks some of the files that end in '{}'; download the rest",
               listing.folder.string(), *end);
     }
     list_weights(listing, names);
+    warn_of_missing_ranks(listing, names);
   } else {
     bad_input("'{}' has both '{}' and '{}'; give the path of one", listing.folder.string(), first,
               names[1]);
   }
+  warn_of_other_weights(listing);
 }
 
 }  // namespace
@@ -176,11 +249,11 @@ Listing list_foreign(const fs::path& path) {
   listing.folder = is_folder(path) ? path : folder_of(path);
   if (is_folder(path)) {
     list_folder(listing);
-  } else if (match(index_pattern, name)) {
-    list_by_index(listing, name);
   } else if (name.ends_with(".metadata") || name.ends_with(".distcp") || name == "manifest.json" ||
              match("shard-*-of-*.safetensors", name)) {
     bad_input("'{}' is only a part of a checkpoint; give its folder", path.string());
+  } else if (name.ends_with(".json")) {
+    list_by_index(listing, name);
   } else {
     list_weights(listing, {name});
     if (const auto end = incomplete_set({name}))

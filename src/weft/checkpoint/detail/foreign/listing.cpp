@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "weft/checkpoint/detail/flat_state.hpp"
+#include "weft/core/detail/verdicts.hpp"
+#include "weft/core/messages.hpp"
 
 namespace weft::detail {
 
@@ -22,6 +24,11 @@ int Listing::number_of(std::string_view name) {
 
 void Listing::leave_out(std::string_view key, std::string reason) {
   left_out.emplace(key.substr(0, max_key_bytes), std::move(reason));
+}
+
+bool Listing::is_indexed_elsewhere(std::string_view key, int file) const {
+  const auto found = indexed.find(key);
+  return found != indexed.end() && found->second != file;
 }
 
 bool Listing::admits(std::string_view key) {
@@ -65,6 +72,15 @@ void Listing::check() const {
       if (room < 0) damaged("'{}' claims to hold over 2^60 bytes", folder.string());
     }
   }
+}
+
+void rethrow_for(const fs::path& path, const Error& error) {
+  const std::string_view reason = error.what();
+  if (!reason.starts_with("'" + printable(path.string()))) {
+    if (error.kind() == Error::Kind::damaged) file_is_damaged(path, reason);
+    if (error.kind() == Error::Kind::input) file_is_unsupported(path, reason);
+  }
+  throw Error(error.kind(), error.what());
 }
 
 File open_part(const fs::path& path) {

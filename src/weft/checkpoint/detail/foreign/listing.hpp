@@ -20,6 +20,8 @@ struct Listing {
   SharedValues values = {};
   std::map<std::string, std::string> left_out = {};
   bool has_checksums = true;
+  std::vector<std::string> warnings = {};
+  std::map<std::string, int, std::less<>> indexed = {};  ///< The file that an index gives each key.
 
   /// The number of a file. A name that could lead out of the folder is a `damaged` Error.
   int number_of(std::string_view name);
@@ -29,6 +31,9 @@ struct Listing {
   }
 
   void leave_out(std::string_view key, std::string reason);
+
+  /// Whether an index gives the key to another file.
+  [[nodiscard]] bool is_indexed_elsewhere(std::string_view key, int file) const;
 
   /// Whether this can be a key. If not, it is left out.
   bool admits(std::string_view key);
@@ -50,17 +55,16 @@ struct Listing {
 /// A regular file, or a link to one. Anything else is a `damaged` Error.
 File open_part(const std::filesystem::path& path);
 
-/// Runs `work`, and names the file in any fault that it finds with the contents.
+/// Throws `error` again, with the name of the file if it is about its contents. Readers say only
+/// what is wrong: with `damaged`, or for what may be sound with `bad_input`.
+[[noreturn]] void rethrow_for(const std::filesystem::path& path, const Error& error);
+
 template <class Work>
 auto reading(const std::filesystem::path& path, Work work) {
   try {
     return work();
   } catch (const Error& error) {
-    const bool is_fault =
-        error.kind() == Error::Kind::damaged || error.kind() == Error::Kind::input;
-    if (!is_fault || std::string_view(error.what()).starts_with("'" + path.string())) throw;
-    damaged("'{}' cannot be read: {}. If it is damaged, copy or download it again", path.string(),
-            error.what());
+    rethrow_for(path, error);
   }
 }
 
@@ -72,6 +76,10 @@ void list_values(Listing& listing, const TorchArchive& archive, const PyValue& r
 
 /// Whether a safetensors file says where its pieces lie in larger tensors.
 bool has_offsets(const std::filesystem::path& path);
+
+/// The tensors, with their boxes, of the safetensors that fill a file from `position` on.
+std::map<std::string, std::pair<Region, StoredView>> safetensors_at(Listing& listing, int file,
+                                                                    std::int64_t position);
 
 // Each adds the files of these names in the listing's folder.
 void list_dcp(Listing& listing, const std::vector<std::string>& metadata_names);

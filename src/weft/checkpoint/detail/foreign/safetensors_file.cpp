@@ -12,8 +12,6 @@ namespace {
 
 using Counts = std::vector<std::int64_t>;
 
-constexpr int max_header_depth = 16;
-
 struct HeaderEntry {
   int file;
   Region box;
@@ -33,18 +31,25 @@ Counts counts_in(const Json& list, std::string_view key) {
 
 std::string header_of(const Window& window) {
   const auto bytes = number_at<std::int64_t>(window.read(0, 8), 0);
-  if (bytes < 2 || bytes > max_safetensors_header || window.read(8, 1) != "{")
+  if (bytes < 2 || bytes > max_safetensors_header)
     damaged("it does not start as safetensors and torch.save files do");
   return window.read(8, bytes);
 }
 
+/// As the names of safetensors' types are, of which there may be new ones.
+bool is_type_name(std::string_view name) {
+  return !name.empty() && name.size() < 20 && name[0] >= 'A' && name[0] <= 'Z' &&
+         name.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == std::string::npos;
+}
+
 class Header {
  public:
-  Header(Listing& listing, int number, const File& file) : listing_(listing), number_(number) {
-    const std::string text = header_of(Window(file));
-    json_ = parse_stored_json(text, file.path(), max_header_depth);
-    data_start_ = 8 + std::ssize(text);
-    data_bytes_ = file.size() - data_start_;
+  Header(Listing& listing, int number, const Window& window) : listing_(listing), number_(number) {
+    const std::string text = header_of(window);
+    json_ = parse(text);
+    if (!json_.is_object()) damaged("its header is not a JSON object");
+    data_start_ = window.start() + 8 + std::ssize(text);
+    data_bytes_ = window.size() - 8 - std::ssize(text);
   }
 
   void add_to(Entries& entries) {
@@ -55,6 +60,8 @@ class Header {
     for (const auto& [key, entry] : json_.items()) {
       const Counts& range = ranges.emplace_back(counts_in(entry.at("data_offsets"), key));
       if (range.size() != 2 || range[0] > range[1]) damaged("'{:.200}' has no range of bytes", key);
+      // Ranks' pieces of one tensor lie in several files, whichever an index names.
+      if (!offsets_ && listing_.is_indexed_elsewhere(key, number_)) continue;
       if (listing_.admits(key)) add_entry(key, entry, range, entries);
     }
     std::ranges::sort(ranges);
@@ -69,6 +76,11 @@ class Header {
   }
 
  private:
+  Json parse(std::string_view text) {
+    return parse_json(text, listing_.path_of(number_),
+                      {.if_broken = Error::Kind::damaged, .warnings = &listing_.warnings});
+  }
+
   void add_metadata(const Json& metadata) {
     const std::filesystem::path path = listing_.path_of(number_);
     for (const auto& [name, text] : metadata.get<std::map<std::string, std::string>>()) {
@@ -76,13 +88,16 @@ class Header {
         bad_input("'{}' is one rank's part of a Weft checkpoint; give the whole folder",
                   path.string());
       }
-      if (name == "DCP_SHARDING_INFO") offsets_ = parse_stored_json(text, path, max_header_depth);
-      if (name == "weft_common")
-        listing_.values.common.merge(
-            common_from_json(parse_stored_json(text, path, max_header_depth)));
+      if (name == "DCP_SHARDING_INFO") offsets_ = parse(text);
+      if (name == "weft_common") listing_.values.common.merge(common_from_json(parse(text)));
       if (name == "format" && text != "pt")
         listing_.values.settings.emplace(framework_setting, text);
-      if (!is_reserved_metadata(name)) listing_.values.settings.emplace(name, text);
+      if (is_reserved_metadata(name)) continue;
+      if (listing_.values.settings.emplace(name, text).first->second != text) {
+        listing_.warnings.push_back(fmt::format(
+            "the files in '{}' differ in the setting '{:.200}', and only the first counts",
+            listing_.folder.string(), name));
+      }
     }
   }
 
@@ -90,6 +105,7 @@ class Header {
     const std::string name = entry.at("dtype");
     const std::optional<ElementType> type = element_type_named(name);
     const Counts shape = counts_in(entry.at("shape"), key);
+    if (!is_type_name(name)) damaged("'{:.200}' has the type '{:.40}', which is none", key, name);
     if (!type) return listing_.leave_out(key, fmt::format("it has the type {:.40}", name));
     if (shape.size() > max_axes) return listing_.leave_out(key, fault_in_shape(shape).value());
     if (fault_in_shape(shape) || volume(shape) * size_of(*type) != range[1] - range[0])
@@ -113,7 +129,29 @@ class Header {
   std::int64_t data_bytes_;
 };
 
+void add_file(Listing& listing, int number, std::int64_t position, Entries& entries) {
+  const File file = open_part(listing.path_of(number));
+  listing.has_checksums = false;
+  reading(file.path(), [&] {
+    try {
+      const Window window(file, position, std::max<std::int64_t>(file.size() - position, 0));
+      Header(listing, number, window).add_to(entries);
+    } catch (const Json::exception& error) {
+      damaged("{:.300}", error.what());
+    }
+  });
+}
+
 }  // namespace
+
+std::map<std::string, std::pair<Region, StoredView>> safetensors_at(Listing& listing, int file,
+                                                                    std::int64_t position) {
+  Entries entries;
+  add_file(listing, file, position, entries);
+  std::map<std::string, std::pair<Region, StoredView>> tensors;
+  for (const auto& [key, pieces] : entries) tensors[key] = {pieces[0].box, pieces[0].view};
+  return tensors;
+}
 
 bool has_offsets(const std::filesystem::path& path) {
   const File file = open_part(path);
@@ -123,19 +161,9 @@ bool has_offsets(const std::filesystem::path& path) {
 }
 
 void list_safetensors(Listing& listing, const std::vector<std::string>& names) {
-  listing.has_checksums = false;
   Entries entries;
-  for (const std::string& name : names) {
-    const int number = listing.number_of(name);
-    const File file = open_part(listing.path_of(number));
-    reading(file.path(), [&] {
-      try {
-        Header(listing, number, file).add_to(entries);
-      } catch (const Json::exception& error) {
-        damaged("{:.300}", error.what());
-      }
-    });
-  }
+  for (const std::string& name : names) add_file(listing, listing.number_of(name), 0, entries);
+
   // No file has the shape of a sharded tensor, so it is as far as the pieces reach.
   for (const auto& [key, pieces] : entries) {
     if (!listing.admits_new(key)) continue;

@@ -42,7 +42,8 @@ class Walk {
     if (!above_.insert(&value).second) return listing_.leave_out(key, "it holds itself");
     const bool has_members = add_members(key + '.', value, depth);
     above_.erase(&value);
-    if (has_members || !listing_.admits_new(key)) return;
+    if (has_members || listing_.is_indexed_elsewhere(key, file_) || !listing_.admits_new(key))
+      return;
     try {
       add_leaf(key, value);
     } catch (const Unsupported& reason) {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "weft/core/detail/encoding/manifest.hpp"
-#include "weft/core/detail/io/file.hpp"
+#include "weft/core/detail/io/staging.hpp"
 
 namespace weft::detail {
 namespace {

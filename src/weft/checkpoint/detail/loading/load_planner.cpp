@@ -1,8 +1,10 @@
 #include "weft/checkpoint/detail/loading/load_planner.hpp"
 
+#include <functional>
 #include "weft/checkpoint/detail/granularity.hpp"
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/log.hpp"
 #include "weft/core/detail/memory/convert.hpp"
 #include "weft/reshard/detail/transfers.hpp"
 
@@ -25,7 +27,8 @@ bool accepts(const PlannerView& view, const LoadOptions& options, std::string_vi
   };
   if (stored.is_object != wanted.is_object) refuse("");
   if (stored.type != wanted.type && !can_convert(stored.type, wanted.type)) refuse("");
-  if (stored.type != wanted.type && !options.allow_cast) refuse(", or load with `allow_cast`");
+  if (stored.type != wanted.type && !options.allow_cast)
+    refuse(", or load with `allow_cast`, which may round values");
   if (stored.shape == wanted.shape) return true;
   if (stored.is_object) {
     plan.on_another_grid.emplace(key);
@@ -42,7 +45,18 @@ bool accepts(const PlannerView& view, const LoadOptions& options, std::string_vi
     if (!has_grown || !item.may_resize)
       refuse(has_grown ? ", or set the table's `allow_growth`" : "");
   }
-  if (!item.may_resize) refuse(", or set `allow_shape_mismatch`");
+  const bool cuts = !std::equal(stored.shape.begin(), stored.shape.end(), wanted.shape.begin(),
+                                std::less_equal());
+  if (!item.may_resize) {
+    refuse(cuts ? ". `allow_shape_mismatch` would cut off what does not fit, and lose those values"
+                : ", or set `allow_shape_mismatch`, which pads it with zeros");
+  }
+  if (cuts && plan.cut.emplace(key).second) {
+    warn(
+        "'{}' is {} in the checkpoint '{}', and is cut to {}; the values beyond that are not "
+        "loaded",
+        key, to_string(stored.shape), view.folder, to_string(wanted.shape));
+  }
   put_answer(plan.answers[item.rank], Answer::resize).number(item.item);
   return true;
 }

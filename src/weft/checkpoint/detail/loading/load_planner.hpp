@@ -16,6 +16,7 @@ struct LoadPlan {
   std::set<std::string> not_in_checkpoint;
   std::set<std::string> not_requested;
   std::set<std::string> on_another_grid;
+  std::set<std::string> cut;
   std::string other_grids;  ///< An example, in words.
 };
 

@@ -33,8 +33,8 @@ void read_slab(const Item& slab, const Tasks& tasks, BlockReader& reader, Unpack
   }
 }
 
-void load_stream(const Item& item, bool has_grown, const Tasks& tasks, BlockReader& reader,
-                 DeferredFailure& failure) {
+LossesByKey load_stream(const Item& item, bool has_grown, const Tasks& tasks, BlockReader& reader,
+                        DeferredFailure& failure) {
   Unpacker unpacker(false);
   std::vector<std::byte> bytes;
   for (std::int64_t round = 0; round < item.stream->rounds(); ++round) {
@@ -47,6 +47,7 @@ void load_stream(const Item& item, bool has_grown, const Tasks& tasks, BlockRead
     item.stream->load(round, bytes);
   }
   item.stream->finish_load();
+  return unpacker.losses;
 }
 
 bool is_numeric(const std::exception_ptr& failure) {
@@ -62,8 +63,8 @@ bool is_numeric(const std::exception_ptr& failure) {
 
 }  // namespace
 
-void load_items(const Communicator& ranks, const LoadInstructions& instructions, FlatState& flat,
-                BlockReader& reader) {
+LossesByKey load_items(const Communicator& ranks, const LoadInstructions& instructions,
+                       FlatState& flat, BlockReader& reader) {
   std::vector<Item>& items = flat.items;
   std::int64_t total = 0;
   for (const Item& item : items) total += volume(item.box.shape) * item.memory.width;
@@ -90,8 +91,9 @@ void load_items(const Communicator& ranks, const LoadInstructions& instructions,
   share_reads(ranks, shared, items, reader, unpacker, failure);
   for (const std::size_t item : flat.streams()) {
     if (!instructions.skipped.contains(item))
-      load_stream(items[item], std::ranges::count(instructions.resized, item) != 0,
-                  of_streams[item], reader, failure);
+      unpacker.losses.merge(load_stream(items[item],
+                                        std::ranges::count(instructions.resized, item) != 0,
+                                        of_streams[item], reader, failure));
   }
   failure.attempt([&] {
     for (const ReadTask* task : own) unpacker.read(reader, *task, wanted_of(*task, items));
@@ -99,6 +101,7 @@ void load_items(const Communicator& ranks, const LoadInstructions& instructions,
   // Damage comes first: to a rank that was passed those bytes, it may look like a value too large.
   ranks.throw_if_any_failed(is_numeric(failure.get()) ? nullptr : failure.get());
   ranks.throw_if_any_failed(failure.get());
+  return unpacker.losses;
 }
 
 }  // namespace weft::detail

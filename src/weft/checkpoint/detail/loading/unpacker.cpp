@@ -28,9 +28,14 @@ void Unpacker::unpack(const Destination& destination, ElementType stored, Run ru
                       const std::byte* dense) {
   if (stored == destination.type) return writer_.scatter(dense, destination.memory, run);
   std::byte* const converted = with_room(converted_, run.count * destination.memory.width);
-  if (!convert(stored, dense, destination.type, converted, run.count)) {
+  CastLosses lost;
+  if (!convert(stored, dense, destination.type, converted, run.count, &lost)) {
     fail(Error::Kind::numeric, "a value of '{}' does not fit in {}; load it as {}", destination.key,
          name_of(destination.type), name_of(stored));
+  }
+  if (lost.too_large + lost.zeroed > 0) {
+    CastLosses& all = losses[std::string(destination.key)];
+    all = {all.too_large + lost.too_large, all.zeroed + lost.zeroed};
   }
   writer_.scatter(converted, destination.memory, run);
 }

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "weft/checkpoint/detail/flat_state.hpp"
 #include "weft/checkpoint/detail/reading/block_reader.hpp"
+#include "weft/core/detail/memory/convert.hpp"
 
 namespace weft::detail {
 
@@ -21,6 +24,8 @@ Destination destination_in(const Item& item, const Region& part);
 
 /// The elements of `part`, where `buffer` holds the stored piece from its element `first` on.
 Strided source_in(std::byte* buffer, const ReadTask& task, std::int64_t first, const Region& part);
+
+using LossesByKey = std::map<std::string, CastLosses, std::less<>>;
 
 /// Puts stored elements in their places: across strides, onto the device, and into another type.
 class Unpacker {
@@ -45,6 +50,8 @@ class Unpacker {
   /// The same for one box, in whichever blocks it lies.
   void read_box(BlockReader& reader, ReadTask task, const Region& box,
                 const Destination& destination);
+
+  LossesByKey losses;
 
  private:
   StridedCopier writer_;

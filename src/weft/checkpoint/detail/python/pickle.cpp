@@ -16,10 +16,14 @@ using Kind = PyValue::Kind;
 /// Python's stack machine.
 class Pickle::Machine {
  public:
-  Machine(Pickle& pickle, std::string_view bytes) : pickle_(pickle), all_(bytes), rest_(bytes) {}
+  Machine(Pickle& pickle, std::string_view bytes, bool is_excerpt)
+      : pickle_(pickle), all_(bytes), rest_(bytes), is_excerpt_(is_excerpt) {}
 
   void run() {
-    if (!rest_.starts_with('\x80')) damaged("it is not a pickle of protocol 2 to 5");
+    // Protocols 0 and 1 start with a dict, a list, a tuple, a class or a text.
+    if (rest_.find_first_of("(}]cVX") == 0)
+      bad_input("it is not a pickle of protocol 2 to 5; save it with one");
+    if (!rest_.starts_with('\x80')) damaged("it is not a pickle");
     for (Opcode code; (code = static_cast<Opcode>(number(1))) != Opcode::stop;) {
       if (!push_plain(code) && !fill(code) && !construct(code) && !rearrange(code))
         refuse(fmt::format("the unknown instruction {:#04x}", static_cast<int>(code)));
@@ -29,13 +33,16 @@ class Pickle::Machine {
   }
 
  private:
-  static constexpr std::size_t max_values = std::size_t{1} << 26U;
+  [[noreturn]] static void refuse_past(std::string_view limit) {
+    bad_input("its pickle is over the limit of {}", limit);
+  }
 
   [[noreturn]] void refuse(std::string_view fault) const {
     damaged("its pickle has {} before byte {}", fault, all_.size() - rest_.size());
   }
 
   std::string_view take(std::uint64_t count) {
+    if (count > rest_.size() && is_excerpt_) refuse_past("32 MiB, in the old format");
     if (count > rest_.size()) damaged("its pickle ends too soon");
     const std::string_view bytes = rest_.substr(0, count);
     rest_.remove_prefix(count);
@@ -50,13 +57,9 @@ class Pickle::Machine {
 
   std::string_view counted(std::size_t width) { return take(number(width)); }
 
-  void push(PyValue* value) {
-    if (stack_.size() == max_values) refuse("over 2^26 values");
-    stack_.push_back(value);
-  }
+  void push(PyValue* value) { stack_.push_back(value); }
 
   bool push(PyValue value) {
-    if (pickle_.values_.size() == max_values) refuse("over 2^26 values");
     push(&pickle_.values_.emplace_back(std::move(value)));
     return true;
   }
@@ -136,8 +139,7 @@ class Pickle::Machine {
         (are_pairs && values.size() % 2 != 0)) {
       refuse("items that do not suit their container");
     }
-    items_ += values.size();
-    if (items_ > 4 * max_values) refuse("over 2^28 items");
+
     target.items.insert(target.items.end(), values.begin(), values.end());
     return true;
   }
@@ -200,7 +202,7 @@ class Pickle::Machine {
     auto known = globals_.find(text);
     if (known == globals_.end()) {
       name_bytes_ += text.size();
-      if (name_bytes_ > 1 << 24) refuse("over 16 MiB of the names of classes");
+      if (name_bytes_ > 1 << 24) refuse_past("16 MiB of the names of classes");
       const std::string_view kept = pickle_.texts_.emplace_back(std::move(text));
       known = globals_.insert(kept).first;
     }
@@ -236,7 +238,7 @@ class Pickle::Machine {
 
   bool remember(std::uint64_t index) {
     // Python numbers them in order, though old versions start from 1.
-    if (index > memo_.size() + 1 || index > max_values) refuse("a reference out of order");
+    if (index > memo_.size() + 1 || index > max_pickle_values) refuse("a reference out of order");
     if (index >= memo_.size()) memo_.resize(index + 1);
     memo_[index] = top();
     return true;
@@ -265,25 +267,27 @@ class Pickle::Machine {
       default: return false;
     }
     // clang-format on
-    if (pickle_.protocol_ < 2 || pickle_.protocol_ > 5) refuse("a protocol other than 2 to 5");
-    if (marks_.size() > 10'000) refuse("over 10,000 levels");
+    if (pickle_.protocol_ < 2 || pickle_.protocol_ > 5)
+      bad_input("it is not a pickle of protocol 2 to 5; save it with one");
+    if (marks_.size() > 10'000) refuse_past("10,000 levels");
     return true;
   }
 
   Pickle& pickle_;
   std::string_view all_;
   std::string_view rest_;
+  bool is_excerpt_;
   std::vector<PyValue*> stack_;
   std::vector<std::size_t> marks_;
   std::vector<PyValue*> memo_;
   std::map<const PyValue*, PyValue*> decoded_;
   std::set<std::string_view> globals_;
   std::size_t name_bytes_ = 0;
-  std::size_t items_ = 0;
 };
 
-Pickle::Pickle(std::string_view bytes) {
-  Machine(*this, bytes).run();
+Pickle::Pickle(std::string_view bytes, bool is_excerpt) {
+  require_few_values(bytes);
+  Machine(*this, bytes, is_excerpt).run();
 }
 
 }  // namespace weft::detail

@@ -12,6 +12,10 @@
 namespace weft::detail {
 
 inline constexpr std::int64_t max_pickle_bytes = std::int64_t{1} << 30U;
+inline constexpr std::size_t max_pickle_values = std::size_t{1} << 26U;
+
+/// Throws an `input` Error for a pickle with too many. It takes no memory.
+void require_few_values(std::string_view pickle);
 
 /// Values may be shared, and may hold themselves.
 struct PyValue {
@@ -68,9 +72,9 @@ struct PyValue {
 
 class Pickle {
  public:
-  /// Parses the pickle, of protocol 2 to 5, that `bytes` start with. They must outlive this. It may
-  /// have 2^26 values. Anything else is a `damaged` Error.
-  explicit Pickle(std::string_view bytes);
+  /// Parses the pickle, of protocol 2 to 5, that `bytes` start with. They must outlive this. Past a
+  /// limit is an `input` Error, as is their end if `is_excerpt`. Any other is a `damaged` one.
+  explicit Pickle(std::string_view bytes, bool is_excerpt = false);
   Pickle(const Pickle&) = delete;
   Pickle& operator=(const Pickle&) = delete;
   ~Pickle() = default;
@@ -95,7 +99,7 @@ class Budget {
  public:
   explicit Budget(const Pickle& pickle);
 
-  /// For a value at this depth, and the bytes that are made of it. Throws a `damaged` Error.
+  /// For a value at this depth, and the bytes that are made of it. Throws an `input` Error.
   void spend(int depth, std::size_t bytes = 0);
 
  private:

@@ -61,8 +61,9 @@ std::pair<const PyValue*, const PyValue*> unwrapped(const PyValue& tensor) {
     inner = &tensor.arguments->at(0);
   if (!TorchArchive::is_tensor(*inner)) damaged("a parameter in it has no tensor");
   if (!inner->is_made_by(rebuild_subclass)) return {inner->callee, inner->arguments};
-  if (const PyValue& type = inner->arguments->at(1); type.text != "torch\nTensor")
-    throw Unsupported("it is a " + type.type_name());
+  // A subclass has its values as a plain tensor has, unless it only wraps other tensors.
+  if (inner->arguments->at(0).text.ends_with("_wrapper_subclass"))
+    throw Unsupported("it is a " + inner->arguments->at(1).type_name());
   return {&inner->arguments->at(0), &inner->arguments->at(2)};
 }
 
@@ -109,9 +110,11 @@ TorchArchive::TorchArchive(const Window& window) : window_(window) {
     return;
   }
   const ZipReader& zip = zip_.emplace(window);
-  if (zip.has("constants.pkl")) damaged("it is TorchScript; in PyTorch, save its state_dict()");
+  if (zip.has("constants.pkl")) bad_input("it is TorchScript; in PyTorch, save its state_dict()");
   if (zip.has("byteorder") && zip.read("byteorder", 16) != "little")
-    damaged("it was saved on a big-endian machine");
+    bad_input("it was saved on a big-endian machine; load and save it in PyTorch on another");
+  if (!zip.has("data.pkl") && !zip.has("version"))
+    bad_input("it is a ZIP archive that torch.save did not write; convert it to safetensors");
   bytes_ = zip.read("data.pkl", max_pickle_bytes);
   pickle_ = std::make_unique<Pickle>(bytes_);
 }
@@ -123,14 +126,15 @@ void TorchArchive::open_old_format() {
   std::int64_t position = 0;
   const auto next = [&] {
     auto pickle = std::make_unique<Pickle>(
-        std::string_view(bytes_).substr(static_cast<std::size_t>(position)));
+        std::string_view(bytes_).substr(static_cast<std::size_t>(position)),
+        std::ssize(bytes_) < window_.size());
     position += pickle->bytes();
     return pickle;
   };
   next();
   next();
   if (next()->root().at("little_endian").integer == 0)
-    damaged("it was saved on a big-endian machine");
+    bad_input("it was saved on a big-endian machine; load and save it in PyTorch on another");
   pickle_ = next();
   std::map<std::string_view, const PyValue*> classes;
   for (const PyValue& value : pickle_->values()) {
@@ -144,7 +148,7 @@ void TorchArchive::open_old_format() {
     const auto* const type =
         std::ranges::find(torch_types, known->second->text, &TorchType::storage);
     if (type == torch_types.end() || type->storage.empty())
-      damaged("it is in the old format, with a {}", known->second->type_name());
+      bad_input("it is in the old format, with a {}", known->second->type_name());
     const auto count = number_at<std::int64_t>(window_.read(position, 8), 0);
     position += 8;
     if (count < 0 || count > (window_.size() - position) / size_of(type->type))
@@ -168,7 +172,10 @@ bool TorchArchive::is_tensor(const PyValue& value) {
 }
 
 StoredView TorchArchive::view_of(const PyValue& tensor) const {
-  if (!is_tensor(tensor)) damaged("it holds a {} in place of a tensor", tensor.type_name());
+  if (!is_tensor(tensor)) {
+    if (tensor.callee != nullptr) throw Unsupported("it is made by " + tensor.type_name());
+    damaged("it holds a {} in place of a tensor", tensor.type_name());
+  }
   const auto [function, arguments] = unwrapped(tensor);
   const bool has_dtype = function->text == rebuild_v3;
   if (!has_dtype && function->text != rebuild_v2 && function->text != rebuild_v1)
@@ -199,7 +206,7 @@ StoredView TorchArchive::view_of(const PyValue& tensor) const {
 }
 
 std::string TorchArchive::read(const Storage& storage) const {
-  if (storage.bytes > max_pickle_bytes) damaged("a storage in it is over the limit of 1 GiB");
+  if (storage.bytes > max_pickle_bytes) bad_input("a storage in it is over the limit of 1 GiB");
   std::string bytes = window_.read(storage.position - window_.start(), storage.bytes);
   if (storage.crc && storage.crc != crc_of(bytes)) damaged("a storage in it fails its CRC");
   return bytes;

@@ -30,7 +30,7 @@ std::string dtype_of(ElementType type);
 /// Whether a file that starts with these bytes is in the format of before PyTorch 1.6.
 bool is_old_torch_file(std::string_view start);
 
-/// Faults are `damaged` Errors, which do not name the file.
+/// Faults are `damaged` Errors, and limits `input` Errors. They do not name the file.
 class TorchArchive {
  public:
   /// What the window shows must outlive this.
@@ -41,7 +41,7 @@ class TorchArchive {
 
   static bool is_tensor(const PyValue& value);
 
-  /// Throws `Unsupported` for a tensor that is sparse, quantized, of a subclass, and so on.
+  /// Throws `Unsupported` for a tensor that is sparse, quantized, a wrapper of others, and so on.
   [[nodiscard]] StoredView view_of(const PyValue& tensor) const;
 
   /// Up to 1 GiB of a storage, checked against its CRC.

@@ -83,9 +83,9 @@ Budget::Budget(const Pickle& pickle)
 void Budget::spend(int depth, std::size_t bytes) {
   constexpr int max_depth = 100;
   if (depth > max_depth)
-    damaged("its values nest more than {} deep, or hold themselves", max_depth);
+    bad_input("its values nest more than {} deep, or hold themselves", max_depth);
   left_ -= 16 + static_cast<std::int64_t>(bytes);
-  if (left_ < 0) damaged("its values repeat one another to over 256 times its size, or 2 GiB");
+  if (left_ < 0) bad_input("its values repeat one another to over 256 times its size, or 2 GiB");
 }
 
 }  // namespace weft::detail

@@ -38,7 +38,8 @@ std::string read_directory(const Window& window) {
       size = number_at<std::int64_t>(end64, 40);
       offset = number_at<std::int64_t>(end64, 48);
     }
-    if (size > max_directory_bytes) damaged("its ZIP directory is over the limit of 256 MiB");
+    if (size > max_directory_bytes && size < window.size())
+      bad_input("its ZIP directory is over the limit of 256 MiB");
     return window.read(offset, size);
   }
   damaged("it has no ZIP directory, as after a copy that was cut short");
@@ -118,7 +119,7 @@ Storage ZipReader::locate(std::string_view name) const {
   if (found == entries_.end()) damaged("it lacks the entry '{:.200}'", name);
   const auto& [header_at, bytes, crc, is_plain] = found->second;
   if (!is_plain)
-    damaged("its entry '{:.200}' is compressed or encrypted, which torch.save never does", name);
+    bad_input("its entry '{:.200}' is compressed or encrypted; load and save it in PyTorch", name);
   const std::string header = window_.read(header_at, header_bytes);
   const std::int64_t offset =
       header_at + std::ssize(header) + number_at<U16>(header, 26) + number_at<U16>(header, 28);
@@ -130,8 +131,8 @@ Storage ZipReader::locate(std::string_view name) const {
 std::string ZipReader::read(std::string_view name, std::int64_t max_bytes) const {
   const Storage storage = locate(name);
   if (storage.bytes > max_bytes) {
-    damaged("its entry '{:.200}' has {} bytes, over the limit of {}", name, storage.bytes,
-            max_bytes);
+    bad_input("its entry '{:.200}' has {} bytes, over the limit of {}", name, storage.bytes,
+              max_bytes);
   }
   std::string bytes = window_.read(storage.position - window_.start(), storage.bytes);
   if (storage.crc && storage.crc != crc_of(bytes)) damaged("its '{:.200}' fails its CRC", name);

@@ -7,6 +7,7 @@
 #include "weft/comm/detail/patterns/set_union.hpp"
 #include "weft/core/detail/encoding/json.hpp"
 #include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/log.hpp"
 
 namespace weft::detail {
 namespace {
@@ -57,14 +58,28 @@ OpenCheckpoint::OpenCheckpoint(const Communicator& group, const std::filesystem:
     path = readable_path(given);
     if (!path_exists(path))
       bad_input("the checkpoint '{}' does not exist; check the path", given.string());
+    watch_.add(path);
+    watch_.add(path / "manifest.json");
     is_of_another = is_foreign(path);
   });
   path = ranks.broadcast(path);
-  if (ranks.any(is_of_another)) {
-    open_foreign();
-  } else {
-    open_own();
+  is_of_another = ranks.any(is_of_another);
+  while_unchanged([&] { is_of_another ? open_foreign() : open_own(); });
+}
+
+void OpenCheckpoint::require_unchanged() const {
+  ranks.on_first_rank([&] { watch_.check(); });
+}
+
+void OpenCheckpoint::while_unchanged(const std::function<void()>& work) const {
+  try {
+    work();
+  } catch (const Error& error) {
+    if (error.kind() == Error::Kind::damaged || error.kind() == Error::Kind::io)
+      require_unchanged();
+    throw;
   }
+  if (foreign) require_unchanged();  // Weft's own checksums tie all its files together
 }
 
 void OpenCheckpoint::open_own() {
@@ -104,6 +119,8 @@ void OpenCheckpoint::open_foreign() {
   PeerMessages messages;
   ranks.on_first_rank([&] {
     const Listing listing = list_foreign(path);
+    for (const std::string& name : listing.files) watch_.add(listing.folder / name);
+    for (const std::string& warning : listing.warnings) warn_once("{}", warning);
     outline = outline_of(listing);
     for (const auto& [key, tensor] : listing.index)
       put_tensor(messages[planners.rank_for(key)], key, tensor);
@@ -146,6 +163,7 @@ CheckpointInfo OpenCheckpoint::info() const {
     info.format = foreign->format;
     info.has_checksums = foreign->has_checksums;
     info.left_out = foreign->left_out;
+    info.left_out.insert(unchecked.begin(), unchecked.end());
   }
   for (const std::string& summary : union_of(ranks, summaries)) {
     Decoder in(summary);

@@ -6,6 +6,7 @@
 #include "weft/checkpoint/detail/foreign/listing.hpp"
 #include "weft/checkpoint/detail/loading/load_planner.hpp"
 #include "weft/checkpoint/detail/reading/block_reader.hpp"
+#include "weft/core/detail/io/stamps.hpp"
 
 namespace weft::detail {
 
@@ -21,6 +22,12 @@ class OpenCheckpoint {
   /// Collective.
   [[nodiscard]] CheckpointInfo info() const;
 
+  /// Runs `work`, which reads the checkpoint and fails on all ranks or none. If the checkpoint was
+  /// removed or written to meanwhile, that is the Error, and not what `work` made of it.
+  /// Collective.
+  void while_unchanged(const std::function<void()>& work) const;
+  void require_unchanged() const;
+
   [[nodiscard]] PlannerView view() const {
     return {index, path.string(), manifest.block_bytes, ranks.size(), ranks.rank()};
   }
@@ -32,11 +39,14 @@ class OpenCheckpoint {
   Planners planners;
   Index index;  ///< Of the tensors that this rank plans.
   std::set<CrcAudit::Id> sound;
+  std::map<std::string, std::string> unchecked;  ///< What `verify` could not read, and why.
 
  private:
   void open_own();
   void open_foreign();
   void read_index(int number);
+
+  InputWatch watch_;  // rank 0's
 };
 
 }  // namespace weft::detail

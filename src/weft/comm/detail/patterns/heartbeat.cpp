@@ -1,8 +1,10 @@
 #include "weft/comm/detail/patterns/heartbeat.hpp"
 
 #include <array>
+#include <utility>
 
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/io/waiting.hpp"
 
 namespace weft::detail {
 namespace {
@@ -20,6 +22,11 @@ void Heartbeat::run(const std::string& task, std::int64_t total_bytes,
   done_ = 0;
   some_failed_ = false;
   last_beat_ = Clock::now();
+  // A rank that waits goes on beating, and hears of a signal to any other.
+  std::function<void()> before = std::exchange(while_waiting(), [this] {
+    advance();
+    if (is_signalled_) stop_signal_received() = true;
+  });
   const std::exception_ptr failure = failure_of([&] {
     try {
       work();
@@ -27,6 +34,7 @@ void Heartbeat::run(const std::string& task, std::int64_t total_bytes,
       return;  // the reason is another rank's to tell
     }
   });
+  while_waiting() = std::move(before);
   while (reduce_status(false, failure != nullptr)) {
   }
   progress_.reset();
@@ -45,10 +53,11 @@ void Heartbeat::advance(std::int64_t bytes) {
 
 bool Heartbeat::reduce_status(bool is_working, bool has_failed) {
   const bool wants_stop = options_.should_stop && options_.should_stop();
-  std::array<std::int64_t, 4> sums{is_working ? 1 : 0, has_failed ? 1 : 0, wants_stop ? 1 : 0,
-                                   done_};
+  std::array<std::int64_t, 5> sums{is_working ? 1 : 0, has_failed ? 1 : 0, wants_stop ? 1 : 0,
+                                   stop_signal_received() ? 1 : 0, done_};
   ranks_.all_reduce(std::span(sums), Reduction::sum);
-  const auto [working, failed, stopping, done] = sums;
+  const auto [working, failed, stopping, signalled, done] = sums;
+  is_signalled_ = signalled > 0;
   some_failed_ = failed > 0;
   is_stopping_ = is_stopping_ || stopping > 0;
   if (progress_ && progress_->due()) progress_->show(done, fmt::format("{} MB", done / 1'000'000));

@@ -48,6 +48,7 @@ class Heartbeat {
   Clock::time_point last_beat_;
   bool some_failed_ = false;
   bool is_stopping_ = false;
+  bool is_signalled_ = false;
 };
 
 }  // namespace weft::detail

@@ -46,11 +46,13 @@ Tuning::Tuning(SettingsFile file, const NcclFacts& nccl, const CommOptions& opti
 
 GroupPlan Tuning::plan_for(const std::string& group) {
   GroupPlan plan = plan_group(file_, group, nccl_);
-  if (!made_.insert(SettingsFile::listing_of(group)).second) return plan;
-  for (const CommSetting& setting : plan.report) {
+  const std::string listing = SettingsFile::listing_of(group);
+  if (!made_.insert(listing).second) return plan;
+  for (CommSetting setting : plan.report) {
+    if (listing == "default") setting.group = listing;  // as the file names it
     report_.push_back(setting);
     if (!reports_ || setting.effect == CommSetting::Effect::applied) continue;
-    warn_of(fmt::format("group '{}': {} = {} is {}: {}", group, setting.key, setting.value,
+    warn_of(fmt::format("group '{}': {} = {} is {}: {}", setting.group, setting.key, setting.value,
                         name_of(setting.effect), setting.reason));
   }
   return plan;

@@ -1,18 +1,13 @@
 #include "weft/comm/detail/startup/stop_signals.hpp"
 
-#include <atomic>
-
 #include "weft/comm/detail/watchdog.hpp"
+#include "weft/core/detail/io/waiting.hpp"
 
 namespace weft::detail {
 namespace {
 
-// Any thread may be handed the signal.
-std::atomic<bool> stop_signal_received{false};
-static_assert(std::atomic<bool>::is_always_lock_free);
-
 void note_stop_signal(int number) {
-  stop_signal_received = true;
+  stop_signal_received() = true;
   if (number == SIGTERM) Watchdog::explain_termination();
 }
 
@@ -35,7 +30,7 @@ bool block_usr1(bool blocks) {
 
 StopSignals::StopSignals(bool catches) : catches_(catches), was_usr1_blocked_(block_usr1(true)) {
   if (catches) {
-    stop_signal_received = false;
+    stop_signal_received() = false;
     handle(SIGUSR1, note_stop_signal, 0);
     handle(SIGTERM, note_stop_signal, 0);
     handle(SIGINT, note_stop_signal, SA_RESETHAND);  // a second Ctrl-C ends the process at once
@@ -56,7 +51,10 @@ void StopSignals::take_back_from_mpi() {
 StopSignals::~StopSignals() {
   take_back_from_mpi();
   // After a stop, a repeated signal must not replace the exit status with its own.
-  if (received()) return;
+  if (received()) {
+    stop_signal_received() = false;
+    return;
+  }
   for (const auto& [number, action] : previous_) {
     struct sigaction current {};
     ::sigaction(number, nullptr, &current);
@@ -67,7 +65,7 @@ StopSignals::~StopSignals() {
 }
 
 bool StopSignals::received() const {
-  return catches_ && stop_signal_received;
+  return catches_ && stop_signal_received();
 }
 
 void StopSignals::handle(int number, void (*handler)(int), unsigned flags) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "weft/core/detail/encoding/checksum.hpp"
-#include "weft/core/detail/io/file.hpp"
+#include "weft/core/detail/io/staging.hpp"
 #include "weft/core/files.hpp"
 
 namespace weft::detail {
@@ -28,7 +28,8 @@ bool holds_fraction(const Json& json) {
 
 Json parse_manifest(const fs::path& path) {
   try {
-    return parse_json(read_text(path, max_manifest_bytes), path, max_manifest_depth);
+    File::open(path, Error::Kind::damaged);  // so that a pipe is not waited for
+    return parse_json(read_text(path, max_manifest_bytes), path, {max_manifest_depth});
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::input) throw;
     damaged("{}", error.what());
@@ -95,7 +96,7 @@ bool holds_format(const fs::path& folder, const Format& format) {
 }
 
 void require_only(const fs::path& folder, const std::set<std::string>& own_files) {
-  for (const std::string& name : names_in(folder)) {
+  for (const std::string& name : entries_of(folder)) {
     if (name == manifest_name || own_files.contains(name)) continue;
     bad_input("replacing '{}' would delete '{}' in it; move that away, or choose another path",
               folder.string(), name);

@@ -9,7 +9,7 @@ namespace {
 
 File open_input(const std::filesystem::path& path) {
   if (is_folder(path)) bad_input("'{}' is a folder; name the files in it", path.string());
-  return File::open(path, Error::Kind::input);
+  return File::open_stream(path);
 }
 
 }  // namespace

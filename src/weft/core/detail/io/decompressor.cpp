@@ -86,11 +86,12 @@ class Zstd final : public Decompressor {
 
 std::unique_ptr<Decompressor> Decompressor::for_file(const fs::path& path, std::string_view start) {
   if (start.starts_with("\x1f\x8b"sv)) return std::make_unique<Gzip>(path);
-  // The second is a skippable frame, with which pzstd begins.
-  if (start.starts_with("\x28\xb5\x2f\xfd"sv) || start.starts_with("\x50\x2a\x4d\x18"sv)) {
-    return std::make_unique<Zstd>(path);
-  }
-  // Read as text, these would give a vocabulary of noise.
+  // A skippable frame, as pzstd begins with, has one of 16 numbers.
+  const bool is_skippable = start.size() >= 4 && start[0] >= 0x50 && start[0] <= 0x5f &&
+                            start.substr(1, 3) == "\x2a\x4d\x18";
+  if (start.starts_with("\x28\xb5\x2f\xfd"sv) || is_skippable) return std::make_unique<Zstd>(path);
+
+  // No text starts as these do. bzip2's start is all letters, so only its name tells.
   const auto refuse_if = [&](bool matches, std::string_view format) {
     if (matches) {
       bad_input("'{}' is a {} file; unpack it first (plain text, gzip and zstd are read directly)",
@@ -100,8 +101,7 @@ std::unique_ptr<Decompressor> Decompressor::for_file(const fs::path& path, std::
   refuse_if(start.starts_with("\xfd\x37\x7a\x58\x5a"sv), "xz");
   refuse_if(start.starts_with("PK\x03\x04"sv), "zip");
   refuse_if(start.starts_with("PAR1\x15"sv), "Parquet");
-  refuse_if(start.starts_with("BZh") && start.size() > 4 && start.substr(4).starts_with("1AY&SY"),
-            "bzip2");
+  refuse_if(path.extension() == ".bz2", "bzip2");
   return nullptr;
 }
 

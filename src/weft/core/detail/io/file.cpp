@@ -1,7 +1,7 @@
 #include "weft/core/detail/io/file.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/io/waiting.hpp"
 
 namespace weft::detail {
 namespace {
@@ -63,12 +64,26 @@ void fail_io(std::string_view action, const fs::path& path, int code) {
 File::File(fs::path path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
 
 File File::open(const fs::path& path, Error::Kind if_missing) {
+  std::error_code error;
+  if (const fs::file_status status = fs::status(path, error);
+      !error && !fs::is_regular_file(status))
+    fail(if_missing, "'{}' is a folder, a pipe or a device; put a regular file there",
+         path.string());
   const int descriptor = open_descriptor(path, O_RDONLY);
   if (descriptor >= 0) return {path, descriptor};
   if (errno == ENOENT || errno == ENOTDIR) {
     fail(if_missing, "'{}' does not exist; {}", path.string(), remedy_for(ENOENT));
   }
   fail_io("open", path, errno);
+}
+
+File File::open_stream(const fs::path& path) {
+  if (std::error_code ignored; !fs::is_other(path, ignored)) return open(path, Error::Kind::input);
+  const int descriptor = open_descriptor(path, O_RDONLY | O_NONBLOCK);
+  if (descriptor < 0) fail_io("open", path, errno);
+  File file(path, descriptor);
+  file.awaits_writer_ = true;  // a pipe that has none yet would read as empty
+  return file;
 }
 
 File File::create(const fs::path& path) {
@@ -83,18 +98,22 @@ File File::open_for_writing(const fs::path& path) {
   return {path, descriptor};
 }
 
-File File::open_or_create(const fs::path& path) {
-  const int descriptor = open_descriptor(path, O_RDWR | O_CREAT);
-  if (descriptor < 0) fail_io("create", path, errno);
-  return {path, descriptor};
+std::optional<File> File::create_if_absent(const fs::path& path) {
+  const int descriptor = open_descriptor(path, O_RDWR | O_CREAT | O_EXCL);
+  if (descriptor >= 0) return File(path, descriptor);
+  if (errno != EEXIST) fail_io("create", path, errno);
+  return std::nullopt;
 }
 
 File::File(File&& other) noexcept
-    : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
+    : path_(std::move(other.path_)),
+      descriptor_(std::exchange(other.descriptor_, -1)),
+      awaits_writer_(other.awaits_writer_) {}
 
 File& File::operator=(File&& other) noexcept {
   std::swap(path_, other.path_);
   std::swap(descriptor_, other.descriptor_);
+  std::swap(awaits_writer_, other.awaits_writer_);
   return *this;
 }
 
@@ -113,11 +132,25 @@ void File::seek(std::int64_t offset) {
   if (::lseek(descriptor_, offset, SEEK_SET) < 0) fail_io("read", path_, errno);
 }
 
+void File::wait_for_input(std::optional<Wait>& wait) const {
+  if (!wait) wait.emplace(fmt::format("input from '{}'", path_.string()));
+  pollfd wanted{descriptor_, POLLIN, 0};
+  do {
+    wait->go_on();
+  } while (::poll(&wanted, 1, static_cast<int>(Wait::interval.count())) <= 0);
+}
+
 std::size_t File::read(std::span<std::byte> bytes) {
+  std::optional<Wait> wait;  // one for all, since a trickle must not outlast a stop either
+  if (std::exchange(awaits_writer_, false)) wait_for_input(wait);
   std::size_t filled = 0;
   while (filled < bytes.size()) {
     const ssize_t count = despite_signals(
         [&] { return ::read(descriptor_, bytes.data() + filled, bytes.size() - filled); });
+    if (count < 0 && errno == EAGAIN) {
+      wait_for_input(wait);
+      continue;
+    }
     if (count < 0) fail_io("read", path_, errno);
     if (count == 0) break;
     filled += static_cast<std::size_t>(count);
@@ -155,6 +188,11 @@ void File::write_at(std::int64_t offset, std::span<const std::byte> bytes) {
   }
 }
 
+void File::resize(std::int64_t bytes) {
+  if (despite_signals([&] { return ::ftruncate(descriptor_, bytes); }) != 0)
+    fail_io("write", path_, errno);
+}
+
 // Without a flag to wait, it leaves any error for fsync to report.
 void File::start_writeback(std::int64_t offset, std::int64_t bytes) const {
   ::sync_file_range(descriptor_, offset, bytes, SYNC_FILE_RANGE_WRITE);
@@ -164,9 +202,11 @@ void File::sync() {
   if (despite_signals([&] { return ::fsync(descriptor_); }) != 0) fail_io("write", path_, errno);
 }
 
-bool File::try_lock() const {
-  const int result = despite_signals([&] { return ::flock(descriptor_, LOCK_EX | LOCK_NB); });
-  return result == 0 || errno != EWOULDBLOCK;
+std::string read_bytes(const fs::path& path) {
+  const File file = File::open(path, Error::Kind::io);
+  std::string bytes(static_cast<std::size_t>(file.size()), '\0');
+  file.read_at(0, std::as_writable_bytes(std::span(bytes)));
+  return bytes;
 }
 
 void write_durably(const fs::path& path, std::string_view contents) {
@@ -241,10 +281,6 @@ std::vector<std::string> visible_names_in(const fs::path& folder) {
 bool is_folder(const fs::path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);
-}
-
-bool is_vacant(const fs::path& path) {
-  return !path_exists(path) || (is_folder(path) && names_in(path).empty());
 }
 
 bool path_exists(const fs::path& path) {

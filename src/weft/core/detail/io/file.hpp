@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,23 +13,28 @@
 
 namespace weft::detail {
 
+class Wait;
+
 /// Throws an `io` Error such as "cannot write 'x': No space left on device; free some space...".
 [[noreturn]] void fail_io(std::string_view action, const std::filesystem::path& path, int code);
 
 /// An open file. Every failure throws an Error that names it, and short transfers are completed.
 class File {
  public:
-  /// `if_missing` says what an absent file means: bad input, or damage to stored data.
+  /// `if_missing` says what an absent file means: bad input, or damage to stored data. Anything
+  /// but a regular file counts as absent.
   static File open(const std::filesystem::path& path, Error::Kind if_missing);
 
+  /// An input, which may also be a pipe or a device. `read` then waits as a `Wait` does.
+  static File open_stream(const std::filesystem::path& path);
   /// For reading and writing. The file must not exist.
   static File create(const std::filesystem::path& path);
 
   /// One that exists, and is not truncated.
   static File open_for_writing(const std::filesystem::path& path);
 
-  /// For locking: made if absent, and never truncated.
-  static File open_or_create(const std::filesystem::path& path);
+  /// Nothing if it exists.
+  static std::optional<File> create_if_absent(const std::filesystem::path& path);
 
   File(File&& other) noexcept;
   File& operator=(File&& other) noexcept;
@@ -55,22 +61,26 @@ class File {
 
   void write_at(std::int64_t offset, std::span<const std::byte> bytes);
 
+  /// Sets the size without writing a byte.
+  void resize(std::int64_t bytes);
+
   /// Asks for these bytes to start for the disk, so that `sync` has less to wait for. Only a hint.
   void start_writeback(std::int64_t offset, std::int64_t bytes) const;
 
   /// Returns once the contents are on the disk.
   void sync();
 
-  /// Takes an exclusive lock that lasts until the file is closed or the process dies. False if
-  /// another holds it; true also on a file system without locks.
-  [[nodiscard]] bool try_lock() const;
-
  private:
   File(std::filesystem::path path, int descriptor);
+  void wait_for_input(std::optional<Wait>& wait) const;
 
   std::filesystem::path path_;
   int descriptor_;
+  bool awaits_writer_ = false;
 };
+
+/// All of a regular file.
+std::string read_bytes(const std::filesystem::path& path);
 
 /// Writes a new file and syncs it.
 void write_durably(const std::filesystem::path& path, std::string_view contents);
@@ -87,7 +97,7 @@ void make_directories(const std::filesystem::path& path);
 /// Returns once the folder's entries are on the disk.
 void sync_directory(const std::filesystem::path& path);
 
-/// Renames within one folder, and returns once that is on the disk.
+/// Renames, and returns once that is on the disk.
 void rename_durably(const std::filesystem::path& from, const std::filesystem::path& to);
 
 /// The folder that holds `path`: "." for a bare name.
@@ -101,9 +111,6 @@ std::vector<std::string> visible_names_in(const std::filesystem::path& folder);
 
 /// False also if there is no telling.
 bool is_folder(const std::filesystem::path& path);
-
-/// Whether nothing is at `path`, or only an empty folder.
-bool is_vacant(const std::filesystem::path& path);
 
 /// Unlike `std::filesystem::exists`, reports a failure to look as an Error.
 bool path_exists(const std::filesystem::path& path);

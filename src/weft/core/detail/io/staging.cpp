@@ -1,22 +1,46 @@
 #include "weft/core/detail/io/staging.hpp"
 
-#include <sys/stat.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
 #include <random>
-#include <string>
 
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/io/process.hpp"
+#include "weft/core/detail/log.hpp"
+#include "weft/core/detail/text/spelling.hpp"
 
+// To fill a folder that exists, the staged one gets a list of the files that it replaces, and is
+// renamed to `.weft-ready` in it. That is the commit. Then any process may finish it, and several
+// at once: the listed files move into `.weft-old`, which is then discarded, and the new ones move
+// up. A late process cannot take a new file for an old one, since by then `.weft-old` is gone.
 namespace weft::detail {
 namespace {
 
 namespace fs = std::filesystem;
 
 constexpr std::string_view partial_mark = ".weft-partial-";
+constexpr std::string_view no_writer = "discarded-";
+constexpr std::string_view inner_name = "output";
+constexpr std::string_view ready_name = ".weft-ready";
+constexpr std::string_view old_name = ".weft-old";
+constexpr std::string_view list_name = ".weft-list";
+// Older versions moved a folder aside under this name, to replace it.
 constexpr std::string_view replaced_mark = ".weft-replaced";
 
 fs::path hidden_beside(const fs::path& target, std::string_view suffix) {
   return target.parent_path() / fmt::format(".{}{}", target.filename().string(), suffix);
+}
+
+fs::path partial_path_of(const fs::path& target, std::string_view writer) {
+  return hidden_beside(target,
+                       fmt::format("{}{}{:08x}", partial_mark, writer, std::random_device()()));
+}
+
+bool is_partial(std::string_view name) {
+  return name.starts_with('.') && name.find(partial_mark, 1) != std::string::npos;
 }
 
 // What cannot be removed now does no harm, and the next recovery tries again.
@@ -25,24 +49,57 @@ void remove_if_possible(const fs::path& path) {
   fs::remove_all(path, ignored);
 }
 
-bool writer_is_gone(const fs::path& partial) {
-  try {
-    return File::open(partial, Error::Kind::io).try_lock();
-  } catch (const Error&) {
-    return false;  // another user's, or already removed
-  }
-}
-
 // So that "out/", "out/." and a symbolic link all mean the folder itself.
 fs::path resolved(const fs::path& target) {
-  if (path_exists(target)) return fs::canonical(target);
+  std::error_code is_absent;
+  if (fs::path place = fs::canonical(target, is_absent); !is_absent) return place;
   return target.has_filename() ? target : target.parent_path();
 }
 
-void discard(const fs::path& folder, const fs::path& target) {
-  const fs::path hidden = partial_path(target);
-  rename_durably(folder, hidden);
-  remove_if_possible(hidden);
+/// Another process may have been first.
+void move_if_there(const fs::path& from, const fs::path& to) {
+  if (::rename(from.c_str(), to.c_str()) != 0 && errno != ENOENT) fail_io("move", from, errno);
+}
+
+/// Such a file leaves first and comes last, so that no other program reads a mixture.
+bool describes_others(std::string_view name) {
+  return name.ends_with(".json") || name.starts_with('.');
+}
+
+/// Runs `read`, unless another process removes `path` first.
+template <class Read>
+void unless_removed(const fs::path& path, Read read) {
+  try {
+    if (path_exists(path)) read();
+  } catch (const Error&) {
+    if (path_exists(path)) throw;
+  }
+}
+
+void finish_commit(const fs::path& target) {
+  const fs::path ready = target / ready_name;
+  if (!is_folder(ready)) return;
+  const fs::path list = ready / old_name / list_name;
+  std::string old_names;
+  unless_removed(list, [&] { old_names = read_bytes(list); });
+  for (const std::string_view name : split_at(old_names, '/')) {
+    if (!name.empty()) move_if_there(target / name, ready / old_name / name);
+  }
+  sync_directory(target);
+  const fs::path discarded = partial_path_of(target / inner_name, no_writer);
+  move_if_there(ready / old_name, discarded);
+
+  std::vector<std::string> names;
+  unless_removed(ready, [&] { names = names_in(ready); });
+  for (const bool is_last : {false, true}) {
+    sync_directory(target);
+    for (const std::string& name : names) {
+      if (describes_others(name) == is_last) move_if_there(ready / name, target / name);
+    }
+  }
+  ::rmdir(ready.c_str());
+  sync_directory(target);
+  remove_if_possible(discarded);
 }
 
 /// Of the target named `only`, or if that is empty, of all.
@@ -53,12 +110,17 @@ void recover_in(const fs::path& folder, const std::string& only) {
     if (!name.starts_with('.') || mark == std::string::npos || mark < 2) continue;
     const fs::path target = folder / name.substr(1, mark - 1);
     if (!only.empty() && target.filename() != only) continue;
-    if (!is_replaced) {
-      if (writer_is_gone(folder / name)) remove_if_possible(folder / name);
-    } else if (!is_vacant(target)) {  // a script may have made the folder anew
-      discard(folder / name, target);
-    } else {
+    const std::string writer = is_replaced ? "" : name.substr(mark + partial_mark.size());
+    const Liveness liveness = writer.starts_with(no_writer) ? Liveness::ended : liveness_of(writer);
+    if (is_replaced && (!path_exists(target) || (is_folder(target) && names_in(target).empty()))) {
       rename_durably(folder / name, target);
+    } else if (liveness == Liveness::ended) {
+      remove_if_possible(folder / name);
+    } else if (liveness == Liveness::unknown && !only.empty()) {
+      warn_once(
+          "'{}' is the output of a job that may still run on another node, so it stays; "
+          "once that job has ended, it can be removed",
+          (folder / name).string());
     }
   }
 }
@@ -66,69 +128,90 @@ void recover_in(const fs::path& folder, const std::string& only) {
 }  // namespace
 
 fs::path partial_path(const fs::path& target) {
-  std::random_device entropy;
-  return hidden_beside(target, fmt::format("{}{:08x}{:08x}", partial_mark, entropy(), entropy()));
+  return partial_path_of(target, own_process_id());
 }
 
 void recover(const fs::path& target) {
   std::error_code ignored;
   const fs::path place = fs::is_regular_file(target, ignored) ? target : resolved(target);
-  if (fs::is_directory(folder_of(place), ignored)) recover_in(folder_of(place), place.filename());
-}
-
-fs::path readable_path(const fs::path& target) {
-  if (!is_vacant(target)) return target;
-  const fs::path replaced = hidden_beside(resolved(target), replaced_mark);
-  return path_exists(replaced) ? replaced : target;
+  // A user may be given a folder in one that is not theirs to list.
+  if (is_folder(folder_of(place)) && ::access(folder_of(place).c_str(), R_OK) == 0)
+    recover_in(folder_of(place), place.filename());
+  if (!is_folder(place)) return;
+  finish_commit(place);
+  recover_in(place, std::string(inner_name));
 }
 
 void recover_all_in(const fs::path& folder) {
   recover_in(folder, "");
 }
 
-void remove_atomically(const fs::path& folder) {
-  discard(folder, folder);
-}
-
-void require_movable(const fs::path& target) {
-  struct stat own {};
-  struct stat above {};
-  std::error_code ignored;
-  if (::stat(target.c_str(), &own) != 0 || ::stat((target / "..").c_str(), &above) != 0) return;
-  if (own.st_dev == above.st_dev && !fs::equivalent(target, ".", ignored)) return;
-  bad_input("'{}' is the working folder, or a mount point; name a folder inside it",
-            target.string());
-}
-
-StagedDirectory::StagedDirectory(const fs::path& target) : target_(resolved(target)) {
-  require_movable(target);
-  make_directories(folder_of(target_));
-  recover(target_);
-  path_ = partial_path(target_);
-  make_directories(path_);
-  if (std::error_code ignored; is_folder(target_)) {
-    fs::permissions(path_, fs::status(target_, ignored).permissions() | fs::perms::owner_all,
-                    ignored);
+void remove_partial_output(const fs::path& folder, std::string_view prefix) {
+  for (const std::string& name : names_in(folder)) {
+    if (is_partial(name) && name.substr(1).starts_with(prefix)) remove_if_possible(folder / name);
   }
-  lock_ = File::open(path_, Error::Kind::io);
-  static_cast<void>(lock_->try_lock());  // the name is new, so nobody holds it
+}
+
+fs::path readable_path(const fs::path& target) {
+  finish_commit(target);
+  const fs::path replaced = hidden_beside(resolved(target), replaced_mark);
+  return is_folder(replaced) && is_vacant(target) ? replaced : target;
+}
+
+std::vector<std::string> entries_of(const fs::path& folder) {
+  std::vector<std::string> names = names_in(folder);
+  std::erase_if(names, is_partial);
+  return names;
+}
+
+bool is_vacant(const fs::path& path) {
+  return !path_exists(path) || (is_folder(path) && entries_of(path).empty());
+}
+
+void remove_atomically(const fs::path& folder) {
+  const fs::path hidden = partial_path_of(folder, no_writer);
+  rename_durably(folder, hidden);
+  remove_if_possible(hidden);
+}
+
+StagedDirectory::StagedDirectory(const fs::path& target, Check check)
+    : target_(resolved(fs::absolute(target))),
+      check_(std::move(check)),
+      path_(partial_path(is_folder(target_) ? target_ / inner_name : target_)) {
+  for (fs::path parent = folder_of(path_); !path_exists(parent); parent = folder_of(parent))
+    made_.push_back(parent);
+  try {
+    make_directories(path_);
+  } catch (const Error&) {
+    ::rmdir(path_.c_str());
+    throw;
+  }
 }
 
 StagedDirectory::~StagedDirectory() {
   remove_if_possible(path_);
+  for (const fs::path& parent : made_) ::rmdir(parent.c_str());
 }
 
 void StagedDirectory::commit() {
   sync_directory(path_);
-  if (!path_exists(target_)) {
-    rename_durably(path_, target_);
-    return;
+  finish_commit(target_);
+  if (!path_exists(target_)) return rename_durably(path_, target_);  // which replaces no files
+
+  // Listed first, so that a file which comes after the check is not among them.
+  std::vector<std::string> replaced =
+      is_folder(target_) ? entries_of(target_) : decltype(replaced)();
+  if (!replaced.empty() || !is_folder(target_)) {
+    check_(target_);
+    std::ranges::partition(replaced, describes_others);
+    std::string list;
+    for (const std::string& name : replaced) list += name + '/';
+    make_directories(path_ / old_name);
+    write_durably(path_ / old_name / list_name, list);
+    sync_directory(path_ / old_name);
   }
-  // No portable call swaps two folders. recover() covers the gap between the renames.
-  const fs::path replaced = hidden_beside(target_, replaced_mark);
-  rename_durably(target_, replaced);
-  rename_durably(path_, target_);
-  discard(replaced, target_);
+  rename_durably(path_, target_ / ready_name);
+  finish_commit(target_);
 }
 
 }  // namespace weft::detail

@@ -13,7 +13,17 @@ constexpr char invalid_byte = '\xff';
 
 }  // namespace
 
-TextReader::TextReader(const std::filesystem::path& path) : path_(path), bytes_(path) {}
+void require_text(const std::filesystem::path& path, std::int64_t bytes, std::int64_t nuls,
+                  std::int64_t invalid) {
+  if (nuls == 0 || 3 * (nuls + invalid) < bytes) return;
+  bad_input(
+      "'{}' is not text: of its {} bytes, {} are NUL{}. If a download or a copy did not finish, "
+      "repeat it; if it is an archive, unpack it; if it is UTF-32, or UTF-16 without a byte order "
+      "mark, convert it to UTF-8 with iconv",
+      path.string(), bytes, nuls, invalid > 0 ? fmt::format(" and {} are not UTF-8", invalid) : "");
+}
+
+TextReader::TextReader(const std::filesystem::path& path) : bytes_(path) {}
 
 std::string_view TextReader::next() {
   text_.clear();
@@ -51,14 +61,6 @@ std::string_view TextReader::detect_encoding(std::string_view start) {
   if (little || start.starts_with("\xfe\xff")) {
     encoding_ = little ? Encoding::utf16_little : Encoding::utf16_big;
     return start.substr(2);
-  }
-  // A stray NUL deep in a crawl is noise; one near the start marks another kind of file.
-  constexpr std::size_t sniffed_bytes = 512;
-  if (const auto nul = start.substr(0, sniffed_bytes).find('\0'); nul != std::string_view::npos) {
-    bad_input(
-        "'{}' is not text: byte {} is NUL. If it is an archive, unpack it; if it is UTF-32, or "
-        "UTF-16 without a byte order mark, convert it to UTF-8 with iconv",
-        path_.string(), nul);
   }
   encoding_ = Encoding::utf8;
   return start.substr(start.starts_with("\xef\xbb\xbf") ? 3 : 0);

@@ -10,6 +10,10 @@
 
 namespace weft::detail {
 
+/// Refuses a file with NULs, if those and its `invalid` UTF-8 are a third of it or more.
+void require_text(const std::filesystem::path& path, std::int64_t bytes, std::int64_t nuls,
+                  std::int64_t invalid);
+
 /// The one way in for text. Undoes gzip, zstd, byte order marks, UTF-16 and CRLF or CR line ends,
 /// in bounded memory. Bytes that are not valid UTF-8 pass through.
 class TextReader {
@@ -34,7 +38,6 @@ class TextReader {
   void decode_utf16(std::string_view bytes);
   void unify_line_ends();
 
-  std::filesystem::path path_;
   ByteReader bytes_;
   Encoding encoding_ = Encoding::unknown;
   std::string text_;

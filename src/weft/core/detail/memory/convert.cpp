@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <span>
 #include <utility>
 
 namespace weft::detail {
@@ -93,12 +95,70 @@ void cast_each(const void* source, void* target, std::size_t count) {
   }
 }
 
+/// The least and the greatest size that a type of float holds, but for 0 and infinity.
+std::pair<float, float> range_of_float(ElementType type) {
+  // clang-format off
+  switch (type) {
+    case ElementType::f16: return {0x1p-24F, 65504};
+    case ElementType::bf16: return {0x1p-133F, 0x1.fep127F};
+    case ElementType::f8_e4m3: return {0x1p-9F, 448};
+    case ElementType::f8_e5m2: return {0x1p-16F, 57344};
+    case ElementType::f8_e4m3_fnuz: return {0x1p-10F, 240};
+    case ElementType::f8_e5m2_fnuz: return {0x1p-17F, 57344};
+    default: return {0x1p-149F, std::numeric_limits<float>::max()};
+  }
+  // clang-format on
+}
+
+/// By their bits, which is a loop that vectorises.
+bool are_in_range(std::span<const float> values, std::pair<float, float> range) {
+  const auto least = std::bit_cast<std::int32_t>(range.first);
+  const auto greatest = std::bit_cast<std::int32_t>(range.second);
+  const float* const first = values.data();
+  int outside = 0;
+#pragma omp simd reduction(+ : outside)
+  for (std::size_t at = 0; at < values.size(); ++at) {
+    const auto size = std::bit_cast<std::int32_t>(std::abs(first[at]));
+    outside += (size > greatest ? 1 : 0) + (size < least ? 1 : 0) - (size == 0 ? 1 : 0);
+  }
+  return outside == 0;
+}
+
+constexpr std::size_t cast_block = 1024;
+
+void count_losses(ElementType from, const std::byte* source, ElementType to,
+                  const std::byte* target, std::size_t count, CastLosses& losses) {
+  std::array<double, cast_block> before;  // NOLINT(*-member-init)
+  std::array<float, cast_block> after;    // NOLINT(*-member-init)
+  with_float(from, [&]<class From>(From) {
+    if constexpr (std::is_same_v<From, double>) {
+      std::memcpy(before.data(), source, count * sizeof(double));
+    } else {
+      cast_each<From, float>(source, after.data(), count);
+      cast_each<float, double>(after.data(), before.data(), count);
+    }
+  });
+  with_float(to, [&]<class To>(To) { cast_each<To, float>(target, after.data(), count); });
+  // Only `f8_e4m3` saturates, and it rounds values up to 464 to its greatest, 448.
+  const double limit = static_cast<double>(range_of_float(to).second) * 464 / 448;
+  for (std::size_t at = 0; at < count; ++at) {
+    const bool is_out = std::isfinite(after[at]) ? std::abs(before[at]) > limit
+                                                 : !std::isnan(before[at]) &&
+                                                       before[at] != static_cast<double>(after[at]);
+    losses.too_large += is_out ? 1 : 0;
+    losses.zeroed += before[at] != 0 && after[at] == 0 ? 1 : 0;
+  }
+}
+
 // Through `float`, which holds every narrower type exactly.
 void convert_floats(ElementType from, const std::byte* source, ElementType to, std::byte* target,
-                    std::int64_t count) {
-  std::array<float, 1024> middle;  // NOLINT(*-member-init)
+                    std::int64_t count, CastLosses* losses) {
+  std::array<float, cast_block> middle;  // NOLINT(*-member-init)
+  const bool is_from_double = from == ElementType::f64 || from == ElementType::c128;
   for (auto left = static_cast<std::size_t>(count); left > 0;) {
     const std::size_t now = std::min(left, middle.size());
+    const std::byte* const block = source;
+    const std::byte* const result = target;
     with_float(from, [&]<class From>(From) {
       cast_each<From, float>(source, middle.data(), now);
       source += now * sizeof(From);
@@ -107,6 +167,9 @@ void convert_floats(ElementType from, const std::byte* source, ElementType to, s
       cast_each<float, To>(middle.data(), target, now);
       target += now * sizeof(To);
     });
+    if (losses != nullptr &&
+        (is_from_double || !are_in_range({middle.data(), now}, range_of_float(to))))
+      count_losses(from, block, to, result, now, *losses);
     left -= now;
   }
 }
@@ -139,14 +202,14 @@ bool can_convert(ElementType from, ElementType to) {
 }
 
 bool convert(ElementType from, const std::byte* source, ElementType to, std::byte* target,
-             std::int64_t count) {
+             std::int64_t count, CastLosses* losses) {
   if (from == to) {
     std::copy_n(source, count * size_of(from), target);
   } else if (family_of(from) == Family::integers) {
     return convert_integers(from, source, to, target, count);
   } else {
-    convert_floats(from, source, to, target,
-                   family_of(from) == Family::complex ? 2 * count : count);
+    convert_floats(from, source, to, target, family_of(from) == Family::complex ? 2 * count : count,
+                   losses);
   }
   return true;
 }

@@ -66,20 +66,17 @@ void append_narrowed(std::string& bytes, ElementType type, std::span<const std::
   });
 }
 
-std::optional<ElementType> type_coded_as(char code) {
-  if (code < 1 || code > std::ssize(coded_types)) return std::nullopt;
-  return coded_types[static_cast<std::size_t>(code - 1)];
-}
-
 void parse_litpkds(std::string_view header, StoredFile& stored) {
   const auto version = number_at<std::uint64_t>(header, 7);
-  const std::optional<ElementType> type = type_coded_as(header[15]);
-  if (version != 1 || !type) {
-    file_is_damaged(stored.facts.path,
-                    fmt::format("its header has version {} and type {}, not 1 and one of 1 to 8",
-                                version, static_cast<int>(header[15])));
+  const std::size_t code = number_at<std::uint8_t>(header, 15);
+  if (version != 1 || code < 1 || code > coded_types.size()) {
+    file_is_unsupported(
+        stored.facts.path,
+        fmt::format(
+            "its header has version {} and type {}, not 1 and one of 1 to 8; convert it to .npy",
+            version, code));
   }
-  stored.facts.type = *type;
+  stored.facts.type = coded_types[code - 1];
   stored.facts.tokens = number_at<std::int64_t>(header, 16);
   stored.header_bytes = litpkds_header_bytes;
 }

@@ -34,7 +34,4 @@ void append_narrowed(std::string& bytes, ElementType type, std::span<const std::
 
 void parse_litpkds(std::string_view header, StoredFile& stored);
 
-/// The type with this code, if there is one.
-std::optional<ElementType> type_coded_as(char code);
-
 }  // namespace weft::detail

@@ -1,11 +1,11 @@
 #include "weft/data/detail/formats/megatron.hpp"
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "weft/core/detail/encoding/little_endian.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/data/detail/formats/litpkds.hpp"
 
 namespace weft::detail {
 namespace {
@@ -17,13 +17,25 @@ class MegatronIndex {
   explicit MegatronIndex(const std::filesystem::path& tokens)
       : file_(File::open(index_beside(tokens), Error::Kind::damaged)) {
     std::string header(header_bytes, '\0');
-    file_.read_at(0, std::as_writable_bytes(std::span(header)));
-    const char code = header[17];
-    require(header.starts_with("MMIDIDX\0\0"sv) && number_at<std::uint64_t>(header, 9) == 1 &&
-                type_coded_as(code),
-            "it does not start as a Megatron index of version 1 does");
-    // The codes are lit-gpt's, with the two floats the other way round.
-    type = *type_coded_as(code == 6 || code == 7 ? static_cast<char>(13 - code) : code);
+    const std::size_t count = file_.read(std::as_writable_bytes(std::span(header)));
+    if (count >= 9 && !header.starts_with("MMIDIDX\0\0"sv))
+      file_is_unsupported(file_.path(),
+                          "it does not start as Megatron's mmap index does; move it away, and name "
+                          "the type of the ids");
+    require(count == header.size(), "it ends inside its header");
+    // Paddle and fairseq add the last two.
+    using enum ElementType;
+    constexpr std::array types{u8, i8, i16, i32, i64, f64, f32, u16, u32, u64};
+    const auto version = number_at<std::uint64_t>(header, 9);
+    const std::size_t code = number_at<std::uint8_t>(header, 17);
+    if (version != 1 || code < 1 || code > types.size()) {
+      file_is_unsupported(
+          file_.path(),
+          fmt::format(
+              "it has version {} and type {}, not 1 and one of 1 to 10; convert its ids to .npy",
+              version, code));
+    }
+    type = types[code - 1];
     sequences = number_at<std::int64_t>(header, 18);
     boundaries = number_at<std::int64_t>(header, 26);
     const std::int64_t size = file_.size();

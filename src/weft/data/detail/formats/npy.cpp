@@ -64,8 +64,12 @@ void parse_npy(const File& file, std::string_view start, StoredFile& stored) {
   const std::int64_t length =
       version == 1 ? number_at<std::uint16_t>(start, 8) : number_at<std::uint32_t>(start, 8);
   if (version < 1 || version > 3 || length > max_header_bytes) {
-    file_is_damaged(file.path(),
-                    fmt::format("it claims version {} and a header of {} bytes", version, length));
+    if (length > file.size())
+      file_is_damaged(file.path(), fmt::format("it claims a header of {} bytes", length));
+    file_is_unsupported(
+        file.path(),
+        fmt::format("it has version {} and a header of {} bytes, not 1 to 3 and up to 1 MiB",
+                    version, length));
   }
   const std::int64_t prefix = version == 1 ? 10 : 12;
   std::string header(static_cast<std::size_t>(length), '\0');

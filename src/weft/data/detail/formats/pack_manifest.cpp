@@ -2,6 +2,7 @@
 
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/encoding/manifest.hpp"
+#include "weft/core/detail/io/staging.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/detail/formats/tokenizer_json.hpp"
 #include "weft/data/detail/formats/vocabulary_file.hpp"
@@ -43,6 +44,7 @@ PackManifest decode_pack(const fs::path& folder, const Json& json) {
 }  // namespace
 
 bool claims_to_be_pack(const fs::path& folder) {
+  readable_path(folder);  // which finishes a commit
   return path_exists(folder / manifest_name) &&
          (path_exists(folder / chunk_name("chunk", 0)) || holds_format(folder, pack_format));
 }

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "weft/core/detail/io/file.hpp"
+#include "weft/core/detail/verdicts.hpp"
 #include "weft/data/tokens.hpp"
 
 // Every format is a header and then an array of ids.
@@ -16,6 +17,7 @@ namespace weft::detail {
 inline constexpr std::int64_t max_file_tokens = std::int64_t{1} << 56U;
 
 class PackWatch;
+struct LitdataChunk;
 
 struct StoredFile {
   TokenFile facts;
@@ -36,7 +38,8 @@ struct StoredFile {
 bool is_token_file(const std::filesystem::path& path);
 
 /// Reads and checks the header and the size. All that is stored counts as tokens.
-StoredFile examine_token_file(const File& file, std::optional<ElementType> bare_type);
+StoredFile examine_token_file(const File& file, std::optional<ElementType> bare_type,
+                              const LitdataChunk* listed = nullptr);
 
 /// Opens a file that was examined earlier, and must still have its size.
 File reopen(const StoredFile& stored);
@@ -48,7 +51,5 @@ void read_ids(const StoredFile& stored, const File& file, std::int64_t first,
 /// Throws unless `largest`, which `widen` gave for these ids, is allowed.
 void check_ids(const StoredFile& stored, std::int64_t first, std::span<const std::int64_t> ids,
                std::uint64_t largest);
-
-[[noreturn]] void file_is_damaged(const std::filesystem::path& path, std::string_view reason);
 
 }  // namespace weft::detail

@@ -210,6 +210,7 @@ class Reader {
                          token.at("id").dump(), id));
     }
     name(id, content);
+    model_.added_ids.insert(id);
     std::string storage;
     if (is_set(token, "normalized")) {
       model_.normal_tokens.add(model_.composes ? composed(content, storage) : content, id);
@@ -243,8 +244,9 @@ class Reader {
   bool has_template_ = false;
 };
 
-Json read_config(const fs::path& path) {
-  return path_exists(path) ? parse_json(read_text(path, max_file_bytes), path, max_tokenizer_depth)
+Json read_config(const fs::path& path, std::vector<std::string>* warnings) {
+  return path_exists(path) ? parse_json(read_text(path, max_file_bytes), path,
+                                        {.max_depth = max_tokenizer_depth, .warnings = warnings})
                            : Json();
 }
 
@@ -258,7 +260,8 @@ BpeModel read_tokenizer(const fs::path& path) {
   BpeModel model;
   model.path = path;
   model.text = read_text(path, max_file_bytes);
-  const Json json = parse_json(model.text, path, max_tokenizer_depth);
+  const Json json =
+      parse_json(model.text, path, {.max_depth = max_tokenizer_depth, .warnings = &model.warnings});
   model.checksum = checksum(json.dump());
   try {
     Reader(model).read(json);
@@ -279,7 +282,7 @@ std::optional<std::int32_t> id_of_token(const BpeModel& model, std::string_view 
   return found == model.id_of_bytes.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::optional<std::int32_t> read_eos(const BpeModel& model) {
+std::optional<std::int32_t> read_eos(const BpeModel& model, std::vector<std::string>* warnings) {
   const auto refuse = [&](const fs::path& config, const Json& eos) {
     bad_input(
         "'{}' gives {:.300} as the end of a text, and '{}' has no such token; name a separator",
@@ -287,21 +290,32 @@ std::optional<std::int32_t> read_eos(const BpeModel& model) {
   };
   const fs::path folder = model.path.parent_path();
   fs::path config = folder / "tokenizer_config.json";
-  if (const Json eos = member(read_config(config), "eos_token"); !eos.is_null()) {
+  const auto checked = [&](std::int32_t id) {
+    const std::string& text = model.bytes_of_id[static_cast<std::size_t>(id)];
+    if (warnings != nullptr && !model.added_ids.contains(id)) {
+      warnings->push_back(
+          fmt::format("'{}' gives the id {} as the end of a text, but in '{}' that is the ordinary "
+                      "token '{:.100}', "
+                      "and no special one; unless documents are to end with it, name a separator",
+                      config.string(), id, model.path.string(), text));
+    }
+    return id;
+  };
+  if (const Json eos = member(read_config(config, warnings), "eos_token"); !eos.is_null()) {
     const Json& token = eos.is_object() ? member(eos, "content") : eos;
     const auto id = token.is_string() ? id_of_token(model, token.get<std::string>()) : std::nullopt;
     if (!id) refuse(config, token);
-    return id;
+    return checked(id.value());
   }
   for (const char* name : {"generation_config.json", "config.json"}) {
     config = folder / name;
-    const Json eos = member(read_config(config), "eos_token_id");
+    const Json eos = member(read_config(config, warnings), "eos_token_id");
     if (eos.empty()) continue;
     const Json& id = eos.front();  // of a number, that is itself
     if (!id.is_number_unsigned() || id.get<std::uint64_t>() >= model.bytes_of_id.size()) {
       refuse(config, id);
     }
-    return id.get<std::int32_t>();
+    return checked(id.get<std::int32_t>());
   }
   return std::nullopt;
 }

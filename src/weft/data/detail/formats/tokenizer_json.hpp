@@ -14,6 +14,7 @@ BpeModel read_tokenizer(const std::filesystem::path& path);
 std::optional<std::int32_t> id_of_token(const BpeModel& model, std::string_view token);
 
 /// From the configuration files beside the tokenizer's.
-std::optional<std::int32_t> read_eos(const BpeModel& model);
+std::optional<std::int32_t> read_eos(const BpeModel& model,
+                                     std::vector<std::string>* warnings = nullptr);
 
 }  // namespace weft::detail

@@ -46,11 +46,12 @@ std::vector<Word> read_vocabulary(const std::filesystem::path& folder, std::int6
                                   const std::string& expected_checksum) {
   constexpr std::int64_t max_line_bytes = max_token_bytes + 64;
   const std::filesystem::path path = folder / vocabulary_name;
+  File::open(path, Error::Kind::damaged);  // so that a pipe is not waited for
   std::vector<Word> words = parse_lines(read_text(path, word_count * max_line_bytes));
   if (std::ssize(words) != word_count || checksum(as_lines(words)) != expected_checksum) {
     damaged(
-        "'{}' is damaged or was edited: it fails its checksum; copy its folder again, or remove "
-        "that and pack again",
+        "'{}' is damaged or was edited: it fails its checksum; copy its folder again, or move "
+        "that away and pack again",
         path.string());
   }
   return words;

@@ -4,6 +4,7 @@
 
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/text/spelling.hpp"
+#include "weft/data/detail/formats/tokenizer_json.hpp"
 #include "weft/data/detail/text/bpe_encoder.hpp"
 #include "weft/data/detail/text/splitter.hpp"
 
@@ -37,6 +38,7 @@ std::optional<std::int64_t> id_spelt(std::string_view text) {
 Encoding::Encoding(const PackOptions& options, SpillFile& spill_file) : spill_file_(spill_file) {
   if (options.tokenizer == TokenizerKind::bpe) {
     const BpeModel& model = model_of(bpe_.emplace(options.tokenizer_file));
+    warnings_ = model.warnings;
     encoder_ = std::make_unique<BpeEncoder>(model, spill_file.tail());
     if (options.with_template) before_ = model.before_text;
     if (options.with_template) after_ = model.after_text;
@@ -62,7 +64,7 @@ void Encoding::choose_separator(const std::string& given, std::int64_t id_count)
   if (word == "none") return;
   std::optional<std::int64_t> id = id_spelt(given);
   if (word.empty() || word == "eos") {
-    id = bpe_ ? bpe_->eos() : byte_separator;
+    id = bpe_ ? read_eos(model_of(*bpe_), &warnings_) : byte_separator;
     if (!id) {
       bad_input(
           "no tokenizer_config.json, generation_config.json or config.json beside '{}' names the "

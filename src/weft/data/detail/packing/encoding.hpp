@@ -40,6 +40,7 @@ class Encoding final : public DocumentSink {
   [[nodiscard]] const WordNumbers& words() const { return words_; }
   [[nodiscard]] std::optional<std::int32_t> separator() const { return separator_; }
   [[nodiscard]] std::int64_t documents() const { return documents_; }
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
   void choose_separator(const std::string& given, std::int64_t id_count);
@@ -56,6 +57,7 @@ class Encoding final : public DocumentSink {
   std::int64_t documents_ = 0;
   std::int64_t overlong_noted_ = 0;
   FaultCount overlong_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace weft::detail

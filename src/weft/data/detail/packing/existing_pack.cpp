@@ -55,7 +55,26 @@ bool is_intact(Heartbeat& heartbeat, const fs::path& folder) {
   }
 }
 
+[[noreturn]] void refuse_other_pack(const fs::path& folder, const std::string& reason) {
+  bad_input(
+      "'{}' was packed from other data or settings: {}. Go back to those, or use another folder; "
+      "if "
+      "it is this one that is wrong, move it away. To overwrite it would delete it, and no run "
+      "that "
+      "trained on it could then resume",
+      folder.string(), reason);
+}
+
 }  // namespace
+
+void require_replaceable_by(const fs::path& folder, const PackManifest& fresh, bool overwrite) {
+  require_only_pack(folder);
+  if (overwrite) return;
+  const PackManifest packed = read_pack_manifest(folder);
+  std::string reason = difference(packed, fresh.settings, 0);
+  if (reason.empty()) reason = difference(packed.sources, fresh.sources);
+  if (!reason.empty()) refuse_other_pack(folder, reason);
+}
 
 ExistingPack examine_folder(Heartbeat& heartbeat, const fs::path& folder, PackSource& source,
                             const PackOptions& options) {
@@ -81,15 +100,9 @@ ExistingPack examine_folder(Heartbeat& heartbeat, const fs::path& folder, PackSo
   if (reason.empty() && is_intact(heartbeat, folder)) return {.is_reusable = true};
 
   ranks.on_first_rank([&] {
-    if (!reason.empty() && !options.overwrite) {
-      bad_input(
-          "'{}' was packed from other data or settings: {}. Go back to those, or start afresh in "
-          "another folder; if it is this folder that is wrong, move it away, or replace it with "
-          "'weft data pack --overwrite'",
-          folder.string(), reason);
-    }
+    if (!reason.empty() && !options.overwrite) refuse_other_pack(folder, reason);
     if (reason.empty() && !source.can_be_read_twice()) {
-      damaged("'{}' is damaged; remove it, and pack again", folder.string());
+      damaged("'{}' is damaged; move it away, and pack again", folder.string());
     }
     require_only_pack(folder);
   });

@@ -17,4 +17,8 @@ struct ExistingPack {
 ExistingPack examine_folder(Heartbeat& heartbeat, const std::filesystem::path& folder,
                             PackSource& source, const PackOptions& options);
 
+/// Throws unless `folder` may be replaced by the pack `fresh`, whatever has come there meanwhile.
+void require_replaceable_by(const std::filesystem::path& folder, const PackManifest& fresh,
+                            bool overwrite);
+
 }  // namespace weft::detail

@@ -6,6 +6,7 @@
 
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/encoding/codec.hpp"
+#include "weft/core/detail/io/text_reader.hpp"
 #include "weft/data/detail/reading/opening.hpp"
 #include "weft/data/detail/text/bpe_encoder.hpp"
 #include "weft/data/detail/text/splitter.hpp"
@@ -13,8 +14,8 @@
 namespace weft::detail {
 namespace {
 
-constexpr std::array kinds{&InputStats::invalid_bytes, &InputStats::overlong,
-                           &InputStats::bad_lines};
+constexpr std::array kinds{&InputStats::invalid_bytes, &InputStats::overlong, &InputStats::nuls,
+                           &InputStats::repeated_fields, &InputStats::bad_lines};
 
 struct Wording {
   FaultCount InputStats::*kind;
@@ -103,6 +104,12 @@ std::vector<SourceRecord> records_of(const std::vector<InputStats>& stats, const
 
 void report_stats(const Communicator& ranks, const std::vector<InputStats>& stats,
                   const Inputs& inputs, TokenizerKind tokenizer, PackReport& report) {
+  ranks.on_first_rank([&] {
+    for (const InputStats& found : stats) {
+      require_text(inputs.texts[static_cast<std::size_t>(found.input)].path, found.bytes,
+                   found.nuls.count, found.invalid_bytes.count);
+    }
+  });
   std::string reading = "they are read as U+FFFD";
   if (tokenizer == TokenizerKind::words) reading = "they count as blanks";
   if (tokenizer == TokenizerKind::bytes) reading = "they are kept";
@@ -120,6 +127,15 @@ void report_stats(const Communicator& ranks, const std::vector<InputStats>& stat
       ranks.all_reduce(warn_of(invalid, stats, inputs, report.warnings), Reduction::sum);
   warn_of_json(stats, inputs, report.warnings);
   warn_of(overlong, stats, inputs, report.warnings);
+  const bool has_words =
+      tokenizer == TokenizerKind::words || tokenizer == TokenizerKind::whitespace;
+  warn_of({&InputStats::nuls, "NUL bytes",
+           fmt::format("{}. Many of them mean a download that did not finish, or UTF-16 without a "
+                       "byte order mark",
+                       has_words ? "they count as blanks" : "they are kept")},
+          stats, inputs, report.warnings);
+  warn_of({&InputStats::repeated_fields, "lines with the field twice", "only the last counts"},
+          stats, inputs, report.warnings);
   report.skipped_lines =
       ranks.all_reduce(warn_of(bad, stats, inputs, report.warnings), Reduction::sum);
 }

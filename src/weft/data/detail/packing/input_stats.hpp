@@ -17,6 +17,8 @@ struct InputStats {
   std::int64_t line_ends = 0;
   FaultCount invalid_bytes = {};
   FaultCount overlong = {};
+  FaultCount nuls = {};
+  FaultCount repeated_fields = {};
   FaultCount bad_lines = {};
   std::string first_fault = {};  ///< Of the bad lines.
   bool starts_as_json = false;   ///< Though its name made it plain text.
@@ -27,7 +29,7 @@ std::vector<InputStats> gather_stats(const Communicator& ranks, const std::vecto
 
 std::vector<SourceRecord> records_of(const std::vector<InputStats>& stats, const Inputs& inputs);
 
-/// Adds the counts on all ranks, and the warnings on rank 0. Collective.
+/// Adds the counts on all ranks, and the warnings on rank 0. Refuses what is no text. Collective.
 void report_stats(const Communicator& ranks, const std::vector<InputStats>& stats,
                   const Inputs& inputs, TokenizerKind tokenizer, PackReport& report);
 

@@ -5,6 +5,7 @@
 
 #include "weft/core/detail/encoding/codec.hpp"
 #include "weft/core/detail/text/spelling.hpp"
+#include "weft/data/detail/formats/litdata.hpp"
 #include "weft/data/detail/reading/opening.hpp"
 
 namespace weft::detail {
@@ -25,9 +26,9 @@ bool is_regular(const fs::path& path) {
   return fs::is_regular_file(path, ignored);
 }
 
-/// A packed folder is listed as one entry.
+/// A packed folder, or one of litData's, is listed as one entry.
 void walk(const fs::path& folder, const fs::path& output, int depth, std::vector<fs::path>& files) {
-  if (claims_to_be_pack(folder)) return files.push_back(folder);
+  if (claims_to_be_pack(folder) || read_litdata_index(folder)) return files.push_back(folder);
   check_folder_depth(folder, depth);
   for (const std::string& name : visible_names_in(folder)) {
     const fs::path entry = folder / name;

@@ -27,6 +27,7 @@ class PackSource {
   virtual ~PackSource() = default;
 
   [[nodiscard]] virtual PackSettings settings() const = 0;
+  [[nodiscard]] virtual std::vector<std::filesystem::path> files() const = 0;
   [[nodiscard]] virtual bool can_be_read_twice() const { return true; }
 
   /// Reads the inputs only for their checksums, which rank 0 gets. Collective.

@@ -80,6 +80,13 @@ class TextSource final : public PackSource {
     return settings;
   }
 
+  [[nodiscard]] std::vector<fs::path> files() const override {
+    std::vector<fs::path> paths;
+    paths.reserve(inputs_.texts.size());
+    for (const TextInput& text : inputs_.texts) paths.push_back(text.path);
+    return paths;
+  }
+
   [[nodiscard]] bool can_be_read_twice() const override { return !inputs_.has_pipe; }
 
   std::vector<SourceRecord> checksum_inputs() override {
@@ -92,7 +99,7 @@ class TextSource final : public PackSource {
 
   Part prepare(const fs::path& folder, PackManifest& manifest, PackReport& report) override {
     const Communicator& ranks = heartbeat_.ranks();
-    ranks.together([&] { spill_file_.open(folder / fmt::format("spill-{}", ranks.rank())); });
+    ranks.together([&] { spill_file_.open(folder / fmt::format("draft-{}", ranks.rank())); });
     const std::vector<InputStats> stats = for_own_shares(
         "pack",
         [&](const Assignment& assignment, InputStats& found) { encode(assignment, found); });
@@ -105,9 +112,11 @@ class TextSource final : public PackSource {
       bad_input("there is no text in what was read of {}: {}", inputs_.name,
                 join_text(report.warnings, ". "));
     });
+    if (ranks.rank() == 0)
+      std::ranges::copy(encoding_.warnings(), std::back_inserter(report.warnings));
     if (has_words()) {
       return number_words(heartbeat_, spill_file_, encoding_.words(), options_, inputs_.name,
-                          folder, manifest);
+                          folder, manifest, report.warnings);
     }
 
     manifest.documents = documents;
@@ -169,6 +178,7 @@ class TextSource final : public PackSource {
     });
     take(sanitizer.finish());
     stats.invalid_bytes = sanitizer.invalid_bytes();
+    stats.nuls = sanitizer.nuls();
     stats.line_ends = sanitizer.line_ends();
   }
 
@@ -185,6 +195,7 @@ class TextSource final : public PackSource {
       scanner.finish();
       const FaultCount& halves = scanner.lone_surrogates();
       stats.invalid_bytes.note(halves.first_line, halves.count);
+      stats.repeated_fields = scanner.repeated_fields();
     } else {
       if (share.is_inside()) encoding_.enter_document();
       TextScanner scanner(options_.documents, encoding_, share.is_inside());
@@ -208,8 +219,10 @@ class TextSource final : public PackSource {
         line += std::ranges::count(text, '\n');
       });
     }
-    bad_input("'{}', line {}: {}. Mend it, or name the right field, or use skip-bad-lines",
-              inputs_.texts[assignment.input].path.string(), line, fault);
+    bad_input(
+        "'{}', line {}: {}. Mend it, or name the right field, or leave out all such lines with "
+        "skip-bad-lines",
+        inputs_.texts[assignment.input].path.string(), line, fault);
   }
 
   Heartbeat& heartbeat_;

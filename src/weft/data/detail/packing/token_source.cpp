@@ -43,6 +43,12 @@ class TokenSource final : public PackSource {
             {"separator", separator_ ? std::to_string(*separator_) : "none"}};
   }
 
+  [[nodiscard]] std::vector<std::filesystem::path> files() const override {
+    std::vector<std::filesystem::path> paths;
+    for (const TokenFile& file : tokens_.files()) paths.push_back(file.path);
+    return paths;
+  }
+
   std::vector<SourceRecord> checksum_inputs() override {
     if (origin_) return origin_->sources;
     IdSum sum(first_);

@@ -1,5 +1,6 @@
 #include "weft/data/detail/packing/word_ids.hpp"
 
+#include <array>
 #include <tuple>
 
 #include "weft/comm/detail/patterns/sparse_all_to_all.hpp"
@@ -55,7 +56,24 @@ std::string add_up(const Communicator& ranks, const std::vector<std::string>& wo
   return kept.bytes();
 }
 
-void drop_rare(std::vector<Word>& words, const PackOptions& options, const std::string& inputs) {
+/// "tea, jam" has the item "tea,". Returns a warning, if over one item in a hundred is like that.
+std::string check_for_commas(const Communicator& ranks, const std::vector<std::string>& words,
+                             const std::vector<std::int64_t>& counts, const std::string& inputs) {
+  std::array<std::int64_t, 2> sums{};
+  for (std::size_t number = 0; number < words.size(); ++number) {
+    sums[0] += counts[number];
+    if (words[number].find_first_of(",;") != std::string::npos) sums[1] += counts[number];
+  }
+  ranks.all_reduce(std::span(sums), Reduction::sum);
+  if (sums[1] <= sums[0] / 100) return {};
+  return fmt::format(
+      "{} of the {} items in {} have commas or semicolons in them, and only blanks separate items; "
+      "if those are meant to, replace them with blanks",
+      sums[1], sums[0], inputs);
+}
+
+void drop_rare(std::vector<Word>& words, const PackOptions& options, const std::string& inputs,
+               const std::string& commas) {
   if (words.empty() && options.tokenizer == TokenizerKind::words) {
     bad_input(
         "there are no words in {}; give some text, or for numeric ids use the tokenizer "
@@ -66,9 +84,9 @@ void drop_rare(std::vector<Word>& words, const PackOptions& options, const std::
   if (words[0].count < options.min_count) {
     bad_input(
         "no word in {} occurs {} times (the commonest, '{}', has {}); lower min-count, or give "
-        "more "
-        "text",
-        inputs, options.min_count, words[0].text, words[0].count);
+        "more text{}",
+        inputs, options.min_count, words[0].text, words[0].count,
+        commas.empty() ? "" : ". " + commas);
   }
   std::erase_if(words, [&](const Word& word) { return word.count < options.min_count; });
   if (std::ssize(words) > max_distinct_words) {
@@ -129,7 +147,8 @@ Part count_ids(Heartbeat& heartbeat, Renumbering renumbering, PackManifest& mani
 
 Part number_words(Heartbeat& heartbeat, const SpillFile& spill_file, const WordNumbers& words,
                   const PackOptions& options, const std::string& inputs,
-                  const std::filesystem::path& folder, PackManifest& manifest) {
+                  const std::filesystem::path& folder, PackManifest& manifest,
+                  std::vector<std::string>& warnings) {
   const Communicator& ranks = heartbeat.ranks();
   std::vector<std::int64_t> counts;
   heartbeat.run("count", 0, [&] {
@@ -142,6 +161,7 @@ Part number_words(Heartbeat& heartbeat, const SpillFile& spill_file, const WordN
     });
   });
 
+  const std::string commas = check_for_commas(ranks, words.words(), counts, inputs);
   const std::vector<std::string> parts =
       ranks.gather(add_up(ranks, words.words(), counts, options.min_count));
   Encoder ordered;
@@ -151,7 +171,8 @@ Part number_words(Heartbeat& heartbeat, const SpillFile& spill_file, const WordN
       std::ranges::move(decode_words(part), std::back_inserter(vocabulary));
     }
     std::ranges::sort(vocabulary, comes_first);
-    drop_rare(vocabulary, options, inputs);
+    drop_rare(vocabulary, options, inputs, commas);
+    if (!commas.empty()) warnings.push_back(commas);
     manifest.vocabulary_checksum = write_vocabulary(folder, vocabulary);
     for (const Word& word : vocabulary) ordered.text(word.text);
   });

@@ -11,6 +11,7 @@ namespace weft::detail {
 /// Collective.
 Part number_words(Heartbeat& heartbeat, const SpillFile& spill_file, const WordNumbers& words,
                   const PackOptions& options, const std::string& inputs,
-                  const std::filesystem::path& folder, PackManifest& manifest);
+                  const std::filesystem::path& folder, PackManifest& manifest,
+                  std::vector<std::string>& warnings);
 
 }  // namespace weft::detail

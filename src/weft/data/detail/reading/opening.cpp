@@ -2,14 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "weft/comm/detail/patterns/heartbeat.hpp"
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/encoding/codec.hpp"
-#include "weft/core/detail/text/spelling.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/detail/reading/pack_watch.hpp"
+#include "weft/data/detail/reading/parts.hpp"
 
 // Opening has three steps, with bytes between them so that ranks can share the middle one: list the
 // *parts* (packed folders and loose files), examine each file, and put the findings together.
@@ -17,42 +18,6 @@ namespace weft::detail {
 namespace {
 
 namespace fs = std::filesystem;
-
-void list_parts(const fs::path& path, const fs::path& left_out, int depth, Encoder& parts) {
-  if (!is_folder(path)) {
-    parts.flag(false).text(named_token_file(path).string());
-  } else if (claims_to_be_pack(path)) {
-    parts.flag(true).text(path.string());
-  } else {
-    check_folder_depth(path, depth);
-    for (const std::string& name : visible_names_in(path)) {
-      const fs::path entry = path / name;
-      const std::string extension = lower_case(entry.extension().string());
-      if (extension == ".bin" || extension == ".npy") {
-        parts.flag(false).text(entry.string());
-      } else if (is_folder(entry)) {
-        if (!is_same_place(entry, left_out)) list_parts(entry, left_out, depth + 1, parts);
-      } else if (extension == ".idx" && !path_exists(named_token_file(entry))) {
-        damaged("'{}' has no .bin beside it; copy that too", entry.string());
-      }
-    }
-  }
-}
-
-std::string list_parts(const std::vector<fs::path>& paths, const fs::path& left_out) {
-  if (paths.empty()) bad_input("there is nothing to open; name a token file or a folder");
-  Encoder parts;
-  for (const fs::path& path : paths) {
-    const std::size_t before = parts.bytes().size();
-    list_parts(path, left_out, 0, parts);
-    if (parts.bytes().size() > before) continue;
-    bad_input(
-        "'{}' is not a packed folder, and has no .bin or .npy files; make one with 'weft data "
-        "pack'",
-        path.string());
-  }
-  return parts.bytes();
-}
 
 std::int64_t count_padding(const StoredFile& stored, const File& file,
                            std::optional<std::int64_t> given) {
@@ -89,13 +54,12 @@ std::string sample_of(const StoredFile& stored, const File& file, std::int64_t b
 class Opening {
  public:
   Opening(const std::string& parts, const TokensOptions& options) : options_(options) {
-    for (Decoder in(parts); in.has_more();) {
-      const bool is_pack = in.flag();
-      const fs::path path = in.text();
-      if (is_pack) {
-        add_pack(path);
+    for (const DatasetPart& part : decode_parts(parts)) {
+      if (part.is_pack) {
+        add_pack(part.path);
       } else {
-        catalogue_->files.emplace_back().facts.path = path;
+        if (part.listed) indexed_[file_count()] = *part.listed;
+        catalogue_->files.emplace_back().facts.path = part.path;
         ++loose_files_;
       }
     }
@@ -107,8 +71,12 @@ class Opening {
   void examine(std::int64_t number, Encoder& findings) const {
     const StoredFile& listed = catalogue_->files[static_cast<std::size_t>(number)];
     if (!listed.checksum.empty()) return check_chunk(listed);
-    const File file = File::open(listed.facts.path, Error::Kind::input);
-    const StoredFile stored = examine_token_file(file, options_.type);
+    const auto chunk = indexed_.find(number);
+    const bool is_indexed = chunk != indexed_.end();
+    const File file =
+        File::open(listed.facts.path, is_indexed ? Error::Kind::damaged : Error::Kind::input);
+    const StoredFile stored =
+        examine_token_file(file, options_.type, is_indexed ? &chunk->second : nullptr);
     const TokenFile& facts = stored.facts;
     const bool may_be_padded = facts.format == TokenFile::Format::litpkds;
     const std::int64_t padding = may_be_padded ? count_padding(stored, file, options_.padding) : 0;
@@ -222,6 +190,7 @@ class Opening {
   TokensOptions options_;
   std::shared_ptr<Catalogue> catalogue_ = std::make_shared<Catalogue>();
   std::vector<Pack> packs_;
+  std::map<std::int64_t, LitdataChunk> indexed_;  // by the number of the file
   std::int64_t loose_files_ = 0;
 };
 

@@ -15,7 +15,8 @@ class PackWatch {
   /// Reads the folder's manifest into `manifest`.
   PackWatch(std::filesystem::path folder, PackManifest& manifest);
 
-  /// Throws if the folder now has other ids. Files that were only touched, or copied back, pass.
+  /// Throws if the folder has gone, or has other ids or chunks. Files that were only touched, or
+  /// copied back, pass.
   void check() const;
 
  private:
@@ -24,6 +25,7 @@ class PackWatch {
   std::filesystem::path folder_;
   mutable std::filesystem::file_time_type checked_;
   std::string fingerprint_;
+  std::int64_t chunk_size_ = 0;
   mutable std::mutex checking_;
 };
 

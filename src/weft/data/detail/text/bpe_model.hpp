@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <filesystem>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -19,6 +20,7 @@ struct BpeModel {
   std::string text;      ///< Of the file.
   std::string checksum;  ///< Of its values, so that it may be reformatted.
 
+  std::vector<std::string> warnings;
   std::vector<std::string> bytes_of_id;
   std::unordered_map<std::string, std::int32_t> id_of_bytes;  ///< Without added tokens.
   std::array<std::int32_t, 256> id_of_byte = {};
@@ -27,6 +29,7 @@ struct BpeModel {
 
   AddedTokens raw_tokens;  ///< Found before the text is composed.
   AddedTokens normal_tokens;
+  std::set<std::int32_t> added_ids;
   bool composes = false;
   Pattern pattern = Pattern::gpt2;
   std::vector<std::int32_t> before_text;

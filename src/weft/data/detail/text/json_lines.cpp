@@ -103,6 +103,7 @@ void JsonLinesScanner::start_value(char byte) {
   if (is_wanted) {  // of two members with one name, the last counts
     decoded_.clear();
     sink_.drop_document();
+    if (has_field_) repeated_fields_.note(line_);
     has_field_ = true;
     field_is_string_ = byte == '"';
   }

@@ -26,6 +26,7 @@ class JsonLinesScanner {
 
   /// Escapes for half a character, which are read as U+FFFD.
   [[nodiscard]] const FaultCount& lone_surrogates() const { return lone_surrogates_; }
+  [[nodiscard]] const FaultCount& repeated_fields() const { return repeated_fields_; }
 
  private:
   /// What comes next.
@@ -80,6 +81,7 @@ class JsonLinesScanner {
   std::int64_t line_ = 1;
   std::int64_t column_ = 1;
   FaultCount lone_surrogates_;
+  FaultCount repeated_fields_;
 };
 
 }  // namespace weft::detail

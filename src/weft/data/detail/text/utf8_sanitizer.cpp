@@ -40,6 +40,10 @@ std::string_view Utf8Sanitizer::sanitize(std::string_view part, bool is_last) {
   }
   carried_ = part.substr(at);
   part = part.substr(0, at);
+  if (const std::size_t nul = part.find('\0'); nul != std::string_view::npos) {
+    nuls_.note(1 + line_ends_ + std::ranges::count(part.substr(0, nul), '\n'),
+               std::ranges::count(part, '\0'));
+  }
   line_ends_ += std::count(part.begin(), part.end(), '\n');
   return copied == 0 ? part : sanitized_.append(part.substr(copied));
 }

@@ -18,6 +18,7 @@ class Utf8Sanitizer {
   std::string_view finish() { return sanitize({}, true); }
 
   [[nodiscard]] const FaultCount& invalid_bytes() const { return invalid_bytes_; }
+  [[nodiscard]] const FaultCount& nuls() const { return nuls_; }
   [[nodiscard]] std::int64_t line_ends() const { return line_ends_; }
 
  private:
@@ -29,6 +30,7 @@ class Utf8Sanitizer {
   std::string sanitized_;
   std::int64_t line_ends_ = 0;
   FaultCount invalid_bytes_;
+  FaultCount nuls_;
 };
 
 }  // namespace weft::detail

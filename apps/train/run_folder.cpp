@@ -1,0 +1,160 @@
+#include "train/run_folder.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "common/packing.hpp"
+#include "common/vectors_file.hpp"
+#include "train/report/metrics.hpp"
+
+namespace weft::app {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::optional<fs::file_time_type> time_of(const fs::path& path) {
+  std::error_code is_absent;
+  const fs::file_time_type time = fs::last_write_time(path, is_absent);
+  return is_absent ? std::nullopt : std::optional(time);
+}
+
+std::vector<FolderRecord> records_in(const fs::path& metrics) {
+  std::vector<FolderRecord> records;
+  try {
+    for (const LaunchRecord& launch : read_history(metrics)) records.push_back(launch.folder);
+  } catch (const Error&) {
+    return {};  // so nothing counts as the run's
+  }
+  return records;
+}
+
+}  // namespace
+
+RunFolder::RunFolder(const Mesh& mesh, fs::path path, std::optional<std::int64_t> keep_last,
+                     std::optional<std::int64_t> keep_every)
+    : ranks_(mesh.all()), path_(std::move(path)) {
+  CheckpointsOptions options;  // only rank 0 prunes
+  ranks_.on_first_rank([&] {
+    if (!time_of(path_ / "data")) absent_.push_back(path_ / "data");
+    for (fs::path folder = path_ / "checkpoints"; folder.has_relative_path() && !time_of(folder);
+         folder = folder.parent_path()) {
+      absent_.push_back(folder);
+    }
+    earlier_ = records_in(path_ / metrics_file_name);
+    options = retention(keep_last, keep_every);
+    record_ = {options.keep_last, options.keep_every, ""};
+  });
+  checkpoints_.emplace(mesh, path_ / "checkpoints", options);
+}
+
+RunFolder::~RunFolder() {
+  try {
+    check_lock();
+  } catch (const Error&) {
+    absent_.clear();
+  }
+  checkpoints_.reset();
+  for (const fs::path& folder : absent_) ::rmdir(folder.c_str());
+}
+
+fs::path RunFolder::vectors() const {
+  return path_ / vectors_file_name;
+}
+
+// An option that is left out never makes a launch keep less than the one before.
+CheckpointsOptions RunFolder::retention(std::optional<std::int64_t> keep_last,
+                                        std::optional<std::int64_t> keep_every) const {
+  const std::int64_t usual = CheckpointsOptions().keep_last;
+  std::int64_t saved = 0;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path_ / "checkpoints", ignored)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with("step-") && name.find('.') == std::string::npos) ++saved;
+  }
+  const FolderRecord before = saved == 0 || earlier_.empty() ? FolderRecord() : earlier_.back();
+  if (!keep_last && !before.keep_last && saved > usual) {
+    keep_last = 0;
+    print_warning(ranks_,
+                  fmt::format("'{}' has {} checkpoints, and no record of how many to keep, so "
+                              "all are kept; --keep-last N would delete all but N",
+                              path_.string(), saved));
+  }
+  if (const std::int64_t last = before.keep_last.value_or(usual);
+      !keep_last && (last == 0 || last > usual)) {
+    keep_last = last;
+    print_note(ranks_, fmt::format("--keep-last stays {}, as in the launch before", last));
+  }
+  if (!keep_every && before.keep_every > 0) {
+    keep_every = before.keep_every;
+    print_note(ranks_, fmt::format("--keep-every stays {}, as in the launch before", *keep_every));
+  }
+  return {
+      .keep_last = static_cast<int>(std::min<std::int64_t>(keep_last.value_or(usual), INT32_MAX)),
+      .keep_every = keep_every.value_or(0)};
+}
+
+void RunFolder::claim_vectors() {
+  const bool is_new = checkpoints_->steps().empty();
+  ranks_.on_first_rank([&] {
+    vectors_time_ = time_of(vectors());
+    if (!vectors_time_ || !is_new) return;
+    if (earlier_.empty()) {
+      bad_input(
+          "training would replace '{}', and no run in that folder wrote it; move it away, or "
+          "choose another --out",
+          vectors().string());
+    }
+    print_warning(ranks_,
+                  fmt::format("'{}' is from an earlier run, and stays until this one replaces it",
+                              vectors().string()));
+  });
+}
+
+void RunFolder::check_vectors() const {
+  check_lock();
+  if (const auto time = time_of(vectors()); !time || time == vectors_time_) return;
+  bad_input(
+      "something else wrote '{}' while this job ran; move it away, and run the same command again",
+      vectors().string());
+}
+
+bool RunFolder::has_own_pack() const {
+  try {
+    const std::string fingerprint = open_tokens(path_ / "data").fingerprint();
+    return std::ranges::count(earlier_, fingerprint, &FolderRecord::packed) > 0;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+Tokens RunFolder::pack(const Runtime& runtime, const fs::path& text, PackOptions options) {
+  const fs::path folder = path_ / "data";
+  bool was_there = false;
+  const bool is_new = checkpoints_->steps().empty();
+  ranks_.on_first_rank([&] {
+    check_lock();
+    options.overwrite = is_new && has_own_pack();
+    was_there = time_of(folder / "manifest.json").has_value();
+  });
+  options.overwrite = ranks_.any(ranks_.rank() == 0 && options.overwrite);
+  const PackReport report = pack_with_progress(runtime, {text}, folder, options);
+  print_note(ranks_, summary_of(report, true));
+  Tokens tokens = open_tokens(ranks_, {folder});
+  if (ranks_.rank() == 0 && !report.reused && (options.overwrite || !was_there)) {
+    record_.packed = tokens.fingerprint();
+    for (const TokenFile& file : tokens.files()) packed_files_.push_back(file.path);
+    packed_files_.insert(packed_files_.end(),
+                         {folder / "vocabulary.tsv", folder / "manifest.json"});
+  }
+  return tokens;
+}
+
+void RunFolder::take_back_pack() {
+  check_lock();
+  std::error_code ignored;
+  for (const fs::path& file : std::exchange(packed_files_, {})) fs::remove(file, ignored);
+}
+
+}  // namespace weft::app

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "train/report/history.hpp"
+#include "weft/checkpoint/series.hpp"
+#include "weft/data/pack.hpp"
+
+namespace weft::app {
+
+/// Decides what in `--out` is this run's to replace or to prune, by the metrics of its earlier
+/// launches. What they do not show to be the run's is kept. Calls are collective, unless they say
+/// otherwise.
+class RunFolder {
+ public:
+  /// `keep_last` and `keep_every` are as the user gave them. Locks the folder.
+  RunFolder(const Mesh& mesh, std::filesystem::path path, std::optional<std::int64_t> keep_last,
+            std::optional<std::int64_t> keep_every);
+  RunFolder(const RunFolder&) = delete;
+  RunFolder& operator=(const RunFolder&) = delete;
+
+  /// Lets go of the folder, and removes it if it was made for nothing. Local.
+  ~RunFolder();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] std::filesystem::path vectors() const;
+  [[nodiscard]] Checkpoints& checkpoints() { return *checkpoints_; }
+  [[nodiscard]] const FolderRecord& record() const { return record_; }  ///< On rank 0.
+
+  /// Refuses to start afresh over vectors that no earlier launch wrote.
+  void claim_vectors();
+
+  /// Packs the text into the folder. Until there is a checkpoint, it replaces the run's own pack.
+  Tokens pack(const Runtime& runtime, const std::filesystem::path& text, PackOptions options);
+
+  /// For a launch that is refused: removes the pack that it made. Local.
+  void take_back_pack();
+
+  /// Both throw on rank 0 if writing would harm another job's work. Local.
+  void check_lock() const { checkpoints_->check_lock(); }
+  void check_vectors() const;
+
+ private:
+  [[nodiscard]] CheckpointsOptions retention(std::optional<std::int64_t> keep_last,
+                                             std::optional<std::int64_t> keep_every) const;
+  [[nodiscard]] bool has_own_pack() const;
+
+  Communicator ranks_;
+  std::filesystem::path path_;
+  std::optional<Checkpoints> checkpoints_;
+
+  // The rest is rank 0's.
+  std::vector<FolderRecord> earlier_;  // one for each launch
+  FolderRecord record_;
+  std::vector<std::filesystem::path> absent_;  // folders, the innermost first
+  std::vector<std::filesystem::path> packed_files_;
+  std::optional<std::filesystem::file_time_type> vectors_time_;
+};
+
+}  // namespace weft::app

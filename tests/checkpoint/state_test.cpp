@@ -286,8 +286,8 @@ TEST_F(States, AShapeMismatchPadsWithZerosOrTruncatesIfItIsAllowed) {
   save({{"v", whole(saved)}});
   Floats longer(5, 9);
   expect_refusal({"F32 [3]", "F32 [5]", "allow_shape_mismatch", "pads"}, {{"v", whole(longer)}});
-  std::vector<float> shorter(2);
-  expect_refusal({"allow_shape_mismatch", "lose those values"}, {{"v", whole(shorter)}});
+  Floats cut(2);
+  expect_refusal({"allow_shape_mismatch", "lose those values"}, {{"v", whole(cut)}});
   EXPECT_EQ(longer, Floats(5, 9));
   Floats shorter(2, 9);
   load({{"v", whole(longer, true)}, {"v", whole(shorter, true)}});

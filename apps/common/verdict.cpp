@@ -40,18 +40,23 @@ ExitStatus verify_each(const Communicator& ranks, const Arguments& paths, bool w
   for (std::size_t number = 0; number < paths.size(); ++number) {
     const std::string& path = paths[number];
     Findings findings;
-    bool is_gone = false;
+    std::optional<Verdict> given;
     try {
       findings = check(path);
     } catch (const Error& error) {
-      is_gone = existed[number] && !exists(path);
-      if (!is_gone && error.kind() != Error::Kind::damaged) throw;
-      if (!is_gone) findings.faults = {error.what()};
+      if (existed[number] && !exists(path)) {
+        given = {"removed", nullptr, "removed or moved before it could be checked", exit_failed};
+      } else if (error.kind() == Error::Kind::damaged) {
+        findings.faults = {error.what()};
+      } else if (error.kind() == Error::Kind::input) {
+        findings.unchecked = {error.what()};
+        given = {"unreadable", nullptr, "not checked, since Weft cannot read it", exit_bad_input};
+        print_note(ranks, fmt::format("weft: {}", error.what()));
+      } else {
+        throw;
+      }
     }
-    const Verdict verdict =
-        is_gone ? Verdict{"removed", nullptr, "removed or moved before it could be checked",
-                          exit_failed}
-                : verdict_on(findings);
+    const Verdict verdict = given.value_or(verdict_on(findings));
     status = std::max(status, verdict.status);
     all.push_back({{"path", path},
                    {"verdict", verdict.name},

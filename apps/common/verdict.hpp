@@ -18,7 +18,7 @@ struct Findings {
 };
 
 /// Checks each path, prints its verdict, and returns the exit status. `check` may also throw a
-/// `damaged` Error. Collective.
+/// `damaged` or an `input` Error. Collective.
 ExitStatus verify_each(const Communicator& ranks, const Arguments& paths, bool wants_json,
                        const std::function<Findings(const std::string&)>& check);
 

@@ -144,7 +144,10 @@ ExitStatus train_command(Runtime& runtime, const Arguments& arguments) {
   };
   RunFolder folder(mesh, given.out, if_given("keep-last", given.keep_last),
                    if_given("keep-every", given.keep_every));
-  folder.claim_vectors();
+  folder.claim_files();
+  given.pack.before_commit = [&](const PackReport& packed) {
+    require_trainable(packed.tokens, packed.documents.value_or(0), given.recipe);
+  };
   if (!tokens) tokens = folder.pack(runtime, given.data, given.pack);
 
   print_note(mesh.all(), fmt::format("mesh {} over {} ({})", mesh.layout().to_string(),

@@ -20,14 +20,12 @@ std::optional<fs::file_time_type> time_of(const fs::path& path) {
   return is_absent ? std::nullopt : std::optional(time);
 }
 
-std::vector<FolderRecord> records_in(const fs::path& metrics) {
-  std::vector<FolderRecord> records;
+History history_in(const fs::path& metrics) {
   try {
-    for (const LaunchRecord& launch : read_history(metrics)) records.push_back(launch.folder);
+    return read_history(metrics);
   } catch (const Error&) {
     return {};  // so nothing counts as the run's
   }
-  return records;
 }
 
 }  // namespace
@@ -35,18 +33,16 @@ std::vector<FolderRecord> records_in(const fs::path& metrics) {
 RunFolder::RunFolder(const Mesh& mesh, fs::path path, std::optional<std::int64_t> keep_last,
                      std::optional<std::int64_t> keep_every)
     : ranks_(mesh.all()), path_(std::move(path)) {
-  CheckpointsOptions options;  // only rank 0 prunes
   ranks_.on_first_rank([&] {
     if (!time_of(path_ / "data")) absent_.push_back(path_ / "data");
     for (fs::path folder = path_ / "checkpoints"; folder.has_relative_path() && !time_of(folder);
          folder = folder.parent_path()) {
       absent_.push_back(folder);
     }
-    earlier_ = records_in(path_ / metrics_file_name);
-    options = retention(keep_last, keep_every);
-    record_ = {options.keep_last, options.keep_every, ""};
+    earlier_ = history_in(path_ / metrics_file_name);
+    retention_ = choose_retention(keep_last, keep_every);  // only rank 0 prunes
   });
-  checkpoints_.emplace(mesh, path_ / "checkpoints", options);
+  checkpoints_.emplace(mesh, path_ / "checkpoints", retention_);
 }
 
 RunFolder::~RunFolder() {
@@ -64,8 +60,8 @@ fs::path RunFolder::vectors() const {
 }
 
 // An option that is left out never makes a launch keep less than the one before.
-CheckpointsOptions RunFolder::retention(std::optional<std::int64_t> keep_last,
-                                        std::optional<std::int64_t> keep_every) const {
+CheckpointsOptions RunFolder::choose_retention(std::optional<std::int64_t> keep_last,
+                                               std::optional<std::int64_t> keep_every) const {
   const std::int64_t usual = CheckpointsOptions().keep_last;
   std::int64_t saved = 0;
   std::error_code ignored;
@@ -73,7 +69,8 @@ CheckpointsOptions RunFolder::retention(std::optional<std::int64_t> keep_last,
     const std::string name = entry.path().filename();
     if (name.starts_with("step-") && name.find('.') == std::string::npos) ++saved;
   }
-  const FolderRecord before = saved == 0 || earlier_.empty() ? FolderRecord() : earlier_.back();
+  const LaunchRecord before =
+      saved == 0 || earlier_.launches.empty() ? LaunchRecord() : earlier_.launches.back();
   if (!keep_last && !before.keep_last && saved > usual) {
     keep_last = 0;
     print_warning(ranks_,
@@ -95,17 +92,23 @@ CheckpointsOptions RunFolder::retention(std::optional<std::int64_t> keep_last,
       .keep_every = keep_every.value_or(0)};
 }
 
-void RunFolder::claim_vectors() {
+void RunFolder::claim_files() {
   const bool is_new = checkpoints_->steps().empty();
   ranks_.on_first_rank([&] {
-    vectors_time_ = time_of(vectors());
-    if (!vectors_time_ || !is_new) return;
-    if (earlier_.empty()) {
+    const auto refuse = [](const fs::path& file) {
       bad_input(
-          "training would replace '{}', and no run in that folder wrote it; move it away, or "
+          "training would write to '{}', and no run in that folder made it; move it away, or "
           "choose another --out",
-          vectors().string());
-    }
+          file.string());
+    };
+    if (is_new && earlier_.is_foreign) refuse(path_ / metrics_file_name);
+    vectors_time_ = time_of(vectors());
+    if (!vectors_time_ || (!is_new && earlier_.launches.empty())) return;
+    const auto has_finished = [](const LaunchRecord& launch) {
+      return launch.last_step == launch.total_steps;
+    };
+    if (std::ranges::none_of(earlier_.launches, has_finished)) refuse(vectors());
+    if (!is_new) return;
     print_warning(ranks_,
                   fmt::format("'{}' is from an earlier run, and stays until this one replaces it",
                               vectors().string()));
@@ -122,8 +125,7 @@ void RunFolder::check_vectors() const {
 
 bool RunFolder::has_own_pack() const {
   try {
-    const std::string fingerprint = open_tokens(path_ / "data").fingerprint();
-    return std::ranges::count(earlier_, fingerprint, &FolderRecord::packed) > 0;
+    return earlier_.packs.contains(open_tokens(path_ / "data").fingerprint());
   } catch (const Error&) {
     return false;
   }
@@ -139,11 +141,22 @@ Tokens RunFolder::pack(const Runtime& runtime, const fs::path& text, PackOptions
     was_there = time_of(folder / "manifest.json").has_value();
   });
   options.overwrite = ranks_.any(ranks_.rank() == 0 && options.overwrite);
+  options.before_commit = [&, check = options.before_commit](const PackReport& report) {
+    check_lock();
+    if (is_new) check(report);
+    if (options.overwrite && !has_own_pack())
+      bad_input(
+          "something else changed '{}' while this job packed; move it away, or choose another "
+          "--out",
+          folder.string());
+  };
   const PackReport report = pack_with_progress(runtime, {text}, folder, options);
   print_note(ranks_, summary_of(report, true));
   Tokens tokens = open_tokens(ranks_, {folder});
-  if (ranks_.rank() == 0 && !report.reused && (options.overwrite || !was_there)) {
-    record_.packed = tokens.fingerprint();
+  if (ranks_.rank() != 0 || report.reused || (was_there && !options.overwrite)) return tokens;
+  if (is_new) {
+    note_pack(path_, tokens.fingerprint());
+  } else {
     for (const TokenFile& file : tokens.files()) packed_files_.push_back(file.path);
     packed_files_.insert(packed_files_.end(),
                          {folder / "vocabulary.tsv", folder / "manifest.json"});

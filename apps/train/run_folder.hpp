@@ -28,15 +28,15 @@ class RunFolder {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::filesystem::path vectors() const;
   [[nodiscard]] Checkpoints& checkpoints() { return *checkpoints_; }
-  [[nodiscard]] const FolderRecord& record() const { return record_; }  ///< On rank 0.
+  [[nodiscard]] const CheckpointsOptions& retention() const { return retention_; }  ///< On rank 0.
 
-  /// Refuses to start afresh over vectors that no earlier launch wrote.
-  void claim_vectors();
+  /// Refuses vectors and metrics that no earlier launch wrote.
+  void claim_files();
 
   /// Packs the text into the folder. Until there is a checkpoint, it replaces the run's own pack.
   Tokens pack(const Runtime& runtime, const std::filesystem::path& text, PackOptions options);
 
-  /// For a launch that is refused: removes the pack that it made. Local.
+  /// For a resume that is refused: removes the pack that it made. Local.
   void take_back_pack();
 
   /// Both throw on rank 0 if writing would harm another job's work. Local.
@@ -44,8 +44,8 @@ class RunFolder {
   void check_vectors() const;
 
  private:
-  [[nodiscard]] CheckpointsOptions retention(std::optional<std::int64_t> keep_last,
-                                             std::optional<std::int64_t> keep_every) const;
+  [[nodiscard]] CheckpointsOptions choose_retention(std::optional<std::int64_t> keep_last,
+                                                    std::optional<std::int64_t> keep_every) const;
   [[nodiscard]] bool has_own_pack() const;
 
   Communicator ranks_;
@@ -53,8 +53,8 @@ class RunFolder {
   std::optional<Checkpoints> checkpoints_;
 
   // The rest is rank 0's.
-  std::vector<FolderRecord> earlier_;  // one for each launch
-  FolderRecord record_;
+  History earlier_;
+  CheckpointsOptions retention_;
   std::vector<std::filesystem::path> absent_;  // folders, the innermost first
   std::vector<std::filesystem::path> packed_files_;
   std::optional<std::filesystem::file_time_type> vectors_time_;

@@ -19,9 +19,9 @@ using Ending = TrainingReport::Ending;
 
 /// Grows as the root of the data. Small data then has enough steps to learn in, and gradients that
 /// stay in a core's cache; large data has samples for many ranks. Stored runs depend on this.
-std::int64_t default_batch(const Tokens& tokens) {
+std::int64_t default_batch(std::int64_t tokens) {
   std::int64_t batch = 1;
-  while (batch < 64 && 256 * batch * batch < tokens.size() / block_tokens) batch *= 2;
+  while (batch < 64 && 256 * batch * batch < tokens / block_tokens) batch *= 2;
   return batch;
 }
 
@@ -45,26 +45,16 @@ std::vector<Word> checked_vocabulary(const Communicator& ranks, const Tokens& to
   std::vector<Word> vocabulary;
   ranks.together([&] { vocabulary = tokens.read_vocabulary(); });
   tokens.verify(ranks);
-  if (tokens.size() == 2 * words_in(vocabulary)) {
-    bad_input(
-        "there is nothing to learn from: every document has only one word. If the text has a word "
-        "on each line, use --documents paragraph or file");
-  }
   return vocabulary;
 }
 
-/// The output rows start at zero, so the first step leaves the result as it was.
-void check_step_count(const Communicator& ranks, const Tokens& tokens, const Recipe& recipe) {
-  constexpr std::int64_t few_steps = 100;
-  const std::int64_t samples = (tokens.size() + block_tokens - 1) / block_tokens * recipe.epochs;
-  const std::int64_t steps = (samples + recipe.batch - 1) / recipe.batch;
-  const char* const remedy =
-      recipe.batch > 1 ? "lower --batch, or raise --epochs" : "raise --epochs";
-  if (steps == 1) bad_input("the whole run is one step, which learns nothing; {}", remedy);
-  if (steps < few_steps) {
-    print_note(ranks,
-               fmt::format("the run has only {} steps; for better vectors, {}", steps, remedy));
-  }
+std::int64_t steps_for(std::int64_t tokens, const Recipe& recipe) {
+  const std::int64_t batch = recipe.batch > 0 ? recipe.batch : default_batch(tokens);
+  return ((tokens + block_tokens - 1) / block_tokens * recipe.epochs + batch - 1) / batch;
+}
+
+const char* way_to_more_steps(const Recipe& recipe) {
+  return recipe.batch > 1 ? "lower --batch, or raise --epochs" : "raise --epochs";
 }
 
 void require_recipe(State& state, const Recipe& recipe) {
@@ -217,12 +207,27 @@ class Run {
 
 }  // namespace
 
+void require_trainable(std::int64_t tokens, std::int64_t documents, const Recipe& recipe) {
+  // The output rows start at zero, so the first step leaves the result as it was.
+  if (steps_for(tokens, recipe) == 1)
+    bad_input("the whole run is one step, which learns nothing; {}", way_to_more_steps(recipe));
+  if (tokens == 2 * documents) {
+    bad_input(
+        "there is nothing to learn from: every document has only one word. If the text has a word "
+        "on each line, use --documents paragraph or file");
+  }
+}
+
 TrainingReport train(const Runtime& runtime, const Mesh& mesh, const Tokens& tokens, Recipe recipe,
                      RunFolder& folder, const Launch& launch) {
-  if (recipe.batch == 0) recipe.batch = default_batch(tokens);
+  if (recipe.batch == 0) recipe.batch = default_batch(tokens.size());
   std::optional<Run> run;
   try {
-    check_step_count(mesh.all(), tokens, recipe);
+    require_trainable(tokens.size(), tokens.documents().value_or(0), recipe);
+    if (const std::int64_t steps = steps_for(tokens.size(), recipe); steps < 100) {
+      print_note(mesh.all(), fmt::format("the run has only {} steps; for better vectors, {}", steps,
+                                         way_to_more_steps(recipe)));
+    }
     run.emplace(mesh, tokens, recipe, folder);
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::input || error.kind() == Error::Kind::damaged)

@@ -28,6 +28,9 @@ struct TrainingReport {
   std::optional<double> loss = std::nullopt;  ///< On rank 0.
 };
 
+/// Refuses packed words from which this recipe could learn nothing. Local.
+void require_trainable(std::int64_t tokens, std::int64_t documents, const Recipe& recipe);
+
 /// Trains from the newest checkpoint, or from the start, until the run ends or is told to stop.
 /// Either way it saves first. Collective over the mesh, which has the axes "dp" and "ep".
 TrainingReport train(const Runtime& runtime, const Mesh& mesh, const Tokens& tokens, Recipe recipe,

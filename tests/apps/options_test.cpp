@@ -38,7 +38,7 @@ TEST_F(Options, ASwitchThatAFileSetsCanBeTurnedOff) {
   for (const auto& [flag, value] : {std::pair("--json=false", false),
                                     {"--json=ON", true},
                                     {"--no-json", false},
-                                    {"--count=1", true}}) {
+                                    {"--min-count=1", true}}) {
     parse({flag, "--config", file});
     EXPECT_EQ(json, value) << flag;
   }

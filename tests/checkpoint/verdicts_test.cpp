@@ -63,6 +63,20 @@ TEST_F(Weights, AnIndexDecidesWhateverElseIsThere) {
   EXPECT_TRUE(mentions(warnings(), {"by 'model.safetensors', and not 'model.safetensors.index"}));
 }
 
+TEST_F(Weights, ThatArePassedOverAreNamedUnlessTheyAreTheSameModel) {
+  (void)folder.with_file("pytorch_model.bin", "");
+  (void)folder.with_file("model.safetensors.index.json", "{");
+  const fs::path path = shard("model.safetensors", 1, 2);
+  EXPECT_EQ(values_in(folder.path()), std::pair(1.F, 2.F));
+  EXPECT_TRUE(mentions(warnings(), {"and not 'model.safetensors.index.json';"}));
+  tamper([&] {
+    fs::remove(folder / "model.safetensors.index.json");
+    fs::rename(path, folder / "head.safetensors");
+  });
+  values_in(folder.path());
+  EXPECT_TRUE(mentions(warnings(), {"by 'head.safetensors', and not 'pytorch_model.bin'"}));
+}
+
 TEST_F(Weights, ANameThatAnIndexHasTwiceIsWarnedOf) {
   shard("1.safetensors", 1, 1);
   shard("2.safetensors", 2, 2);

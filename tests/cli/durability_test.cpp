@@ -22,6 +22,7 @@ bool is_within(const fs::path& path, const fs::path& folder) {
 class Unsynced {
  public:
   void replay(const std::string& call, const fs::path& path, const fs::path& new_path) {
+    if (path.string().ends_with("lock")) return;  // none need outlast a power cut
     if (call == "create") names_.insert(path);
     // Losing the last lines of the metrics loses no work.
     if (call == "write" && path.filename() != "metrics.jsonl") bytes_.insert(path);

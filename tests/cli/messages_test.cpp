@@ -49,6 +49,11 @@ TEST_F(Messages, WholeIsOnlyForWhatWasAllChecked) {
   EXPECT_TRUE(mentions(verify("U8").out, {R"("verdict":"whole","whole":true)"}));
   EXPECT_TRUE(
       mentions(verify("F8_E8M0").out, {R"("verdict":"partly checked","whole":null)", "'w'"}));
+  const fs::path sound =
+      safetensors_of(R"({"w": {"dtype": "U8", "shape": [1], "data_offsets": [0, 1]}})");
+  const Outcome both = run(2, {"ckpt", "verify", corpus, sound});
+  EXPECT_TRUE(fails(both, 2, {"corpus.txt"}));
+  EXPECT_TRUE(mentions(both.out, {"corpus.txt: not checked", "safetensors: whole"}));
   const Outcome blank = verify("");
   EXPECT_EQ(blank.status, 1);
   EXPECT_TRUE(mentions(blank.out, {R"("verdict":"damaged","whole":false)", "'w' has the type ''"}));

@@ -137,13 +137,23 @@ TEST_F(Ownership, TrainingReplacesOnlyItsOwnPackVectorsAndReport) {
   write_file(out / "vectors.bin", "the user's");
   write_file(out / "report.html", "the user's");
   before = snapshot();
-  EXPECT_TRUE(fails(weft(train()), 2, {"would replace", "vectors.bin"}));
+  EXPECT_TRUE(fails(weft(train()), 2, {"would write to", "vectors.bin"}));
   EXPECT_EQ(snapshot(), before);
 
+  fs::rename(out / "vectors.bin", out / "metrics.jsonl");
+  write_file(out / "metrics.jsonl", "{\"loss\": 1}\n");
+  EXPECT_TRUE(fails(weft(train()), 2, {"would write to", "metrics.jsonl"}));
+  fs::remove(out / "metrics.jsonl");
+  ASSERT_EQ(weft(train({"--stop-after", "1"})).status, 0);
+  write_file(out / "vectors.bin", "the user's");
+  EXPECT_TRUE(fails(weft(train()), 2, {"would write to", "vectors.bin"}));
   fs::remove(out / "vectors.bin");
   EXPECT_TRUE(mentions(weft(train()).err, {"report.html' is not a report of Weft's"}));
   EXPECT_EQ(read_file(out / "report.html"), "the user's");
   fs::remove_all(out / "checkpoints");
+  before = snapshot();
+  EXPECT_TRUE(fails(weft(train_on(other, {"--batch", "100000"})), 2, {"one step"}));
+  EXPECT_EQ(snapshot(), before);
   EXPECT_TRUE(mentions(weft(train_on(other, {"--dim", "8"})).err, {"was packed anew"}));
 }
 

@@ -125,6 +125,39 @@ TEST(Staging, ReadersThatHelpACommitLoseNoFile) {
   reader.get();
 }
 
+TEST(Staging, OfTwoCommitsIntoOneFolderTheSecondSeesTheFirst) {
+  for (int round = 0; round < 10; ++round) {
+    const TemporaryFolder folder;
+    const auto commits = [&](const char* name) {
+      detail::StagedDirectory staged(folder.path(),
+                                     [](const fs::path&) { throw Error(Kind::input, "taken"); });
+      write_file(staged.path() / name, "");
+      return !fails_with(Kind::input, {"taken"}, [&] { staged.commit(); });
+    };
+    auto other = std::async(std::launch::async, commits, "a");
+    const bool has_won = commits("b");
+    EXPECT_NE(other.get(), has_won);
+    EXPECT_EQ(names_in(folder.path()), Entries{has_won ? "b" : "a"});
+  }
+}
+
+TEST(Staging, FinishingACommitKeepsWhatWasWrittenAfterTheCrash) {
+  const TemporaryFolder folder;
+  fs::create_directories(folder / ".weft-ready/.weft-old");
+  write_file(folder / ".weft-ready/.weft-old/.weft-list", "listed/3 1/");
+  for (const char* name : {"listed", "unlisted"}) {
+    write_file(folder / ".weft-ready" / name, "new");
+    write_file(folder / name, "the user's");
+  }
+  const MessageLog messages;
+  EXPECT_TRUE(fails_with(Kind::input, {"unlisted' is in the way"},
+                         [&] { detail::readable_path(folder.path()); }));
+  const std::string kept = names_in(folder.path()).front();
+  EXPECT_TRUE(mentions(messages.text_of(Message::Kind::warning), {kept}));
+  EXPECT_EQ(read_file(folder / kept / "listed") + read_file(folder / "unlisted"),
+            "the user'sthe user's");
+}
+
 class Locks : public ::testing::Test {
  protected:
   void SetUp() override { FolderLock::lease() = 800ms; }
@@ -138,7 +171,7 @@ class Locks : public ::testing::Test {
 
   [[nodiscard]] ::testing::AssertionResult is_refused() const {
     return fails_with(Kind::input, {"another live job", "process "},
-                      [&] { const FolderLock second(folder.path(), 0s); });
+                      [&] { const FolderLock second(lock, 0s); });
   }
 
   const std::chrono::milliseconds usual_lease = FolderLock::lease();
@@ -165,7 +198,7 @@ TEST_F(Locks, ExcludeAJobOnAnotherNodeWhileItRenews) {
 
 TEST_F(Locks, AreRenewedAndLeaveNoFile) {
   {
-    const FolderLock held(folder.path(), 0s);
+    const FolderLock held(lock, 0s);
     const auto first = fs::last_write_time(lock);
     for (int tries = 0; tries < 3000 && fs::last_write_time(lock) == first; ++tries)
       std::this_thread::sleep_for(10ms);
@@ -177,34 +210,34 @@ TEST_F(Locks, AreRenewedAndLeaveNoFile) {
 TEST_F(Locks, AreTakenFromEndedAndSilentOwnersAndFromCopies) {
   for (const std::string& owner : {ended_process(), process_on_another_node()}) {
     lock_as(owner);
-    EXPECT_NO_THROW(FolderLock(folder.path(), 0s).check());
+    EXPECT_NO_THROW(FolderLock(lock, 0s).check());
   }
   write_file(lock, "");
-  const FolderLock held(folder.path(), 0s);
+  const FolderLock held(lock, 0s);
   const TemporaryFolder copy;
   fs::copy(lock, copy / ".lock");
-  EXPECT_NO_THROW(FolderLock(copy.path(), 0s).check());
+  EXPECT_NO_THROW(FolderLock(copy / ".lock", 0s).check());
 }
 
 TEST_F(Locks, NoticeThatTheFolderIsAnothersNow) {
   const fs::path run = folder / "run";
   fs::create_directory(run);
-  std::optional<FolderLock> first(std::in_place, run, 0s);
+  std::optional<FolderLock> first(std::in_place, run / ".lock", 0s);
   fs::rename(run, folder / "old");
   EXPECT_TRUE(fails_with(Kind::io, {"moved, removed or taken over"}, [&] { first->check(); }));
   fs::copy(folder / "old", run);
   EXPECT_TRUE(fails_with(Kind::io, {"moved"}, [&] { first->check(); }));
-  const FolderLock second(run, 0s);
+  const FolderLock second(run / ".lock", 0s);
   first.reset();
   EXPECT_NO_THROW(second.check());
 }
 
 TEST_F(Locks, AndPipesAreNotWaitedForAfterAStopSignal) {
-  const FolderLock held(folder.path(), 0s);
+  const FolderLock held(lock, 0s);
   ASSERT_EQ(::mkfifo((folder / "pipe").c_str(), 0600), 0);
   detail::stop_signal_received() = true;
   EXPECT_TRUE(fails_with(Kind::stopped, {"waiting for another job"},
-                         [&] { const FolderLock second(folder.path(), 1000s); }));
+                         [&] { const FolderLock second(lock, 1000s); }));
   EXPECT_TRUE(fails_with(Kind::stopped, {"pipe"}, [&] { read_text(folder / "pipe", 10); }));
   detail::stop_signal_received() = false;
   EXPECT_TRUE(fails_with(Kind::damaged, {"regular file"},

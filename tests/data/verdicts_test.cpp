@@ -89,6 +89,13 @@ TEST_F(Verdicts, AnotherToolsHeaderIsNotServedInSilence) {
                        {"ids.bin' starts as a llm.c", "zipped.bin' starts as a gzip"}));
 }
 
+TEST_F(Verdicts, ATokenFileThatIsMostlyZerosIsWarnedOf) {
+  const MessageLog messages;
+  open_tokens(folder.with_file("ids.bin", std::string(8192, 'a') + std::string(24576, '\0')),
+              {.type = ElementType::u16});
+  EXPECT_TRUE(mentions(messages.text_of(Message::Kind::warning), {"about 75% of", "zeros"}));
+}
+
 TEST_F(Verdicts, NulsAreBlanksUnlessTheFileIsNoText) {
   const std::string text = topical_text(300);
   EXPECT_TRUE(mentions(pack_text("\n\0"s + text), {"NUL bytes (1 in all, the first on line 2)"}));

@@ -44,6 +44,7 @@ TEST(ReleasedData, PackingAndTokens) {
   const Word word = tokens.read_vocabulary().front();
   EXPECT_TRUE(word.text == "to" && word.count == 2 && tokens.tokenizer() == "words");
   const TokenFile file = tokens.files().front();
+  EXPECT_TRUE(PackOptions{.before_commit = [](const PackReport&) {}}.before_commit);
   EXPECT_EQ(name_of(TokenFile::Format::litdata), "litData");
   EXPECT_TRUE(fs::exists(file.path) && file.format == TokenFile::Format::litpkds &&
               file.type == ElementType::u16);

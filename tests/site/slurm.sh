@@ -151,29 +151,6 @@ test_idle_launches() {
   [[ ! -e .weft-srun-$job ]] || fail "its file is left"
 }
 
-# kill_tree PID: it, and what it has started.
-kill_tree() {
-  local child
-  kill -STOP "$1" || return 0
-  for child in $(pgrep --parent "$1"); do kill_tree "$child"; done
-  kill -KILL "$1"
-}
-
-test_lost_node() {
-  local step
-  submit train-cpu --nodes=1-2 --ntasks=2 --ntasks-per-node=1 -- "${training[@]}" --epochs 100000 --out run
-  await_launch run 1
-  kill -KILL "${daemons[-1]}"
-  # A step's daemon has left its parent, but not the node's namespace.
-  for step in $(pgrep --ns "$$" --nslist net slurmstepd); do
-    [[ $(nsenter --uts --target "$step" hostname) != b ]] || kill_tree "$step"
-  done
-  wait_for 200 grep -q 'requeue' "$log" || fail "weft-srun does not end"
-  mentions "$log" "a node was lost; requeueing"
-  [[ $(field_of Restarts) == 1 ]] || fail "Slurm did not requeue it"
-  scontrol update NodeName=b State=DOWN Reason=lost
-}
-
 test_gpu_nodes() {
   submit train-gpu -- "${training[@]}" --out run
   expect_end FAILED 2 0

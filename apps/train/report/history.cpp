@@ -23,8 +23,8 @@ LaunchRecord launch_in(const Json& record) {
   record.at("mesh").get_to(launch.mesh);
   record.at("kernels").get_to(launch.kernels);
   if (record.contains("keep_last")) {
-    launch.folder = {std::max(record.at("keep_last").get<std::int64_t>(), std::int64_t{0}),
-                     record.at("keep_every"), record.at("packed")};
+    launch.keep_last = record.at("keep_last").get<std::uint32_t>();
+    record.at("keep_every").get_to(launch.keep_every);
   }
   return launch;
 }
@@ -40,10 +40,12 @@ std::vector<PhaseSeconds> phases_in(const Json& by_rank) {
   return ranks;
 }
 
-void take(const Json& record, std::vector<LaunchRecord>& launches) {
+void take(const Json& record, History& history) {
+  std::vector<LaunchRecord>& launches = history.launches;
   const auto event = record.at("event").get<std::string>();
   if (event == "start") launches.push_back(launch_in(record));
-  if (launches.empty()) return;
+  if (event == "pack") history.packs.insert(record.at("fingerprint").get<std::string>());
+  if (event == "pack" || launches.empty()) return;
   LaunchRecord& launch = launches.back();
   record.at("step").get_to(launch.last_step);
   record.at("seconds").get_to(launch.seconds);
@@ -70,20 +72,23 @@ Json parse_record(std::string_view line) {
 
 }  // namespace
 
-std::vector<LaunchRecord> read_history(const std::filesystem::path& path) {
-  std::vector<LaunchRecord> launches;
-  if (std::error_code ignored; std::filesystem::is_other(path, ignored)) return launches;
+History read_history(const std::filesystem::path& path) {
+  History history;
+  if (std::error_code ignored; std::filesystem::is_other(path, ignored)) return history;
   const std::string text = read_text(path, max_file_bytes);
   for (std::string_view left = text; !left.empty();) {
     const std::string_view line = left.substr(0, left.find('\n'));
     left.remove_prefix(std::min(line.size() + 1, left.size()));
     try {
-      if (line.size() <= max_line_bytes) take(parse_record(line), launches);
+      if (line.size() <= max_line_bytes) take(parse_record(line), history);
     } catch (const std::exception&) {
       continue;
     }
   }
-  return launches;
+  history.is_foreign = history.launches.empty() && history.packs.empty() &&
+                       !text.starts_with(R"({"event":")") &&
+                       text.find('\n', text.find_first_not_of(" \n")) != std::string::npos;
+  return history;
 }
 
 }  // namespace weft::app

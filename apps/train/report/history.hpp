@@ -3,19 +3,13 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "train/report/phases.hpp"
 
 namespace weft::app {
-
-/// What later launches must know of one's use of the run's folder.
-struct FolderRecord {
-  std::optional<std::int64_t> keep_last;  ///< Older versions of Weft did not record it.
-  std::int64_t keep_every = 0;
-  std::string packed;  ///< The fingerprint of the pack that it made, if any.
-};
 
 /// What a run's metrics say of one launch.
 struct LaunchRecord {
@@ -35,13 +29,19 @@ struct LaunchRecord {
   std::string kernels;
   std::string ending;  ///< Empty if it is still going, or was killed.
   std::string error;
-  FolderRecord folder;
+  std::optional<std::int64_t> keep_last;  ///< Older versions of Weft did not record it.
+  std::int64_t keep_every = 0;
   std::vector<Point> points;
   std::vector<PhaseSeconds> phases;  ///< By rank.
 };
 
-/// The launches of a metrics file, oldest first. Lines that it cannot use are passed over, since a
-/// crash may cut one short. Local.
-std::vector<LaunchRecord> read_history(const std::filesystem::path& path);
+struct History {
+  std::vector<LaunchRecord> launches;  ///< Oldest first.
+  std::set<std::string> packs;         ///< The fingerprints of those that the run made.
+  bool is_foreign = false;             ///< It has whole lines, and none is a record of Weft's.
+};
+
+/// Lines that it cannot use are passed over, since a crash may cut one short. Local.
+History read_history(const std::filesystem::path& path);
 
 }  // namespace weft::app

@@ -45,6 +45,13 @@ void append_line(const std::filesystem::path& path, const std::string& line) {
   }
 }
 
+Json record_of(const char* event, std::int64_t step, double seconds) {
+  return {{"event", event},
+          {"step", step},
+          {"time", rounded(seconds_in(std::chrono::system_clock::now().time_since_epoch()))},
+          {"seconds", rounded(seconds)}};
+}
+
 void require_own_report(const std::filesystem::path& path) {
   if (!std::filesystem::exists(path)) return;
   if (std::filesystem::is_regular_file(path) &&
@@ -56,13 +63,20 @@ void require_own_report(const std::filesystem::path& path) {
 
 }  // namespace
 
+void note_pack(const std::filesystem::path& folder, const std::string& fingerprint) {
+  Json record = record_of("pack", 0, 0);
+  record["fingerprint"] = fingerprint;
+  try {
+    append_line(folder / metrics_file_name, as_line(record));
+  } catch (const Error&) {
+    return;  // the launch's own records warn of it
+  }
+}
+
 template <class Fields>
 void MetricsLog::append(const char* event, const Fields& fields) {
   if (ranks_.rank() != 0) return;
-  Json record{{"event", event},
-              {"step", step_},
-              {"time", rounded(seconds_in(std::chrono::system_clock::now().time_since_epoch()))},
-              {"seconds", rounded(seconds_in(Clock::now() - start_))}};
+  Json record = record_of(event, step_, seconds_in(Clock::now() - start_));
   record.update(fields);
   try {
     folder_.check_lock();
@@ -88,9 +102,8 @@ MetricsLog::MetricsLog(const Runtime& runtime, const Mesh& mesh, const RunFolder
                        {"kernels", runtime.summary()},
                        {"host", runtime.placement().host},
                        {"slurm_job", job != nullptr ? Json(job) : Json()},
-                       {"keep_last", or_null(folder.record().keep_last)},
-                       {"keep_every", folder.record().keep_every},
-                       {"packed", folder.record().packed}});
+                       {"keep_last", folder.retention().keep_last},
+                       {"keep_every", folder.retention().keep_every}});
 }
 
 void MetricsLog::add_step(const Loss& loss) {
@@ -134,7 +147,7 @@ void MetricsLog::write_report() {
   if (ranks_.rank() != 0) return;
   try {
     const std::filesystem::path& folder = folder_.path();
-    const std::string page = report_page(folder, read_history(folder / metrics_file_name));
+    const std::string page = report_page(folder, read_history(folder / metrics_file_name).launches);
     folder_.check_lock();
     AtomicFile file(folder / report_file_name);
     file.append(page);

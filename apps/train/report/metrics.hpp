@@ -17,6 +17,9 @@ inline constexpr const char* metrics_file_name = "metrics.jsonl";
 inline constexpr const char* report_file_name = "report.html";
 inline constexpr int metrics_version = 1;
 
+/// Records that the run made this pack. Local.
+void note_pack(const std::filesystem::path& folder, const std::string& fingerprint);
+
 /// Appends one launch to a run's metrics, and keeps its report up to date. Rank 0 writes. A file
 /// that cannot be written costs a warning, never the run. Calls are local unless they say
 /// otherwise.

@@ -11,6 +11,7 @@
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/io/staging.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
+#include "weft/core/detail/launch_progress.hpp"
 #include "weft/core/detail/memory/convert.hpp"
 
 namespace weft {
@@ -55,6 +56,7 @@ ConvertReport convert_checkpoint(const Communicator& ranks, const fs::path& sour
     const auto check = [&](const fs::path& /*resolved*/) {
       detail::require_free_target(side_files, target, options.overwrite);
     };
+    detail::note_work_begun();
     detail::recover(target);
     check(target);
     staged.emplace(target, check);
@@ -77,6 +79,7 @@ ConvertReport convert_checkpoint(const Communicator& ranks, const fs::path& sour
   ranks.on_first_rank([&] {
     detail::copy_side_files(side_files, folder);
     staged->commit();
+    detail::note_work_kept();
   });
 
   const std::int64_t objects = std::ranges::count_if(

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
-#include <fstream>
 #include <map>
 #include <set>
 
@@ -13,6 +11,7 @@
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/io/folder_lock.hpp"
 #include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/launch_progress.hpp"
 #include "weft/core/detail/log.hpp"
 
 namespace weft {
@@ -36,12 +35,6 @@ std::vector<std::int64_t> list_steps(const fs::path& folder) {
   }
   std::ranges::sort(steps);
   return steps;
-}
-
-/// Lets weft-srun tell a launch that got nowhere. That only saves requeues, so it may fail.
-void tell_launcher(const char* event) {
-  if (const char* const path = std::getenv("WEFT_PROGRESS_FILE"))
-    std::ofstream(path, std::ios::app) << event << '\n';
 }
 
 // Kept for inspection, under a name that is not a step's.
@@ -129,7 +122,7 @@ struct Checkpoints::Impl {
 
   void after_save(std::int64_t step) {
     lock->check();
-    if (std::exchange(newest, step) < step && step > 0) tell_launcher("advanced");
+    if (std::exchange(newest, step) < step && step > 0) detail::note_work_kept();
     // No earlier job can commit any more.
     if (!std::exchange(has_saved, true)) detail::remove_partial_output(folder, step_prefix);
     if (options.keep_last == 0) return;
@@ -170,10 +163,11 @@ Checkpoints::Checkpoints(const Communicator& ranks, const fs::path& folder,
                         options.keep_last, options.keep_every);
     }
     detail::make_directories(folder);
-    impl_->lock = std::make_unique<detail::FolderLock>(impl_->folder, options.lock_patience);
+    impl_->lock =
+        std::make_unique<detail::FolderLock>(impl_->folder / ".lock", options.lock_patience);
     detail::recover_all_in(folder);
     impl_->read_folder();
-    tell_launcher("opened");
+    detail::note_work_begun();
   };
   std::exception_ptr failure;
   detail::Heartbeat(ranks).run("lock", 0, [&] {

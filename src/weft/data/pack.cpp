@@ -5,6 +5,7 @@
 #include "weft/core/detail/io/staging.hpp"
 #include "weft/core/detail/io/stamps.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
+#include "weft/core/detail/launch_progress.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/detail/packing/chunks.hpp"
 #include "weft/data/detail/packing/existing_pack.hpp"
@@ -36,6 +37,7 @@ void write_anew(detail::Heartbeat& heartbeat, detail::PackSource& source, const 
   std::optional<detail::StagedDirectory> staged;
   detail::PackManifest manifest;
   ranks.on_first_rank([&] {
+    detail::note_work_begun();
     staged.emplace(folder, [&](const fs::path& target) {
       detail::require_replaceable_by(target, manifest, options.overwrite);
     });
@@ -59,7 +61,14 @@ void write_anew(detail::Heartbeat& heartbeat, detail::PackSource& source, const 
   ranks.on_first_rank([&] {
     const std::exception_ptr failure = detail::failure_of([&] {
       write_pack_manifest(place, manifest);
+      PackReport result = report;
+      result.tokens = manifest.tokens;
+      result.documents = manifest.documents;
+      result.id_count = manifest.id_count;
+      result.separator = manifest.separator;
+      if (options.before_commit) options.before_commit(result);
       staged->commit();
+      detail::note_work_kept();
     });
     staged.reset();
     if (failure) std::rethrow_exception(failure);

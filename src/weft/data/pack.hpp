@@ -13,6 +13,8 @@
 
 namespace weft {
 
+struct PackReport;
+
 struct PackOptions {
   TokenizerKind tokenizer = TokenizerKind::words;
 
@@ -55,6 +57,9 @@ struct PackOptions {
   /// Called on all ranks a few times a second, so it may be collective. If it returns true on any,
   /// packing ends with a `stopped` Error.
   std::function<bool()> should_stop = nullptr;
+
+  /// Called on rank 0 just before new files take their place. If it throws, they do not.
+  std::function<void(const PackReport&)> before_commit = nullptr;
 };
 
 struct PackReport {

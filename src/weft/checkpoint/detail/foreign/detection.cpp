@@ -33,7 +33,7 @@ Names leading_names(const Names& names) {
   for (const char* pattern : {".metadata", "__*.metadata", "*.distcp", "model.safetensors",
                               "model.safetensors.index.json", "diffusion_pytorch_model.safetensors",
                               "*.safetensors.index.json", "*.safetensors.index.*.json",
-                              "*.safetensors", "pytorch_model.bin", "*.bin.index.json",
+                              "*.bin.index.json", "*.safetensors", "pytorch_model.bin",
                               "*.bin.index.*.json", "*_model.bin", "metadata.json"}) {
     if (Names found = matching(names, pattern); !found.empty()) return found;
   }
@@ -158,8 +158,12 @@ void warn_of_missing_ranks(Listing& listing, const Names& names) {
 
 /// Whether any file that an index names is there. A later save in one file leaves the index behind.
 bool is_current(const fs::path& index) {
-  if (!path_exists(index)) return false;
-  const Json json = read_json(index);
+  Json json;
+  try {
+    json = read_json(index);
+  } catch (const Error& error) {
+    if (error.kind() == Error::Kind::io) throw;
+  }
   const auto map = json.find("weight_map");
   return map != json.end() && std::any_of(map->begin(), map->end(), [&](const Json& file) {
            return file.is_string() && path_exists(index.parent_path() / file.get<std::string>());
@@ -167,13 +171,20 @@ bool is_current(const fs::path& index) {
 }
 
 void warn_of_other_weights(Listing& listing) {
-  const char* const kind =
-      listing.format == CheckpointFormat::hf ? "*.safetensors*" : "*model*.bin*";
-  Names others = matching(visible_names_in(listing.folder), kind);
-  const std::set<std::string> read(listing.files.begin(), listing.files.end());
+  // "pytorch_model.bin" is as a rule "model.safetensors" in another form.
+  const auto stem_of = [](std::string_view name) {
+    if (name.starts_with("pytorch_")) name.remove_prefix(8);
+    return name.substr(0, name.find_first_of(".-"));
+  };
+  std::set<fs::path> read;
+  for (const std::string& name : listing.files) read.insert(fs::path(name).lexically_normal());
+  Names others = visible_names_in(listing.folder);
   std::erase_if(others, [&](const std::string& name) {
-    return read.contains(name) ||
-           !(is_index(name) || name.ends_with(".safetensors") || name.ends_with(".bin"));
+    const bool is_pickled = match("*model*.bin", name) || match("*.bin.index*.json", name);
+    const bool is_twin = is_pickled && listing.format == CheckpointFormat::hf &&
+                         stem_of(name) == stem_of(listing.files[0]);
+    return read.contains(name) || is_twin ||
+           !(is_pickled || is_index(name) || name.ends_with(".safetensors"));
   });
   if (others.empty()) return;
   std::ranges::stable_partition(others, is_index);
@@ -249,6 +260,8 @@ Listing list_foreign(const fs::path& path) {
   listing.folder = is_folder(path) ? path : folder_of(path);
   if (is_folder(path)) {
     list_folder(listing);
+  } else if (std::error_code ignored; fs::is_other(path, ignored)) {
+    bad_input("'{}' is a pipe or a device; give a file or a folder", path.string());
   } else if (name.ends_with(".metadata") || name.ends_with(".distcp") || name == "manifest.json" ||
              match("shard-*-of-*.safetensors", name)) {
     bad_input("'{}' is only a part of a checkpoint; give its folder", path.string());

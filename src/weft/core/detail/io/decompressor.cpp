@@ -91,7 +91,7 @@ std::unique_ptr<Decompressor> Decompressor::for_file(const fs::path& path, std::
                             start.substr(1, 3) == "\x2a\x4d\x18";
   if (start.starts_with("\x28\xb5\x2f\xfd"sv) || is_skippable) return std::make_unique<Zstd>(path);
 
-  // No text starts as these do. bzip2's start is all letters, so only its name tells.
+  // No text starts as these do. bzip2's start is all letters, so its name must say so too.
   const auto refuse_if = [&](bool matches, std::string_view format) {
     if (matches) {
       bad_input("'{}' is a {} file; unpack it first (plain text, gzip and zstd are read directly)",
@@ -101,7 +101,7 @@ std::unique_ptr<Decompressor> Decompressor::for_file(const fs::path& path, std::
   refuse_if(start.starts_with("\xfd\x37\x7a\x58\x5a"sv), "xz");
   refuse_if(start.starts_with("PK\x03\x04"sv), "zip");
   refuse_if(start.starts_with("PAR1\x15"sv), "Parquet");
-  refuse_if(path.extension() == ".bz2", "bzip2");
+  refuse_if(path.extension() == ".bz2" && start.starts_with("BZh"), "bzip2");
   return nullptr;
 }
 

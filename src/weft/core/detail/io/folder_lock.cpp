@@ -58,8 +58,8 @@ std::chrono::milliseconds& FolderLock::lease() {
   return time;
 }
 
-FolderLock::FolderLock(const std::filesystem::path& folder, std::chrono::seconds patience)
-    : path_(folder / ".lock") {
+FolderLock::FolderLock(std::filesystem::path file, std::chrono::seconds patience)
+    : path_(std::move(file)) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
   while (!(file_ = File::create_if_absent(path_))) wait_for_owner(deadline);
   ::flock(file_->descriptor(), LOCK_EX | LOCK_NB);  // where it works, it also shows a stalled owner

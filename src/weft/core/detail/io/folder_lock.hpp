@@ -10,7 +10,7 @@
 
 namespace weft::detail {
 
-/// One job's claim to a folder: the file `.lock`, which names its process. A thread touches it, so
+/// One job's claim to a folder: a file in it, which names its process. A thread touches it, so
 /// that other nodes can tell a live owner from a lost one. An owner that only stalled may lose the
 /// folder, so it must `check` before each change. Local.
 class FolderLock {
@@ -19,7 +19,7 @@ class FolderLock {
   static std::chrono::milliseconds& lease();
 
   /// Waits up to `patience` for a live owner to leave, and then throws an `input` Error.
-  FolderLock(const std::filesystem::path& folder, std::chrono::seconds patience);
+  FolderLock(std::filesystem::path file, std::chrono::seconds patience);
   FolderLock(const FolderLock&) = delete;
   FolderLock& operator=(const FolderLock&) = delete;
   ~FolderLock();

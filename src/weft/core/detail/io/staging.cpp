@@ -8,14 +8,17 @@
 #include <random>
 
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/io/folder_lock.hpp"
 #include "weft/core/detail/io/process.hpp"
+#include "weft/core/detail/io/stamps.hpp"
 #include "weft/core/detail/log.hpp"
 #include "weft/core/detail/text/spelling.hpp"
 
 // To fill a folder that exists, the staged one gets a list of the files that it replaces, and is
 // renamed to `.weft-ready` in it. That is the commit. Then any process may finish it, and several
 // at once: the listed files move into `.weft-old`, which is then discarded, and the new ones move
-// up. A late process cannot take a new file for an old one, since by then `.weft-old` is gone.
+// up. A late process cannot take a new file for an old one, since by then `.weft-old` is gone. A
+// file that is not as it was listed, since someone wrote it after a crash, is kept.
 namespace weft::detail {
 namespace {
 
@@ -27,6 +30,7 @@ constexpr std::string_view inner_name = "output";
 constexpr std::string_view ready_name = ".weft-ready";
 constexpr std::string_view old_name = ".weft-old";
 constexpr std::string_view list_name = ".weft-list";
+constexpr std::string_view lock_name = ".commit.weft-partial-lock";
 // Older versions moved a folder aside under this name, to replace it.
 constexpr std::string_view replaced_mark = ".weft-replaced";
 
@@ -76,25 +80,56 @@ void unless_removed(const fs::path& path, Read read) {
   }
 }
 
+/// A list has each file's name and then this, with a slash after each.
+std::string version_of(const fs::path& file) {
+  const std::optional<Stamp> stamp = stamp_at(file);
+  return stamp ? fmt::format("{} {}", stamp->bytes, stamp->nanoseconds) : "";
+}
+
+/// Returns what is then to be removed, if anything.
+fs::path move_out_old_files(const fs::path& target) {
+  const fs::path old = target / ready_name / old_name;
+  std::string list;
+  unless_removed(old / list_name, [&] { list = read_bytes(old / list_name); });
+  const std::vector<std::string_view> fields = split_at(list, '/');
+  bool has_changed = false;
+  for (std::size_t at = 0; at + 1 < fields.size(); at += 2) {
+    move_if_there(target / fields[at], old / fields[at]);
+    const std::string version = version_of(old / fields[at]);
+    has_changed = has_changed || (!version.empty() && version != fields[at + 1]);
+  }
+  sync_directory(target);
+  if (!has_changed) {
+    fs::path discarded = partial_path_of(target / inner_name, no_writer);
+    move_if_there(old, discarded);
+    return discarded;
+  }
+  const fs::path kept = target / fmt::format(".weft-kept-{:08x}", std::random_device()());
+  move_if_there(old, kept);
+  warn(
+      "finished an interrupted commit in '{}'; the files that it replaces had changed since, and "
+      "are now in '{}'",
+      target.string(), kept.string());
+  return {};
+}
+
 void finish_commit(const fs::path& target) {
   const fs::path ready = target / ready_name;
   if (!is_folder(ready)) return;
-  const fs::path list = ready / old_name / list_name;
-  std::string old_names;
-  unless_removed(list, [&] { old_names = read_bytes(list); });
-  for (const std::string_view name : split_at(old_names, '/')) {
-    if (!name.empty()) move_if_there(target / name, ready / old_name / name);
-  }
-  sync_directory(target);
-  const fs::path discarded = partial_path_of(target / inner_name, no_writer);
-  move_if_there(ready / old_name, discarded);
-
+  const fs::path discarded = move_out_old_files(target);
   std::vector<std::string> names;
   unless_removed(ready, [&] { names = names_in(ready); });
   for (const bool is_last : {false, true}) {
     sync_directory(target);
     for (const std::string& name : names) {
-      if (describes_others(name) == is_last) move_if_there(ready / name, target / name);
+      if (describes_others(name) != is_last) continue;
+      if (path_exists(target / name) && path_exists(ready / name)) {
+        bad_input(
+            "'{}' is in the way of the file of that name in '{}', whose commit was interrupted; "
+            "move one of them away",
+            (target / name).string(), ready.string());
+      }
+      move_if_there(ready / name, target / name);
     }
   }
   ::rmdir(ready.c_str());
@@ -195,17 +230,17 @@ StagedDirectory::~StagedDirectory() {
 
 void StagedDirectory::commit() {
   sync_directory(path_);
-  finish_commit(target_);
   if (!path_exists(target_)) return rename_durably(path_, target_);  // which replaces no files
+  if (!is_folder(target_)) check_(target_);
 
+  const FolderLock lock(target_ / lock_name, std::chrono::minutes(1));
+  finish_commit(target_);
   // Listed first, so that a file which comes after the check is not among them.
-  std::vector<std::string> replaced =
-      is_folder(target_) ? entries_of(target_) : decltype(replaced)();
-  if (!replaced.empty() || !is_folder(target_)) {
-    check_(target_);
+  if (std::vector<std::string> replaced = entries_of(target_); !replaced.empty()) {
     std::ranges::partition(replaced, describes_others);
     std::string list;
-    for (const std::string& name : replaced) list += name + '/';
+    for (const std::string& name : replaced) list += name + '/' + version_of(target_ / name) + '/';
+    check_(target_);
     make_directories(path_ / old_name);
     write_durably(path_ / old_name / list_name, list);
     sync_directory(path_ / old_name);

@@ -19,6 +19,8 @@ Stamp stamp_in(const struct stat& status) {
   return {status.st_ino, status.st_size, static_cast<std::int64_t>(time)};
 }
 
+}  // namespace
+
 std::optional<Stamp> stamp_at(const std::filesystem::path& path) {
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0) {
@@ -33,8 +35,6 @@ std::optional<Stamp> stamp_at(const std::filesystem::path& path) {
   }
   return stamp_in(status);
 }
-
-}  // namespace
 
 Stamp stamp_of(const File& file) {
   struct stat status {};

@@ -21,6 +21,9 @@ struct Stamp {
 
 Stamp stamp_of(const File& file);
 
+/// Nothing if it is absent.
+std::optional<Stamp> stamp_at(const std::filesystem::path& path);
+
 /// Notices that inputs change while they are read. Local.
 class InputWatch {
  public:

@@ -8,6 +8,7 @@
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/encoding/codec.hpp"
+#include "weft/core/detail/log.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/detail/reading/pack_watch.hpp"
 #include "weft/data/detail/reading/parts.hpp"
@@ -38,7 +39,9 @@ std::int64_t count_padding(const StoredFile& stored, const File& file,
 }
 
 /// The checksum of evenly spread pages, about `budget` bytes of them, with the first and the last.
-std::string sample_of(const StoredFile& stored, const File& file, std::int64_t budget) {
+/// `zero_share` gets the share of them that is all zeros.
+std::string sample_of(const StoredFile& stored, const File& file, std::int64_t budget,
+                      double& zero_share) {
   const std::int64_t bytes = stored.bytes() - stored.header_bytes;
   const std::int64_t spots = bytes <= budget ? 1 : std::clamp<std::int64_t>(budget / 4096, 2, 64);
   std::vector<std::byte> spot(static_cast<std::size_t>(std::min(bytes, budget) / spots));
@@ -47,6 +50,10 @@ std::string sample_of(const StoredFile& stored, const File& file, std::int64_t b
     const std::int64_t gaps = std::max<std::int64_t>(spots - 1, 1);
     file.read_at(stored.header_bytes + slice_start(bytes - std::ssize(spot), number, gaps), spot);
     sum.add(spot);
+    for (std::span rest(spot); rest.size() >= 4096; rest = rest.subspan(4096)) {
+      if (std::ranges::all_of(rest.first(4096), [](std::byte byte) { return byte == std::byte(); }))
+        zero_share += 4096 / static_cast<double>(spots * std::ssize(spot));
+    }
   }
   return sum.finish();
 }
@@ -86,7 +93,14 @@ class Opening {
         .number(padding)
         .number(facts.documents.value_or(-1) + 1);
     findings.number(stored.header_bytes).flag(stored.is_big_endian);
-    findings.text(sample_of(stored, file, budget));
+    double zero_share = 0;
+    findings.text(sample_of(stored, file, budget, zero_share));
+    if (zero_share > 0.25 && padding == 0) {
+      warn_once(
+          "about {:.0f}% of '{}' is long runs of zeros, which are read as ids; check that its "
+          "writing or download finished",
+          100 * zero_share, file.path().string());
+    }
   }
 
   std::shared_ptr<const Catalogue> finish(const std::string& findings, std::string name) {

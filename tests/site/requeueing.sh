@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# What weft-srun decides, with stand-ins for Slurm's commands: a real Slurm takes minutes to give up
+# on a node.
+# shellcheck source=tests/site/common.sh
+source "$(dirname "$0")/common.sh"
+
+mkdir bin
+# shellcheck disable=SC2016
+{
+  echo '[[ $1 != --overlap ]] || exit "${PROBE_STATUS:-0}"; [[ $1 != --mpi=list ]] || exit 0'
+  echo 'while [[ $1 == -* ]]; do shift; done; exec "$@"'
+} >bin/srun
+# shellcheck disable=SC2016
+echo 'echo "${NODE_STATE:-allocated}"' >bin/sinfo
+echo 'echo 7 RUNNING' >bin/squeue
+# shellcheck disable=SC2016
+echo '[[ $1 != requeue ]] || touch requeued' >bin/scontrol
+sed -i '1i #!/usr/bin/env bash' bin/*
+chmod +x bin/*
+export PATH=$scratch/bin:$PATH SLURM_JOB_ID=7 SLURM_JOB_NUM_NODES=2 SLURM_RESTART_COUNT=0
+
+# is_requeued PROGRAM...
+is_requeued() {
+  "$source_tree/slurm/weft-srun" --requeue "$@" >log 2>&1 || true
+  rm requeued 2>/dev/null
+}
+
+test_lost_node() {
+  ! is_requeued false || fail "a failure on sound nodes was requeued"
+  PROBE_STATUS=1 is_requeued false || fail "a node that does not answer: $(cat log)"
+  mentions log "a node was lost"
+  NODE_STATE='allocated*' is_requeued false || fail "a node that Slurm cannot reach: $(cat log)"
+  ! PROBE_STATUS=1 is_requeued sh -c 'exit 2' || fail "bad input was requeued"
+}
+
+test_progress() {
+  local stop=(sh -c 'exit 75')
+  write_corpus corpus.txt 300
+  is_requeued "${stop[@]}" || fail "launch 1: $(cat log)"
+  SLURM_RESTART_COUNT=1
+  is_requeued "${stop[@]}" || fail "launch 2: $(cat log)"
+  # shellcheck disable=SC2016
+  is_requeued sh -c '"$0" train --data corpus.txt --out run --stop-after 1; exit 75' "$weft" ||
+    fail "a launch that saved a step: $(cat log)"
+  is_requeued "${stop[@]}" && is_requeued "${stop[@]}" || fail "the count went on: $(cat log)"
+  ! is_requeued "${stop[@]}" || fail "a third idle launch was requeued"
+  mentions log "3 launches in a row"
+}
+
+run_case

@@ -118,6 +118,7 @@ ExitStatus ckpt_convert_command(Runtime& runtime, const Arguments& arguments) {
   const ConvertReport report = convert_checkpoint(ranks, source, paths[1], convert);
   for (const auto& [key, reason] : report.left_out)
     print_warning(ranks, fmt::format("left out '{}': {}", key, reason));
+  wait_for_stdout(runtime);
   print_result(ranks, wants_json ? as_line({{"source", source},
                                             {"target", paths[1]},
                                             {"from", name_of(report.from)},

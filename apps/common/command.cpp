@@ -1,5 +1,8 @@
 #include "common/command.hpp"
 
+#include <poll.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <cctype>
@@ -57,12 +60,21 @@ void print_result(const Communicator& ranks, const std::string& text) {
   print_data(ranks, shown);
 }
 
+void wait_for_stdout(const Runtime& runtime) {
+  pollfd room{STDOUT_FILENO, POLLOUT, 0};
+  while (runtime.world().any(runtime.world().rank() == 0 && ::poll(&room, 1, 500) <= 0)) {
+    if (runtime.stop_requested())
+      throw Error(Error::Kind::stopped,
+                  "stopped while waiting to print the result; the work is saved");
+  }
+}
+
 void print_note(const Communicator& ranks, const std::string& line) {
-  if (ranks.rank() == 0) std::fputs((printable(line) + '\n').c_str(), stderr);
+  if (ranks.rank() == 0) send_message({Message::Kind::progress, line});
 }
 
 void print_warning(const Communicator& ranks, const std::string& line) {
-  print_note(ranks, "weft: warning: " + line);
+  if (ranks.rank() == 0) send_message({Message::Kind::warning, line});
 }
 
 }  // namespace weft::app

@@ -62,6 +62,9 @@ void print_data(const Communicator& ranks, const std::string& bytes);
 /// The same, with no control characters but line ends.
 void print_result(const Communicator& ranks, const std::string& text);
 
+/// For commands that catch stop signals, so that a stalled reader cannot outlast one. Collective.
+void wait_for_stdout(const Runtime& runtime);
+
 /// Both write a line for the person watching to stderr, from rank 0. Local.
 void print_note(const Communicator& ranks, const std::string& line);
 void print_warning(const Communicator& ranks, const std::string& line);

@@ -51,7 +51,7 @@ ExitStatus verify_each(const Communicator& ranks, const Arguments& paths, bool w
       } else if (error.kind() == Error::Kind::input) {
         findings.unchecked = {error.what()};
         given = {"unreadable", nullptr, "not checked, since Weft cannot read it", exit_bad_input};
-        print_note(ranks, fmt::format("weft: {}", error.what()));
+        if (ranks.rank() == 0) send_message({Message::Kind::error, error.what()});
       } else {
         throw;
       }

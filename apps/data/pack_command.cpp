@@ -65,6 +65,7 @@ ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments) {
     has_words =
         is_of_words && std::filesystem::exists(std::filesystem::path(folder) / "vocabulary.tsv");
   });
+  wait_for_stdout(runtime);
   print_result(
       ranks, wants_json ? as_line({{"folder", folder},
                                    {"tokens", report.tokens},

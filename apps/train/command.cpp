@@ -153,6 +153,7 @@ ExitStatus train_command(Runtime& runtime, const Arguments& arguments) {
   print_note(mesh.all(), fmt::format("mesh {} over {} ({})", mesh.layout().to_string(),
                                      name_of(runtime.backend()), runtime.summary()));
   const TrainingReport report = train(runtime, mesh, *tokens, given.recipe, folder, given.launch);
+  wait_for_stdout(runtime);
   print_result(mesh.all(),
                (given.wants_json ? training_as_json : training_as_text)(report, folder.vectors()));
   return report.ending == Ending::signalled ? exit_resumable : exit_done;

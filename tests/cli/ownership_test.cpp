@@ -196,6 +196,19 @@ TEST_F(Ownership, AStopSignalToAnyRankEndsAWaitForAPipeOrALock) {
   stop_while_waiting(endless(), "waiting for another job");
 }
 
+TEST_F(Ownership, AStopSignalEndsAWaitForAReaderThatHasStalled) {
+  const fs::path pipe = new_pipe();
+  const int reader = ::open(pipe.c_str(), O_RDWR | O_NONBLOCK);
+  while (::write(reader, "full", 4) > 0) {
+  }
+  Job job(no_launcher, Words{"-c", R"(exec "$@" >"$0" 2>&1)", pipe, WEFT_PROGRAM} + endless(), {},
+          "sh");
+  job.wait_until([&] { return fs::exists(out / "data"); });
+  ::kill(job.launcher(), SIGTERM);
+  EXPECT_EQ(job.wait().status, 75);
+  ::close(reader);
+}
+
 TEST_F(Ownership, AnInputThatChangesWhileItIsPackedIsAnError) {
   const fs::path pipe = new_pipe();
   Job job(no_launcher, {"data", "pack", corpus, pipe, "--out", out});

@@ -48,6 +48,7 @@ TEST(ReleasedCore, ErrorsFilesAndProgress) {
   if (progress.due()) progress.show(6, "details");
   progress.clear();
   EXPECT_FALSE(version().empty());
+  send_message({Message::Kind::progress, "a program's own"});
   EXPECT_EQ(printable("\u00e9\n\xff"), "\u00e9\\u000a\\xff");
 }
 

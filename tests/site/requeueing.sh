@@ -42,7 +42,7 @@ test_progress() {
   # shellcheck disable=SC2016
   is_requeued sh -c '"$0" train --data corpus.txt --out run --stop-after 1; exit 75' "$weft" ||
     fail "a launch that saved a step: $(cat log)"
-  is_requeued "${stop[@]}" && is_requeued "${stop[@]}" || fail "the count went on: $(cat log)"
+  for _ in 1 2; do is_requeued "${stop[@]}" || fail "the count went on: $(cat log)"; done
   ! is_requeued "${stop[@]}" || fail "a third idle launch was requeued"
   mentions log "3 launches in a row"
 }

@@ -1,5 +1,8 @@
 #include "weft/core/messages.hpp"
 
+#include <poll.h>
+#include <unistd.h>
+
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -13,6 +16,7 @@
 #include <thread>
 #include <vector>
 
+#include "weft/core/detail/io/waiting.hpp"
 #include "weft/core/detail/log.hpp"
 #include "weft/core/detail/text/join.hpp"
 #include "weft/core/detail/text/spelling.hpp"
@@ -40,6 +44,9 @@ void print_on_stderr(const Message& message) {
   constexpr std::array prefixes{"", "weft: warning: ", "weft: WARNING: ", "weft: "};
   const std::string line =
       fmt::format("{}{}\n", prefixes.at(static_cast<std::size_t>(message.kind)), message.text);
+  for (pollfd room{STDERR_FILENO, POLLOUT, 0}; ::poll(&room, 1, 500) <= 0;) {
+    if (detail::stop_signal_received()) return;
+  }
   std::fputs(line.c_str(), stderr);
 }
 
@@ -62,6 +69,10 @@ MessageSink set_message_sink(MessageSink sink) {
   sink_slot().is_set = sink != nullptr;
   // A copy, since the old one may be the caller.
   return *std::exchange(sink_slot().sink, std::make_shared<MessageSink>(std::move(sink)));
+}
+
+void send_message(const Message& message) {
+  detail::log_message(message.kind, message.text);
 }
 
 std::string printable(std::string_view text) {

@@ -29,6 +29,10 @@ using MessageSink = std::function<void(const Message&)>;
 /// write it out at once, or after two seconds it goes to stderr.
 MessageSink set_message_sink(MessageSink sink);
 
+/// Sends a program's own message the way that Weft's go. After a stop signal, stderr is not waited
+/// for if its reader has stalled. Local.
+void send_message(const Message& message);
+
 /// `text` as it is safe to show on a terminal. Control characters, line ends too, become escapes
 /// such as `\u001b`, and bytes that are not UTF-8 such as `\xff`. Weft's messages need none of
 /// this.

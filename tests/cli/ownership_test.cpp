@@ -49,6 +49,14 @@ class Ownership : public Training {
     return folder / "pipe";
   }
 
+  /// Returns a descriptor to read it by.
+  static int filled(const fs::path& pipe) {
+    const int reader = ::open(pipe.c_str(), O_RDWR | O_NONBLOCK);
+    while (::write(reader, "full", 4) > 0) {
+    }
+    return reader;
+  }
+
   [[nodiscard]] bool has_partial_output() const {
     return names_in(folder.path()).front().find("weft-partial") != std::string::npos;
   }
@@ -198,14 +206,31 @@ TEST_F(Ownership, AStopSignalToAnyRankEndsAWaitForAPipeOrALock) {
 
 TEST_F(Ownership, AStopSignalEndsAWaitForAReaderThatHasStalled) {
   const fs::path pipe = new_pipe();
-  const int reader = ::open(pipe.c_str(), O_RDWR | O_NONBLOCK);
-  while (::write(reader, "full", 4) > 0) {
-  }
+  const int reader = filled(pipe);
   Job job(no_launcher, Words{"-c", R"(exec "$@" >"$0" 2>&1)", pipe, WEFT_PROGRAM} + endless(), {},
           "sh");
   job.wait_until([&] { return fs::exists(out / "data"); });
   ::kill(job.launcher(), SIGTERM);
   EXPECT_EQ(job.wait().status, 75);
+  ::close(reader);
+}
+
+TEST_F(Ownership, ACheckpointThatIsPrunedDuringVerifyIsNotCalledDamaged) {
+  ASSERT_EQ(weft(train({"--stop-after", "1"})).status, 0);
+  const fs::path pipe = new_pipe();
+  const int reader = filled(pipe);  // which holds it up after the first path
+  Job job(no_launcher,
+          {"-c", R"(exec "$@" >"$0")", pipe, WEFT_PROGRAM, "ckpt", "verify",
+           stored("checkpoint/data/foreign/hf"), out},
+          {}, "sh");
+  job.wait_until([&] { return job.has_said("no checksums"); });
+  fs::remove_all(out / "checkpoints/step-1");
+  std::string text(1 << 20, '\0');
+  EXPECT_GT(::read(reader, text.data(), text.size()), 0);
+  EXPECT_EQ(job.wait().status, 1);
+  text.resize(
+      static_cast<std::size_t>(std::max<ssize_t>(::read(reader, text.data(), text.size()), 0)));
+  EXPECT_TRUE(mentions(text, {"step-1: removed or moved"}));
   ::close(reader);
 }
 

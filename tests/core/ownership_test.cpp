@@ -194,6 +194,7 @@ TEST_F(Locks, ExcludeAJobOnAnotherNodeWhileItRenews) {
   });
   EXPECT_TRUE(is_refused());
   is_done = true;
+  owner.wait();
 }
 
 TEST_F(Locks, AreRenewedAndLeaveNoFile) {
@@ -253,12 +254,14 @@ TEST(InputWatch, NamesEachKindOfChange) {
     change(folder / "input");
     return fails_with(Kind::io, {"input", phrase}, [&] { watch.check(); });
   };
-  EXPECT_TRUE(notices("from 5 to 2 bytes", [](auto path) { fs::resize_file(path, 2); }));
-  EXPECT_TRUE(notices("removed", [](auto path) { fs::remove(path); }));
-  EXPECT_TRUE(notices("replaced",
-                      [&](auto path) { fs::rename(write_file(folder / "new", "54321"), path); }));
-  EXPECT_TRUE(notices(
-      "written to", [](auto path) { fs::last_write_time(path, fs::last_write_time(path) + 1s); }));
+  EXPECT_TRUE(notices("from 5 to 2 bytes", [](const fs::path& path) { fs::resize_file(path, 2); }));
+  EXPECT_TRUE(notices("removed", [](const fs::path& path) { fs::remove(path); }));
+  EXPECT_TRUE(notices("replaced", [&](const fs::path& path) {
+    fs::rename(write_file(folder / "new", "54321"), path);
+  }));
+  EXPECT_TRUE(notices("written to", [](const fs::path& path) {
+    fs::last_write_time(path, fs::last_write_time(path) + 1s);
+  }));
 }
 
 }  // namespace

@@ -109,7 +109,7 @@ TEST_F(Verdicts, NulsAreBlanksUnlessTheFileIsNoText) {
 
 TEST_F(Verdicts, AWordThatLooksLikeASignatureIsAWord) {
   for (const std::string word : {"BZh91AY&SY", "LITPKDS"}) {
-    EXPECT_EQ(pack_text(repeated(word + " b " + word + '\n', 9),
+    EXPECT_EQ(pack_text(repeated(word + ' ', 20) + repeated("b ", 9),
                         {.tokenizer = TokenizerKind::whitespace}),
               "");
     EXPECT_EQ(open_tokens(out).read_vocabulary().at(0).text, word);

@@ -9,7 +9,6 @@
 #include <weft/core/views.hpp>
 
 #include "support/ranks.hpp"
-#include "weft/core/messages.hpp"
 
 namespace weft::test {
 namespace {

@@ -56,7 +56,7 @@ class JsonScan {
 
   void take_string() {
     const std::size_t start = at_;
-    while (++at_ < text_.size() && text_[at_] != '"') {
+    for (++at_; at_ < text_.size() && text_[at_] != '"'; ++at_) {
       if (text_[at_] != '\\') continue;
       if (is_surrogate(at_, "89abAB") && is_surrogate(at_ + 6, "cdefCDEF")) {
         at_ += 11;

@@ -34,6 +34,7 @@ TEST_F(Series, KeepsTheLastFewAndRestoresTheNewest) {
   EXPECT_EQ(checkpoints.restore_latest(sample.state), 100);
   EXPECT_TRUE(sample.is_at(100));
   EXPECT_EQ(names_in(folder.path()), (Names{".lock", "step-10", "step-100", "step-9"}));
+  world().barrier();  // before rank 0 unlocks it
 }
 
 TEST_F(Series, KeepsAllWhenAskedAndIgnoresOtherNames) {
@@ -73,6 +74,7 @@ TEST_F(Series, FallsBackFromADamagedCheckpointAndKeepsIt) {
   checkpoints.save(2, sample.at(2));
   EXPECT_EQ(names_in(folder.path()),
             (Names{".lock", "step-1", "step-2", "step-2.damaged", "step-3.damaged"}));
+  world().barrier();  // before rank 0 unlocks it
 }
 
 TEST_F(Series, NeverRemovesOtherFiles) {

@@ -215,7 +215,12 @@ TEST_F(Convert, NothingIsOverwrittenUnasked) {
   EXPECT_TRUE(refuses_target(source, source / ".", {"holds the source"}));
   EXPECT_TRUE(refuses_target(target / "model.safetensors", target, {"holds the source"}));
   EXPECT_TRUE(refuses_target(source / "link", target, {"holds the source"}));
-  EXPECT_TRUE(refuses_target(source, ".", {"not a checkpoint"}));
+  const SharedFolder working;
+  const fs::path start = fs::current_path();
+  fs::current_path(working.path());
+  EXPECT_NO_THROW(convert_checkpoint(world(), source, "."));
+  EXPECT_TRUE(is_checkpoint(working.path()));
+  fs::current_path(start);
   EXPECT_TRUE(refuses_target(source, folder.path(), {"not a checkpoint folder"}));
   EXPECT_TRUE(refuses_target(source, target / "config.json", {"not a checkpoint folder"}));
   EXPECT_TRUE(fails_with(Kind::stopped, {"stopped before"}, [&] {

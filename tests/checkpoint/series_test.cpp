@@ -98,6 +98,15 @@ TEST_F(Series, CountsOnlyCheckpointsThatAreStillThere) {
   EXPECT_EQ(checkpoints.steps(), (Steps{1, 2}));
 }
 
+TEST_F(Series, RemovesADoubtfulLeftoverOnlyAfterASaveOfItsOwn) {
+  const fs::path leftover = folder / ".step-7.weft-partial-0123456789abcdef";
+  tamper([&] { fs::create_directory(leftover); });
+  Checkpoints checkpoints(mesh, folder.path());
+  EXPECT_TRUE(fs::exists(leftover));
+  checkpoints.save(1, sample.at(1));
+  EXPECT_FALSE(fs::exists(leftover));
+}
+
 TEST_F(Series, DoesNotMakeARemovedFolderAnew) {
   Checkpoints checkpoints(mesh, folder / "run");
   tamper([&] { fs::remove_all(folder / "run"); });

@@ -165,6 +165,26 @@ TEST_F(Ownership, TrainingReplacesOnlyItsOwnPackVectorsAndReport) {
   EXPECT_TRUE(mentions(weft(train_on(other, {"--dim", "8"})).err, {"was packed anew"}));
 }
 
+TEST_F(Ownership, TrainingSparesAPackOrVectorsThatCameWhileItRan) {
+  const fs::path pipe = new_pipe();
+  const auto train_while = [&](const std::function<void()>& meanwhile) {
+    Job job(no_launcher, train_on(pipe, {"--dim", "8"}));
+    job.wait_until([&] { return job.has_said("waiting for input"); });
+    meanwhile();
+    std::ofstream(pipe) << topical_text(500);
+    return job.wait();
+  };
+  EXPECT_TRUE(fails(train_while([&] { write_file(out / "vectors.bin", "the user's"); }), 2,
+                    {"something else wrote"}));
+  EXPECT_EQ(read_file(out / "vectors.bin"), "the user's");
+
+  fs::remove_all(out / "checkpoints");
+  const Words pack{"data", "pack", corpus, "--out", out / "data", "--tokenizer", "bytes"};
+  EXPECT_TRUE(fails(train_while([&] { EXPECT_EQ(weft(pack + Words{"--overwrite"}).status, 0); }), 2,
+                    {"something else changed"}));
+  EXPECT_TRUE(mentions(weft(pack).out, {"already packed"}));
+}
+
 TEST_F(Ownership, ARefusedLaunchChangesNothing) {
   EXPECT_TRUE(fails(weft(train_on(corpus, {"--batch", "100000"})), 2, {"one step"}));
   EXPECT_FALSE(fs::exists(out));

@@ -6,6 +6,7 @@ target_link_libraries(weft_commands PRIVATE Weft::weft)
 
 weft_add_sources(weft_commands
   PLAIN
+    bench/dense_baselines.cpp
     bench/measuring.cpp
     common/vectors_file.cpp
     data/cat_command.cpp
@@ -18,6 +19,7 @@ weft_add_sources(weft_commands
     bench/checkpoint_command.cpp
     bench/collectives_command.cpp
     bench/data_command.cpp
+    bench/dense_command.cpp
     bench/exchange_command.cpp
     ckpt/commands.cpp
     ckpt/convert_command.cpp
@@ -44,6 +46,7 @@ weft_add_sources(weft_commands
     bench/checkpoint.cpp
     bench/collectives.cpp
     bench/data.cpp
+    bench/dense.cpp
     bench/exchange.cpp
     info/connecting.cpp
     train/export.cpp

@@ -43,6 +43,8 @@ constexpr std::array commands{
     Command{"", "info", "print versions, placement, groups and NCCL settings", info_command, false},
     Command{"bench", "collectives", "time the collectives on each axis", bench_collectives_command,
             false, "--max-bytes"},
+    Command{"bench", "dense", "time gradient sums, AdamW, exact sums and resharding",
+            bench_dense_command, false, "--bytes or --values"},
     Command{"bench", "exchange", "time pulls, pushes and table updates", bench_exchange_command,
             false, "--rows, --dim or --ids"},
     Command{"bench", "checkpoint", "time saving and loading", bench_checkpoint_command, false,

@@ -15,7 +15,7 @@ from typing import Any
 
 from harness import ROOT, Comparison, Setup, run
 
-TOPICS = ["training", "growth", "collectives", "exchange", "data", "checkpoint", "convert"]
+TOPICS = ["training", "growth", "collectives", "dense", "exchange", "data", "checkpoint", "convert"]
 
 
 def measure(comparison: Comparison, rounds: int) -> dict[str, Any]:

@@ -3,13 +3,16 @@
 //
 //   mpirun -n 4 recommender FOLDER STEPS dp=2,ep=2
 //
-// Run it again with more steps and on any other mesh, and it gives what one rank would have.
+// Run it again with more steps and on any other mesh, and it gives what one rank would have. Add
+// the word `plain` to sum the dense gradients by a plain all-reduce, and it does not.
 
 #include <cstdio>
 #include <string>
 #include <weft/checkpoint/series.hpp>
 #include <weft/comm/collectives.hpp>
 #include <weft/core/random.hpp>
+#include <weft/dense/exact_sums.hpp>
+#include <weft/dense/sharded_optimizer.hpp>
 #include <weft/embedding/table.hpp>
 
 namespace {
@@ -18,12 +21,13 @@ using weft::Range;
 using weft::Vector;
 
 constexpr std::int64_t items = 200;
-constexpr std::int64_t batch = 61;
+constexpr std::int64_t microbatches = 13;
+constexpr std::int64_t microbatch_size = 5;
+constexpr std::int64_t batch = microbatches * microbatch_size;
 constexpr std::int64_t bag_size = 5;
 constexpr int dim = 8;
-constexpr float unit = 0x1p-24F;
 
-/// This rank's slice of each batch.
+/// Those of this rank's microbatches.
 struct Users {
   Users(std::int64_t first_user, std::int64_t users)
       : first(first_user),
@@ -31,6 +35,7 @@ struct Users {
         ids("ids", users * bag_size),
         offsets("offsets", users + 1),
         targets("targets", users),
+        errors("errors", users),
         gradients("gradients", users, dim) {}
 
   std::int64_t first;
@@ -38,6 +43,7 @@ struct Users {
   Vector<std::int32_t> ids;
   Vector<std::int64_t> offsets;
   Vector<float> targets;
+  Vector<float> errors;
   weft::Matrix<float> gradients;
 };
 
@@ -57,64 +63,83 @@ void draw(const Users& users, std::int64_t step) {
       });
 }
 
-// The dense layer's gradient, and then the loss, are summed as integers: any grouping gives the
-// same.
-void backward(const Users& users, const weft::Matrix<const float>& pooled,
-              const Vector<float>& dense, const Vector<std::int64_t>& sums) {
-  Kokkos::deep_copy(weft::Space(), sums, 0);
-  Kokkos::parallel_for(
-      "backward", Range(0, users.count), KOKKOS_LAMBDA(std::int64_t user) {
+/// Finds each user's error and the gradient of their bag, and returns the sum of squared errors.
+weft::ExactSum backward(const Users& users, const weft::Matrix<const float>& pooled,
+                        const Vector<float>& dense) {
+  weft::ExactSum loss;
+  Kokkos::parallel_reduce(
+      "backward", Range(0, users.count),
+      KOKKOS_LAMBDA(std::int64_t user, weft::ExactSum & sum) {
         float error = -users.targets(user);
         for (int column = 0; column < dim; ++column)
           error = fmaf(pooled(user, column), dense(column), error);
-        for (int column = 0; column < dim; ++column) {
+        for (int column = 0; column < dim; ++column)
           users.gradients(user, column) = error * dense(column);
-          Kokkos::atomic_add(&sums(column),
-                             static_cast<std::int64_t>(error * pooled(user, column) / unit));
-        }
-        Kokkos::atomic_add(&sums(int{dim}), static_cast<std::int64_t>(error * error / unit));
-      });
+        users.errors(user) = error;
+        sum.add_product(error, error);
+      },
+      loss);
+  return loss;
 }
 
-void descend(const Vector<float>& dense, const Vector<std::int64_t>& sums) {
+/// The dense layer's gradient for `count` users from the batch's user `first`, in a fixed order.
+void sum_dense_gradient(const Users& users, const weft::Matrix<const float>& pooled,
+                        std::int64_t first, std::int64_t count, const Vector<float>& gradient) {
   Kokkos::parallel_for(
-      "descend", Range(0, dim), KOKKOS_LAMBDA(std::int64_t column) {
-        dense(column) =
-            fmaf(-0.05F / batch * unit, static_cast<float>(sums(column)), dense(column));
+      "dense gradient", Range(0, dim), KOKKOS_LAMBDA(std::int64_t column) {
+        float sum = 0;
+        for (std::int64_t user = first - users.first; user < first - users.first + count; ++user)
+          sum = fmaf(users.errors(user), pooled(user, column), sum);
+        gradient(column) = sum;
       });
 }
 
-void run(const weft::Mesh& mesh, const char* folder, std::int64_t steps) {
+void run(const weft::Mesh& mesh, const char* folder, std::int64_t steps, bool is_plain) {
   const weft::Communicator& all = mesh.all();
   weft::Table table(mesh["ep"], {.rows = items, .dim = dim, .replicas = mesh["dp"]},
                     weft::Adagrad{.rate = 0.2F});
   const Vector<float> dense("dense", dim);
   Kokkos::deep_copy(dense, 0.25F);
+  weft::ShardedOptimizer optimizer(all, {{"weight", dense}}, {weft::AdamW{.rate = 0.01}},
+                                   {.sum = {.microbatches = microbatches}, .max_norm = 1.0});
   std::int64_t step = 0;
 
   weft::State state{{"items", table},
-                    {"dense", weft::ShardedTensor::on_mesh(dense, {dim}, mesh, {})},
+                    {"dense", optimizer.parameters()},
+                    {"optimizer", optimizer},
                     {"step", step}};
   weft::Checkpoints checkpoints(mesh, folder);
   checkpoints.restore_latest(state);
 
-  const std::int64_t first = batch * all.rank() / all.size();
-  const Users users(first, batch * (all.rank() + 1) / all.size() - first);
+  const auto own = optimizer.microbatches();
+  const Users users(own.empty() ? 0 : own.front() * microbatch_size,
+                    std::ssize(own) * microbatch_size);
   const weft::Bags bags{users.offsets, weft::Pooling::mean};
-  const Vector<std::int64_t> sums("sums", dim + 1);
+  const Vector<float> gradient("gradient", dim);
+  weft::ExactSum loss;
   for (; step < steps; ++step) {
     draw(users, step);
     const weft::Plan plan = table.plan(users.ids);
-    backward(users, table.pool(plan, bags), dense, sums);
-    weft::all_reduce(weft::Space(), all, sums, sums, weft::Reduction::sum);
-    descend(dense, sums);
+    const weft::Matrix<const float> pooled = table.pool(plan, bags);
+    loss = backward(users, pooled, dense);
+    if (is_plain) {
+      sum_dense_gradient(users, pooled, users.first, users.count, gradient);
+      weft::all_reduce(weft::Space(), all, gradient, gradient, weft::Reduction::sum);
+      for (const std::int64_t microbatch : own)  // the whole sum stands in for the first
+        microbatch == 0 ? optimizer.add(0, 0, gradient) : optimizer.add_unused(microbatch, 0);
+    } else {
+      for (const std::int64_t microbatch : own) {
+        sum_dense_gradient(users, pooled, microbatch * microbatch_size, microbatch_size, gradient);
+        optimizer.add(microbatch, 0, gradient);
+      }
+    }
+    optimizer.step(1.0 / batch);
     table.update(plan, bags, users.gradients);
   }
   checkpoints.save(step, state);
 
-  std::int64_t loss = 0;
-  Kokkos::deep_copy(loss, Kokkos::subview(sums, dim));
-  if (all.rank() == 0) std::printf("loss %.6f\n", static_cast<double>(loss) * unit / batch);
+  weft::all_reduce(all, loss);
+  if (all.rank() == 0) std::printf("loss %.17g\n", loss.value() / batch);
 }
 
 }  // namespace
@@ -122,9 +147,12 @@ void run(const weft::Mesh& mesh, const char* folder, std::int64_t steps) {
 int main(int argc, char** argv) {
   weft::Runtime runtime(argc, argv, {.catch_stop_signals = false});
   try {
-    if (argc != 4)
-      throw weft::Error(weft::Error::Kind::input, "usage: recommender FOLDER STEPS dp=N,ep=N");
-    run({runtime, weft::parse_axes(argv[3])}, argv[1], std::stoll(argv[2]));
+    const bool is_plain = argc == 5 && std::string_view(argv[4]) == "plain";
+    if (argc != 4 && !is_plain) {
+      throw weft::Error(weft::Error::Kind::input,
+                        "usage: recommender FOLDER STEPS dp=N,ep=N [plain]");
+    }
+    run({runtime, weft::parse_axes(argv[3])}, argv[1], std::stoll(argv[2]), is_plain);
   } catch (const std::exception& error) {
     runtime.report_failure(error);
     return 1;

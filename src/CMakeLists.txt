@@ -27,7 +27,6 @@ target_link_options(weft_reproducible INTERFACE
 weft_add_sources(weft
   PLAIN
     weft/checkpoint/detail/conversion/share.cpp
-    weft/checkpoint/detail/flat_state.cpp
     weft/checkpoint/detail/foreign/address.cpp
     weft/checkpoint/detail/foreign/crc_audit.cpp
     weft/checkpoint/detail/foreign/dcp.cpp
@@ -102,15 +101,23 @@ weft_add_sources(weft
     weft/data/litgpt_builder.cpp
     weft/data/samples.cpp
     weft/data/tokens.cpp
+    weft/dense/detail/tree_plan.cpp
     weft/embedding/detail/lookup/lookups_simd.cpp
+    weft/numeric/detail/dense/operations_simd.cpp
+    weft/numeric/detail/exact/terms_simd.cpp
     weft/numeric/detail/sums_simd.cpp
+    weft/numeric/exact_sum.cpp
     weft/reshard/detail/box_tree.cpp
+    weft/reshard/detail/flat_state.cpp
     weft/reshard/detail/items.cpp
     weft/reshard/detail/matching.cpp
+    weft/reshard/detail/moving/aliasing.cpp
+    weft/reshard/detail/moving/move_plan.cpp
     weft/reshard/detail/planners.cpp
     weft/reshard/detail/replicas.cpp
     weft/reshard/detail/tensor_facts.cpp
     weft/reshard/detail/transfers.cpp
+    weft/reshard/reshard.cpp
     weft/state/detail/boxes.cpp
     weft/state/detail/strided.cpp
     weft/state/sharded_tensor.cpp
@@ -127,8 +134,8 @@ weft_add_sources(weft
     weft/checkpoint/detail/foreign/listing.cpp
     weft/checkpoint/detail/foreign/safetensors_file.cpp
     weft/checkpoint/detail/foreign/torch_file.cpp
-    weft/checkpoint/detail/loading/cast_losses.cpp
     weft/checkpoint/detail/formats/manifest.cpp
+    weft/checkpoint/detail/loading/cast_losses.cpp
     weft/checkpoint/detail/loading/strictness.cpp
     weft/checkpoint/detail/python/pickler.cpp
     weft/checkpoint/detail/reading/open_checkpoint.cpp
@@ -163,8 +170,8 @@ weft_add_sources(weft
     weft/core/messages.cpp
     weft/core/progress.cpp
     weft/core/version.cpp
-    weft/data/detail/formats/npy.cpp
     weft/data/detail/formats/litdata.cpp
+    weft/data/detail/formats/npy.cpp
     weft/data/detail/formats/pack_manifest.cpp
     weft/data/detail/formats/token_file.cpp
     weft/data/detail/formats/tokenizer_json.cpp
@@ -172,8 +179,8 @@ weft_add_sources(weft
     weft/data/detail/packing/input_stats.cpp
     weft/data/detail/packing/inputs.cpp
     weft/data/detail/reading/opening.cpp
-    weft/data/detail/reading/parts.cpp
     weft/data/detail/reading/pack_watch.cpp
+    weft/data/detail/reading/parts.cpp
     weft/data/pack.cpp
     weft/data/tokenizer.cpp
     weft/mesh/cost.cpp
@@ -181,11 +188,24 @@ weft_add_sources(weft
     weft/mesh/detail/grid.cpp
     weft/mesh/layout.cpp
     weft/mesh/mesh.cpp
+    weft/reshard/detail/moving/shared_values.cpp
+    weft/reshard/detail/recorded_settings.cpp
+    weft/state/detail/recorded_setting.cpp
   KOKKOS
+    weft/comm/detail/calls/staging.cpp
     weft/comm/detail/calls/view_calls.cpp
     weft/comm/detail/startup/kokkos_session.cpp
+    weft/core/detail/kernels/packing.cpp
     weft/core/detail/kernels/profile_region.cpp
     weft/data/loader.cpp
+    weft/dense/detail/arguments.cpp
+    weft/dense/detail/model_checks.cpp
+    weft/dense/detail/optimizer_shard.cpp
+    weft/dense/detail/rule_calls.cpp
+    weft/dense/detail/tree_sum.cpp
+    weft/dense/exact_sums.cpp
+    weft/dense/gradient_sum.cpp
+    weft/dense/sharded_optimizer.cpp
     weft/embedding/detail/lookup/gather.cpp
     weft/embedding/detail/lookup/pooling.cpp
     weft/embedding/detail/routing/grouping.cpp
@@ -201,7 +221,10 @@ weft_add_sources(weft
     weft/embedding/partition.cpp
     weft/embedding/table.cpp
     weft/mesh/profile.cpp
+    weft/numeric/detail/dense/kernels.cpp
+    weft/numeric/detail/exact/accumulator.cpp
     weft/numeric/detail/sum_kernels.cpp
+    weft/reshard/detail/moving/mover.cpp
     weft/state/detail/device_memory.cpp
   USES fmt::fmt MPI::MPI_CXX Threads::Threads ZLIB::ZLIB
        weft_deflate weft_utf8proc weft_xxhash weft_zstd)

@@ -25,6 +25,7 @@ using Arguments = std::vector<std::string>;
 // moves Views calls `Runtime::connect`.
 ExitStatus info_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus bench_collectives_command(Runtime& runtime, const Arguments& arguments);
+ExitStatus bench_dense_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus bench_exchange_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus bench_checkpoint_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus ckpt_info_command(Runtime& runtime, const Arguments& arguments);

@@ -173,7 +173,13 @@ Differences diff_checkpoints(const Communicator& ranks, const std::filesystem::p
   std::set<std::string> unlike;
   for (const Difference& difference : differences) unlike.insert(difference.key);
   compare(common_of(one), common_of(other), differences);
-  compare(one.settings, other.settings, differences);
+  // No stored value depends on these, and an older Weft did not write them.
+  const auto required = [](auto settings) {
+    std::erase_if(settings,
+                  [](const auto& entry) { return detail::RecordedSetting::is_key(entry.first); });
+    return settings;
+  };
+  compare(required(one.settings), required(other.settings), differences);
   Descriptions unread = one.left_out;
   unread.insert(other.left_out.begin(), other.left_out.end());
   for (const auto& [key, reason] : unread)

@@ -13,6 +13,7 @@
 #include "weft/core/detail/io/staging.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/core/detail/log.hpp"
+#include "weft/reshard/detail/recorded_settings.hpp"
 #include "weft/state/detail/device_memory.hpp"
 
 namespace weft {
@@ -124,6 +125,7 @@ LoadReport CheckpointReader::load(State& state, const LoadOptions& options) cons
   for (const auto& [key, value] : saved.common) {
     if (flat->variables.contains(key)) flat->variables.at(key)->set(value);
   }
+  compare_recorded_settings(ranks, *flat, saved.settings);
   ranks.together([&] { flat->finish_load(report.not_in_checkpoint); });
   report.bytes_read = reader->bytes_read;
   report.files_opened = reader->files_opened;

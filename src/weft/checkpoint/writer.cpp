@@ -8,6 +8,7 @@
 #include "weft/core/detail/io/staging.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/core/detail/log.hpp"
+#include "weft/reshard/detail/recorded_settings.hpp"
 #include "weft/state/detail/device_memory.hpp"
 
 namespace weft {
@@ -47,6 +48,7 @@ struct CheckpointWriter::Impl {
       detail::wait_for_kernels();  // those of the factories
     });
     detail::require_same_values(ranks, manifest.values);
+    add_recorded_settings(ranks, *flat, manifest.values.settings);
     plan.update(ranks, flat->items);
     ranks.on_first_rank([&] {
       if (check_lock) check_lock();

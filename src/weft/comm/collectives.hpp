@@ -20,9 +20,11 @@
 // waits for all that were started before it, and a `start_` call waits for its peers the first time
 // that it needs a connection to them.
 //
-// Views are in the memory of `Space`, without gaps, and of any size. They may overlap only where a
-// function says so. A row is an index of the first axis; where rows matter, a View of several axes
-// must be LayoutRight. Any trivially copyable type can be moved. Reductions take integers of 8, 32
+// Views are in the memory of `Space`, and of any size. One with gaps, such as a column, is packed
+// into a buffer that the group keeps. Views may overlap only where a function says so. A row is an
+// index of the first axis. A LayoutLeft View of several axes travels in column-major order, so it
+// pairs only with its like, and only where rows do not matter.
+// Any trivially copyable type can be moved. Reductions take integers of 8, 32
 // and 64 bits, which wrap around, and float, double, Float16 and BFloat16, whose rounding may
 // depend on the back end and the number of ranks.
 //
@@ -41,11 +43,11 @@ inline Request start_barrier(const Space& space, const Communicator& comm) {
 }
 
 /// Gives all ranks the `values` of `root`.
-template <detail::DenseView Values>
+template <detail::MovableView Values>
 void broadcast(const Space& space, const Communicator& comm, const Values& values, int root = 0) {
   detail::run(space, comm, detail::broadcast_call(comm, values, root));
 }
-template <detail::DenseView Values>
+template <detail::MovableView Values>
 Request start_broadcast(const Space& space, const Communicator& comm, const Values& values,
                         int root = 0) {
   return detail::start(space, comm, detail::broadcast_call(comm, values, root), values);

@@ -13,7 +13,7 @@ using detail::bad_input;
 template <class Byte>
 void require_rows(const char* name, const detail::Rows<Byte>& rows, std::int64_t count,
                   std::int64_t row_bytes) {
-  if (rows.array.has_gaps) bad_input("exchange: the {} has gaps; copy it to a dense View", name);
+  if (rows.array.has_gaps()) bad_input("exchange: the {} has gaps; copy it to a dense View", name);
   if (rows.count != count || rows.array.row_bytes != row_bytes) {
     bad_input("exchange: the {} has {} rows of {} bytes; give it {} of {}", name, rows.count,
               rows.array.row_bytes, count, row_bytes);

@@ -144,6 +144,8 @@ struct Table::Impl {
   ElementType wire;
   bool allow_growth;
   detail::Updater updater;
+  std::shared_ptr<detail::RecordedSetting> optimizer;  // as it was given
+  std::shared_ptr<detail::RecordedSetting> rate;
   std::vector<detail::IdList> lists = {};
 
   /// Returns where the row of each id lies. `check` also makes room for the result.
@@ -159,9 +161,13 @@ struct Table::Impl {
 
 Table::Table(const Communicator& shards, const TableOptions& options, const Optimizer& optimizer,
              const Space& space)
-    : impl_(
-          std::make_unique<Impl>(Impl{make_shard(shards, options, optimizer, space), options.wire,
-                                      options.allow_growth, detail::Updater(options.precision)})) {}
+    : impl_(std::make_unique<Impl>(
+          Impl{make_shard(shards, options, optimizer, space), options.wire, options.allow_growth,
+               detail::Updater(options.precision),
+               std::make_shared<detail::RecordedSetting>("optimizer", detail::to_string(optimizer)),
+               std::make_shared<detail::RecordedSetting>("rate", "", "set_rate")})) {
+  set_rate(detail::rate_of(impl_->shard->optimizer));
+}
 
 Table::Table(Table&&) noexcept = default;
 Table& Table::operator=(Table&&) noexcept = default;
@@ -188,6 +194,7 @@ Matrix<float> Table::local_weights() const {
 void Table::set_rate(float rate) {
   detail::check_rate(rate);
   detail::rate_of(impl_->shard->optimizer) = rate;
+  impl_->rate->set(fmt::format("{}", rate));
 }
 
 Plan Table::plan(std::span<const Ids> lists, const PlanOptions& options) {
@@ -260,6 +267,7 @@ void Table::accumulate(const Plan& plan, const Bags& bags, const Matrix<const fl
 
 void Table::step() {
   const detail::ProfileRegion region("weft::table::step");
+  impl_->rate->use(impl_->shard->router.groups.is_first());
   impl_->shard->awaits_step = false;
   impl_->updater.step(*impl_->shard);
 }
@@ -276,6 +284,8 @@ void Table::describe(State& state, const std::string& name) {
     }
   }
   if (detail::counts_steps(shard->optimizer)) state.add(name + ".steps", shard->steps);
+  record(state, name, impl_->optimizer);
+  record(state, name, impl_->rate);
 }
 
 }  // namespace weft

@@ -139,6 +139,7 @@ class Table {
   }
 
   /// Adds the global tensor `name.weight`, or `name.MEMBER.weight`, and the optimizer's state.
+  /// It records the optimizer's settings and rate, and going on with others gives a warning.
   /// Local. A save or load between `accumulate` and `step` is an Error.
   void describe(State& state, const std::string& name);
 

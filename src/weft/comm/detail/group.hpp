@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "weft/comm/detail/calls/transport.hpp"
 #include "weft/comm/detail/nccl/backend.hpp"
@@ -12,7 +13,7 @@
 namespace weft::detail {
 
 class MpiTransport;
-struct Staging;
+struct CallBuffers;
 
 /// What all the groups of a Runtime share.
 struct Job {
@@ -43,7 +44,8 @@ struct Group {
   /// Moves Views. The same as `control` on the MPI back end.
   std::shared_ptr<Transport> data;
 
-  std::shared_ptr<Staging> staging;
+  /// As many as have been in use at once.
+  std::vector<std::shared_ptr<CallBuffers>> buffers;
 
   /// Comes before anything that may wait for other ranks. They may be waiting for sends that NCCL
   /// has not been given yet, so those leave now.

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "weft/core/lanes.hpp"
+#include "weft/numeric/detail/weight_decay.hpp"
 
 // The optimizers' arithmetic, which both forms of the update kernel share. It uses only operations
 // whose results IEEE 754 fixes.
@@ -32,6 +32,8 @@ struct OptimizerRule {
   float rate_decay = 0;
   double beta1 = 0;
   double beta2 = 0;
+  float weight_decay = 0;
+  float decay_factor = 1;  ///< For the kinds whose decay is not in the gradient.
 
   std::int64_t step = 1;
   float* weights = nullptr;
@@ -58,6 +60,9 @@ struct OptimizerRule {
   /// Updates element `at` of the shard.
   template <Kind OfKind, bool HasFma = true>
   WEFT_HOST_DEVICE void apply(RowFactors factors, std::int64_t at, float gradient) const {
+    constexpr bool decays_gradient = OfKind == Kind::sgd || OfKind == Kind::adagrad;
+    const float weight = decays_gradient ? weights[at] : weights[at] * decay_factor;
+    if constexpr (decays_gradient) gradient = with_decay<HasFma>(gradient, weight_decay, weight);
     float direction = gradient;  // NOLINT(misc-const-correctness): for some kinds
     if constexpr (OfKind == Kind::adagrad) {
       squares[at] = multiply_add<HasFma>(gradient, gradient, squares[at]);
@@ -68,7 +73,7 @@ struct OptimizerRule {
       squares[at] += static_cast<float>(1 - beta2) * (gradient * gradient - squares[at]);
       direction = means[at] / (std::sqrt(squares[at] * factors.correction) + epsilon);
     }
-    weights[at] = multiply_add<HasFma>(factors.step, direction, weights[at]);
+    weights[at] = multiply_add<HasFma>(factors.step, direction, weight);
   }
 };
 

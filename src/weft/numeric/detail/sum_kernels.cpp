@@ -141,6 +141,8 @@ void update_rows(const Space& space, const RowUpdate& update, std::int64_t runs)
             rule.apply<OptimizerRule::Kind::adagrad>(factors, at, gradient[column]);
           } else if (rule.kind == OptimizerRule::Kind::adam) {
             rule.apply<OptimizerRule::Kind::adam>(factors, at, gradient[column]);
+          } else if (rule.kind == OptimizerRule::Kind::rowwise_adagrad) {
+            rule.apply<OptimizerRule::Kind::rowwise_adagrad>(factors, at, gradient[column]);
           } else {
             rule.apply<OptimizerRule::Kind::sgd>(factors, at, gradient[column]);
           }

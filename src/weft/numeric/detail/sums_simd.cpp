@@ -135,7 +135,8 @@ void update_runs(const RowUpdate& shared_update, std::int64_t begin, std::int64_
     const RowFactors factors = rule.begin_row(row, is_rowwise ? mean_square(sum, dim, scale) : 0);
     int column = 0;  // NOLINT(misc-const-correctness): for some kinds
     if constexpr (is_rowwise || OfKind == OptimizerRule::Kind::sgd) {
-      for (float* const weights = rule.weights + row * dim; column + width <= dim;
+      const int undecayed = rule.weight_decay == 0 ? dim : 0;
+      for (float* const weights = rule.weights + row * dim; column + width <= undecayed;
            column += width) {
         hn::StoreU(mul_add(hn::Set(floats, factors.step), from_units(sum + column, scale),
                            hn::LoadU(floats, weights + column)),

@@ -9,11 +9,6 @@
 namespace weft::detail {
 namespace {
 
-struct DescribedTensor {
-  TensorFacts facts;
-  std::vector<Descriptor> descriptors = {};
-};
-
 /// Boxes of main replicas that follow one another on the first axis, and that the same ranks hold.
 /// They are shared out as one, so that a stack of layers stays in one piece.
 struct ReplicatedBox {
@@ -27,48 +22,16 @@ struct ReplicatedBox {
   }
 };
 
-std::map<std::string_view, DescribedTensor> described_tensors_in(const PeerMessages& messages) {
-  std::map<std::string_view, DescribedTensor> tensors;
-  for_each_descriptor(
-      messages, [&](std::string_view key, const TensorFacts& facts, const Descriptor& descriptor) {
-        DescribedTensor& tensor = tensors.try_emplace(key, DescribedTensor{facts}).first->second;
-        if (tensor.facts != facts) {
-          bad_input("state: '{}' is {} on rank {}, but {} on rank {}; its pieces must agree", key,
-                    tensor.facts.text(), tensor.descriptors.front().rank, facts.text(),
-                    descriptor.rank);
-        }
-        tensor.descriptors.push_back(descriptor);
-      });
-  return tensors;
-}
-
 void add_boxes(std::string_view key, DescribedTensor& tensor, std::vector<ReplicatedBox>& boxes) {
   std::vector<Descriptor>& descriptors = tensor.descriptors;
   if (volume(tensor.facts.shape) == 0) {  // provided once, so that its key is known
     descriptors.front().box = whole_of(tensor.facts.shape);
     return boxes.push_back({descriptors.front().box, {std::span(descriptors).first(1)}, 0});
   }
-  std::erase_if(descriptors,
-                [](const Descriptor& descriptor) { return volume(descriptor.box.shape) == 0; });
-  std::vector<Region> main_boxes;
-  for (const Descriptor& descriptor : descriptors) {
-    if (descriptor.is_main) main_boxes.push_back(descriptor.box);
-  }
-  if (const auto fault = fault_in_cover(main_boxes, tensor.facts.shape)) {
-    bad_input(
-        "state: in '{}' {}; the main replicas, with `replica_id` 0, must cover it exactly once",
-        key, *fault);
-  }
-  std::ranges::stable_sort(descriptors, stacking_order, &Descriptor::box);
+  require_cover(key, tensor);
   const std::size_t earlier = boxes.size();
-  for (auto first = descriptors.begin(); first != descriptors.end();) {
-    const auto last = std::find_if(first, descriptors.end(), [&](const Descriptor& descriptor) {
-      return descriptor.box != first->box;
-    });
-    const auto main =
-        std::find_if(first, last, [](const Descriptor& descriptor) { return descriptor.is_main; });
-    std::span<const Descriptor> replicas(std::exchange(first, last), last);
-    if (main == last) continue;
+  for (std::span<const Descriptor> replicas : replicas_by_box(descriptors)) {
+    const auto main = std::ranges::find_if(replicas, &Descriptor::is_main);
     // A stream has no memory to take a part of, and replicas of an object need not be of one size.
     const bool is_fixed =
         tensor.facts.is_object || std::ranges::any_of(replicas, &Descriptor::is_streamed);
@@ -118,6 +81,49 @@ void assign_ranks(const ReplicatedBox& replicated, std::int64_t share_bytes, Wor
 }
 
 }  // namespace
+
+DescribedTensors described_tensors_in(const PeerMessages& messages) {
+  DescribedTensors tensors;
+  for_each_descriptor(
+      messages, [&](std::string_view key, const TensorFacts& facts, const Descriptor& descriptor) {
+        DescribedTensor& tensor = tensors.try_emplace(key, DescribedTensor{facts}).first->second;
+        if (tensor.facts != facts) {
+          bad_input("state: '{}' is {} on rank {}, but {} on rank {}; its pieces must agree", key,
+                    tensor.facts.text(), tensor.descriptors.front().rank, facts.text(),
+                    descriptor.rank);
+        }
+        tensor.descriptors.push_back(descriptor);
+      });
+  return tensors;
+}
+
+void require_cover(std::string_view key, const DescribedTensor& tensor) {
+  std::vector<Region> main_boxes;
+  for (const Descriptor& descriptor : tensor.descriptors) {
+    if (descriptor.is_main && volume(descriptor.box.shape) > 0)
+      main_boxes.push_back(descriptor.box);
+  }
+  if (const auto fault = fault_in_cover(main_boxes, tensor.facts.shape)) {
+    bad_input(
+        "state: in '{}' {}; the main replicas, with `replica_id` 0, must cover it exactly once",
+        key, *fault);
+  }
+}
+
+std::vector<std::span<const Descriptor>> replicas_by_box(std::vector<Descriptor>& descriptors) {
+  std::erase_if(descriptors,
+                [](const Descriptor& descriptor) { return volume(descriptor.box.shape) == 0; });
+  std::ranges::stable_sort(descriptors, stacking_order, &Descriptor::box);
+  std::vector<std::span<const Descriptor>> boxes;
+  for (auto first = descriptors.begin(); first != descriptors.end();) {
+    const auto last = std::find_if(first, descriptors.end(), [&](const Descriptor& descriptor) {
+      return descriptor.box != first->box;
+    });
+    const std::span<const Descriptor> replicas(std::exchange(first, last), last);
+    if (std::ranges::any_of(replicas, &Descriptor::is_main)) boxes.push_back(replicas);
+  }
+  return boxes;
+}
 
 // In Megatron's order: those with the fewest replicas first, and then the largest.
 PeerMessages choose_replicas(const PeerMessages& descriptors, int ranks, int own_rank,

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "weft/state/common_value.hpp"
+#include "weft/state/detail/recorded_setting.hpp"
 #include "weft/state/factory.hpp"
 #include "weft/state/sharded_object.hpp"
 
@@ -94,6 +96,12 @@ Variable variable_for(T& value) {
   return variable;
 }
 
+/// What all ranks have the same of.
+struct SharedValues {
+  std::map<std::string, CommonValue> common;
+  std::map<std::string, std::string> settings;
+};
+
 template <class T>
 using Keyed = std::vector<std::pair<std::string, T>>;
 
@@ -104,10 +112,18 @@ struct Contents {
   Keyed<Factory> factories;
   Keyed<Variable> common;
   Keyed<std::string> settings;
+  Keyed<std::shared_ptr<RecordedSetting>> recorded;
+  /// Each throws if what is under its key can be neither saved nor loaded just now.
+  Keyed<std::function<void()>> preconditions;
   std::vector<std::string> non_persistent;
 };
 
 Contents& contents_of(State& state);
 const Contents& contents_of(const State& state);
+
+inline void record(State& state, const std::string& owner,
+                   const std::shared_ptr<RecordedSetting>& setting) {
+  contents_of(state).recorded.emplace_back(setting->key_under(owner), setting);
+}
 
 }  // namespace weft::detail

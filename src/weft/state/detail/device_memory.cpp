@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "weft/core/detail/kernels/buffers.hpp"
+#include "weft/core/detail/kernels/packing.hpp"
 
 namespace weft::detail {
 
@@ -14,48 +15,6 @@ class DeviceBuffer : public Buffer<std::byte> {
 namespace {
 
 constexpr std::int64_t most_packed_bytes = std::int64_t{32} << 20U;
-
-/// An array in words, with a last axis for the words of an element.
-struct Words {
-  int axes = 0;
-  std::int64_t shape[max_axes + 1] = {};
-  std::int64_t strides[max_axes + 1] = {};
-};
-
-// A thread for each word, so that the dense side is coalesced.
-template <class Word>
-void move_words(const Strided& array, Run run, std::byte* packed, bool gathers) {
-  constexpr auto size = static_cast<std::int64_t>(sizeof(Word));
-  Words words;
-  for (std::size_t axis = 0; axis <= array.shape.size(); ++axis, ++words.axes) {
-    const bool is_element = axis == array.shape.size();
-    words.shape[axis] = is_element ? array.width / size : array.shape[axis];
-    words.strides[axis] = is_element ? 1 : array.strides[axis] / size;
-  }
-  Word* const spread = reinterpret_cast<Word*>(array.base + array.origin);
-  Word* const dense = reinterpret_cast<Word*>(packed);
-  const std::int64_t first = run.first * (array.width / size);
-  Kokkos::parallel_for(
-      "weft::state::move", Range(Space(), 0, run.count * (array.width / size)),
-      KOKKOS_LAMBDA(std::int64_t at) {
-        std::int64_t offset = 0;
-        std::int64_t position = first + at;
-        for (int axis = words.axes - 1; axis >= 0; position /= words.shape[axis--]) {
-          offset += position % words.shape[axis] * words.strides[axis];
-        }
-        if (gathers) {
-          dense[at] = spread[offset];
-        } else {
-          spread[offset] = dense[at];
-        }
-      });
-}
-
-void move_packed(const Strided& array, Run run, std::byte* packed, bool gathers) {
-  if (array.width >= 4) return move_words<std::uint32_t>(array, run, packed, gathers);
-  if (array.width == 2) return move_words<std::uint16_t>(array, run, packed, gathers);
-  move_words<std::uint8_t>(array, run, packed, gathers);
-}
 
 }  // namespace
 
@@ -73,9 +32,13 @@ void move_on_device(const Strided& array, Run run, std::byte* dense, bool gather
     const Run part{run.first, std::min(run.count, most_packed_bytes / array.width)};
     const std::int64_t bytes = part.count * array.width;
     std::byte* const packed = buffer->resize(bytes);
-    if (!gathers) copy_from_host(space, packed, dense, bytes);
-    move_packed(array, part, packed, gathers);
-    if (gathers) copy_to_host(space, dense, packed, bytes);
+    if (gathers) {
+      pack_strided(space, strided_bytes(array, part), packed);
+      copy_to_host(space, dense, packed, bytes);
+    } else {
+      copy_from_host(space, packed, dense, bytes);
+      unpack_strided(space, packed, strided_bytes(array, part));
+    }
     dense += bytes;
     run = {run.first + part.count, run.count - part.count};
   }

@@ -120,6 +120,14 @@ Strided strided_of(const TensorData& data) {
   return array;
 }
 
+StridedBytes strided_bytes(const Strided& array, Run run) {
+  Strides strides;
+  for (std::size_t axis = 0; axis < array.shape.size(); ++axis)
+    strides.append(array.shape[axis], array.strides[axis]);
+  return {array.base + array.origin, strides, array.width, run.first * array.width,
+          run.count * array.width};
+}
+
 void StridedCopier::gather(const Strided& array, Run run, std::byte* dense) {
   move(array, run, dense, true);
 }

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 
+#include "weft/core/detail/memory/strides.hpp"
 #include "weft/state/detail/boxes.hpp"
 #include "weft/state/tensor_data.hpp"
 
@@ -47,6 +48,9 @@ struct Strided {
 
 Strided row_major(std::byte* base, std::int64_t width, const Extents& shape);
 Strided strided_of(const TensorData& data);
+
+/// In the form that kernels take.
+StridedBytes strided_bytes(const Strided& array, Run run);
 
 class DeviceBuffer;
 

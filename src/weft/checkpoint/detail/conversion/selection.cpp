@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <set>
 
-#include "weft/checkpoint/detail/flat_state.hpp"
 #include "weft/checkpoint/detail/formats/safetensors.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/memory/convert.hpp"
 #include "weft/core/detail/text/pattern.hpp"
 #include "weft/core/detail/text/utf8.hpp"
+#include "weft/reshard/detail/flat_state.hpp"
 
 namespace weft::detail {
 namespace {

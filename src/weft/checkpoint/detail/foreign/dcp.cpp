@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <charconv>
 
-#include "weft/checkpoint/detail/flat_state.hpp"
 #include "weft/checkpoint/detail/foreign/listing.hpp"
 #include "weft/checkpoint/detail/formats/safetensors.hpp"
 #include "weft/core/detail/text/spelling.hpp"
+#include "weft/reshard/detail/flat_state.hpp"
 
 namespace weft::detail {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "weft/checkpoint/detail/flat_state.hpp"
 #include "weft/core/detail/verdicts.hpp"
 #include "weft/core/messages.hpp"
+#include "weft/reshard/detail/flat_state.hpp"
 
 namespace weft::detail {
 

@@ -17,12 +17,6 @@ struct FileRecord {
   std::string header_checksum;
 };
 
-/// What all ranks have the same of.
-struct SharedValues {
-  std::map<std::string, CommonValue> common;
-  std::map<std::string, std::string> settings;
-};
-
 struct Manifest {
   std::int64_t version = 0;
   std::int64_t ranks = 0;

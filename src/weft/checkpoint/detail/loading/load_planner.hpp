@@ -3,9 +3,10 @@
 #include <set>
 #include <string>
 
-#include "weft/checkpoint/detail/flat_state.hpp"
+#include "weft/checkpoint/detail/formats/index.hpp"
 #include "weft/checkpoint/detail/loading/read_task.hpp"
 #include "weft/checkpoint/reader.hpp"
+#include "weft/reshard/detail/flat_state.hpp"
 
 // A planner's steps in a load. No I/O and no communication.
 namespace weft::detail {

@@ -6,9 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "weft/checkpoint/detail/flat_state.hpp"
+#include "weft/checkpoint/detail/formats/index.hpp"
 #include "weft/checkpoint/detail/reading/block_reader.hpp"
 #include "weft/core/detail/memory/convert.hpp"
+#include "weft/reshard/detail/flat_state.hpp"
 
 namespace weft::detail {
 

@@ -3,7 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "weft/checkpoint/detail/flat_state.hpp"
+#include "weft/checkpoint/detail/formats/index.hpp"
+#include "weft/checkpoint/detail/formats/manifest.hpp"
+#include "weft/reshard/detail/flat_state.hpp"
 
 namespace weft::detail {
 

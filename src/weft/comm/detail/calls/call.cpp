@@ -24,7 +24,7 @@ class Validator {
 
   void run() const {
     const auto& [sent, received] = std::tie(call_.sent, call_.received);
-    if (sent.has_gaps || received.has_gaps) refuse("a View has gaps; copy it to a dense one");
+
     switch (call_.operation) {
       case Operation::barrier:
         return;

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "weft/comm/communicator.hpp"
+#include "weft/core/detail/memory/strides.hpp"
 
 namespace weft::detail {
 
@@ -55,9 +56,10 @@ struct Array {
   Byte* data = nullptr;
   std::int64_t bytes = 0;
   std::int64_t row_bytes = 1;
-  bool has_gaps = false;
+  Strides gaps = {};  ///< No axes, unless the elements are not dense and in order.
   std::span<const Segment> parts = {};  ///< Each rank's rows, for `all_to_all_v` alone.
 
+  [[nodiscard]] bool has_gaps() const { return gaps.axes > 0; }
   [[nodiscard]] std::span<Byte> whole() const { return slice(0, bytes); }
 
   [[nodiscard]] std::span<Byte> slice(std::int64_t offset, std::int64_t count) const {

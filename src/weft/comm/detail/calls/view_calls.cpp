@@ -1,80 +1,26 @@
-// Takes a call on Views to the group's back end: checked, ordered on the execution space, and
-// through host memory where MPI cannot read the device's.
+// Takes a call on Views to the group's back end: packed, checked, ordered on the execution
+// space, and through host memory where MPI cannot read the device's.
 
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "weft/comm/detail/calls/checking.hpp"
+#include "weft/comm/detail/calls/staging.hpp"
 #include "weft/comm/detail/calls/view_calls.hpp"
 #include "weft/comm/detail/group.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/kernels/buffers.hpp"
 
 namespace weft::detail {
 
-struct Staging {
-  PinnedBuffer sent{"weft::comm::staged_sent"};
-  PinnedBuffer received{"weft::comm::staged_received"};
-};
-
 namespace {
 
-Stream stream_of([[maybe_unused]] const Space& space) {
-#ifdef KOKKOS_ENABLE_CUDA
-  return space.cuda_stream();
-#else
-  return nullptr;
-#endif
+/// The call itself, or else its twin, which `packed` then holds.
+const Call& without_gaps(const Space& space, const Communicator& comm, const Call& call,
+                         std::optional<PackedCall>& packed) {
+  if (!call.sent.has_gaps() && !call.received.has_gaps()) return call;
+  return packed.emplace(space, group_of(comm), call).twin();
 }
-
-/// The byte ranges that a call reads or writes.
-template <class Byte>
-std::vector<Segment> ranges_in_use(const Array<Byte>& array) {
-  if (array.parts.empty()) return {{0, array.bytes}};
-  std::vector<Segment> ranges;
-  for (const Segment& part : array.parts) {
-    const Segment range{part.offset * array.row_bytes, part.count * array.row_bytes};
-    if (!ranges.empty() && ranges.back().offset + ranges.back().count == range.offset) {
-      ranges.back().count += range.count;
-    } else if (range.count > 0) {
-      ranges.push_back(range);
-    }
-  }
-  return ranges;
-}
-
-/// A call's twin in host memory.
-class StagedCall {
- public:
-  StagedCall(const Space& space, Group& group, const Call& call)
-      : twin_(call), received_(call.received.data), written_(ranges_in_use(call.received)) {
-    if (!group.staging || group.staging.use_count() > 1)
-      group.staging = std::make_shared<Staging>();
-    staging_ = group.staging;
-    std::byte* const sent = staging_->sent.at_least(call.sent.bytes);
-    twin_.sent.data = sent;
-    twin_.received.data = staging_->received.at_least(call.received.bytes);
-    for (const Segment& range : ranges_in_use(call.sent)) {
-      copy_to_host(space, sent + range.offset, call.sent.data + range.offset, range.count);
-    }
-  }
-
-  [[nodiscard]] const Call& twin() const { return twin_; }
-
-  void copy_back(const Space& space) const {
-    for (const Segment& range : written_) {
-      copy_from_host(space, received_ + range.offset, twin_.received.data + range.offset,
-                     range.count);
-    }
-  }
-
- private:
-  Call twin_;
-  std::byte* received_;
-  std::vector<Segment> written_;
-  std::shared_ptr<Staging> staging_;
-};
 
 /// Throws on a bad call, and readies the memory for a good one.
 Group& prepare(const Space& space, const Communicator& comm, const Call& call, Form form) {
@@ -94,12 +40,13 @@ Group& prepare(const Space& space, const Communicator& comm, const Call& call, F
 
 class Started final : public Pending {
  public:
-  Started(const Space& space, const Communicator& comm, const Call& call,
+  Started(const Space& space, const Communicator& comm, const Call& given,
           std::shared_ptr<const void> owners)
       : space_(space),
         comm_(comm),
-        operation_(name_of(call.operation)),
+        operation_(name_of(given.operation)),
         owners_(std::move(owners)) {
+    const Call& call = without_gaps(space, comm, given, packed_);
     Group& group = prepare(space, comm, call, Form::started);
     const bool is_transfer = is_point_to_point(call.operation);
     if (group.job->checks && is_transfer) comparison_ = compare_with_peers(comm, call);
@@ -115,7 +62,7 @@ class Started final : public Pending {
       if (comparison_) comparison_->wait();
       transfer_->wait();
     }
-    if (staged_) staged_->copy_back(space_);
+    copy_back();
   }
 
   bool done() override {
@@ -125,18 +72,24 @@ class Started final : public Pending {
       group.job->watchdog->still_waiting(first_asked_, operation_, group.name);
       return false;
     }
-    if (staged_) staged_->copy_back(space_);
+    copy_back();
     return true;
   }
 
   void abandon() noexcept override { transfer_->abandon(); }
 
  private:
+  void copy_back() const {
+    if (staged_) staged_->copy_back(space_);
+    if (packed_) packed_->copy_back(space_);
+  }
+
   Space space_;
   Communicator comm_;
   const char* operation_;
   std::shared_ptr<const void> owners_;
   std::unique_ptr<Pending> comparison_;
+  std::optional<PackedCall> packed_;
   std::optional<StagedCall> staged_;
   std::unique_ptr<Pending> transfer_;
   std::optional<std::chrono::milliseconds> first_asked_;
@@ -144,11 +97,14 @@ class Started final : public Pending {
 
 }  // namespace
 
-void run(const Space& space, const Communicator& comm, const Call& call) {
+void run(const Space& space, const Communicator& comm, const Call& given) {
   const Job& job = *group_of(comm).job;
   // It joins the sends and receives that are waiting, since it may cross them.
-  if (is_point_to_point(call.operation) && job.nccl && job.nccl->holds_transfers())
-    return start_holding(space, comm, call, nullptr).wait();
+  if (is_point_to_point(given.operation) && job.nccl && job.nccl->holds_transfers())
+    return start_holding(space, comm, given, nullptr).wait();
+
+  std::optional<PackedCall> packed;
+  const Call& call = without_gaps(space, comm, given, packed);
   Group& group = prepare(space, comm, call, Form::blocking);
   // Settled before the transfer starts: nothing keeps the caller's Views alive after an Error.
   if (job.checks && is_point_to_point(call.operation)) {
@@ -162,6 +118,7 @@ void run(const Space& space, const Communicator& comm, const Call& call) {
     group.data->run(staged ? staged->twin() : call, stream_of(space));
   }
   if (staged) staged->copy_back(space);
+  if (packed) packed->copy_back(space);
 }
 
 Request start_holding(const Space& space, const Communicator& comm, const Call& call,

@@ -21,25 +21,40 @@ template <class View>
 inline constexpr bool is_flat = static_cast<int>(View::traits::rank) <= 1;
 
 template <class View>
-concept DenseView = Kokkos::is_view<View>::value &&
+concept MovableView = Kokkos::is_view<View>::value &&
     std::is_same_v<typename View::memory_space, Space::memory_space> &&
-    std::is_trivially_copy_constructible_v<ValueOf<View>> &&
-    (is_flat<View> || !has_layout<View, Kokkos::LayoutStride>);
+    std::is_trivially_copy_constructible_v<ValueOf<View>>;
 
+/// Its elements travel in row-major order. Those of any other travel in column-major order.
 template <class View>
-concept RowView = DenseView<View> &&(is_flat<View> || has_layout<View, Kokkos::LayoutRight>);
+concept RowView = MovableView<View> &&(is_flat<View> || has_layout<View, Kokkos::LayoutRight> ||
+                                       has_layout<View, Kokkos::LayoutStride>);
 
 /// NCCL cannot reduce 16-bit integers.
 template <class View>
-concept ReducibleView = DenseView<View> && Element<ValueOf<View>> &&
+concept ReducibleView = MovableView<View> && Element<ValueOf<View>> &&
     !(std::is_integral_v<ValueOf<View>> && sizeof(ValueOf<View>) == 2);
 
 /// Both in row-major order, or neither. On CUDA a flat View is LayoutLeft by default, so it is not
 /// enough that their layouts are equal.
 template <class View, class Sent>
-concept ReceiverOf = DenseView<View> && std::is_same_v<typename View::value_type, ValueOf<Sent>> &&
+concept ReceiverOf = MovableView<View> &&
+    std::is_same_v<typename View::value_type, ValueOf<Sent>> &&
     (RowView<Sent> ? RowView<View>
                    : !is_flat<View> && has_layout<View, typename Sent::array_layout>);
+
+template <class View>
+Strides gaps_of(const View& view) {
+  constexpr auto width = static_cast<std::int64_t>(sizeof(ValueOf<View>));
+  constexpr auto axes = static_cast<int>(View::traits::rank);
+  Strides strides;
+  for (int outer = 0; outer < axes; ++outer) {
+    const int axis = RowView<View> ? outer : axes - 1 - outer;
+    strides.append(static_cast<std::int64_t>(view.extent(axis)),
+                   static_cast<std::int64_t>(view.stride(axis)) * width);
+  }
+  return view.size() == 0 || strides.is_dense(width) ? Strides() : strides;
+}
 
 template <class Byte, class View>
 Array<Byte> array_of(const View& view) {
@@ -51,7 +66,7 @@ Array<Byte> array_of(const View& view) {
   return {.data = reinterpret_cast<Byte*>(view.data()),
           .bytes = static_cast<std::int64_t>(view.size()) * width,
           .row_bytes = row_bytes,
-          .has_gaps = view.size() > 1 && !view.span_is_contiguous()};
+          .gaps = gaps_of(view)};
 }
 
 template <class Sent, class Received>
@@ -128,8 +143,8 @@ Call receive_call(const Received& received, int source) {
           .source = source};
 }
 
-/// Checks `call`, whose memory is that of `Space`, and runs it in order on `space`.
-void run(const Space& space, const Communicator& comm, const Call& call);
+/// Checks a call, whose memory is that of `Space`, and runs it in order on `space`.
+void run(const Space& space, const Communicator& comm, const Call& given);
 
 /// `owners` lives as long as the operation.
 Request start_holding(const Space& space, const Communicator& comm, const Call& call,

@@ -22,6 +22,11 @@ struct ShardGroups {
   Communicator shards;
   std::optional<Communicator> replicas;  ///< Absent when there is only one copy.
 
+  /// Local.
+  [[nodiscard]] bool is_first() const {
+    return shards.rank() == 0 && (!replicas || replicas->rank() == 0);
+  }
+
   /// The range of each value over the ranks, for the price of one all-reduce. It also agrees on
   /// `failure`, as `throw_if_any_failed` does. No value may be INT64_MIN.
   template <std::size_t Count>
@@ -55,7 +60,6 @@ struct ShardGroups {
     if (replicas) replicas->require_same(what, value);
   }
 
- private:
   /// Runs a collective over the shards, and spreads its Error to the other replicas.
   template <class Collective>
   void over_shards(Collective collective) const {

@@ -34,9 +34,20 @@ OptimizerRule constants_of(const Optimizer& optimizer) {
           .beta2 = adam.beta2};
 }
 
+float weight_decay_of(const Optimizer& optimizer) {
+  return std::visit([](const auto& held) { return held.weight_decay; }, optimizer);
+}
+
 float initial_sum_of(const Optimizer& optimizer) {
   const auto* const adagrad = std::get_if<Adagrad>(&optimizer);
   return adagrad != nullptr ? adagrad->initial_sum : 0;
+}
+
+/// The settings that are 0 unless given.
+std::array<std::pair<const char*, float>, 3> optional_numbers_of(const Optimizer& optimizer) {
+  return {{{"rate_decay", constants_of(optimizer).rate_decay},
+           {"initial_sum", initial_sum_of(optimizer)},
+           {"weight_decay", weight_decay_of(optimizer)}}};
 }
 
 }  // namespace
@@ -54,8 +65,7 @@ void check_optimizer(const Optimizer& optimizer) {
   check_rate(rule.rate);
   if (!std::isnormal(rule.epsilon) || rule.epsilon < 0)
     bad_input("table: epsilon is {}; use a number above 0", rule.epsilon);
-  for (const auto& [name, value] :
-       {std::pair("rate_decay", rule.rate_decay), {"initial_sum", initial_sum_of(optimizer)}}) {
+  for (const auto& [name, value] : optional_numbers_of(optimizer)) {
     if (!std::isfinite(value) || value < 0)
       bad_input("table: {} is {}; use 0 or more", name, value);
   }
@@ -65,13 +75,21 @@ void check_optimizer(const Optimizer& optimizer) {
   }
 }
 
+// Checkpoints record it, so leave out a new setting for as long as it has its default.
 std::string to_string(const Optimizer& optimizer) {
+  using Kind = OptimizerRule::Kind;
   const OptimizerRule rule = constants_of(optimizer);
-  return fmt::format(
-      "{}, rate {}, epsilon {}, decay {}, initial sum {}, betas {} and {}, variants {} and {}",
-      std::array{"SGD", "Adagrad", "row-wise Adagrad", "Adam"}.at(optimizer.index()), rule.rate,
-      rule.epsilon, rule.rate_decay, initial_sum_of(optimizer), rule.beta1, rule.beta2,
-      rule.average, rule.is_dgls);
+  std::string text = fmt::format(
+      "{}, rate {}", std::array{"SGD", "Adagrad", "row-wise Adagrad", "Adam"}.at(optimizer.index()),
+      rule.rate);
+  if (rule.kind != Kind::sgd) text += fmt::format(", epsilon {}", rule.epsilon);
+  if (rule.kind == Kind::adam) text += fmt::format(", betas {} and {}", rule.beta1, rule.beta2);
+  for (const auto& [name, value] : optional_numbers_of(optimizer)) {
+    if (value != 0) text += fmt::format(", {} {}", name, value);
+  }
+  if (rule.average) text += ", average";
+  if (rule.is_dgls) text += rule.kind == Kind::adam ? ", count_by_row" : ", epsilon_under_root";
+  return text;
 }
 
 std::vector<RowArray> arrays_for(const Optimizer& optimizer, int dim) {
@@ -98,6 +116,8 @@ OptimizerRule rule_for(const Shard& shard) {
     return index < shard.arrays.size() ? shard.arrays[index].values.data() : nullptr;
   };
   rule.step = shard.steps + 1;
+  rule.weight_decay = weight_decay_of(shard.optimizer);
+  rule.decay_factor = decay_factor(rule.rate, rule.weight_decay);
   rule.weights = array(0);
   rule.squares = array(1);
   rule.means = array(2);

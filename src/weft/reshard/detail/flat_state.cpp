@@ -1,4 +1,4 @@
-#include "weft/checkpoint/detail/flat_state.hpp"
+#include "weft/reshard/detail/flat_state.hpp"
 
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/text/utf8.hpp"
@@ -61,6 +61,12 @@ FlatState::FlatState(const Contents& contents, Use use) : contents_(contents), u
     check_key(key);
     if (!is_utf8(value)) bad_input("state: the value of setting '{}' must be UTF-8 text", key);
     if (is_persistent(key) && !settings.emplace(key, value).second) refuse_twice(key);
+  }
+  for (const auto& [key, setting] : contents.recorded) {
+    if (is_persistent(key) && can_be_key(key)) recorded.emplace_back(key, setting.get());
+  }
+  for (const auto& [key, require] : contents.preconditions) {
+    if (is_persistent(key)) for_key(key, require);
   }
   check_unique_keys();
 }

@@ -5,8 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "weft/checkpoint/detail/formats/index.hpp"
-#include "weft/checkpoint/detail/formats/manifest.hpp"
 #include "weft/reshard/detail/items.hpp"
 
 namespace weft::detail {
@@ -15,8 +13,8 @@ inline constexpr std::size_t max_key_bytes = 4096;
 
 bool can_be_key(std::string_view key);
 
-/// A State, ready for one save or load: checked, with its factories built, its flat ranges cut into
-/// boxes, and nothing that is non-persistent. Local.
+/// A State, ready for one save, load or move: checked, with its factories built, its flat ranges
+/// cut into boxes, and nothing that is non-persistent. Local.
 class FlatState {
  public:
   enum class Use { save, load };
@@ -42,6 +40,7 @@ class FlatState {
   std::vector<Item> items;
   std::map<std::string_view, const Variable*> variables;
   std::map<std::string, std::string> settings;
+  Keyed<RecordedSetting*> recorded;
 
  private:
   void add_tensor(const std::string& key, const ShardedTensor& tensor, SlabStream* stream);

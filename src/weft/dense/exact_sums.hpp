@@ -1,0 +1,42 @@
+#pragma once
+
+#include <span>
+
+#include "weft/comm/communicator.hpp"
+#include "weft/core/views.hpp"
+#include "weft/numeric/exact_sum.hpp"
+#include "weft/state/tensor_data.hpp"
+
+// Sums that are exact until they are rounded, once, to the nearest double. So they are the same
+// however the values are ordered, or split over ranks and threads.
+//
+// An array is a View of `float` or `double` with any axes and strides, on the host or the device.
+// The two of a dot product have the same type, shape and kind of memory. Each call sees what was
+// put on `space` before it, and is done on return.
+namespace weft {
+
+// Collective, with the same result on all ranks. A bad array is an Error on all of them.
+double exact_sum(const Space& space, const Communicator& comm, const TensorData& values);
+double exact_dot(const Space& space, const Communicator& comm, const TensorData& left,
+                 const TensorData& right);
+/// The Euclidean norm.
+double exact_norm(const Space& space, const Communicator& comm, const TensorData& values);
+
+// This rank's part alone, not yet rounded. Local.
+ExactSum local_sum(const Space& space, const TensorData& values);
+ExactSum local_dot(const Space& space, const TensorData& left, const TensorData& right);
+
+/// Adds up each of the sums over the ranks, in place and in one collective.
+void all_reduce(const Communicator& comm, std::span<ExactSum> sums);
+
+inline void all_reduce(const Communicator& comm, ExactSum& sum) {
+  all_reduce(comm, std::span(&sum, 1));
+}
+
+}  // namespace weft
+
+/// For `Kokkos::Sum`, and for reductions with several results.
+template <>
+struct Kokkos::reduction_identity<weft::ExactSum> {
+  KOKKOS_INLINE_FUNCTION static weft::ExactSum sum() { return {}; }
+};

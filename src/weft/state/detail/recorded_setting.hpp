@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace weft::detail {
+
+/// A setting that a checkpoint holds only so that a resume with another can say so. A load never
+/// changes it. Unlike a required one, it may be on only some ranks, or absent from the checkpoint.
+class RecordedSetting {
+ public:
+  /// `name` is the last part of its key. A program may change one that has a `setter`, such as a
+  /// rate, so a difference counts only if it is still there when the setting is next used.
+  RecordedSetting(const char* name, std::string value, const char* setter = nullptr)
+      : name_(name), setter_(setter), value_(std::move(value)) {}
+
+  [[nodiscard]] std::string key_under(const std::string& owner) const {
+    return owner + std::string(marker) + name_;
+  }
+
+  static bool is_key(std::string_view key) { return key.find(marker) != std::string_view::npos; }
+
+  void set(std::string value) {
+    value_ = std::move(value);
+    loaded_.reset();
+  }
+
+  /// What a save stores.
+  [[nodiscard]] const std::string& in_force() const { return loaded_ ? *loaded_ : value_; }
+
+  /// Takes what a load found under `key`, and returns the warning that is due now, if any.
+  [[nodiscard]] std::optional<std::string> compare(const std::string& key,
+                                                   const std::string& saved);
+
+  /// Comes before each use. Only a rank that `speaks` gives a warning that was put off.
+  void use(bool speaks);
+
+ private:
+  static constexpr std::string_view marker = ".recorded.";
+
+  const char* name_;
+  const char* setter_;
+  std::string value_;
+  std::optional<std::string> loaded_;  // if it differs, and the program has not set it since
+  std::string owner_;
+};
+
+}  // namespace weft::detail

@@ -11,7 +11,7 @@ import torch.multiprocessing
 from harness import MIB, Comparison, Figures, Setup, Target, labelled, run
 from torch.distributed.optim import ZeroRedundancyOptimizer
 
-RANKS, FLOATS, TENSORS, ROUNDS = 2, 16 * MIB, 64, 9
+RANKS, FLOATS, TENSORS, ROUNDS = 2, 16 * MIB, 50, 9
 
 VARIANTS = {"default": {}, "fused": {"fused": True}}
 
@@ -21,10 +21,11 @@ def zero_rank(rank: int, folder: Path, variant: str) -> None:
     torch.set_num_threads(1)
     dist.init_process_group("gloo", f"file://{folder}/rendezvous", rank=rank, world_size=RANKS)
     torch.manual_seed(0)
-    parameters = [torch.nn.Parameter(torch.rand(FLOATS // TENSORS)) for _ in range(TENSORS)]
     gradients = torch.empty(FLOATS)
-    for parameter, gradient in zip(parameters, gradients.chunk(TENSORS), strict=True):
-        parameter.grad = gradient
+    parameters = []
+    for gradient in gradients.tensor_split(TENSORS):
+        parameters.append(torch.nn.Parameter(torch.rand_like(gradient)))
+        parameters[-1].grad = gradient
     optimizer = ZeroRedundancyOptimizer(
         parameters, torch.optim.AdamW, parameters_as_bucket_view=True, **VARIANTS[variant]
     )

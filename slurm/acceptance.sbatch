@@ -31,6 +31,7 @@ check() {
 
 check info --mesh "$mesh" --by-node
 check bench collectives --mesh "$mesh" --by-node ${quick:+--max-bytes 4K --rounds 2}
+check bench dense ${quick:+--bytes 64K --values 1000 --rounds 1}
 check bench exchange ${quick:+--rows 10000 --ids 1000 --rounds 2}
 check bench checkpoint --dir "$folder" ${quick:+--bytes 4M --tensors 4 --rounds 1}
 check bench data --dir "$folder" ${quick:+--tokens 4194304 --rounds 1}

@@ -118,7 +118,7 @@ endfunction()
 weft_add_suite(core RANKS 1
   PLAIN core/convert_test.cpp core/float16_test.cpp core/messages_test.cpp
         core/numbers_test.cpp core/ownership_test.cpp core/storage_test.cpp core/text_test.cpp)
-weft_add_suite(numeric RANKS 1 KOKKOS numeric/sums_test.cpp)
+weft_add_suite(numeric RANKS 1 PLAIN numeric/exact_sum_test.cpp KOKKOS numeric/sums_test.cpp)
 weft_add_suite(settings LAYER comm RANKS 1 PLAIN comm/settings_test.cpp)
 weft_add_suite(layout LAYER mesh RANKS 1 PLAIN mesh/layout_test.cpp)
 weft_add_suite(state RANKS 1 PLAIN state/boxes_test.cpp state/sharded_tensor_test.cpp)
@@ -141,7 +141,7 @@ endif()
 
 weft_add_suite(comm PLAIN comm/communicator_test.cpp
   KOKKOS comm/huge_test.cpp comm/ordering_test.cpp comm/reductions_test.cpp comm/refusals_test.cpp
-         comm/transfers_test.cpp)
+         comm/strided_test.cpp comm/transfers_test.cpp)
 weft_add_suite(mesh KOKKOS mesh/mesh_test.cpp USES MPI::MPI_CXX)
 weft_add_suite(checkpoint
   PLAIN checkpoint/checkpoint_test.cpp checkpoint/series_test.cpp checkpoint/state_test.cpp
@@ -152,6 +152,12 @@ weft_add_suite(checkpoint_faults LAYER checkpoint
   PLAIN checkpoint/faults_test.cpp support/faults.cpp USES ${CMAKE_DL_LIBS})
 weft_add_suite(data PLAIN data/pack_test.cpp data/sharing_test.cpp data/verdicts_test.cpp
                KOKKOS data/loader_test.cpp USES nlohmann_json::nlohmann_json)
+weft_add_suite(dense
+  KOKKOS dense/exact_sums_test.cpp dense/gradient_sum_test.cpp dense/optimizer_checkpoint_test.cpp
+         dense/optimizer_test.cpp reshard/reshard_test.cpp)
+# Moving in memory is tested there, since it needs kernels and several ranks too.
+set_property(TEST dense.np1 dense.np2 dense.np3 dense.np4 APPEND PROPERTY LABELS reshard)
+add_dependencies(layer_reshard test_dense)
 weft_add_suite(embedding PLAIN embedding/torch_cases.cpp
   KOKKOS embedding/exchange_test.cpp embedding/grouping_test.cpp embedding/second_stream_test.cpp
          embedding/table_checkpoint_test.cpp embedding/table_test.cpp)
@@ -160,14 +166,18 @@ weft_add_suite(apps PLAIN apps/mul_add_simd_test.cpp apps/options_test.cpp
                USES weft_command_headers)
 target_link_libraries(test_apps PRIVATE weft_commands)
 weft_add_suite(released PLAIN released/checkpoint_api_test.cpp
-  KOKKOS released/core_api_test.cpp released/data_api_test.cpp released/embedding_api_test.cpp
-         released/mesh_api_test.cpp released/stored_test.cpp
+  KOKKOS released/core_api_test.cpp released/data_api_test.cpp released/dense_api_test.cpp
+         released/embedding_api_test.cpp released/mesh_api_test.cpp released/stored_test.cpp
   USES MPI::MPI_CXX)
 
 # Every release must load the checkpoint that is stored for each version of the format.
 add_executable(specimen)
 weft_add_sources(specimen PLAIN checkpoint/specimen.cpp USES weft_test_headers)
 target_link_libraries(specimen PRIVATE Weft::weft)
+add_executable(dense_specimen)
+weft_add_sources(dense_specimen KOKKOS dense/specimen.cpp USES weft_test_headers)
+target_link_libraries(dense_specimen PRIVATE Weft::weft)
+
 foreach(ranks 1 2 3 4)
   weft_add_test(stored.checkpoint-v1.np${ranks} 1
     ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} ${MPIEXEC_PREFLAGS}
@@ -242,7 +252,7 @@ endif()
 
 # What scripts/gpu-bundle packs.
 set(bundled weft_cli device_copy misbehaving test_apps test_checkpoint test_comm test_data
-            test_embedding test_mesh test_numeric test_released)
+            test_dense test_embedding test_mesh test_numeric test_released)
 add_custom_target(bundled)
 add_dependencies(bundled ${bundled})
 list(TRANSFORM bundled REPLACE ".+" "$<TARGET_FILE:\\0>\n")
@@ -263,6 +273,7 @@ function(weft_add_interop_test name program)
 endfunction()
 weft_add_interop_test(checkpoints specimen)
 weft_add_interop_test(converting weft_cli)
+weft_add_interop_test(dense dense_specimen)
 weft_add_interop_test(tokenizers weft_cli)
 weft_add_interop_test(training weft_cli)
 

@@ -3,6 +3,7 @@
 #include "bench/dense_baselines.hpp"
 #include "bench/measuring.hpp"
 #include "weft/comm/collectives.hpp"
+#include "weft/comm/mpi.hpp"
 #include "weft/core/random.hpp"
 #include "weft/dense/exact_sums.hpp"
 #include "weft/dense/sharded_optimizer.hpp"
@@ -109,6 +110,14 @@ void time_tree_sum(const Communicator& ranks, const DenseWorkload& workload,
     for (std::size_t more = 1; more < tree.microbatches().size(); ++more)
       accumulate_plainly(gradients, sums);
   };
+  // Open MPI's form for equal blocks, which Weft's `reduce_scatter` calls, is the slower one.
+  const bool uses_bare_mpi = space_is_host && std::in_range<int>(sums.size());
+  const std::vector<int> counts(static_cast<std::size_t>(ranks.size()), own.extent_int(0));
+  MPI_Comm bare = to_mpi(ranks);
+  const auto scatter_plainly = [&] {
+    if (!uses_bare_mpi) return reduce_scatter(space, ranks, sums, own, Reduction::sum);
+    MPI_Reduce_scatter(sums.data(), own.data(), counts.data(), MPI_FLOAT, MPI_SUM, bare);
+  };
   time_in_turn(ranks, workload,
                {{"tree_sum",
                  [&] {
@@ -118,9 +127,10 @@ void time_tree_sum(const Communicator& ranks, const DenseWorkload& workload,
                 {"plain_sum",
                  [&] {
                    accumulate();
-                   reduce_scatter(space, ranks, sums, own, Reduction::sum);
+                   scatter_plainly();
                  }}},
                times);
+  MPI_Comm_free(&bare);
 
   accumulate();
   all_reduce(space, ranks, sums, sums, Reduction::sum);
@@ -196,7 +206,7 @@ void time_resharding(const Communicator& ranks, const DenseWorkload& workload, D
   };
   const State by_rows = state_of(rows, true);
   State by_columns = state_of(columns, false);
-  Resharder resharder(ranks);
+  Resharder resharder(ranks, {.buffer_bytes = workload.bucket_bytes});
   time_in_turn(ranks, workload,
                {{"all_to_all", [&] { all_to_all(Space(), ranks, rows, back); }},
                 {"reshard", [&] { resharder.run(by_rows, by_columns); }}},

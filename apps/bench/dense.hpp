@@ -10,7 +10,7 @@ namespace weft::app {
 
 struct DenseWorkload {
   std::int64_t bytes = 64 << 20;  ///< Of f32 gradients, and of a rank's share of the matrix.
-  std::int64_t tensors = 64;
+  std::int64_t tensors = 50;
   std::int64_t microbatches = 0;   ///< For the sums; 0 for 4 on each rank.
   std::int64_t values = 16 << 20;  ///< Doubles, over all ranks.
   std::int64_t bucket_bytes = 0;

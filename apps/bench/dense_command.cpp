@@ -60,7 +60,7 @@ ExitStatus bench_dense_command(Runtime& runtime, const Arguments& arguments) {
   options.integer("microbatches", workload.microbatches, 0, 1 << 20,
                   "in a step of the tree sum; 0 for 4 on each rank");
   options.bytes("bucket-bytes", workload.bucket_bytes, 0, std::int64_t{1} << 40U,
-                "that are sent together; 0 for the library's choice");
+                "of gradients or rows that are sent together; 0 for the library's choice");
   options.integer("values", workload.values, 1, std::int64_t{1} << 40U,
                   "doubles to sum exactly, over all ranks");
   options.integer("rounds", workload.rounds, 1, 10'000, "timed rounds, of which the median counts");

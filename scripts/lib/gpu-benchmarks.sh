@@ -79,6 +79,7 @@ part_bench() {
 
   $quick && return
   check "bench collectives in full, on $ranks" launch "$ranks" "$bin/weft" bench collectives
+  check "bench dense in full, on $gpus" launch "$gpus" "$bin/weft" bench dense
   check "bench exchange in full, on $gpus" launch "$gpus" "$bin/weft" bench exchange
   check "bench checkpoint in full, on $gpus" launch "$gpus" "$bin/weft" bench checkpoint --dir "$scratch"
 }

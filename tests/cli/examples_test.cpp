@@ -23,6 +23,26 @@ class Examples : public Training {
     return run(no_launcher, {"ckpt", "diff", out, alone}).status == 0;
   }
 
+  /// `alone` holds a run on one rank. `tensor` is one that a plain all-reduce must change.
+  void expect_only_plain_runs_to_differ(const char* example,
+                                        const std::function<Words(int)>& arguments,
+                                        const char* tensor) const {
+    const auto folder_of = [&](int ranks, const Words& plain) {
+      const fs::path path =
+          folder / ("on-" + std::to_string(ranks) + (plain.empty() ? "" : "-plain"));
+      output_of(example, ranks, Words{path} + arguments(ranks) + plain);
+      return path.string();
+    };
+    const std::string plain_alone = folder_of(1, {"plain"});
+    for (const int ranks : {3, 4}) {
+      EXPECT_EQ(run(no_launcher, {"ckpt", "diff", alone, folder_of(ranks, {})}).status, 0);
+      const Outcome plain =
+          run(no_launcher, {"ckpt", "diff", plain_alone, folder_of(ranks, {"plain"})});
+      EXPECT_EQ(plain.status, 1);
+      EXPECT_TRUE(mentions(plain.out, {tensor}));
+    }
+  }
+
   const fs::path alone = folder / "alone";
 };
 
@@ -88,6 +108,23 @@ TEST_F(Examples, TheRecommenderLearnsAndResumesOnAnotherMesh) {
   EXPECT_LT(loss_in(output_of("recommender", 2, {out, "100", "dp=2,ep=1"})), 0.001);
   output_of("recommender", 1, {alone, "100", "dp=1,ep=1"});
   EXPECT_TRUE(has_the_bits_of_one_rank());
+}
+
+TEST_F(Examples, ConjugateGradientsHaveTheSameBitsOnAnyRanksUnlessTheyUseAPlainAllReduce) {
+  const std::string solved = output_of("conjugate_gradient", 1, {alone, "1000"});
+  EXPECT_LT(std::stod(solved.substr(9)), 1e-12) << solved;
+  EXPECT_TRUE(mentions(output_of("conjugate_gradient", 4, {out, "20"}), {"after 20 iterations"}));
+  EXPECT_TRUE(mentions(output_of("conjugate_gradient", 1, {out, "0"}), {"after 20 iterations"}));
+  EXPECT_EQ(output_of("conjugate_gradient", 3, {out, "1000"}), solved);
+  EXPECT_TRUE(has_the_bits_of_one_rank());
+  expect_only_plain_runs_to_differ(
+      "conjugate_gradient", [](int) { return Words{"1000"}; }, "solution");
+}
+
+TEST_F(Examples, TheRecommenderHasTheSameBitsOnAnyRanksUnlessItUsesAPlainAllReduce) {
+  const auto arguments = [](int ranks) { return Words{"30", "dp=1,ep=" + std::to_string(ranks)}; };
+  output_of("recommender", 1, Words{alone} + arguments(1));
+  expect_only_plain_runs_to_differ("recommender", arguments, "dense.weight");
 }
 
 std::string without_blanks(std::string text) {

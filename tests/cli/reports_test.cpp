@@ -63,6 +63,14 @@ TEST_F(Reports, BenchExchangeChecksItsRowsAndCountsAllocations) {
   EXPECT_TRUE(mentions(outcome.out, {"pooled bags", "allocated 0 Views"})) << outcome.err;
 }
 
+TEST_F(Reports, BenchDenseChecksItsResultsAndCountsTheBytesSent) {
+  const Outcome outcome = run(2, {"bench", "dense", "--bytes", "1M", "--microbatches", "12",
+                                  "--values", "9001", "--rounds", "1"});
+  EXPECT_TRUE(
+      mentions(outcome.out, {"rows to columns", "sends 1.0 MiB on average", "against 512.0 KiB"}))
+      << outcome.err;
+}
+
 TEST_F(Reports, BenchTimesAndChecksEachAxisAndSize) {
   const Outcome outcome = run(4, {"bench", "collectives", "--mesh", "dp=2,tp=2", "--min-bytes",
                                   "1K", "--max-bytes", "4KiB", "--rounds", "1", "--json"});

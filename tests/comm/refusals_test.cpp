@@ -83,7 +83,10 @@ TEST_F(Refusals, OfOverlapsGapsAndBadSegments) {
   expect({"0 segments"}, [&] { all_to_all(space, comm, rows, {}, rows, {}); });
   expect({"rows of 3", "rows of 2"},
          [&] { all_to_all(space, comm, rows, each({}), Matrix<int>("narrow", 3, 2), each({})); });
-  expect({"has gaps"}, [&] { broadcast(space, comm, Kokkos::subview(rows, Kokkos::ALL, 1)); });
+  expect({"2 rows from row 1", "View of 2 rows"}, [&] {
+    const auto column = Kokkos::subview(rows, Kokkos::ALL, 1);
+    all_to_all(space, comm, column, each({1, 2}), column, each({1, 2}));
+  });
 }
 
 TEST_F(Refusals, InTheCheckingModeNameTheOperationsThatDiffer) {

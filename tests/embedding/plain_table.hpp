@@ -54,17 +54,18 @@ class PlainTable {
   }
 
   [[nodiscard]] double change(const Sgd& rule, const Row& row, std::size_t at) const {
-    return rule.rate * gradient_of(row, at);
+    return rule.rate * (gradient_of(row, at) + rule.weight_decay * weights[at]);
   }
 
   double change(const RowwiseAdagrad& rule, const Row& row, std::size_t at) {
     squares_[at] += std::inner_product(row.sum.begin(), row.sum.end(), row.sum.begin(), 0.0) /
                     static_cast<double>(dim_);
-    return rule.rate * gradient_of(row, at) / (std::sqrt(squares_[at]) + rule.epsilon);
+    return rule.rate * (gradient_of(row, at) / (std::sqrt(squares_[at]) + rule.epsilon) +
+                        rule.weight_decay * weights[at]);
   }
 
   double change(const Adagrad& rule, const Row& row, std::size_t at) {
-    const double gradient = gradient_of(row, at, rule.average);
+    const double gradient = gradient_of(row, at, rule.average) + rule.weight_decay * weights[at];
     squares_[at] += gradient * gradient;
     const double root = rule.epsilon_under_root ? std::sqrt(squares_[at] + rule.epsilon)
                                                 : std::sqrt(squares_[at]) + rule.epsilon;
@@ -78,10 +79,12 @@ class PlainTable {
     const double count = rule.count_by_row ? row_steps_[at / dim_] : steps_;
     const double first = 1 - std::pow(rule.beta1, count);
     const double second = 1 - std::pow(rule.beta2, count);
+    const double decay = rule.rate * rule.weight_decay * weights[at];
     if (rule.count_by_row)
-      return rule.rate * (means_[at] / first) / (std::sqrt(squares_[at] / second) + rule.epsilon);
-    return rule.rate * std::sqrt(second) / first * means_[at] /
-           (std::sqrt(squares_[at]) + rule.epsilon);
+      return decay +
+             rule.rate * (means_[at] / first) / (std::sqrt(squares_[at] / second) + rule.epsilon);
+    return decay + rule.rate * std::sqrt(second) / first * means_[at] /
+                       (std::sqrt(squares_[at]) + rule.epsilon);
   }
 
   std::size_t dim_;

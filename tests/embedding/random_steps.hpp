@@ -14,13 +14,17 @@ using Floats = std::vector<float>;
 
 inline constexpr RowwiseAdagrad adagrad{.rate = 0.1F, .epsilon = 1e-30F};
 
-inline constexpr std::array<Optimizer, 6> optimizers{
+inline constexpr std::array<Optimizer, 10> optimizers{
     Sgd{0.01F},
     adagrad,
     Adagrad{.rate = 0.1F, .epsilon = 0.05F, .rate_decay = 0.5F},
     Adagrad{.rate = 0.1F, .epsilon = 0.05F, .average = true, .epsilon_under_root = true},
     Adam{.rate = 0.1F, .epsilon = 0.05F},
-    Adam{.rate = 0.1F, .beta2 = 0.99, .epsilon = 0.05F, .average = true, .count_by_row = true}};
+    Adam{.rate = 0.1F, .beta2 = 0.99, .epsilon = 0.05F, .average = true, .count_by_row = true},
+    Sgd{.rate = 0.01F, .weight_decay = 2},
+    Adagrad{.rate = 0.1F, .epsilon = 0.05F, .weight_decay = 0.5F},
+    RowwiseAdagrad{.rate = 0.1F, .epsilon = 0.05F, .weight_decay = 0.5F},
+    Adam{.rate = 0.1F, .epsilon = 0.05F, .weight_decay = 0.5F}};
 
 inline Vector<std::int64_t> ids_below(std::int64_t count) {
   Numbers ids(static_cast<std::size_t>(count));

@@ -1,4 +1,5 @@
 #include "embedding/random_steps.hpp"
+#include "support/messages.hpp"
 #include "weft/checkpoint/checkpoint.hpp"
 #include "weft/checkpoint/series.hpp"
 
@@ -28,6 +29,33 @@ TEST_F(Tables, ResumeFromACheckpointOnAnyOtherMeshAndPartition) {
     }
   }
   detail::slab_bytes() = usual_slab;
+}
+
+TEST_F(Tables, SayWhenTheyResumeWithOtherSettingsOrLoseTheirRate) {
+  // Only the last rank has the table, as a pipeline stage might. Returns what all ranks were told.
+  const auto resume = [&](float rate, std::optional<float> later_rate) {
+    const MessageLog log;
+    std::optional<Table> table;
+    State state;
+    if (world().rank() == world().size() - 1)
+      state.add("t", table.emplace(alone, TableOptions{.rows = 4, .dim = 1}, Sgd{rate}));
+    const bool is_saved = is_checkpoint(folder / "c");
+    if (is_saved) load_checkpoint(world(), folder / "c", state);
+    if (table && later_rate) table->set_rate(*later_rate);
+    if (!is_saved) save_checkpoint(world(), folder / "c", state);
+    if (table) table->update(table->plan(to_space(Numbers{2})), to_space(Floats{1}, 1));
+    std::string said;
+    for (const std::string& text : world().gather(log.text_of(Message::Kind::warning)))
+      said += text;
+    return world().broadcast(said);
+  };
+  EXPECT_EQ(resume(0.1F, 0.01F), "");
+  EXPECT_EQ(resume(0.1F, 0.005F), "");
+  EXPECT_TRUE(mentions(resume(0.1F, std::nullopt),
+                       {"'t' was saved with the rate 0.01", "with 0.1", "set_rate"}));
+  EXPECT_EQ(resume(1, 0.01F),
+            "'t' was saved with the optimizer (SGD, rate 0.1), and goes on with (SGD, rate 1); for "
+            "the same result as an unbroken run, go back to the saved values\n");
 }
 
 TEST_F(Tables, NoSaveOrLoadComesBetweenGradientsAndTheirStep) {

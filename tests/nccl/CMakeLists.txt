@@ -14,7 +14,7 @@ function(weft_add_twin twin original)
   target_link_libraries(${twin} PRIVATE weft_kernel_options weft_commands ${ARGN})
 endfunction()
 
-foreach(suite comm embedding mesh)
+foreach(suite comm dense embedding mesh)
   weft_add_twin(test_${suite}_on_double test_${suite} weft_test_main weft_nccl_double)
   weft_add_runs(${suite}_on_double 1 2 3 4)
 endforeach()

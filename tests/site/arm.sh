@@ -44,7 +44,7 @@ test_resuming() {
 
 test_suites() {
   local suite
-  for suite in core numeric embedding apps checkpoint converting data_local; do
+  for suite in core numeric dense embedding apps checkpoint converting data_local; do
     on_arm "test_$suite" --gtest_brief=1
   done
 }

@@ -65,6 +65,10 @@ test_flags() {
     algorithm_gb_per_s bus_gb_per_s bare_mpi_microseconds wrong' \
     bench collectives --mesh all --by-node --only all_reduce --type f32 --min-bytes 16 \
     --max-bytes 1K --factor 8 --rounds 1 "${comm[@]}"
+  reports 'bytes tensors microbatches values ranks mean_sent_bytes most_sent_bytes plain_sent_bytes
+    most_memory_bytes seconds adamw all_to_all clipped_adamw exact_dot exact_sum plain_sum reshard
+    rounded_dot rounded_sum tree_sum' \
+    bench dense --bytes 64K --tensors 3 --microbatches 5 --bucket-bytes 4K --values 1000 --rounds 1 "${comm[@]}"
   reports 'rows dim ids ranks allocations extra_bytes seconds gather pooled_step pull push step' \
     bench exchange --rows 1000 --dim 4 --ids 64 --bag-size 4 --zipf 1.1 --rounds 1 "${comm[@]}"
   reports 'bytes tensors ranks extra_bytes seconds async_stall copy load load_columns raw_read

@@ -126,17 +126,44 @@ void OptimizerShard::update_piece(const OwnedPiece& piece, bool is_used, float s
   copy_floats(space, ElementType::f32, weights, type_of(piece), values_of(piece), count);
 }
 
-// A bucket that lies within one parameter is gathered there. One of several types travels as f32.
+Request OptimizerShard::start_gather_in_place(std::int64_t bucket, const BucketPiece& piece) const {
+  const std::int64_t width = size_of(type_of(piece));
+  const auto bytes_before = [&](int rank) {
+    const std::int64_t start = tree_.buckets().part(bucket, rank).offset - piece.place.offset;
+    return std::clamp<std::int64_t>(start, 0, piece.place.count) * width;
+  };
+  const Communicator& ranks = tree_.ranks();
+  const Vector<std::byte> all(values_of(piece),
+                              static_cast<std::size_t>(piece.place.count * width));
+  const Vector<std::byte> own =
+      Kokkos::subview(all, std::pair(bytes_before(ranks.rank()), bytes_before(ranks.rank() + 1)));
+  if (piece.place.count == tree_.buckets().bucket(bucket).count)
+    return start_all_gather(tree_.space(), ranks, own, all);
+  std::vector<std::int64_t> counts(static_cast<std::size_t>(ranks.size()));
+  for (int rank = 0; rank < ranks.size(); ++rank)
+    counts[static_cast<std::size_t>(rank)] = bytes_before(rank + 1) - bytes_before(rank);
+  return start_all_gather(tree_.space(), ranks, own, all, counts);
+}
+
+// A host would rather make a few collectives than two more copies; a GPU would not. Otherwise the
+// bucket is packed, as f32 if it has several types.
 OptimizerShard::Gathered OptimizerShard::start_gather(std::int64_t bucket) const {
   const Buckets& buckets = tree_.buckets();
   const Segment whole = buckets.bucket(bucket);
-  Gathered gathered{ElementType::f32, reinterpret_cast<std::byte*>(
-                                          staged_.data() + bucket % 2 * buckets.bucket(0).count)};
+  Gathered gathered;
+  int pieces = 0;
   buckets.for_each_piece(whole, [&](const BucketPiece& piece) {
-    const bool agrees = piece.place.offset == whole.offset || type_of(piece) == gathered.type;
+    const bool agrees = pieces++ == 0 || type_of(piece) == gathered.type;
     gathered.type = agrees ? type_of(piece) : ElementType::f32;
-    if (piece.place.count == whole.count) gathered.values = values_of(piece);
   });
+  if (pieces <= (space_is_host ? 4 : 1)) {
+    buckets.for_each_piece(whole, [&](const BucketPiece& piece) {
+      gathered.requests.push_back(start_gather_in_place(bucket, piece));
+    });
+    return gathered;
+  }
+  gathered.values =
+      reinterpret_cast<std::byte*>(staged_.data() + bucket % 2 * buckets.bucket(0).count);
   const std::int64_t width = size_of(gathered.type);
   for (const OwnedPiece& piece : pieces_in(bucket)) {
     copy_floats(tree_.space(), type_of(piece), values_of(piece), gathered.type,
@@ -146,16 +173,17 @@ OptimizerShard::Gathered OptimizerShard::start_gather(std::int64_t bucket) const
     return Vector<std::byte>(gathered.values + (place.offset - whole.offset) * width,
                              static_cast<std::size_t>(place.count * width));
   };
-  gathered.request =
+  gathered.requests.push_back(
       start(tree_.space(), tree_.ranks(),
             call_on(Operation::all_gather, bytes_at(buckets.part(bucket, tree_.ranks().rank())),
                     bytes_at(whole)),
-            staged_);
+            staged_));
   return gathered;
 }
 
 void OptimizerShard::finish_gather(std::int64_t bucket, Gathered& gathered) const {
-  gathered.request.wait();
+  for (Request& request : gathered.requests) request.wait();
+  if (gathered.values == nullptr) return;
   const Buckets& buckets = tree_.buckets();
   const Segment whole = buckets.bucket(bucket);
   const Segment own = buckets.part(bucket, tree_.ranks().rank());

@@ -29,11 +29,11 @@ class OptimizerShard {
   void describe(State& state, const std::string& name);
 
  private:
-  /// Where a bucket's new values are gathered, and as what.
+  /// A bucket's new values on their way to all ranks.
   struct Gathered {
-    ElementType type;
-    std::byte* values;
-    Request request = {};
+    ElementType type = ElementType::f32;
+    std::byte* values = nullptr;  ///< Null if they go straight to the parameters.
+    std::vector<Request> requests = {};
   };
 
   [[nodiscard]] std::byte* values_of(const BucketPiece& piece) const;
@@ -41,6 +41,7 @@ class OptimizerShard {
   [[nodiscard]] ElementType type_of(const BucketPiece& piece) const;
   void update_piece(const OwnedPiece& piece, bool is_used, float scale) const;
   [[nodiscard]] Gathered start_gather(std::int64_t bucket) const;
+  [[nodiscard]] Request start_gather_in_place(std::int64_t bucket, const BucketPiece& piece) const;
   void finish_gather(std::int64_t bucket, Gathered& gathered) const;
 
   const TreeSum& tree_;

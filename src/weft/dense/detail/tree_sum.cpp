@@ -16,7 +16,7 @@ constexpr std::int64_t float_bytes = sizeof(float);
 // A host's buckets should stay in its cache, and a GPU's fill its links. With many ranks, a part
 // must not get too small.
 std::int64_t default_bucket_bytes(int ranks) {
-  return std::max<std::int64_t>(space_is_host ? 2 << 20 : 32 << 20, std::int64_t{ranks} << 18U);
+  return std::max<std::int64_t>(space_is_host ? 1 << 20 : 32 << 20, std::int64_t{ranks} << 18U);
 }
 
 /// Checks what it is made from. Collective.
@@ -128,7 +128,8 @@ void TreeSum::start_step() {
       ++awaited_[static_cast<std::size_t>(bucket)];
   }
   sent_buckets_ = 0;
-  finished_transfers_ = 0;
+  summed_buckets_ = 0;
+  Kokkos::deep_copy(space_, is_not_finite_, 0);
 }
 
 void TreeSum::add(std::int64_t microbatch, std::size_t tensor, const TensorData* gradient) {
@@ -210,9 +211,26 @@ void TreeSum::push(TreePlan::Push how, Segment place, const TensorData* gradient
 void TreeSum::send_ready_buckets() {
   while (sent_buckets_ < buckets_.count() && awaited_[static_cast<std::size_t>(sent_buckets_)] == 0)
     send_bucket(sent_buckets_++);
-  // MPI moves messages only while it is asked about them.
-  while (finished_transfers_ < transfers_.size() && transfers_[finished_transfers_].done())
-    ++finished_transfers_;
+  // MPI moves messages only while it is asked about them. What has just come is still in the cache.
+  const auto is_done = [](Request& transfer) { return transfer.done(); };
+  while (summed_buckets_ < sent_buckets_) {
+    const std::span transfers = transfers_of(summed_buckets_);
+    if (!std::all_of(transfers.begin(), transfers.end(), is_done)) break;
+    sum_bucket(summed_buckets_++);
+  }
+}
+
+std::span<Request> TreeSum::transfers_of(std::int64_t bucket) {
+  const auto count = static_cast<std::size_t>(plan_.most_subtrees);
+  return std::span(transfers_).subspan(static_cast<std::size_t>(bucket) * count, count);
+}
+
+void TreeSum::sum_bucket(std::int64_t bucket) {
+  for (Request& transfer : transfers_of(bucket)) transfer.wait();
+  const Segment part = buckets_.part(bucket, ranks_.rank());
+  finish_tree(space_,
+              {inputs_.data(), static_cast<int>(inputs_.size()), part.offset, part.count,
+               received_for(bucket), stack_.front().data() + part.offset, is_not_finite_.data()});
 }
 
 float* TreeSum::received_for(std::int64_t bucket) const {
@@ -255,14 +273,8 @@ std::exception_ptr TreeSum::finish(const std::function<void(std::int64_t)>& afte
   start_step();
   if (!failure_) failure_ = failure_of([&] { check_complete(); });
   while (sent_buckets_ < buckets_.count()) send_bucket(sent_buckets_++);
-  Kokkos::deep_copy(space_, is_not_finite_, 0);
-  auto transfer = transfers_.begin();
   for (std::int64_t bucket = 0; bucket < buckets_.count(); ++bucket) {
-    for (int place = 0; place < plan_.most_subtrees; ++place) transfer++->wait();
-    const Segment part = buckets_.part(bucket, ranks_.rank());
-    finish_tree(space_,
-                {inputs_.data(), static_cast<int>(inputs_.size()), part.offset, part.count,
-                 received_for(bucket), stack_.front().data() + part.offset, is_not_finite_.data()});
+    if (bucket >= summed_buckets_) sum_bucket(bucket);
     after(bucket);
   }
   transfers_.clear();

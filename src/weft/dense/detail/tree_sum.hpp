@@ -55,6 +55,8 @@ class TreeSum {
   void push(TreePlan::Push how, Segment place, const TensorData* gradient) const;
   void send_ready_buckets();
   void send_bucket(std::int64_t bucket);
+  void sum_bucket(std::int64_t bucket);
+  [[nodiscard]] std::span<Request> transfers_of(std::int64_t bucket);
   void start_step();
   [[nodiscard]] float* received_for(std::int64_t bucket) const;
   [[nodiscard]] int received_index(int rank) const;
@@ -77,8 +79,8 @@ class TreeSum {
   std::vector<std::size_t> added_;     // for each tensor, how many microbatches
   std::vector<std::int64_t> awaited_;  // for each bucket, how many tensors
   std::int64_t sent_buckets_ = 0;
+  std::int64_t summed_buckets_ = 0;
   std::vector<Request> transfers_;  // `most_subtrees` for each bucket that has left
-  std::size_t finished_transfers_ = 0;
 };
 
 }  // namespace weft::detail

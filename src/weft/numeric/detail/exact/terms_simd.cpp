@@ -1,9 +1,12 @@
-// Exact sums at the speed of memory. Terms come in blocks that stay in the first cache. Adding a
-// large constant to a term rounds it to a fixed unit, and leaves it in the low bits as an integer;
-// those are summed. What the rounding left over is exact, and goes round again with a finer unit.
-// A pass takes 102 bits from the top of the block, and one pass is nearly always all.
+// Exact sums at nearly the speed of memory. Adding a large constant to a term rounds it to a fixed
+// unit, and leaves it in the low bits as an integer; those are summed. What the rounding left over
+// is exact, and goes round again with a finer unit.
+//
+// Terms come in blocks that stay in the first cache. A *window* takes 102 bits of each. The first
+// try guesses its place from the block before, and is nearly always all that a block needs.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "weft/numeric/detail/exact/terms.hpp"
@@ -27,11 +30,14 @@ using Doubles = hn::Vec<decltype(doubles)>;
 using Words = hn::Vec<decltype(words)>;
 
 constexpr int lanes = static_cast<int>(hn::MaxLanes(doubles));
-constexpr int block = 512;
-constexpr int line = 8;  // doubles in a cache line
+constexpr int block = 1024;  // so that a level's total cannot overflow
+constexpr int line = 8;      // doubles in a cache line
 constexpr int level_bits = 51;
 /// A block with a term of 2^this or more is added term by term. So is one that is not finite.
 constexpr int largest_top = 1000;
+/// A guess leaves this many bits of room above the terms of the block before.
+constexpr int headroom = 6;
+constexpr int prefetch_bytes = 1024;
 
 HWY_INLINE Doubles load_doubles(const double* values) {
   return hn::LoadU(doubles, values);
@@ -117,33 +123,47 @@ class Level {
   Words total_;
 };
 
-/// Of a whole number of lines, all under 2^`top`. `rest` may be `terms`. Meanwhile it asks for the
-/// block at `next`, so that memory is never idle.
-template <class Next>
-HWY_INLINE void add_block(const double* terms, int count, int top, double* rest, const Next* next,
-                          ExactSum& sum) {
-  if (top > largest_top) {
-    for (int at = 0; at < count; ++at) sum += terms[at];
-    return;
+/// Two levels, one under the other.
+class Window {
+ public:
+  HWY_INLINE explicit Window(int top)
+      : upper_(top), lower_(upper_.unit), rest_(hn::Zero(doubles)) {}
+
+  HWY_INLINE Doubles take(Doubles values) {
+    const Doubles rest = lower_.take(upper_.take(values));
+    rest_ = hn::Or(rest_, rest);
+    return rest;
   }
-  for (;; terms = rest) {
-    Level upper(top);
-    Level lower(upper.unit);
-    Doubles any_left = hn::Zero(doubles);
-    for (int start = 0; start < count; start += line) {
-      __builtin_prefetch(next + start);
-      for (int at = start; at < start + line; at += lanes) {
-        const Doubles left = lower.take(upper.take(load_doubles(terms + at)));
-        hn::Store(left, doubles, rest + at);
-        any_left = hn::Or(any_left, left);
-      }
-    }
-    upper.finish(count, sum);
-    lower.finish(count, sum);
-    if (hn::AllTrue(words, hn::Eq(hn::BitCast(words, hn::Abs(any_left)), hn::Zero(words)))) return;
+
+  [[nodiscard]] HWY_INLINE bool took_all() const {
+    return hn::AllTrue(words, hn::Eq(hn::BitCast(words, hn::Abs(rest_)), hn::Zero(words)));
+  }
+
+  HWY_INLINE void finish(int count, ExactSum& sum) const {
+    upper_.finish(count, sum);
+    lower_.finish(count, sum);
+  }
+
+ private:
+  Level upper_;
+  Level lower_;
+  Doubles rest_;
+};
+
+/// For any terms, which it uses up.
+void add_by_windows(double* terms, int count, ExactSum& sum) {
+  for (bool is_done = false; !is_done;) {
     ExponentRange range;
-    for (int at = 0; at < count; at += lanes) range.include(load_doubles(rest + at));
-    top = range.top();
+    for (int at = 0; at < count; at += lanes) range.include(load_doubles(terms + at));
+    if (range.top() > largest_top) {
+      for (int at = 0; at < count; ++at) sum += terms[at];
+      return;
+    }
+    Window window(range.top());
+    for (int at = 0; at < count; at += lanes)
+      hn::Store(window.take(load_doubles(terms + at)), doubles, terms + at);
+    window.finish(count, sum);
+    is_done = window.took_all();
   }
 }
 
@@ -151,15 +171,15 @@ HWY_INLINE void add_block(const double* terms, int count, int top, double* rest,
 template <class T>
 struct Operand {
   const T* values;
-  const T* next;
+
   alignas(64) T copy[block];
 
-  void fetch(const TermArray& array, std::int64_t first, int count, bool has_next) {
+  void fetch(const TermArray& array, std::int64_t first, int count) {
     const Strides& strides = array.strides;
-    values = next = copy;
+    values = copy;
     if (strides.is_dense(sizeof(T)) && count % line == 0) {
       values = reinterpret_cast<const T*>(array.values) + first;
-      next = has_next ? values + block : values;
+
       return;
     }
     const std::int64_t row = strides.axes == 0 ? 1 : strides.shape[strides.axes - 1];
@@ -171,38 +191,13 @@ struct Operand {
     }
     std::fill(copy + count, copy + (count + line - 1) / line * line, 0);
   }
+
+  HWY_INLINE void prefetch(int at) const {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie beyond the array
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(values + at) +
+                                                     prefetch_bytes));
+  }
 };
-
-template <class T>
-HWY_INLINE void add_values(const Operand<T>& terms, int count, ExactSum& sum) {
-  alignas(64) double rest[block];
-  ExponentRange range;
-  for (int at = 0; at < count; at += lanes) {
-    const Doubles values = load_doubles(terms.values + at);
-    range.include(values);
-    if constexpr (std::is_same_v<T, float>) hn::Store(values, doubles, rest + at);
-  }
-  if constexpr (std::is_same_v<T, float>) {
-    add_block(rest, count, range.top(), rest, terms.next, sum);
-  } else {
-    add_block(terms.values, count, range.top(), rest, terms.next, sum);
-  }
-}
-
-/// The product of two floats is a double.
-HWY_INLINE void add_products(const Operand<float>& left, const Operand<float>& right, int count,
-                             ExactSum& sum) {
-  alignas(64) double products[block];
-  ExponentRange range;
-  for (int at = 0; at < count; at += lanes) {
-    const Doubles product =
-        hn::Mul(load_doubles(left.values + at), load_doubles(right.values + at));
-    range.include(product);
-    hn::Store(product, doubles, products + at);
-  }
-  for (int at = 0; at < count; at += 2 * line) __builtin_prefetch(right.next + at);
-  add_block(products, count, range.top(), products, left.next, sum);
-}
 
 HWY_INLINE bool any_is_too_small(const double* left, const double* right, int count) {
   const Doubles least = hn::Set(doubles, std::ldexp(1.0, least_splittable_product));
@@ -216,54 +211,77 @@ HWY_INLINE bool any_is_too_small(const double* left, const double* right, int co
   return false;
 }
 
-/// The product of two doubles is two: the rounded one, and its error.
-HWY_INLINE void add_products(const Operand<double>& left, const Operand<double>& right, int count,
-                             ExactSum& sum) {
-  if constexpr (HWY_NATIVE_FMA) {
-    alignas(64) double products[block];
-    alignas(64) double errors[block];
-    ExponentRange range;
-    for (int at = 0; at < count; at += lanes) {
-      const Doubles one = load_doubles(left.values + at);
-      const Doubles other = load_doubles(right.values + at);
-      const Doubles product = hn::Mul(one, other);
-      range.include(product);
-      hn::Store(product, doubles, products + at);
-      hn::Store(hn::MulSub(one, other, product), doubles, errors + at);
-    }
-    const int top = range.top();
-    if (top <= largest_top && (range.bottom() >= least_splittable_product ||
-                               !any_is_too_small(left.values, right.values, count))) {
-      add_block(products, count, top, products, left.next, sum);
-      return add_block(errors, count, top - 53, errors, right.next, sum);
+/// Returns the `top` of the block. The product of two floats is a double, and that of two doubles
+/// is two: the rounded one, and its error.
+template <class T, bool Multiplies>
+HWY_INLINE int add_block(const Operand<T>& left, const Operand<T>& right, int count, int guess,
+                         ExactSum& sum) {
+  constexpr bool has_errors = Multiplies && std::is_same_v<T, double>;
+  const auto term_at = [&](int at) HWY_ATTR {
+    if constexpr (Multiplies)
+      return hn::Mul(load_doubles(left.values + at), load_doubles(right.values + at));
+    return load_doubles(left.values + at);
+  };
+  const auto error_at = [&](int at) HWY_ATTR {
+    return hn::MulSub(load_doubles(left.values + at), load_doubles(right.values + at), term_at(at));
+  };
+  ExponentRange range;
+  Window of_terms(guess);
+  Window of_errors(guess - level_bits);
+  for (int start = 0; start < count; start += line) {
+    left.prefetch(start);
+    if constexpr (Multiplies) right.prefetch(start);
+    for (int at = start; at < start + line; at += lanes) {
+      range.include(term_at(at));
+      of_terms.take(term_at(at));
+      if constexpr (has_errors) of_errors.take(error_at(at));
     }
   }
-  for (int at = 0; at < count; ++at) sum.add_product(left.values[at], right.values[at]);
+  const int top = range.top();
+  if constexpr (has_errors) {
+    if (!HWY_NATIVE_FMA || top > largest_top ||
+        (range.bottom() < least_splittable_product &&
+         any_is_too_small(left.values, right.values, count))) {
+      for (int at = 0; at < count; ++at) sum.add_product(left.values[at], right.values[at]);
+      return top;
+    }
+  }
+  if (top <= guess && of_terms.took_all() && of_errors.took_all()) {
+    of_terms.finish(count, sum);
+    if constexpr (has_errors) of_errors.finish(count, sum);
+    return top;
+  }
+  alignas(64) double terms[block];
+  for (int at = 0; at < count; at += lanes) hn::Store(term_at(at), doubles, terms + at);
+  add_by_windows(terms, count, sum);
+  if constexpr (has_errors) {
+    for (int at = 0; at < count; at += lanes) hn::Store(error_at(at), doubles, terms + at);
+    add_by_windows(terms, count, sum);
+  }
+  return top;
 }
 
-template <class T>
+template <class T, bool Multiplies>
 void add_blocks(const Terms& terms, std::int64_t begin, std::int64_t end, ExactSum& sum) {
   Operand<T> left;
   Operand<T> right;
+  int top = 0;
   for (std::int64_t first = begin; first < end; first += block) {
     const auto count = static_cast<int>(std::min<std::int64_t>(block, end - first));
-    const int padded = (count + line - 1) / line * line;
-    const bool has_next = end - first - block >= block;
-    left.fetch(terms.left, first, count, has_next);
-    if (terms.are_products()) {
-      right.fetch(terms.right, first, count, has_next);
-      add_products(left, right, padded, sum);
-    } else {
-      add_values(left, padded, sum);
-    }
+    left.fetch(terms.left, first, count);
+    if constexpr (Multiplies) right.fetch(terms.right, first, count);
+    top = add_block<T, Multiplies>(left, right, (count + line - 1) / line * line,
+                                   std::min(top + headroom, largest_top), sum);
   }
 }
 
 }  // namespace
 
 void add_terms(const Terms& terms, std::int64_t begin, std::int64_t end, ExactSum& sum) {
-  if (terms.are_doubles) return add_blocks<double>(terms, begin, end, sum);
-  add_blocks<float>(terms, begin, end, sum);
+  constexpr std::array by_kind{add_blocks<float, false>, add_blocks<float, true>,
+                               add_blocks<double, false>, add_blocks<double, true>};
+  by_kind.at((terms.are_doubles ? 2U : 0U) + (terms.are_products() ? 1U : 0U))(terms, begin, end,
+                                                                               sum);
 }
 
 }  // namespace weft::detail::simd::HWY_NAMESPACE

@@ -137,21 +137,28 @@ TEST(GradientSums, ReportOneRanksMistakeOnAllAndThenGoOn) {
   GradientSum sum(world(), {4, 70}, {.microbatches = microbatches, .bucket_bytes = 1});
   const std::int64_t first = sum.microbatches().front();
   const Vector<float> four = to_space(std::vector(4, 1.0F));
-  const auto expect = [&](Phrases phrases, const std::function<void()>& on_last_rank) {
+  // With `has_loss`, another collective comes before the end of the step.
+  const auto expect = [&](Phrases phrases, const std::function<void()>& on_last_rank,
+                          bool has_loss = true) {
     for (const std::int64_t microbatch : sum.microbatches()) sum.add_unused(microbatch, 1);
     sum.add(first, 0, four);
     world().rank() == last_rank() ? on_last_rank() : sum.add(first + 1, 0, four);
+    if (has_loss) all_reduce(Space(), world(), four, four, Reduction::max);
     EXPECT_TRUE(fails_with(Kind::input, phrases, [&] { (void)sum.all_reduce(); }));
     expect_the_plain_tree(sum, {4, 70}, microbatches, 1);
   };
   const std::string last = "microbatch " + std::to_string(microbatches - 1);
-  expect({last + " is missing for tensor 0"}, [] {});
+  const std::string missing = last + " is missing for tensor 0";
+  expect(
+      {missing}, [] {}, false);
+  in_checking_mode([&] { expect({missing}, [] {}); });
   expect({last + " was given twice for tensor 0"}, [&] {
     sum.add(first + 1, 0, four);
     sum.add(first + 1, 0, four);
   });
   expect({"got microbatch -1", "microbatches()"}, [&] { sum.add(-1, 0, four); });
-  expect({"no tensor 2"}, [&] { sum.add(first + 1, 2, four); });
+  expect(
+      {"no tensor 2"}, [&] { sum.add(first + 1, 2, four); }, false);
   expect({"shape [1]", "4 elements"}, [&] { sum.add(first + 1, 0, to_space(std::vector{1.0F})); });
   expect({"is F64"}, [&] { sum.add(first + 1, 0, to_space(std::vector(4, 1.0))); });
   expect({"without gaps"}, [&] {

@@ -105,7 +105,7 @@ TEST_F(OptimizerCheckpoints, SayWhichSettingsHaveChangedOnceAndOnOneRank) {
   const auto run = [&](const AdamW& rule, std::int64_t microbatches,
                        const std::function<void(ShardedOptimizer&)>& after_loading) {
     const MessageLog log;
-    ShardedOptimizer optimizer(world(), {{"w", weights}}, {rule},
+    ShardedOptimizer optimizer(world(), {{"w", weights}}, {rule, rule},
                                {.sum = {.microbatches = microbatches}});
     State state{{"adam", optimizer}};
     if (is_checkpoint(resumed)) load_checkpoint(world(), resumed, state);
@@ -123,9 +123,10 @@ TEST_F(OptimizerCheckpoints, SayWhichSettingsHaveChangedOnceAndOnOneRank) {
   const auto lower_rate = [](ShardedOptimizer& optimizer) { optimizer.set_rate(0.0001); };
   EXPECT_EQ(run({}, 4, lower_rate), "");
   EXPECT_EQ(run({}, 4, lower_rate), "");
-  EXPECT_EQ(run({}, 4, [](ShardedOptimizer&) {}),
-            "'adam' was saved with the rate 0.0001, and goes on with 0.001; to keep the saved one, "
-            "call set_rate after loading\n");
+  EXPECT_EQ(
+      run({}, 4, [](ShardedOptimizer& optimizer) { optimizer.set_rate(0, 0.00005); }),
+      "'adam' was saved with the group 1 rate 0.0001, and goes on with 0.001; to keep the saved "
+      "one, call set_rate after loading\n");
   EXPECT_TRUE(
       mentions(run({.beta2 = 0.95}, 4, lower_rate), {"'adam'", "0.9 and 0.999", "0.9 and 0.95"}));
   EXPECT_TRUE(mentions(run({}, 8, lower_rate), {"microbatches 4, and goes on with 8"}));

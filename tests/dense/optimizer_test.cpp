@@ -144,6 +144,9 @@ TEST_F(TrainedModels, AreUntouchedByAStepThatFails) {
   });
   model.backward(9, std::nanf(""));
   EXPECT_TRUE(fails_with(Kind::numeric, {"'up.weight' sums to nan"}, step));
+  model.backward(9, 3e38F);
+  EXPECT_TRUE(
+      fails_with(Kind::numeric, {"'up.weight' sums to inf"}, [&] { model.optimizer.step(2); }));
   if (world().rank() != last_rank()) model.backward(9);
   EXPECT_TRUE(fails_with(Kind::input, {"is missing for 'up.weight'"}, step));
   model.backward(9);

@@ -44,13 +44,20 @@ class SmallModel {
     for (const std::int64_t microbatch : optimizer.microbatches()) {
       const Random random = Random(step + 1).stream(static_cast<std::uint64_t>(microbatch));
       for (std::size_t index = parameters.size(); index-- > 0;) {
-        if (index == 2 && (step % 3 == 1 || microbatch != 4)) {
+        const ShardedTensor& tensor = parameters[index].tensor;
+        // One microbatch uses the expert: all of it, none of it, or its last column.
+        const bool lacks_last_column =
+            index == 2 && tensor.global_offset[1] + tensor.local_shape[1] < 3;
+        if (index == 2 &&
+            (microbatch != 4 || step % 3 == 1 || (step % 3 == 2 && lacks_last_column))) {
           optimizer.add_unused(microbatch, index);
           continue;
         }
-        const ShardedTensor& tensor = parameters[index].tensor;
         std::vector<float> values = values_of({tensor.global_offset, tensor.local_shape},
                                               tensor.global_shape, random.stream(index));
+        for (std::size_t at = 0; index == 2 && step % 3 == 2 && at < values.size(); ++at) {
+          if ((at + 1) % static_cast<std::size_t>(tensor.local_shape[1]) != 0) values[at] = 0;
+        }
         if (spoilt && index == 0 && microbatch == 2 && mesh["tp"].rank() == 0)
           values.back() = *spoilt;
         optimizer.add(microbatch, index, floats_in_space(tensor.data.type, values));
@@ -66,6 +73,8 @@ class SmallModel {
       optimizer.set_rate(0, 0.01 / static_cast<double>(step + 1));
       norm = optimizer.step(step % 2 == 0 ? 0.01 : 1).value();  // only the larger are clipped
     }
+    // A fence would do on a GPU, but the double of NCCL sees only kernels and copies.
+    (void)floats_on_host(parameters.front().tensor.data);
     return norm;
   }
 

@@ -107,7 +107,9 @@ TEST(ReleasedDense, OptimizersAndResharding) {
           {"o.recorded.optimizer",
            "AdamW, rate 1, betas 0.5 and 0.75, epsilon 1, weight_decay 0; SGD, rate 1, momentum "
            "0.5, dampening 0, weight_decay 0; counting, rate 1; max_norm 100"},
-          {"o.recorded.rate", "0.5, 0.25, 0.5"},
+          {"o.recorded.rate", "0.5"},
+          {"o.recorded.group_1_rate", "0.25"},
+          {"o.recorded.group_2_rate", "0.5"},
           {"t.recorded.optimizer", "Adagrad, rate 0.5, epsilon 1e-10, weight_decay 0.25"},
           {"t.recorded.rate", "0.5"}}));
   EXPECT_EQ(Sgd().weight_decay + RowwiseAdagrad().weight_decay + Adam().weight_decay, 0);

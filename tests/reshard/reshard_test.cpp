@@ -6,6 +6,7 @@
 #include "support/ways.hpp"
 #include "weft/checkpoint/checkpoint.hpp"
 #include "weft/checkpoint/diff.hpp"
+#include "weft/comm/detail/group.hpp"
 #include "weft/embedding/table.hpp"
 
 namespace weft::test {
@@ -20,9 +21,13 @@ std::optional<Communicator> some_ranks(Dice& dice) {
 }
 
 TEST(ReshardingInMemory, MovesAnyShardingOnAnyRanksToAnyOther) {
+  int& node = detail::group_of(world()).job->node;
+  const int real_node = node;
   std::uint64_t seed = 0;
   const auto move = [&] {
     Dice dice(++seed);
+    node =
+        real_node + world().rank() % (1 + dice.below(4));  // so that parts also travel as messages
     Resharder resharder(world(), {.buffer_bytes = std::int64_t{150} * dice.below(4)});
     const auto senders = some_ranks(dice);
     const auto receivers = some_ranks(dice);
@@ -42,6 +47,7 @@ TEST(ReshardingInMemory, MovesAnyShardingOnAnyRanksToAnyOther) {
     for_each_simd(move);
     for_each_way(move);
   }
+  node = real_node;
 }
 
 TEST(ReshardingInMemory, MovesATableToAnotherMeshAndToPlainColumns) {

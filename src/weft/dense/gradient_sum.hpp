@@ -22,7 +22,8 @@ struct GradientSumOptions {
   std::int64_t bucket_bytes = 0;
   /// Whether a bucket leaves as soon as this rank's last microbatch has filled it. That starts a
   /// collective inside `add`, so turn it off if ranks make other collectives at different points
-  /// of their last microbatch. It is off in any case when there are more ranks than microbatches.
+  /// of their last microbatch. It is off in any case when there are more ranks than microbatches,
+  /// and under `CommOptions::check`.
   bool overlap = true;
 };
 

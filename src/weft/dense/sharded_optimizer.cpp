@@ -17,8 +17,7 @@ namespace {
 using detail::RecordedSetting;
 using detail::RuleCalls;
 
-/// A step's ranks agree on all that they must in one sum of integers. Those from `rates` on are
-/// summed over the data-parallel ranks alone.
+/// A step's ranks agree on all that they must in one sum of integers.
 namespace tally {
 constexpr std::size_t failures = 0;
 constexpr std::size_t not_finite = 1;
@@ -68,10 +67,15 @@ struct ShardedOptimizer::Impl {
         groups(checked_groups(data_parallel, rules, options)),
         parameters(checked_parameters(groups, std::move(given), rules.size())),
         settings(std::make_shared<RecordedSetting>("optimizer", settings_text(rules, options))),
-        rates(std::make_shared<RecordedSetting>("rate", rates_text(), "set_rate")),
+        numbering(number_across_model(groups, parameters)),
         microbatches(std::make_shared<RecordedSetting>(
             "microbatches", std::to_string(options.sum.microbatches), "set_microbatches")),
-        tallies(tally::uses + parameters.size()) {
+        tallies(tally::uses + numbering.count) {
+    for (UpdateRule& rule : rules) {
+      rates.push_back(std::make_shared<RecordedSetting>(
+          rates.empty() ? "rate" : fmt::format("group {} rate", rates.size()),
+          fmt::format("{}", RuleCalls::rate_of(rule)), "set_rate"));
+    }
     groups.over_shards(
         [&] { tree.emplace(data_parallel, gradients_of(parameters), options.sum, space); });
     groups.together([&] { shard.emplace(*tree, parameters, rules); });
@@ -111,11 +115,13 @@ struct ShardedOptimizer::Impl {
     flush();
   }
 
-  void require_finite_totals() const {
+  void require_finite_totals(double scale) const {
     for (std::int64_t bucket = 0; bucket < tree->buckets().count(); ++bucket) {
       for (const detail::OwnedPiece& piece : shard->pieces_in(bucket)) {
-        const float largest = detail::from_bits(detail::largest_magnitude(
-            tree->space(), tree->totals(piece.place).data(), piece.place.count));
+        const float largest =
+            detail::from_bits(detail::largest_magnitude(
+                tree->space(), tree->totals(piece.place).data(), piece.place.count)) *
+            std::max(1.0F, std::abs(static_cast<float>(scale)));
         if (std::isfinite(largest)) continue;
         detail::fail(Error::Kind::numeric,
                      "optimizer: the gradient of '{}' sums to {}, so nothing was changed; skip the "
@@ -141,19 +147,17 @@ struct ShardedOptimizer::Impl {
     std::ranges::copy(detail::words_of(sum), &tallies[tally::squares]);
     tallies[tally::rates] = hash_of_rates(scale);
     groups.shards.all_reduce(std::span(tallies), Reduction::sum);
-    if (tallies[tally::rates] != hash_of_rates(scale) * groups.shards.size())
-      ++tallies[tally::failures];
-    if (groups.replicas)
-      groups.replicas->all_reduce(std::span(tallies).first(tally::rates), Reduction::sum);
-
-    if (tallies[tally::failures] != 0) {
-      groups.throw_if_any_failed(failure);
-      groups.over_shards([&] {
-        groups.shards.require_same("optimizer",
-                                   fmt::format("rate {}, scale {}", rates_text(), scale));
-      });
+    std::int64_t ranks = groups.shards.size();
+    if (groups.replicas) {
+      groups.replicas->all_reduce(std::span(tallies), Reduction::sum);
+      ranks *= groups.replicas->size();
     }
-    if (tallies[tally::not_finite] != 0) groups.together([&] { require_finite_totals(); });
+
+    if (tallies[tally::failures] != 0) groups.throw_if_any_failed(failure);
+    if (tallies[tally::rates] != hash_of_rates(scale) * ranks)
+      groups.require_same("optimizer", fmt::format("rate {}, scale {}", rates_text(), scale));
+    if (tallies[tally::not_finite] != 0 || std::abs(scale) > 1)
+      groups.together([&] { require_finite_totals(scale); });
     if (!are_copies_checked) require_equal_copies(groups, tree->space(), parameters);
     are_copies_checked = true;
     std::copy_n(&tallies[tally::squares], detail::exact_words, detail::words_of(sum).begin());
@@ -162,14 +166,17 @@ struct ShardedOptimizer::Impl {
 
   std::optional<double> take_step(double scale) {
     const ExactSum squared_norm = agree_on_step(scale);
-    rates->use(groups.is_first());
+    for (const auto& rate : rates) rate->use(groups.is_first());
     microbatches->use(groups.is_first());
     std::optional<double> norm;
     if (max_norm) {
       norm = squared_norm.root() * std::abs(scale);
       scale *= std::min(1.0, *max_norm / (*norm + 1e-6));
     }
-    shard->update(std::span(tallies).subspan(tally::uses), static_cast<float>(scale));
+    is_used.clear();
+    for (const std::size_t number : numbering.numbers)
+      is_used.push_back(tallies[tally::uses + number] != 0);
+    shard->update(is_used, static_cast<float>(scale));
     return norm;
   }
 
@@ -178,9 +185,11 @@ struct ShardedOptimizer::Impl {
   detail::ShardGroups groups;
   std::vector<Parameter> parameters;
   std::shared_ptr<RecordedSetting> settings;  // as they were given
-  std::shared_ptr<RecordedSetting> rates;
+  detail::ModelNumbering numbering;
   std::shared_ptr<RecordedSetting> microbatches;
   std::vector<std::int64_t> tallies;
+  std::vector<std::shared_ptr<RecordedSetting>> rates;  // by group
+  std::vector<bool> is_used;
   std::optional<detail::TreeSum> tree;
   std::optional<detail::OptimizerShard> shard;
   detail::ExactAccumulator squares;
@@ -209,7 +218,8 @@ void ShardedOptimizer::set_microbatches(std::int64_t count) {
 void ShardedOptimizer::add(std::int64_t microbatch, std::size_t parameter,
                            const TensorData& gradient) {
   impl_->tree->add(microbatch, parameter, &gradient);
-  if (parameter < impl_->parameters.size()) impl_->tallies[tally::uses + parameter] = 1;
+  if (parameter < impl_->parameters.size())
+    impl_->tallies[tally::uses + impl_->numbering.numbers[parameter]] = 1;
 }
 
 void ShardedOptimizer::add_unused(std::int64_t microbatch, std::size_t parameter) {
@@ -227,7 +237,7 @@ void ShardedOptimizer::set_rate(std::size_t group, double rate) {
   }
   RuleCalls::check_rate(rate);
   RuleCalls::rate_of(impl_->rules[group]) = rate;
-  impl_->rates->set(impl_->rates_text());
+  impl_->rates[group]->set(fmt::format("{}", rate));
 }
 
 std::optional<double> ShardedOptimizer::step(double scale) {
@@ -247,8 +257,9 @@ State ShardedOptimizer::parameters() const {
 
 void ShardedOptimizer::describe(State& state, const std::string& name) {
   impl_->shard->describe(state, name);
-  for (const auto& setting : {impl_->settings, impl_->rates, impl_->microbatches})
-    record(state, name, setting);
+  record(state, name, impl_->settings);
+  record(state, name, impl_->microbatches);
+  for (const auto& rate : impl_->rates) record(state, name, rate);
   detail::contents_of(state).preconditions.emplace_back(name, [impl = impl_.get()] {
     if (impl->tree->is_in_a_step())
       detail::bad_input("the optimizer has gradients, which no checkpoint holds; call step first");

@@ -54,8 +54,8 @@ class ShardedOptimizer {
   ShardedOptimizer& operator=(ShardedOptimizer&& other) noexcept;
   ~ShardedOptimizer();
 
-  // As GradientSum's, where `parameter` counts those given. A parameter that no microbatch of a
-  // step has used is left as it is, with its state.
+  // As GradientSum's, where `parameter` counts those given. A parameter of which no microbatch
+  // of a step has used any block is left as it is, with its state.
   [[nodiscard]] std::span<const std::int64_t> microbatches() const;
   void set_microbatches(std::int64_t count);
   void add(std::int64_t microbatch, std::size_t parameter, const TensorData& gradient);

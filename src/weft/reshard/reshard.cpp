@@ -58,9 +58,7 @@ struct Resharder::Impl {
                         options.buffer_bytes);
     }
     plan = plan_moves(ranks, from.items, to.items);
-    ranks.together([&] {
-      for (const auto& [key, phase] : plan.phases) mover.reserve(phase);
-    });
+    mover.reserve(plan);
     planned_for = std::move(now);
   }
 

@@ -10,7 +10,7 @@ namespace weft {
 
 /// All ranks give the same.
 struct ReshardOptions {
-  /// What a rank sends in one round, and so the size of each of its two buffers. By default it
+  /// What a rank sends in one round. It holds up to three buffers of this size. By default it
   /// suits the number of ranks and the device.
   std::int64_t buffer_bytes = 0;
 };

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "weft/comm/detail/patterns/set_union.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/dense/detail/arguments.hpp"
 #include "weft/numeric/detail/dense/kernels.hpp"
@@ -93,6 +94,26 @@ std::vector<Parameter> checked_parameters(const ShardGroups& groups,
     parameters[index].tensor.options.replica_id = {1 - is_main[index], groups.shards.rank()};
   require_whole_model(groups, parameters);
   return parameters;
+}
+
+ModelNumbering number_across_model(const ShardGroups& groups,
+                                   std::span<const Parameter> parameters) {
+  std::vector<std::string> own;
+  for (const Parameter& parameter : parameters) {
+    const auto stacked = static_cast<std::size_t>(parameter.tensor.options.prepended_axes);
+    own.push_back(to_string(std::span(parameter.tensor.global_offset).first(stacked)) +
+                  parameter.name);
+  }
+  const std::set<std::string> distinct(own.begin(), own.end());
+  const std::vector<std::string> all = groups.replicas
+                                           ? union_of(*groups.replicas, distinct)
+                                           : std::vector(distinct.begin(), distinct.end());
+  ModelNumbering numbering{{}, all.size()};
+  for (const std::string& label : own) {
+    numbering.numbers.push_back(
+        static_cast<std::size_t>(std::lower_bound(all.begin(), all.end(), label) - all.begin()));
+  }
+  return numbering;
 }
 
 void require_equal_copies(const ShardGroups& groups, const Space& space,

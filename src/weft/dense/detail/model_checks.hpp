@@ -17,6 +17,16 @@ inline bool is_main_block(const Parameter& parameter) {
   return parameter.tensor.options.replica_id.parts.front() == 0;
 }
 
+/// A number for each parameter, which all blocks of one share. Each of a stack of layers has its
+/// own.
+struct ModelNumbering {
+  std::vector<std::size_t> numbers;
+  std::size_t count = 0;  ///< In the whole model.
+};
+
+ModelNumbering number_across_model(const ShardGroups& groups,
+                                   std::span<const Parameter> parameters);
+
 void require_equal_copies(const ShardGroups& groups, const Space& space,
                           std::span<const Parameter> parameters);
 

@@ -80,14 +80,14 @@ float* OptimizerShard::weights_of(const OwnedPiece& piece) const {
 }
 
 // A bucket travels while the next is updated.
-void OptimizerShard::update(std::span<const std::int64_t> uses, float scale) {
+void OptimizerShard::update(const std::vector<bool>& is_used, float scale) {
   for (std::size_t parameter = 0; parameter < steps_.size(); ++parameter)
-    steps_[parameter] += uses[parameter] != 0 ? 1.0F : 0.0F;
+    steps_[parameter] += is_used[parameter] ? 1.0F : 0.0F;
   std::optional<Gathered> before;
   const std::int64_t buckets = tree_.buckets().count();
   for (std::int64_t bucket = 0; bucket < buckets; ++bucket) {
     for (const OwnedPiece& piece : pieces_in(bucket))
-      update_piece(piece, uses[piece.tensor] != 0, scale);
+      update_piece(piece, is_used[piece.tensor], scale);
     if (tree_.ranks().size() == 1) continue;
     Gathered gathered = start_gather(bucket);
     if (before) finish_gather(bucket - 1, *before);

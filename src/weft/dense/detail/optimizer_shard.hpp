@@ -22,9 +22,9 @@ class OptimizerShard {
     return pieces_[static_cast<std::size_t>(bucket)];
   }
 
-  /// Applies the rules to the tree's totals times `scale`, for the parameters whose entry in `uses`
-  /// is not 0, and gives every rank the new values. Collective.
-  void update(std::span<const std::int64_t> uses, float scale);
+  /// Applies the rules to the tree's totals times `scale`, for the parameters that were used,
+  /// and gives every rank the new values. Collective.
+  void update(const std::vector<bool>& is_used, float scale);
 
   void describe(State& state, const std::string& name);
 

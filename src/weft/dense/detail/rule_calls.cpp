@@ -56,17 +56,19 @@ AdamWUpdate update_for(const AdamW& rule, const RuleArrays& arrays) {
           .step = static_cast<float>(-rule.rate / (1 - integer_power(rule.beta1, step)))};
 }
 
-SgdUpdate update_for(const MomentumSgd& rule, const RuleArrays& arrays) {
-  return {
-      .weights = arrays.weights,
-      .gradients = arrays.gradients,
-      .velocities = arrays.states[0],
-      .scale = arrays.scale,
-      .decay = static_cast<float>(rule.weight_decay),
-      .momentum = static_cast<float>(rule.momentum),
-      .one_minus_dampening = arrays.step.number == 1 ? 1 : static_cast<float>(1 - rule.dampening),
-      .is_nesterov = rule.nesterov,
-      .step = static_cast<float>(-rule.rate)};
+template <bool HasMomentum>
+Elementwise update_for(const MomentumSgd& rule, const RuleArrays& arrays) {
+  const auto undampened = static_cast<float>(1 - rule.dampening);
+  return SgdUpdate<HasMomentum>{.weights = arrays.weights,
+                                .gradients = arrays.gradients,
+                                .velocities = arrays.states[0],
+                                .scale = arrays.scale,
+                                .decay = static_cast<float>(rule.weight_decay),
+                                .momentum = static_cast<float>(rule.momentum),
+                                .one_minus_dampening = undampened,
+                                .share_at_rest = arrays.step.number == 1 ? 1 : undampened,
+                                .is_nesterov = rule.nesterov,
+                                .step = static_cast<float>(-rule.rate)};
 }
 
 }  // namespace
@@ -122,8 +124,12 @@ bool RuleCalls::counts_steps(const UpdateRule& rule) {
 void RuleCalls::apply(const Space& space, const UpdateRule& rule, const RuleArrays& arrays) {
   if (const auto* const adam = std::get_if<AdamW>(&rule))
     return apply_each(space, "weft::dense::adamw", update_for(*adam, arrays), arrays.count);
-  if (const auto* const sgd = std::get_if<MomentumSgd>(&rule))
-    return apply_each(space, "weft::dense::sgd", update_for(*sgd, arrays), arrays.count);
+  if (const auto* const sgd = std::get_if<MomentumSgd>(&rule)) {
+    return apply_each(
+        space, "weft::dense::sgd",
+        sgd->momentum != 0 ? update_for<true>(*sgd, arrays) : update_for<false>(*sgd, arrays),
+        arrays.count);
+  }
   std::get<CustomRule>(rule).launch_(space, arrays);
 }
 

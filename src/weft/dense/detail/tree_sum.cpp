@@ -1,6 +1,7 @@
 #include "weft/dense/detail/tree_sum.hpp"
 
 #include "weft/comm/detail/calls/exchange.hpp"
+#include "weft/comm/detail/group.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/dense/detail/arguments.hpp"
 #include "weft/numeric/detail/dense/kernels.hpp"
@@ -58,6 +59,27 @@ Elementwise push_of(ElementType type, const void* values, const PushSum<float>& 
   return with(static_cast<const float*>(values));
 }
 
+/// The parts that a rank receives lie in the order of `send_bucket`: by place, and then by rank.
+std::vector<TreeInput> tree_inputs(const TreePlan& plan, int own_rank,
+                                   std::span<const Vector<float>> stack) {
+  std::vector<TreeInput> inputs(plan.merges.size());
+  int received = 0;
+  for (int place = 0; place < plan.most_subtrees; ++place) {
+    for (int rank = 0; rank + 1 < std::ssize(plan.first_subtrees); ++rank) {
+      if (place >= plan.subtrees_of(rank)) continue;
+      const int subtree = plan.first_subtrees[static_cast<std::size_t>(rank)] + place;
+      TreeInput& input = inputs[static_cast<std::size_t>(subtree)];
+      input.merges = plan.merges[static_cast<std::size_t>(subtree)];
+      if (rank == own_rank) {
+        input.own = stack[static_cast<std::size_t>(place)].data();
+      } else {
+        input.received = received++;
+      }
+    }
+  }
+  return inputs;
+}
+
 }  // namespace
 
 TreeSum::TreeSum(const Communicator& ranks, std::vector<SummedTensor> tensors,
@@ -100,14 +122,7 @@ void TreeSum::set_microbatches(std::int64_t count) {
       stack[place] = allocate<float>("weft::dense::sums", buckets_.size());
       Kokkos::deep_copy(space_, stack[place], 0);  // nothing else writes the padding
     }
-    std::vector<TreeInput> table;
-    const int first_own = plan.first_subtrees[static_cast<std::size_t>(ranks_.rank())];
-    for (int parts = 0; const int merges : plan.merges) {
-      const auto place = static_cast<int>(table.size()) - first_own;
-      const bool is_own = place >= 0 && place < plan.subtrees_of(ranks_.rank());
-      table.push_back({is_own ? stack[static_cast<std::size_t>(place)].data() : nullptr,
-                       is_own ? 0 : parts++, merges});
-    }
+    const std::vector<TreeInput> table = tree_inputs(plan, ranks_.rank(), stack);
     inputs = allocate<TreeInput>("weft::dense::inputs", std::ssize(table));
     copy_from_host(space_, inputs.data(), table.data(), std::ssize(table));
     is_not_finite_ = allocate<int>("weft::dense::is_not_finite", 1);
@@ -128,6 +143,8 @@ void TreeSum::start_step() {
       ++awaited_[static_cast<std::size_t>(bucket)];
   }
   sent_buckets_ = 0;
+  rooms_.clear();
+  free_rooms_.clear();
   summed_buckets_ = 0;
   Kokkos::deep_copy(space_, is_not_finite_, 0);
 }
@@ -135,15 +152,24 @@ void TreeSum::start_step() {
 void TreeSum::add(std::int64_t microbatch, std::size_t tensor, const TensorData* gradient) {
   start_step();
   if (!failure_) failure_ = failure_of([&] { check(microbatch, tensor, gradient); });
-  if (failure_) return;
-  push(plan_.pushes[added_[tensor]], buckets_.place_of(tensor), gradient);
-  if (++added_[tensor] < plan_.own.size()) return;
+  if (!failure_) push(plan_.pushes[added_[tensor]], buckets_.place_of(tensor), gradient);
+
+  // Even after a mistake, buckets leave when those of the other ranks do, as far as can be told.
+  const std::vector<std::int64_t>& own = plan_.own;
+  if (tensor >= added_.size() || added_[tensor] == own.size()) return;
+  added_[tensor] = microbatch == own.back() ? own.size() : added_[tensor] + 1;
+  if (added_[tensor] < own.size()) return;
   const auto [first, count] = buckets_.buckets_of(tensor);
   for (std::int64_t bucket = first; bucket < first + count; ++bucket)
     --awaited_[static_cast<std::size_t>(bucket)];
-  // A rank without a microbatch could start its transfers only when the step ends, and so in
-  // another order among the program's collectives than its peers.
-  if (may_overlap_ && plan_.microbatches >= ranks_.size()) send_ready_buckets();
+  if (overlaps()) send_ready_buckets();
+}
+
+// A rank without a microbatch could start its transfers only when the step ends, and so in another
+// order among the program's collectives than its peers. So would one that forgot its last gradient,
+// which the checking mode must be able to report.
+bool TreeSum::overlaps() const {
+  return may_overlap_ && plan_.microbatches >= ranks_.size() && !group_of(ranks_).job->checks;
 }
 
 void TreeSum::check(std::int64_t microbatch, std::size_t tensor, const TensorData* gradient) const {
@@ -227,21 +253,22 @@ std::span<Request> TreeSum::transfers_of(std::int64_t bucket) {
 
 void TreeSum::sum_bucket(std::int64_t bucket) {
   for (Request& transfer : transfers_of(bucket)) transfer.wait();
+  float* const room = rooms_[static_cast<std::size_t>(bucket)];
   const Segment part = buckets_.part(bucket, ranks_.rank());
-  finish_tree(space_,
-              {inputs_.data(), static_cast<int>(inputs_.size()), part.offset, part.count,
-               received_for(bucket), stack_.front().data() + part.offset, is_not_finite_.data()});
+  finish_tree(space_, {inputs_.data(), static_cast<int>(inputs_.size()), part.offset, part.count,
+                       room, stack_.front().data() + part.offset, is_not_finite_.data()});
+  free_rooms_.push_back(room);
 }
 
-float* TreeSum::received_for(std::int64_t bucket) const {
+/// Room that an earlier bucket has finished with is still in the cache.
+float* TreeSum::room_to_receive(std::int64_t bucket) {
+  if (!free_rooms_.empty()) {
+    float* const room = free_rooms_.back();
+    free_rooms_.pop_back();
+    return room;
+  }
   const std::int64_t others = std::ssize(plan_.merges) - plan_.subtrees_of(ranks_.rank());
   return received_.data() + buckets_.bucket(bucket).offset / ranks_.size() * others;
-}
-
-/// Of that rank's first subtree.
-int TreeSum::received_index(int rank) const {
-  return plan_.first_subtrees[static_cast<std::size_t>(rank)] -
-         (rank > ranks_.rank() ? plan_.subtrees_of(ranks_.rank()) : 0);
 }
 
 // An all-to-all for each place on the stacks, in which the ranks that have a subtree there send it.
@@ -249,23 +276,26 @@ void TreeSum::send_bucket(std::int64_t bucket) {
   const int own_rank = ranks_.rank();
   const Segment whole = buckets_.bucket(bucket);
   const std::int64_t part = whole.count / ranks_.size();
+  float* received = rooms_.emplace_back(room_to_receive(bucket));
   for (int place = 0; place < plan_.most_subtrees; ++place) {
     Request& transfer = transfers_.emplace_back();
     if (ranks_.size() == 1) continue;
     const bool sends = place < plan_.subtrees_of(own_rank);
     sent_parts_.assign(static_cast<std::size_t>(ranks_.size()), {});
     received_parts_ = sent_parts_;
+    std::int64_t arrivals = 0;
     for (int peer = 0; peer < ranks_.size(); ++peer) {
       const auto at = static_cast<std::size_t>(peer);
       if (peer != own_rank && sends) sent_parts_[at] = {peer * part, part};
       if (peer != own_rank && place < plan_.subtrees_of(peer))
-        received_parts_[at] = {(received_index(peer) + place) * part, part};
+        received_parts_[at] = {arrivals++ * part, part};
     }
     const Vector<float>& sum = stack_[static_cast<std::size_t>(sends ? place : 0)];
-    transfer = start(space_, ranks_,
-                     exchange_call<float>(sum.data() + whole.offset, sent_parts_,
-                                          received_for(bucket), received_parts_, 1),
-                     sum, received_);
+    transfer = start(
+        space_, ranks_,
+        exchange_call<float>(sum.data() + whole.offset, sent_parts_, received, received_parts_, 1),
+        sum, received_);
+    received += arrivals * part;
   }
 }
 

@@ -58,8 +58,8 @@ class TreeSum {
   void sum_bucket(std::int64_t bucket);
   [[nodiscard]] std::span<Request> transfers_of(std::int64_t bucket);
   void start_step();
-  [[nodiscard]] float* received_for(std::int64_t bucket) const;
-  [[nodiscard]] int received_index(int rank) const;
+  [[nodiscard]] bool overlaps() const;
+  [[nodiscard]] float* room_to_receive(std::int64_t bucket);
 
   Communicator ranks_;
   std::vector<SummedTensor> tensors_;
@@ -80,6 +80,8 @@ class TreeSum {
   std::vector<std::int64_t> awaited_;  // for each bucket, how many tensors
   std::int64_t sent_buckets_ = 0;
   std::int64_t summed_buckets_ = 0;
+  std::vector<float*> rooms_;  // in `received_`, for each bucket that has left
+  std::vector<float*> free_rooms_;
   std::vector<Request> transfers_;  // `most_subtrees` for each bucket that has left
 };
 

@@ -8,7 +8,8 @@ namespace weft::detail {
 /// SGD's and Adagrad's: the gradient, with the decay added to it.
 template <bool HasFma>
 WEFT_HOST_DEVICE float with_decay(float gradient, float decay, float weight) {
-  return decay != 0 ? multiply_add<HasFma>(decay, weight, gradient) : gradient;
+  // Without decay, an infinite weight must not make a NaN.
+  return multiply_add<HasFma>(decay, decay != 0 ? weight : 0, gradient);
 }
 
 /// AdamW's: what a weight is multiplied by, before its update.

@@ -1,8 +1,16 @@
 #include "weft/state/detail/recorded_setting.hpp"
 
+#include <algorithm>
+
 #include "weft/core/detail/log.hpp"
 
 namespace weft::detail {
+
+std::string RecordedSetting::key_under(const std::string& owner) const {
+  std::string name = name_;
+  std::ranges::replace(name, ' ', '_');
+  return owner + std::string(marker) + name;
+}
 
 std::optional<std::string> RecordedSetting::compare(const std::string& key,
                                                     const std::string& saved) {

@@ -11,14 +11,13 @@ namespace weft::detail {
 /// changes it. Unlike a required one, it may be on only some ranks, or absent from the checkpoint.
 class RecordedSetting {
  public:
-  /// `name` is the last part of its key. A program may change one that has a `setter`, such as a
-  /// rate, so a difference counts only if it is still there when the setting is next used.
-  RecordedSetting(const char* name, std::string value, const char* setter = nullptr)
-      : name_(name), setter_(setter), value_(std::move(value)) {}
+  /// `name` ends its key, with underscores for spaces. A program may change one that has a
+  /// `setter`, such as a rate, so a difference counts only if it is still there when the setting is
+  /// next used.
+  RecordedSetting(std::string name, std::string value, const char* setter = nullptr)
+      : name_(std::move(name)), setter_(setter), value_(std::move(value)) {}
 
-  [[nodiscard]] std::string key_under(const std::string& owner) const {
-    return owner + std::string(marker) + name_;
-  }
+  [[nodiscard]] std::string key_under(const std::string& owner) const;
 
   static bool is_key(std::string_view key) { return key.find(marker) != std::string_view::npos; }
 
@@ -40,7 +39,7 @@ class RecordedSetting {
  private:
   static constexpr std::string_view marker = ".recorded.";
 
-  const char* name_;
+  std::string name_;
   const char* setter_;
   std::string value_;
   std::optional<std::string> loaded_;  // if it differs, and the program has not set it since

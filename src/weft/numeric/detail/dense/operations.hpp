@@ -103,25 +103,32 @@ struct AdamWUpdate {
   }
 };
 
+template <bool HasMomentum>
 struct SgdUpdate {
   float* weights;
   const float* gradients;
-  float* velocities;  ///< Null without momentum.
+  float* velocities;
   float scale;
   float decay;
   float momentum;
   float one_minus_dampening;
+  /// The share of the gradient that a velocity of 0 takes: all, in the first step. PyTorch stores
+  /// no count of steps for SGD, so any other velocity shows that the step is not really the first.
+  float share_at_rest;
   bool is_nesterov;
   float step;  ///< Negative.
 
   template <bool HasFma>
   WEFT_HOST_DEVICE void apply(std::int64_t at) const {
+    // NOLINTNEXTLINE(misc-const-correctness): with momentum
     float direction = with_decay<HasFma>(gradients[at] * scale, decay, weights[at]);
-    if (velocities != nullptr) {
-      const float velocity =
-          multiply_add<HasFma>(one_minus_dampening, direction, velocities[at] * momentum);
+    if constexpr (HasMomentum) {
+      const float before = velocities[at];
+      const float velocity = multiply_add<HasFma>(before == 0 ? share_at_rest : one_minus_dampening,
+                                                  direction, before * momentum);
       velocities[at] = velocity;
-      direction = is_nesterov ? multiply_add<HasFma>(momentum, velocity, direction) : velocity;
+      const float ahead = multiply_add<HasFma>(momentum, velocity, direction);
+      direction = is_nesterov ? ahead : velocity;
     }
     weights[at] = multiply_add<HasFma>(step, direction, weights[at]);
   }
@@ -130,7 +137,7 @@ struct SgdUpdate {
 using Elementwise =
     std::variant<PushSum<float>, PushSum<BFloat16>, PushSum<Float16>, PushSum<NoGradient>,
                  RoundWeights<BFloat16>, RoundWeights<Float16>, RefreshMasters<BFloat16>,
-                 RefreshMasters<Float16>, AdamWUpdate, SgdUpdate>;
+                 RefreshMasters<Float16>, AdamWUpdate, SgdUpdate<false>, SgdUpdate<true>>;
 
 /// The stack is never deeper than this, for up to 2^20 microbatches.
 inline constexpr int max_tree_depth = 21;

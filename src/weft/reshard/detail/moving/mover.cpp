@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "weft/comm/detail/calls/exchange.hpp"
+#include "weft/comm/detail/group.hpp"
+#include "weft/comm/detail/patterns/node_memory.hpp"
 #include "weft/core/detail/kernels/packing.hpp"
 #include "weft/core/detail/kernels/row_loops.hpp"
 
@@ -47,6 +49,11 @@ struct Mover::Impl {
   std::int64_t buffer_bytes;
   Space space = {};
   bool is_bulk = false;
+  std::int64_t room = 0;  ///< For one round's bytes.
+  /// In place of `sent`. It has two halves, so that a rank can pack a round while its neighbours
+  /// still read the last. Each starts with the offset of every rank's part.
+  std::optional<NodeMemory> shared = std::nullopt;
+  std::int64_t half = 0;
   Buffer<std::byte> sent{"weft::reshard::sent"};
   Buffer<std::byte> received{"weft::reshard::received"};
   PinnedBuffer on_host{"weft::reshard::on_host"};
@@ -55,6 +62,14 @@ struct Mover::Impl {
 
   [[nodiscard]] std::int64_t rounds_of(const MovePhase& phase) const {
     return divide_up(phase.most_bytes, buffer_bytes);
+  }
+
+  [[nodiscard]] std::int64_t offsets_bytes() const { return divide_up(ranks.size(), 8) * 64; }
+
+  /// The half that this round uses, if this rank can read that one's.
+  [[nodiscard]] std::byte* half_of(int rank) const {
+    std::byte* const memory = shared ? shared->of(rank) : nullptr;
+    return memory != nullptr ? memory + half * (offsets_bytes() + room) : nullptr;
   }
 
   static bool is_in_space(const Strided& array) { return array.is_on_device != space_is_host; }
@@ -91,42 +106,66 @@ struct Mover::Impl {
       return copy(source, run, target.base + *offset, true, is_bulk);
     if (const auto offset = source.dense_offset_of(run); offset && is_in_space(source))
       return copy(target, run, source.base + *offset, false, is_bulk);
-    copy(source, run, sent.data(), true, false);
-    copy(target, run, sent.data(), false, is_bulk);
+    copy(source, run, received.data(), true, false);
+    copy(target, run, received.data(), false, is_bulk);
   }
 
-  void run_round(const MovePhase& phase, std::int64_t round, std::span<const Item> from,
-                 std::span<const Item> to) {
-    const std::int64_t rounds = rounds_of(phase);
-    const auto lay_out = [&](const std::map<int, PeerMoves>& peers, std::vector<Segment>& parts) {
-      parts.assign(static_cast<std::size_t>(ranks.size()), {});
-      std::int64_t end = 0;
-      for (const auto& [peer, moves] : peers) {
-        if (peer == ranks.rank()) continue;
-        const std::int64_t bytes = share_of_round(moves, round, rounds).count;
-        parts[static_cast<std::size_t>(peer)] = {std::exchange(end, end + bytes), bytes};
+  /// Packs this rank's share of a round for each peer, and returns the buffer.
+  const std::byte* pack(const MovePhase& phase, std::int64_t round, std::span<const Item> from) {
+    std::byte* const own_half = half_of(ranks.rank());
+    std::byte* const buffer = shared ? own_half + offsets_bytes() : sent.data();
+    sent_parts.assign(static_cast<std::size_t>(ranks.size()), {});
+    std::int64_t end = 0;
+    for (const auto& [peer, moves] : phase.sent) {
+      if (peer == ranks.rank()) continue;
+      const Segment share = share_of_round(moves, round, rounds_of(phase));
+      for_each_run(moves, from, share,
+                   [&](std::size_t, const Strided& array, Run run, std::int64_t place) {
+                     copy(array, run, buffer + end + place, true, false);
+                   });
+      if (half_of(peer) != nullptr) {
+        reinterpret_cast<std::int64_t*>(own_half)[peer] = end;
+      } else {
+        sent_parts[static_cast<std::size_t>(peer)] = {end, share.count};
       }
-    };
-    const auto copy_parts = [&](const std::map<int, PeerMoves>& peers, std::span<const Item> items,
-                                std::span<const Segment> parts, std::byte* buffer, bool gathers) {
-      for (const auto& [peer, moves] : peers) {
-        if (peer == ranks.rank()) continue;
-        std::byte* const part = buffer + parts[static_cast<std::size_t>(peer)].offset;
-        for_each_run(moves, items, share_of_round(moves, round, rounds),
-                     [&](std::size_t, const Strided& array, Run run, std::int64_t place) {
-                       copy(array, run, part + place, gathers, is_bulk && !gathers);
-                     });
-      }
-    };
-    lay_out(phase.sent, sent_parts);
-    lay_out(phase.received, received_parts);
-    copy_parts(phase.sent, from, sent_parts, sent.data(), true);
-    exchange<std::byte>(space, ranks, sent.data(), sent_parts, received.data(), received_parts);
-    copy_parts(phase.received, to, received_parts, received.data(), false);
+      end += share.count;
+    }
+    return buffer;
+  }
 
+  void transfer(const MovePhase& phase, std::int64_t round, const std::byte* packed) {
+    received_parts.assign(static_cast<std::size_t>(ranks.size()), {});
+    std::int64_t end = 0;
+    for (const auto& [peer, moves] : phase.received) {
+      if (peer == ranks.rank() || half_of(peer) != nullptr) continue;
+      const std::int64_t bytes = share_of_round(moves, round, rounds_of(phase)).count;
+      received_parts[static_cast<std::size_t>(peer)] = {std::exchange(end, end + bytes), bytes};
+    }
+    exchange(space, ranks, packed, sent_parts, received.data(), received_parts);
+    if (shared) ranks.barrier();
+  }
+
+  void unpack(const MovePhase& phase, std::int64_t round, std::span<const Item> to) {
+    for (const auto& [peer, moves] : phase.received) {
+      if (peer == ranks.rank()) continue;
+      std::byte* const theirs = half_of(peer);
+      std::byte* const part =
+          theirs != nullptr
+              ? theirs + offsets_bytes() +
+                    reinterpret_cast<const std::int64_t*>(theirs)[ranks.rank()]
+              : received.data() + received_parts[static_cast<std::size_t>(peer)].offset;
+      for_each_run(moves, to, share_of_round(moves, round, rounds_of(phase)),
+                   [&](std::size_t, const Strided& array, Run run, std::int64_t place) {
+                     copy(array, run, part + place, false, is_bulk);
+                   });
+    }
+  }
+
+  void keep_own(const MovePhase& phase, std::int64_t round, std::span<const Item> from,
+                std::span<const Item> to) {
     const auto own = phase.sent.find(ranks.rank());
     if (own == phase.sent.end()) return;
-    for_each_run(own->second, from, share_of_round(own->second, round, rounds),
+    for_each_run(own->second, from, share_of_round(own->second, round, rounds_of(phase)),
                  [&](std::size_t index, const Strided& source, Run run, std::int64_t) {
                    const Move& move = phase.received.at(ranks.rank()).moves[index];
                    copy_own(source, to[move.item].memory.within(to[move.item].box, move.box), run);
@@ -140,17 +179,30 @@ Mover::Mover(const Communicator& ranks, std::int64_t buffer_bytes)
 
 Mover::~Mover() = default;
 
-void Mover::reserve(const MovePhase& phase) {
-  const std::int64_t bytes =
-      std::min(phase.most_bytes, impl_->buffer_bytes) + move_alignment * impl_->ranks.size();
-  impl_->sent.at_least(bytes);
-  impl_->received.at_least(bytes);
+void Mover::reserve(const MovePlan& plan) {
+  const Communicator& ranks = impl_->ranks;
+  std::int64_t room = 0;
+  for (const auto& [key, phase] : plan.phases) room = std::max(room, phase.most_bytes);
+  room = divide_up(std::min(room, impl_->buffer_bytes) + move_alignment * ranks.size(), 64) * 64;
+  if (room <= impl_->room) return;
+  impl_->room = 0;
+  const bool shares = space_is_host && !group_of(ranks).job->nccl;
+  ranks.together([&] {
+    impl_->received.at_least(room);
+    if (!shares) impl_->sent.at_least(room);
+  });
+  if (shares) impl_->shared.emplace(ranks, 2 * (impl_->offsets_bytes() + room));
+  impl_->room = room;
 }
 
 void Mover::run(const MovePhase& phase, std::span<const Item> from, std::span<const Item> to) {
   impl_->is_bulk = phase.most_bytes > beyond_caches / 4;
-  for (std::int64_t round = 0; round < impl_->rounds_of(phase); ++round)
-    impl_->run_round(phase, round, from, to);
+  for (std::int64_t round = 0; round < impl_->rounds_of(phase); ++round) {
+    impl_->half = 1 - impl_->half;
+    impl_->transfer(phase, round, impl_->pack(phase, round, from));
+    impl_->unpack(phase, round, to);
+    impl_->keep_own(phase, round, from, to);
+  }
   impl_->space.fence();
 }
 

@@ -59,16 +59,18 @@ AdamWUpdate update_for(const AdamW& rule, const RuleArrays& arrays) {
 template <bool HasMomentum>
 Elementwise update_for(const MomentumSgd& rule, const RuleArrays& arrays) {
   const auto undampened = static_cast<float>(1 - rule.dampening);
-  return SgdUpdate<HasMomentum>{.weights = arrays.weights,
-                                .gradients = arrays.gradients,
-                                .velocities = arrays.states[0],
-                                .scale = arrays.scale,
-                                .decay = static_cast<float>(rule.weight_decay),
-                                .momentum = static_cast<float>(rule.momentum),
-                                .one_minus_dampening = undampened,
-                                .share_at_rest = arrays.step.number == 1 ? 1 : undampened,
-                                .is_nesterov = rule.nesterov,
-                                .step = static_cast<float>(-rule.rate)};
+  return SgdUpdate<HasMomentum>{
+      .weights = arrays.weights,
+      .gradients = arrays.gradients,
+      .velocities = arrays.states[0],
+      .scale = arrays.scale,
+      .decay = static_cast<float>(rule.weight_decay),
+      .momentum = static_cast<float>(rule.momentum),
+      .one_minus_dampening = undampened,
+      .share_at_rest = arrays.step.number == 1 ? 1 : undampened,
+      .share_of_velocity = rule.nesterov ? static_cast<float>(rule.momentum) : 1,
+      .share_of_gradient = rule.nesterov ? 1.0F : 0.0F,
+      .step = static_cast<float>(-rule.rate)};
 }
 
 }  // namespace

@@ -115,7 +115,9 @@ struct SgdUpdate {
   /// The share of the gradient that a velocity of 0 takes: all, in the first step. PyTorch stores
   /// no count of steps for SGD, so any other velocity shows that the step is not really the first.
   float share_at_rest;
-  bool is_nesterov;
+  // What the direction has of each. A test for Nesterov's would keep SSE4 from vectorising.
+  float share_of_velocity;
+  float share_of_gradient;
   float step;  ///< Negative.
 
   template <bool HasFma>
@@ -127,8 +129,7 @@ struct SgdUpdate {
       const float velocity = multiply_add<HasFma>(before == 0 ? share_at_rest : one_minus_dampening,
                                                   direction, before * momentum);
       velocities[at] = velocity;
-      const float ahead = multiply_add<HasFma>(momentum, velocity, direction);
-      direction = is_nesterov ? ahead : velocity;
+      direction = multiply_add<HasFma>(share_of_velocity, velocity, share_of_gradient * direction);
     }
     weights[at] = multiply_add<HasFma>(step, direction, weights[at]);
   }

@@ -16,8 +16,8 @@ namespace {
 
 /// A copy of the operation, so that the stores cannot seem to change it.
 template <class Operation>
-HWY_NOINLINE HWY_FLATTEN void apply_in_vectors(const Operation operation, std::int64_t begin,
-                                               std::int64_t end) {
+HWY_NOINLINE void apply_in_vectors(const Operation operation, std::int64_t begin,
+                                   std::int64_t end) {
 #pragma omp simd
   for (std::int64_t at = begin; at < end; ++at) operation.template apply<has_fma>(at);
 }

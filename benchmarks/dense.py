@@ -13,7 +13,11 @@ from torch.distributed.optim import ZeroRedundancyOptimizer
 
 RANKS, FLOATS, TENSORS, ROUNDS = 2, 16 * MIB, 50, 9
 
-VARIANTS = {"default": {}, "fused": {"fused": True}}
+VARIANTS = {
+    "default": {},
+    "bucket view": {"parameters_as_bucket_view": True},
+    "bucket view, fused": {"parameters_as_bucket_view": True, "fused": True},
+}
 
 
 def zero_rank(rank: int, folder: Path, variant: str) -> None:
@@ -26,9 +30,7 @@ def zero_rank(rank: int, folder: Path, variant: str) -> None:
     for gradient in gradients.tensor_split(TENSORS):
         parameters.append(torch.nn.Parameter(torch.rand_like(gradient)))
         parameters[-1].grad = gradient
-    optimizer = ZeroRedundancyOptimizer(
-        parameters, torch.optim.AdamW, parameters_as_bucket_view=True, **VARIANTS[variant]
-    )
+    optimizer = ZeroRedundancyOptimizer(parameters, torch.optim.AdamW, **VARIANTS[variant])
     seconds = []
     for _ in range(2 + ROUNDS):
         gradients.uniform_(-0.1, 0.1)
@@ -69,7 +71,8 @@ def prepare(setup: Setup) -> Comparison:
         Target("12 on 2 tree_sum", "12 on 2 plain_sum", most=2),
         Target("64 on 7 tree_sum", "64 on 7 plain_sum", most=2),
         Target("ZeRO, default", "adamw", 3),
-        Target("ZeRO, fused", "adamw"),
+        Target("ZeRO, bucket view", "adamw", 3),
+        Target("ZeRO, bucket view, fused", "adamw"),
         Target("exact_sum", "rounded_sum", most=2),
         Target("exact_dot", "rounded_dot", most=2),
         Target("all_to_all", "reshard", 0.7),

@@ -40,7 +40,7 @@ void check_settings(const MomentumSgd& rule) {
 // Scalars are worked out as doubles and rounded once, as PyTorch's are.
 AdamWUpdate update_for(const AdamW& rule, const RuleArrays& arrays) {
   const std::int64_t step = arrays.step.number;
-  const auto root = static_cast<float>(std::sqrt(1 - integer_power(rule.beta2, step)));
+
   return {.weights = arrays.weights,
           .gradients = arrays.gradients,
           .means = arrays.states[0],
@@ -50,8 +50,7 @@ AdamWUpdate update_for(const AdamW& rule, const RuleArrays& arrays) {
           .one_minus_beta1 = static_cast<float>(1 - rule.beta1),
           .beta2 = static_cast<float>(rule.beta2),
           .one_minus_beta2 = static_cast<float>(1 - rule.beta2),
-          .root_of_correction = root,
-          .inverse_of_root = 1 / root,
+          .root_of_correction = static_cast<float>(std::sqrt(1 - integer_power(rule.beta2, step))),
           .epsilon = static_cast<float>(rule.epsilon),
           .step = static_cast<float>(-rule.rate / (1 - integer_power(rule.beta1, step)))};
 }

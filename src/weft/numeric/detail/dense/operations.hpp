@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "weft/core/float16.hpp"
-#include "weft/numeric/detail/fixed_point.hpp"
+
 #include "weft/numeric/detail/weight_decay.hpp"
 
 // The arguments of the kernels in kernels.hpp, and the arithmetic that their two forms share. An
@@ -73,7 +73,7 @@ struct AdamWUpdate {
   float beta2;
   float one_minus_beta2;
   float root_of_correction;
-  float inverse_of_root;
+
   float epsilon;
   float step;  ///< Negative.
 
@@ -89,17 +89,8 @@ struct AdamWUpdate {
         multiply_add<HasFma>(one_minus_beta2 * gradient, gradient, squares[at] * beta2);
     means[at] = mean;
     squares[at] = square;
-    weights[at] =
-        weights[at] * decay_factor + step * mean / (corrected<HasFma>(std::sqrt(square)) + epsilon);
-  }
-
-  /// `root / root_of_correction`, by Markstein's method, since the divider sets this kernel's pace.
-  template <bool HasFma>
-  [[nodiscard]] WEFT_HOST_DEVICE float corrected(float root) const {
-    const float guess = root * inverse_of_root;
-    const float remainder = multiply_add<HasFma>(-guess, root_of_correction, root);
-    const float quotient = multiply_add<HasFma>(remainder, inverse_of_root, guess);
-    return guess < from_bits(float_infinity) ? quotient : guess;
+    weights[at] = weights[at] * decay_factor +
+                  step * mean / (std::sqrt(square) / root_of_correction + epsilon);
   }
 };
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "weft/numeric/detail/dense/operations.hpp"
+#include "weft/numeric/detail/fixed_point.hpp"
 
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE

@@ -26,10 +26,11 @@ auto interior(const Field& field) {
 
 /// Calls `work(row, column)` in a kernel, for each cell of the interior.
 template <class Work>
-void for_each_cell(const Field& field, Work work) {
+void for_each_cell(const Field& field, const Work& work) {
   const int columns = field.extent_int(1) - 2;
+  const int cells = side * columns;
   Kokkos::parallel_for(
-      "cells", Kokkos::RangePolicy<>(0, side * columns),
+      "cells", Kokkos::RangePolicy<>(0, cells),
       KOKKOS_LAMBDA(int cell) { work(1 + cell / columns, 1 + cell % columns); });
 }
 

@@ -96,7 +96,8 @@ void hand_over(Sum& sum, const Vector<float>& gradients, std::int64_t tensors) {
 void time_tree_sum(const Communicator& ranks, const DenseWorkload& workload,
                    const Vector<float>& gradients, DenseTimes& times) {
   const Space space;
-  times.microbatches = workload.microbatches > 0 ? workload.microbatches : 4 * ranks.size();
+  times.microbatches =
+      workload.microbatches > 0 ? workload.microbatches : std::int64_t{4} * ranks.size();
   std::vector<std::int64_t> sizes(static_cast<std::size_t>(workload.tensors));
   for (std::int64_t tensor = 0; std::int64_t & size : sizes)
     size = std::ssize(one_of_equal_slices(gradients, tensor++, workload.tensors));

@@ -19,7 +19,8 @@ class Spread {
     const int outer = inner * (is_transposed ? rows : columns) + dice.below(3);
     row_step_ = is_transposed ? inner : outer;
     column_step_ = is_transposed ? outer : inner;
-    before_.resize(static_cast<std::size_t>(rows * row_step_ + columns * column_step_));
+    const int span = rows * row_step_ + columns * column_step_;
+    before_.resize(static_cast<std::size_t>(span));
     std::iota(before_.begin(), before_.end(), static_cast<T>(dice.below(9) + world().rank()));
     memory_ = to_space(before_);
     view = decltype(view)(memory_.data(),

@@ -67,14 +67,20 @@ class Dense(unittest.TestCase):
         cases["float"] = cases["double-60"].float()
         cases["tiny float"] = (cases["double0"] * 1e-42).float()
         wide = cases["double-1000"]
-        cases["cancelling"] = torch.cat([wide, cases["double0"], wide * torch.tensor([[-1], [1]])], 1)
+        cases["cancelling"] = torch.cat(
+            [wide, cases["double0"], wide * torch.tensor([[-1], [1]])], 1
+        )
         lines = self.run_specimen(cases, "sums").splitlines()
         self.assertEqual(len(lines), len(cases))
         for line in lines:
             name, *results = line.rsplit(" ", 3)
             left, right = cases[name].tolist()
             dot = sum(Fraction(x) * Fraction(y) for x, y in zip(left, right, strict=True))
-            expected = [math.fsum(left), nearest(dot), nearest_root(sum(Fraction(x) ** 2 for x in left))]
+            expected = [
+                math.fsum(left),
+                nearest(dot),
+                nearest_root(sum(Fraction(x) ** 2 for x in left)),
+            ]
             self.assertEqual([float.fromhex(result) for result in results], expected, name)
 
     def follow_pytorch(self, rule, earlier_steps):
@@ -83,7 +89,9 @@ class Dense(unittest.TestCase):
         optimizer = optimizer_for(rule, list(model.values()))
         count = earlier_steps + STEPS
         sizes = 0.1 * torch.rand(count, 1, 1)  # so that about half of the steps are clipped
-        gradients = {name: sizes * torch.randn(count, MICROBATCHES, size) for name, size in SIZES.items()}
+        gradients = {
+            name: sizes * torch.randn(count, MICROBATCHES, size) for name, size in SIZES.items()
+        }
         rates = torch.linspace(0.01, 0.001, count, dtype=torch.float64)
 
         def state():

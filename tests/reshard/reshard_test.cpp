@@ -109,7 +109,7 @@ TEST(ReshardingInMemory, CarriesCommonValuesObjectsAndFactoriesEveryTime) {
     note.assign(static_cast<std::size_t>(length), static_cast<char>('a' + rank));
     std::iota(values.begin(), values.end(), length);
     resharder.run(from, to);
-    EXPECT_TRUE(new_step == length && new_loss == 0.5F);
+    EXPECT_TRUE(new_step == step && new_loss == 0.5F);
     EXPECT_EQ(new_note, std::string(note.size(), static_cast<char>('a' + (rank + 1) % ranks)));
     EXPECT_EQ(reversed, (std::vector{length + 1, length}));
   }

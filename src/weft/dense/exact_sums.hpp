@@ -35,7 +35,7 @@ inline void all_reduce(const Communicator& comm, ExactSum& sum) {
 
 }  // namespace weft
 
-/// For `Kokkos::Sum`, and for reductions with several results.
+/// For `Kokkos::Sum`.
 template <>
 struct Kokkos::reduction_identity<weft::ExactSum> {
   KOKKOS_INLINE_FUNCTION static weft::ExactSum sum() { return {}; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include "weft/comm/communicator.hpp"
@@ -22,8 +23,8 @@ class Buckets {
  public:
   Buckets(const std::vector<std::int64_t>& sizes, int ranks, std::int64_t bucket_elements)
       : ranks_(ranks), bucket_size_(padded(bucket_elements)) {
-    for (auto size = sizes.rbegin(); size != sizes.rend(); ++size)
-      starts_.push_back(starts_.back() + *size);
+    starts_.resize(sizes.size() + 1);
+    std::partial_sum(sizes.rbegin(), sizes.rend(), starts_.begin() + 1);
   }
 
   [[nodiscard]] std::int64_t size() const { return padded(starts_.back()); }
@@ -72,7 +73,7 @@ class Buckets {
 
   std::int64_t ranks_;
   std::int64_t bucket_size_;
-  std::vector<std::int64_t> starts_{0};  // of the tensors from the last to the first, and the end
+  std::vector<std::int64_t> starts_;  // of the tensors from the last to the first, and the end
 };
 
 }  // namespace weft::detail

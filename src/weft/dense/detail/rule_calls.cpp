@@ -10,7 +10,7 @@ namespace weft::detail {
 namespace {
 
 void require_from_zero(const char* name, double value) {
-  if (!(value >= 0 && value <= std::numeric_limits<float>::max()))
+  if (std::isnan(value) || value < 0 || value > std::numeric_limits<float>::max())
     bad_input("optimizer: {} is {}; use 0 or more", name, value);
 }
 

@@ -253,11 +253,11 @@ std::span<Request> TreeSum::transfers_of(std::int64_t bucket) {
 
 void TreeSum::sum_bucket(std::int64_t bucket) {
   for (Request& transfer : transfers_of(bucket)) transfer.wait();
-  float* const room = rooms_[static_cast<std::size_t>(bucket)];
+  const auto room = rooms_.begin() + bucket;
   const Segment part = buckets_.part(bucket, ranks_.rank());
   finish_tree(space_, {inputs_.data(), static_cast<int>(inputs_.size()), part.offset, part.count,
-                       room, stack_.front().data() + part.offset, is_not_finite_.data()});
-  free_rooms_.push_back(room);
+                       *room, stack_.front().data() + part.offset, is_not_finite_.data()});
+  free_rooms_.push_back(*room);
 }
 
 /// Room that an earlier bucket has finished with is still in the cache.

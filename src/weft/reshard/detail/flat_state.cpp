@@ -20,7 +20,7 @@ void check_key(const std::string& key) {
 
 /// Runs `work`, and names the key in its Error.
 template <class Work>
-void for_key(std::string_view key, Work work) {
+void for_key(std::string_view key, const Work& work) {
   try {
     work();
   } catch (const Error& error) {
@@ -53,18 +53,7 @@ FlatState::FlatState(const Contents& contents, Use use) : contents_(contents), u
     for (const Factory::Part& part : built_.back().second)
       add_tensor(part.key, part.tensor, nullptr);
   }
-  for (const auto& [key, variable] : contents.common) {
-    check_key(key);
-    if (is_persistent(key) && !variables.emplace(key, &variable).second) refuse_twice(key);
-  }
-  for (const auto& [key, value] : contents.settings) {
-    check_key(key);
-    if (!is_utf8(value)) bad_input("state: the value of setting '{}' must be UTF-8 text", key);
-    if (is_persistent(key) && !settings.emplace(key, value).second) refuse_twice(key);
-  }
-  for (const auto& [key, setting] : contents.recorded) {
-    if (is_persistent(key) && can_be_key(key)) recorded.emplace_back(key, setting.get());
-  }
+  add_values();
   for (const auto& [key, require] : contents.preconditions) {
     if (is_persistent(key)) for_key(key, require);
   }
@@ -183,6 +172,21 @@ void FlatState::add_object(const std::string& key, const ShardedObject& object) 
     if (use_ == Use::save)
       items.back().memory = bytes_of(object_bytes_.emplace_back(object.save()));
   });
+}
+
+void FlatState::add_values() {
+  for (const auto& [key, variable] : contents_.common) {
+    check_key(key);
+    if (is_persistent(key) && !variables.emplace(key, &variable).second) refuse_twice(key);
+  }
+  for (const auto& [key, value] : contents_.settings) {
+    check_key(key);
+    if (!is_utf8(value)) bad_input("state: the value of setting '{}' must be UTF-8 text", key);
+    if (is_persistent(key) && !settings.emplace(key, value).second) refuse_twice(key);
+  }
+  for (const auto& [key, setting] : contents_.recorded) {
+    if (is_persistent(key) && can_be_key(key)) recorded.emplace_back(key, setting.get());
+  }
 }
 
 void FlatState::check_unique_keys() const {

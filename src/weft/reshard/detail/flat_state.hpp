@@ -45,6 +45,7 @@ class FlatState {
  private:
   void add_tensor(const std::string& key, const ShardedTensor& tensor, SlabStream* stream);
   void add_object(const std::string& key, const ShardedObject& object);
+  void add_values();
   void check_unique_keys() const;
 
   const Contents& contents_;

@@ -15,11 +15,11 @@ namespace weft::detail {
 
 namespace {
 
-/// The call itself, or else its twin, which `packed` then holds.
-const Call& without_gaps(const Space& space, const Communicator& comm, const Call& call,
-                         std::optional<PackedCall>& packed) {
-  if (!call.sent.has_gaps() && !call.received.has_gaps()) return call;
-  return packed.emplace(space, group_of(comm), call).twin();
+/// Nothing for a call that has no gaps.
+std::optional<PackedCall> packed_form(const Space& space, const Communicator& comm,
+                                      const Call& call) {
+  if (!call.sent.has_gaps() && !call.received.has_gaps()) return std::nullopt;
+  return PackedCall(space, group_of(comm), call);
 }
 
 /// Throws on a bad call, and readies the memory for a good one.
@@ -45,8 +45,9 @@ class Started final : public Pending {
       : space_(space),
         comm_(comm),
         operation_(name_of(given.operation)),
-        owners_(std::move(owners)) {
-    const Call& call = without_gaps(space, comm, given, packed_);
+        owners_(std::move(owners)),
+        packed_(packed_form(space, comm, given)) {
+    const Call& call = packed_ ? packed_->twin() : given;
     Group& group = prepare(space, comm, call, Form::started);
     const bool is_transfer = is_point_to_point(call.operation);
     if (group.job->checks && is_transfer) comparison_ = compare_with_peers(comm, call);
@@ -103,8 +104,8 @@ void run(const Space& space, const Communicator& comm, const Call& given) {
   if (is_point_to_point(given.operation) && job.nccl && job.nccl->holds_transfers())
     return start_holding(space, comm, given, nullptr).wait();
 
-  std::optional<PackedCall> packed;
-  const Call& call = without_gaps(space, comm, given, packed);
+  const std::optional<PackedCall> packed = packed_form(space, comm, given);
+  const Call& call = packed ? packed->twin() : given;
   Group& group = prepare(space, comm, call, Form::blocking);
   // Settled before the transfer starts: nothing keeps the caller's Views alive after an Error.
   if (job.checks && is_point_to_point(call.operation)) {

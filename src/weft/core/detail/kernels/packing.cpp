@@ -41,7 +41,7 @@ void move_in_widest_words(const Space& space, const StridedBytes& spread, std::b
     const bool is_of_bytes = axis == strides.axes - 1 && strides.bytes[axis] == 1;
     sizes |= is_of_bytes ? strides.shape[axis] : strides.bytes[axis];
   }
-  if (strides.axes == 0 || strides.bytes[strides.axes - 1] != 1) sizes = 1;
+  if (strides.axes < 1 || strides.bytes[strides.axes - 1] != 1) sizes = 1;
   if (sizes % 16 == 0) return move_words<WideWord>(space, spread, strides, packed, packs);
   if (sizes % 8 == 0) return move_words<std::uint64_t>(space, spread, strides, packed, packs);
   if (sizes % 4 == 0) return move_words<std::uint32_t>(space, spread, strides, packed, packs);

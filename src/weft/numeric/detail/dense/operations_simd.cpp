@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "weft/numeric/detail/dense/operations.hpp"
 #include "weft/numeric/detail/fixed_point.hpp"
@@ -51,20 +52,20 @@ bool finish_tree(const TreeTop& top, std::int64_t begin, std::int64_t end) {
   std::int32_t largest = 0;
   for (std::int64_t first = begin; first < end; first += stretch) {
     const auto count = static_cast<int>(std::min<std::int64_t>(stretch, end - first));
-    const float* stack[max_tree_depth] = {};
-    int depth = 0;
+    std::array<const float*, max_tree_depth> stack{};
+    std::size_t depth = 0;
     for (int input = 0; input < top.input_count; ++input) {
       const float* sum = top.values_of(top.inputs[input]) + first;
       // The very last merge is left to the loop that writes the result.
       const int merges = top.inputs[input].merges - (input + 1 == top.input_count ? 1 : 0);
       for (int merge = 0; merge < merges; ++merge) {
-        const float* const left = stack[--depth];
+        const float* const left = stack.at(--depth);
         float* const merged = sums[depth];
 #pragma omp simd
         for (int at = 0; at < count; ++at) merged[at] = left[at] + sum[at];
         sum = merged;
       }
-      stack[depth++] = sum;
+      stack.at(depth++) = sum;
     }
     float* const total = top.result + first;
     largest = std::max(largest, depth == 2 ? write_total<true>(stack[0], stack[1], count, total)

@@ -79,7 +79,7 @@ void launch_exact_sum(const Space& space, const Terms& terms, std::int64_t begin
         for (std::int64_t at =
                  begin + std::int64_t{team.league_rank()} * team_size + team.team_rank();
              at < end; at += teams * team_size) {
-          const double left = terms.left.at<T>(at);
+          const auto left = static_cast<double>(terms.left.at<T>(at));
           if (!terms.are_products()) {
             own.add(left);
           } else if (sizeof(T) == sizeof(float)) {

@@ -211,67 +211,88 @@ HWY_INLINE bool any_is_too_small(const double* left, const double* right, int co
   return false;
 }
 
-/// Returns the `top` of the block. The product of two floats is a double, and that of two doubles
-/// is two: the rounded one, and its error.
+/// The product of two floats is a double. That of two doubles is two: the rounded one, and its
+/// error.
 template <class T, bool Multiplies>
-HWY_INLINE int add_block(const Operand<T>& left, const Operand<T>& right, int count, int guess,
-                         ExactSum& sum) {
-  constexpr bool has_errors = Multiplies && std::is_same_v<T, double>;
-  const auto term_at = [&](int at) HWY_ATTR {
-    if constexpr (Multiplies)
-      return hn::Mul(load_doubles(left.values + at), load_doubles(right.values + at));
-    return load_doubles(left.values + at);
-  };
-  const auto error_at = [&](int at) HWY_ATTR {
-    return hn::MulSub(load_doubles(left.values + at), load_doubles(right.values + at), term_at(at));
-  };
-  ExponentRange range;
-  Window of_terms(guess);
-  Window of_errors(guess - level_bits);
-  for (int start = 0; start < count; start += line) {
-    left.prefetch(start);
-    if constexpr (Multiplies) right.prefetch(start);
-    for (int at = start; at < start + line; at += lanes) {
-      range.include(term_at(at));
-      of_terms.take(term_at(at));
-      if constexpr (has_errors) of_errors.take(error_at(at));
+class Block {
+ public:
+  void fetch(const Terms& terms, std::int64_t first, int count) {
+    left_.fetch(terms.left, first, count);
+    if constexpr (Multiplies) right_.fetch(terms.right, first, count);
+    count_ = (count + line - 1) / line * line;
+  }
+
+  /// Returns the block's own `top`.
+  HWY_INLINE int add(int guess, ExactSum& sum) const {
+    ExponentRange range;
+    Window of_terms(guess);
+    Window of_errors(guess - level_bits);  // NOLINT(misc-const-correctness): for some types
+    for (int start = 0; start < count_; start += line) {
+      left_.prefetch(start);
+      if constexpr (Multiplies) right_.prefetch(start);
+      for (int at = start; at < start + line; at += lanes) {
+        range.include(term_at(at));
+        of_terms.take(term_at(at));
+        if constexpr (has_errors) of_errors.take(error_at(at));
+      }
+    }
+    if (!are_errors_exact(range)) {
+      for (int at = 0; at < count_; ++at) sum.add_product(left_.values[at], right_.values[at]);
+    } else if (range.top() <= guess && of_terms.took_all() && of_errors.took_all()) {
+      of_terms.finish(count_, sum);
+      if constexpr (has_errors) of_errors.finish(count_, sum);
+    } else {
+      add_without_a_guess(sum);
+    }
+    return range.top();
+  }
+
+ private:
+  static constexpr bool has_errors = Multiplies && std::is_same_v<T, double>;
+
+  [[nodiscard]] HWY_INLINE Doubles term_at(int at) const {
+    const Doubles left = load_doubles(left_.values + at);
+    if constexpr (Multiplies) return hn::Mul(left, load_doubles(right_.values + at));
+    return left;
+  }
+
+  [[nodiscard]] HWY_INLINE Doubles error_at(int at) const {
+    return hn::MulSub(load_doubles(left_.values + at), load_doubles(right_.values + at),
+                      term_at(at));
+  }
+
+  [[nodiscard]] HWY_INLINE bool are_errors_exact(
+      [[maybe_unused]] const ExponentRange& range) const {
+    if constexpr (has_errors) {
+      return HWY_NATIVE_FMA && range.top() <= largest_top &&
+             (range.bottom() >= least_splittable_product ||
+              !any_is_too_small(left_.values, right_.values, count_));
+    }
+    return true;
+  }
+
+  void add_without_a_guess(ExactSum& sum) const {
+    alignas(64) double terms[block];
+    for (int at = 0; at < count_; at += lanes) hn::Store(term_at(at), doubles, terms + at);
+    add_by_windows(terms, count_, sum);
+    if constexpr (has_errors) {
+      for (int at = 0; at < count_; at += lanes) hn::Store(error_at(at), doubles, terms + at);
+      add_by_windows(terms, count_, sum);
     }
   }
-  const int top = range.top();
-  if constexpr (has_errors) {
-    if (!HWY_NATIVE_FMA || top > largest_top ||
-        (range.bottom() < least_splittable_product &&
-         any_is_too_small(left.values, right.values, count))) {
-      for (int at = 0; at < count; ++at) sum.add_product(left.values[at], right.values[at]);
-      return top;
-    }
-  }
-  if (top <= guess && of_terms.took_all() && of_errors.took_all()) {
-    of_terms.finish(count, sum);
-    if constexpr (has_errors) of_errors.finish(count, sum);
-    return top;
-  }
-  alignas(64) double terms[block];
-  for (int at = 0; at < count; at += lanes) hn::Store(term_at(at), doubles, terms + at);
-  add_by_windows(terms, count, sum);
-  if constexpr (has_errors) {
-    for (int at = 0; at < count; at += lanes) hn::Store(error_at(at), doubles, terms + at);
-    add_by_windows(terms, count, sum);
-  }
-  return top;
-}
+
+  Operand<T> left_;
+  Operand<T> right_;
+  int count_;
+};
 
 template <class T, bool Multiplies>
 void add_blocks(const Terms& terms, std::int64_t begin, std::int64_t end, ExactSum& sum) {
-  Operand<T> left;
-  Operand<T> right;
+  Block<T, Multiplies> current;
   int top = 0;
   for (std::int64_t first = begin; first < end; first += block) {
-    const auto count = static_cast<int>(std::min<std::int64_t>(block, end - first));
-    left.fetch(terms.left, first, count);
-    if constexpr (Multiplies) right.fetch(terms.right, first, count);
-    top = add_block<T, Multiplies>(left, right, (count + line - 1) / line * line,
-                                   std::min(top + headroom, largest_top), sum);
+    current.fetch(terms, first, static_cast<int>(std::min<std::int64_t>(block, end - first)));
+    top = current.add(std::min(top + headroom, largest_top), sum);
   }
 }
 

@@ -33,7 +33,7 @@ CommonValue value_of_bytes(std::int64_t kind, std::string_view bytes) {
         if constexpr (std::is_same_v<T, std::string>) {
           held = bytes;
         } else {
-          std::memcpy(&held, bytes.data(), sizeof held);
+          bytes.copy(reinterpret_cast<char*>(&held), sizeof held);
         }
       },
       value);

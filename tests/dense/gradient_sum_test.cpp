@@ -6,7 +6,7 @@
 #include "dense/plain_tree.hpp"
 #include "support/ways.hpp"
 #include "weft/comm/collectives.hpp"
-#include "weft/dense/detail/tree_plan.hpp"
+#include "weft/dense/detail/tree_sum.hpp"
 #include "weft/numeric/detail/dense/operations.hpp"
 
 namespace weft::test {
@@ -120,6 +120,25 @@ TEST(GradientSums, GiveOneNaNWhicheverCameFirst) {
     EXPECT_TRUE(have_equal_bytes(to_host(sum.all_reduce()[0]),
                                  std::vector(40, detail::same_bits<float>(0x7FC0'0000U))));
   });
+}
+
+TEST(GradientSums, SendEachBucketOnceTheLastMicrobatchHasFilledIt) {
+  const std::int64_t ranks = world().size();
+  const std::int64_t size = 32 * ranks;  // two buckets
+  for (const bool overlap : {true, false}) {
+    detail::TreeSum tree(world(), {{"first", size}, {"last", size}},
+                         {.microbatches = 2 * ranks, .bucket_bytes = 1, .overlap = overlap},
+                         Space());
+    std::vector<std::int64_t> sent;
+    for (const std::int64_t microbatch : tree.own_microbatches()) {
+      for (const std::size_t tensor : {1U, 0U}) {
+        tree.add(microbatch, tensor, nullptr);
+        sent.push_back(tree.sent_buckets());
+      }
+    }
+    EXPECT_EQ(sent, (std::vector<std::int64_t>{0, 0, overlap ? 2 : 0, overlap ? 4 : 0}));
+    EXPECT_FALSE(tree.finish([](std::int64_t) {}));
+  }
 }
 
 TEST(GradientSums, LetOtherCollectivesComeBeforeTheEndOfAStepEvenWithIdleRanks) {

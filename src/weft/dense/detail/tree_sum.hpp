@@ -29,6 +29,7 @@ class TreeSum {
   [[nodiscard]] const Buckets& buckets() const { return buckets_; }
   [[nodiscard]] std::span<const std::int64_t> own_microbatches() const { return plan_.own; }
   [[nodiscard]] bool is_in_a_step() const { return is_in_a_step_; }
+  [[nodiscard]] std::int64_t sent_buckets() const { return sent_buckets_; }
   [[nodiscard]] std::int64_t memory_bytes() const;
   [[nodiscard]] std::int64_t sent_bytes() const;
 

@@ -72,7 +72,7 @@ struct Mover::Impl {
     return memory != nullptr ? memory + half * (offsets_bytes() + room) : nullptr;
   }
 
-  static bool is_in_space(const Strided& array) { return array.is_on_device != space_is_host; }
+  static bool is_in_space(const Strided& array) { return space_is_host || array.is_on_device; }
 
   /// Between a run of an array and dense memory of `Space`.
   void copy(const Strided& array, Run run, std::byte* dense, bool gathers, bool past_caches) {
@@ -82,7 +82,7 @@ struct Mover::Impl {
       place += begin * array.width;
       return gathers ? copier.gather(array, part, place) : copier.scatter(place, array, part);
     };
-    if (use_host_loops()) {
+    if (use_host_loops() && !array.is_on_device) {
       return in_stretches(
           "weft::reshard::copy", 0, run.count,
           [&](std::int64_t begin, std::int64_t end) { on_the_host(dense, begin, end); });

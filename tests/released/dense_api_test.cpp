@@ -1,5 +1,6 @@
 #include <weft/checkpoint/checkpoint.hpp>
 #include <weft/comm/collectives.hpp>
+#include <weft/core/random.hpp>
 #include <weft/dense/exact_sums.hpp>
 #include <weft/dense/gradient_sum.hpp>
 #include <weft/dense/sharded_optimizer.hpp>
@@ -54,6 +55,30 @@ TEST(ReleasedDense, GradientSumsAndTheirTree) {
     sum.add(microbatch, 0, to_space(std::vector{terms.at(static_cast<std::size_t>(microbatch))}));
   EXPECT_EQ(to_host(sum.all_reduce()[0]).at(0), 3);
   EXPECT_GT(sum.memory_bytes(), sum.sent_bytes());
+}
+
+// A stored run goes on to the bytes that it would have had only while this holds.
+TEST(ReleasedDense, TheOptimizersArithmetic) {
+  const auto draw = [](std::uint64_t seed) {
+    std::vector<float> values(500);
+    for (std::size_t at = 0; at < values.size(); ++at) values[at] = Random(seed).uniform(at) - 0.5F;
+    return to_space(values);
+  };
+  const std::array weights{draw(0), draw(1)};
+  ShardedOptimizer optimizer(
+      world(), {{"a", weights[0]}, {"b", weights[1], 1}},
+      {AdamW{.rate = 0.1}, MomentumSgd{.rate = 0.1, .dampening = 0.1, .weight_decay = 0.01}},
+      {.sum = {.microbatches = 7}, .max_norm = 1.0});
+  for (std::int64_t step = 1; step <= 5; ++step) {
+    for (const std::int64_t microbatch : optimizer.microbatches()) {
+      for (const std::size_t index : {1U, 0U})
+        optimizer.add(microbatch, index,
+                      draw(static_cast<std::uint64_t>(100 * step + 2 * microbatch) + index));
+    }
+    optimizer.step(1.0 / 7);
+  }
+  EXPECT_EQ(local_sum(Space(), weights[0]).value(), -0x1.02f2418p-6);
+  EXPECT_EQ(local_sum(Space(), weights[1]).value(), 0x1.0aeb302b4a8p+2);
 }
 
 TEST(ReleasedDense, OptimizersAndResharding) {

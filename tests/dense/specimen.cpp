@@ -1,5 +1,6 @@
 // Works on tensors that another program wrote, so that it can check the results.
 //
+//   dense_specimen                     exits 77 if it cannot run here
 //   dense_specimen sums INPUT          prints the exact sum, dot product and norm of each case
 //   dense_specimen RULE INPUT OUTPUT   resumes from INPUT, and takes a step for each of its
 //   gradients
@@ -83,7 +84,7 @@ void train(const weft::CheckpointReader& input, const weft::Mesh& mesh, const ch
 int main(int argc, char** argv) {
   try {
     const weft::Runtime runtime(argc, argv);
-    if (argc < 3) return 2;
+    if (argc < 3) return argc == 1 ? 0 : 2;
     const weft::Mesh mesh(runtime, {{"dp", runtime.world().size()}});
     const weft::CheckpointReader input(mesh.all(), argv[2]);
     if (argc == 4) {
@@ -97,6 +98,8 @@ int main(int argc, char** argv) {
     }
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
-    return 1;
+    constexpr int skipped = 77;
+    return std::string_view(error.what()).find("needs a GPU") != std::string_view::npos ? skipped
+                                                                                        : 1;
   }
 }

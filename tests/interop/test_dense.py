@@ -57,7 +57,9 @@ class Dense(unittest.TestCase):
     def run_specimen(self, tensors, task, *more):
         save_file(tensors, self.input)
         command = [*LAUNCHER, SPECIMEN, task, self.input, *more]
-        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+        finished = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+        self.assertEqual(finished.returncode, 0)
+        return finished.stdout
 
     def test_sums_are_those_of_fsum_and_of_fractions(self):
         cases = {}
@@ -137,4 +139,6 @@ class Dense(unittest.TestCase):
 
 
 if __name__ == "__main__":
+    if subprocess.run([*LAUNCHER, SPECIMEN]).returncode == SKIPPED:
+        sys.exit(SKIPPED)
     unittest.main(argv=sys.argv[:1])

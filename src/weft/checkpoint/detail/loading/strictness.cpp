@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "weft/checkpoint/detail/formats/manifest.hpp"
 #include "weft/comm/detail/patterns/set_union.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/log.hpp"

@@ -1,4 +1,5 @@
 #include "dense/small_model.hpp"
+#include "support/allocations.hpp"
 #include "support/ways.hpp"
 #include "weft/checkpoint/checkpoint.hpp"
 #include "weft/checkpoint/diff.hpp"
@@ -84,6 +85,21 @@ TEST(ShardedOptimizers, LeaveAParameterAloneInAStepThatDidNotUseIt) {
   EXPECT_EQ(floats_on_host(skipping.weights).back(), first);
   steady.step(1);
   EXPECT_EQ(skipping.step(-2), steady.step(-2));
+}
+
+TEST(ShardedOptimizers, AllocateNoViewsInASteadyStep) {
+  if (!can_count_allocations()) GTEST_SKIP() << "the double needs the hook";
+  std::optional<SmallModel> model;
+  EXPECT_GT(views_allocated_by([&] { model.emplace(world(), 1, 500); }), 0);
+  const auto step = [&] {
+    for (const std::int64_t microbatch : model->optimizer.microbatches()) {
+      for (std::size_t index = model->parameters.size(); index-- > 0;)  // any values will do
+        model->optimizer.add(microbatch, index, model->parameters[index].tensor.data);
+    }
+    model->optimizer.step();
+  };
+  step();
+  EXPECT_EQ(views_allocated_by(step), 0);
 }
 
 class TrainedModels : public ::testing::Test {

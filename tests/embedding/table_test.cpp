@@ -5,6 +5,7 @@
 
 #include "embedding/random_steps.hpp"
 #include "embedding/torch_cases.hpp"
+#include "support/allocations.hpp"
 #include "weft/checkpoint/checkpoint.hpp"
 
 namespace weft::test {
@@ -209,12 +210,8 @@ TEST_F(Tables, BadOptionsAreNamed) {
   EXPECT_TRUE(refuses({"rows 2", "rows 1"}, {.rows = 1 + world().rank(), .dim = 1}));
 }
 
-int allocations = 0;
-
 TEST_F(Tables, ASteadyStepAllocatesNoViews) {
-  namespace tools = Kokkos::Tools::Experimental;
-  if (space_is_host && runtime().backend() == Backend::nccl)
-    GTEST_SKIP() << "the double needs the hook";
+  if (!can_count_allocations()) GTEST_SKIP() << "the double needs the hook";
   Dice dice(4);
   Table table = table_on(world(), dice, {.rows = 1000, .dim = 16}, Adam());
   const auto ids = ids_below(500);
@@ -225,14 +222,8 @@ TEST_F(Tables, ASteadyStepAllocatesNoViews) {
     table.accumulate(plan, table.lookup(plan));
     table.update(pooled, bags, table.pool(pooled, bags));
   };
-  // On CUDA, Kokkos from 4.3 reports a scratch of no bytes for each kernel of teams.
-  tools::set_allocate_data_callback([](Kokkos_Profiling_SpaceHandle, const char*, const void*,
-                                       std::uint64_t bytes) { allocations += bytes > 0 ? 1 : 0; });
-  step();
-  EXPECT_GT(std::exchange(allocations, 0), 0);
-  step();
-  tools::set_allocate_data_callback(nullptr);
-  EXPECT_EQ(allocations, 0);
+  EXPECT_GT(views_allocated_by(step), 0);
+  EXPECT_EQ(views_allocated_by(step), 0);
 }
 
 }  // namespace

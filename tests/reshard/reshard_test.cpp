@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "support/allocations.hpp"
 #include "support/random_state.hpp"
 #include "support/ways.hpp"
 #include "weft/checkpoint/checkpoint.hpp"
@@ -48,6 +49,20 @@ TEST(ReshardingInMemory, MovesAnyShardingOnAnyRanksToAnyOther) {
     for_each_way(move);
   }
   node = real_node;
+}
+
+TEST(ReshardingInMemory, AllocatesNoViewsWhileThePlanHolds) {
+  if (!can_count_allocations()) GTEST_SKIP() << "the double needs the hook";
+  const std::int64_t side = world().size();
+  const std::vector<float> zeros(static_cast<std::size_t>(side));
+  const State rows{
+      {"m", ShardedTensor::at_offset(to_space(zeros, side), {side, side}, {world().rank(), 0})}};
+  State columns{
+      {"m", ShardedTensor::at_offset(to_space(zeros, 1), {side, side}, {0, world().rank()})}};
+  Resharder resharder(world());
+  const auto run = [&] { resharder.run(rows, columns); };
+  EXPECT_GT(views_allocated_by(run), 0);
+  EXPECT_EQ(views_allocated_by(run), 0);
 }
 
 TEST(ReshardingInMemory, MovesATableToAnotherMeshAndToPlainColumns) {

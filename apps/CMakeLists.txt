@@ -6,8 +6,8 @@ target_link_libraries(weft_commands PRIVATE Weft::weft)
 
 weft_add_sources(weft_commands
   PLAIN
-    bench/dense_baselines.cpp
     bench/measuring.cpp
+    bench/plain_loops.cpp
     common/vectors_file.cpp
     data/cat_command.cpp
     neighbors/search.cpp

@@ -1,6 +1,7 @@
 #include "bench/data.hpp"
 
 #include "bench/measuring.hpp"
+#include "bench/plain_loops.hpp"
 #include "weft/core/random.hpp"
 #include "weft/data/litgpt.hpp"
 #include "weft/data/loader.hpp"

@@ -1,7 +1,7 @@
 #include "bench/dense.hpp"
 
-#include "bench/dense_baselines.hpp"
 #include "bench/measuring.hpp"
+#include "bench/plain_loops.hpp"
 #include "weft/comm/collectives.hpp"
 #include "weft/comm/mpi.hpp"
 #include "weft/core/random.hpp"

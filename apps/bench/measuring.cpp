@@ -96,13 +96,6 @@ void read_plainly(const fs::path& path, std::span<std::byte> bytes) {
   with_file(path, O_RDONLY, [&](int file) { return transfer(file, bytes, ::read); });
 }
 
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
-[[gnu::target_clones("arch=x86-64-v4", "avx2", "default")]]
-#endif
-void widen_plainly(const std::uint16_t* narrow, std::span<std::int64_t> wide) {
-  for (std::int64_t& id : wide) id = *narrow++;
-}
-
 void remove_durably(const fs::path& path) {
   fs::remove_all(path);
   with_file(path.parent_path(), O_RDONLY,

@@ -46,9 +46,6 @@ class ScratchFolder {
 void write_plainly(const std::filesystem::path& path, std::span<const std::byte> bytes);
 void read_plainly(const std::filesystem::path& path, std::span<std::byte> bytes);
 
-/// Fills `wide` by a plain loop, compiled for the widest instructions that the processor has.
-void widen_plainly(const std::uint16_t* narrow, std::span<std::int64_t> wide);
-
 /// Waits for the file system too, so that the next measurement does not pay for the removal.
 void remove_durably(const std::filesystem::path& path);
 

@@ -63,7 +63,7 @@ TEST_F(Refusals, OfViewsOfTheWrongSize) {
   expect({"5 elements cannot be cut"}, [&] { all_to_all(space, comm, zeros(5), zeros(5)); });
 }
 
-TEST_F(Refusals, OfOverlapsGapsAndBadSegments) {
+TEST_F(Refusals, OfOverlapsAndBadSegments) {
   const auto both = zeros(4 * ranks);
   const Vector<int> shifted(both.data() + 1, 2);
   expect({"overlap"}, [&] { all_to_all(space, comm, both, both); });

@@ -87,6 +87,10 @@ void expect_like_dense_views(std::uint64_t seed) {
     all_reduce(space, comm, sent, sent, Reduction::sum);
     broadcast(space, comm, received, ranks - 1);
   });
+  compare(3, 3, [&](const auto& sent, const auto& received) {  // some ranks receive nothing
+    reduce(space, comm, sent, received, Reduction::max, ranks - 1);
+    send_receive(space, comm, sent, no_rank, received, no_rank);
+  });
   compare(2, 2 * ranks,
           [&](const auto& sent, const auto& received) { all_gather(space, comm, sent, received); });
   compare(2 * ranks, 2, [&](const auto& sent, const auto& received) {

@@ -2,8 +2,7 @@
 //
 //   dense_specimen                     exits 77 if it cannot run here
 //   dense_specimen sums INPUT          prints the exact sum, dot product and norm of each case
-//   dense_specimen RULE INPUT OUTPUT   resumes from INPUT, and takes a step for each of its
-//   gradients
+//   dense_specimen RULE INPUT OUTPUT   resumes from INPUT, with a step for each of its gradients
 
 #include <cstdio>
 

@@ -24,9 +24,10 @@
 // into a buffer that the group keeps. Views may overlap only where a function says so. A row is an
 // index of the first axis. A LayoutLeft View of several axes travels in column-major order, so it
 // pairs only with its like, and only where rows do not matter.
-// Any trivially copyable type can be moved. Reductions take integers of 8, 32
-// and 64 bits, which wrap around, and float, double, Float16 and BFloat16, whose rounding may
-// depend on the back end and the number of ranks.
+//
+// Any trivially copyable type can be moved. Reductions take integers of 8, 32 and 64 bits, which
+// wrap around, and float, double, Float16 and BFloat16, whose rounding may depend on the back end
+// and the number of ranks.
 //
 // A bad argument is an Error on the rank that gave it; under `CommOptions::check`, on all ranks.
 namespace weft {

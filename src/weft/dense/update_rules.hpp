@@ -22,8 +22,9 @@ struct AdamW {
   double weight_decay = 1e-2;
 };
 
-/// PyTorch's `SGD`: g += weight_decay * w;   b = momentum * b + (1 - dampening) * g;   w -= rate *
-/// b The first step is not dampened. With a momentum of 0 it keeps no b, and steps along g.
+/// PyTorch's `SGD`: g += weight_decay * w;   b = momentum * b + (1 - dampening) * g;
+///   w -= rate * b
+/// The first step is not dampened. With a momentum of 0 it keeps no b, and steps along g.
 struct MomentumSgd {
   double rate = 1e-3;
   double momentum = 0.9;

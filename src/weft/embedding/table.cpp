@@ -274,6 +274,10 @@ void Table::step() {
 
 void Table::describe(State& state, const std::string& name) {
   const std::shared_ptr<Shard>& shard = impl_->shard;
+  const auto require_no_gradients = [shard] {
+    if (!shard->awaits_step) return;
+    bad_input("the table has accumulated gradients, which no checkpoint holds; call step first");
+  };
   for (const Member& member : shard->members) {
     for (const detail::RowArray& array : shard->arrays) {
       const std::string key =
@@ -281,6 +285,7 @@ void Table::describe(State& state, const std::string& name) {
       detail::Piece& piece = detail::contents_of(state).tensors.emplace_back(
           detail::as_row_block(key, shard, member, array));
       piece.tensor.options.allow_shape_mismatch = impl_->allow_growth;
+      detail::contents_of(state).preconditions.emplace_back(key, require_no_gradients);
     }
   }
   if (detail::counts_steps(shard->optimizer)) state.add(name + ".steps", shard->steps);

@@ -65,8 +65,7 @@ void require_whole_model(const ShardGroups& groups, std::span<const Parameter> p
     } catch (const Error& error) {
       bad_input(
           "optimizer: {}. Give each parameter its own name. If the model is spread over ranks, "
-          "name "
-          "them in `model_parallel`, and describe every parameter with ShardedTensor::on_mesh",
+          "name them in `model_parallel`, and describe every parameter with ShardedTensor::on_mesh",
           error.what());
     }
   });

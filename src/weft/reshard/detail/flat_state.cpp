@@ -115,7 +115,6 @@ void FlatState::add_tensor(const std::string& key, const ShardedTensor& tensor,
   const TensorData& data = tensor.data;
   for_key(key, [&] {
     tensor.validate();
-    if (stream != nullptr) stream->require_at_rest();
     if (stream != nullptr || volume(data.shape) == 0) return;
     if (data.pointer == nullptr) bad_input("a piece has no data; point it at its values");
     if (use_ == Use::load && data.is_read_only)

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <vector>
+
 #include "weft/reshard/detail/items.hpp"
 
 namespace weft::detail {

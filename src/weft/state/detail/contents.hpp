@@ -44,9 +44,6 @@ class SlabStream {
   SlabStream& operator=(const SlabStream&) = delete;
   virtual ~SlabStream() = default;
 
-  /// Throws if the values can be neither saved nor loaded just now. Local.
-  virtual void require_at_rest() const = 0;
-
   [[nodiscard]] virtual std::int64_t slab_rows() const = 0;
   [[nodiscard]] virtual std::int64_t rounds() const = 0;
   virtual void save(std::int64_t round, std::span<std::byte> slab) = 0;

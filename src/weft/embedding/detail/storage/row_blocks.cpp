@@ -6,7 +6,6 @@
 
 #include "weft/comm/collectives.hpp"
 #include "weft/comm/detail/calls/exchange.hpp"
-#include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/kernels/row_loops.hpp"
 
 namespace weft::detail {
@@ -45,11 +44,6 @@ class RowBlockStream final : public SlabStream {
         ranks_(router_.groups.shards.size()),
         replicas_(router_.groups.replicas ? router_.groups.replicas->size() : 1),
         own_replica_(router_.groups.replicas ? router_.groups.replicas->rank() : 0) {}
-
-  void require_at_rest() const override {
-    if (!shard_->awaits_step) return;
-    bad_input("the table has accumulated gradients, which no checkpoint holds; call step first");
-  }
 
   [[nodiscard]] std::int64_t slab_rows() const override {
     return std::max<std::int64_t>(slab_bytes() / (width_ * std::int64_t{sizeof(float)}), 1);

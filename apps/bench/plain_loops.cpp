@@ -1,4 +1,4 @@
-#include "bench/dense_baselines.hpp"
+#include "bench/plain_loops.hpp"
 
 #include <array>
 #include <numeric>
@@ -10,6 +10,11 @@
 #endif
 
 namespace weft::app {
+
+WEFT_WIDEST_INSTRUCTIONS void widen_plainly(const std::uint16_t* narrow,
+                                            std::span<std::int64_t> wide) {
+  for (std::int64_t& id : wide) id = *narrow++;
+}
 
 WEFT_WIDEST_INSTRUCTIONS void add_plainly(const float* terms, std::int64_t count, float* sums) {
 #pragma omp simd

@@ -203,5 +203,47 @@ TEST_F(Loading, BadOptionsAndBadIdsFailOnAllRanks) {
       fails_with(Kind::damaged, {"chunk_0000000000.bin", "id 256"}, [&] { loader.next(); }));
 }
 
+TEST_F(Loading, MicrobatchesAreTheSameOnAnyRanksInShortStepsToo) {
+  for (const std::int64_t count : {1, 3, 7, 11}) {
+    LoaderOptions options{.block_size = 2, .global_batch = 11, .seed = 5};
+    const Ids uncut = sequence(alone, options);
+    options.microbatches = count;
+    EXPECT_EQ(sequence(world(), options), uncut);
+    Loader shared(world(), tokens(), options);
+    Loader whole(alone, tokens(), options);
+    const auto [first, own] = shared.microbatches();
+    EXPECT_EQ(first, world().rank() * count / world().size());
+    EXPECT_EQ(world().all_reduce(own, Reduction::sum), count);
+    while (shared.next() && whole.next()) {
+      for (std::int64_t number = first; number < first + own; ++number) {
+        EXPECT_EQ(to_host(shared.microbatch(number).ids()),
+                  to_host(whole.microbatch(number).ids()));
+        EXPECT_EQ(shared.microbatch(number).first_sample, whole.microbatch(number).first_sample);
+      }
+    }
+    EXPECT_TRUE(fails_with(Kind::input, {"and not 11"}, [&] { (void)shared.microbatch(11); }));
+  }
+  EXPECT_TRUE(fails_with(Kind::input, {"microbatches is 3", "global_batch, 2"}, [&] {
+    Loader(world(), tokens(), {.block_size = 2, .global_batch = 2, .microbatches = 3});
+  }));
+}
+
+TEST_F(Loading, KeptBatchesOutliveLaterOnesAndTheLoader) {
+  for (const int prefetch : {0, 2}) {
+    const LoaderOptions options{.block_size = 2, .global_batch = 2, .prefetch = prefetch};
+    std::vector<std::tuple<Batch, std::shared_ptr<const void>, Ids>> kept;
+    {
+      Loader loader(alone, tokens(), options);
+      Dice dice(1);
+      while (const auto batch = loader.next()) {
+        kept.emplace_back(*batch, loader.keep_batch(), to_host(batch->ids()));
+        if (dice.below(3) == 0) kept.erase(kept.begin() + dice.below(std::ssize(kept)));
+      }
+    }
+    EXPECT_GT(kept.size(), 10);
+    for (const auto& [batch, memory, ids] : kept) EXPECT_EQ(to_host(batch.ids()), ids);
+  }
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -149,5 +149,19 @@ TEST_F(ReleasedCheckpoints, Converting) {
   EXPECT_THROW(python_value_as_json("no pickle"), Error);
 }
 
+TEST_F(ReleasedCheckpoints, RecordsAndStatesThatFollowTheCheckpoint) {
+  State saved{{"counter", counter}};
+  saved.record("counter", "thread count", "1");
+  Checkpoints series(world(), folder / "series");
+  series.save(7, saved);
+  counter.count = 0;
+  const auto describe = [&](const CheckpointInfo& info) {
+    EXPECT_EQ(info.settings.at("counter.recorded.thread_count"), "1");
+    return State{{info.common.begin()->first, counter.count}};
+  };
+  EXPECT_EQ(series.restore_latest(describe, LoadOptions()), 7);
+  EXPECT_EQ(counter.count, 3);
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -142,6 +142,12 @@ TEST(ReleasedData, Orders) {
     State state;
     loader.describe(state, "loader");
   }
+
+  Loader cut(alone, tokens,
+             {.block_size = 2, .global_batch = 2, .shuffle = false, .microbatches = 2});
+  EXPECT_TRUE(cut.next() && cut.microbatches().count == 2);
+  const std::shared_ptr<const void> kept = cut.keep_batch();
+  EXPECT_EQ(to_host(cut.microbatch(1).ids()), second);
 }
 
 }  // namespace

@@ -140,5 +140,22 @@ TEST(ReleasedDense, OptimizersAndResharding) {
   EXPECT_EQ(Sgd().weight_decay + RowwiseAdagrad().weight_decay + Adam().weight_decay, 0);
 }
 
+TEST(ReleasedDense, ARuleMayChangeBetweenSteps) {
+  const auto weight = to_space(std::vector{0.0F});
+  ShardedOptimizer optimizer(world(), {{"w", weight}}, {MomentumSgd{.rate = 1}}, {});
+  const auto step = [&] {
+    for (const std::int64_t microbatch : optimizer.microbatches())
+      optimizer.add(microbatch, 0, to_space(std::vector{1.0F}));
+    optimizer.step();
+  };
+  step();
+  optimizer.set_rule(0, MomentumSgd{.rate = 2, .momentum = 0.5});
+  step();
+  EXPECT_EQ(to_host(weight).at(0), -4);
+  EXPECT_THROW(optimizer.set_rule(0, AdamW()), Error);
+  if (world().rank() == 1) optimizer.set_rule(0, MomentumSgd{.rate = 2, .momentum = 0.25});
+  EXPECT_EQ(detail::failure_of(step) != nullptr, world().size() > 1);
+}
+
 }  // namespace
 }  // namespace weft::test

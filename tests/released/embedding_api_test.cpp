@@ -84,6 +84,14 @@ TEST(ReleasedEmbedding, Tables) {
   EXPECT_EQ(to_host(table.pool(plan, bags)), Floats{16});
   EXPECT_EQ(to_host(table.pool(plan, {bags.offsets, Pooling::mean})), Floats{5});
   EXPECT_EQ(to_host(table.weight_gradients(plan, bags, of_bags)), (Floats{-4, -6}));
+  table.lookup(plan, of_ids);
+  EXPECT_EQ(to_host(of_ids), (Floats{4, 6}));
+  const auto of_weights = to_space(Floats(2));
+  table.weight_gradients(plan, bags, of_bags, of_weights);
+  EXPECT_EQ(to_host(of_weights), (Floats{-4, -6}));
+  table.pool(plan, bags, of_bags);
+  EXPECT_EQ(to_host(of_bags), Floats{16});
+  EXPECT_THROW(table.lookup(plan, of_bags), Error);
   EXPECT_EQ(sum_in_place(table.lookup_in_place(plan), one), 4);
   const std::array<weft::Ids, 2> lists{one, zero};
   EXPECT_EQ(table.plan(std::span<const weft::Ids>(lists)).size(), 2);

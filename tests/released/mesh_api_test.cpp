@@ -25,6 +25,7 @@ using Ints = std::vector<int>;
   later.connect(comm);
   later.report_failure(Error(Error::Kind::io, "why"));
   const Runtime plain;
+  const Runtime threaded({.mpi_thread_multiple = true});
 }
 
 TEST(ReleasedComm, TheRuntime) {

@@ -229,6 +229,19 @@ const LoadReport& Checkpoints::report() const {
 }
 
 std::optional<std::int64_t> Checkpoints::restore_latest(State& state, const LoadOptions& options) {
+  return restore_by([&](const CheckpointReader& reader) { return reader.load(state, options); });
+}
+
+std::optional<std::int64_t> Checkpoints::restore_latest(
+    const std::function<State(const CheckpointInfo&)>& describe, const LoadOptions& options) {
+  return restore_by([&](const CheckpointReader& reader) {
+    State state = describe(reader.info());
+    return reader.load(state, options);
+  });
+}
+
+std::optional<std::int64_t> Checkpoints::restore_by(
+    const std::function<LoadReport(const CheckpointReader&)>& load) {
   wait();
   std::vector<std::pair<fs::path, std::string>> damaged;
   Touched touched;
@@ -236,7 +249,7 @@ std::optional<std::int64_t> Checkpoints::restore_latest(State& state, const Load
     const fs::path checkpoint = path_of(saved.back());
     std::optional<CheckpointReader> reader;
     try {
-      impl_->report = reader.emplace(impl_->ranks, checkpoint).load(state, options);
+      impl_->report = load(reader.emplace(impl_->ranks, checkpoint));
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::damaged) throw;
       damaged.emplace_back(checkpoint, error.what());

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -56,6 +57,11 @@ class Checkpoints {
   /// place. If all are damaged, that is an Error and nothing is renamed.
   std::optional<std::int64_t> restore_latest(State& state, const LoadOptions& options = {});
 
+  /// The same for a state whose parts depend on what was saved. All ranks call `describe` for each
+  /// checkpoint that is tried, and it throws on all of them or on none.
+  std::optional<std::int64_t> restore_latest(
+      const std::function<State(const CheckpointInfo&)>& describe, const LoadOptions& options = {});
+
   /// Throws an `io` Error if the folder has been moved, removed or taken over by another job. Saves
   /// do so too; call it before writing files of your own beside them. Local: only rank 0 can tell.
   void check_lock() const;
@@ -64,6 +70,9 @@ class Checkpoints {
   [[nodiscard]] const LoadReport& report() const;
 
  private:
+  std::optional<std::int64_t> restore_by(
+      const std::function<LoadReport(const CheckpointReader&)>& load);
+
   struct Impl;
   std::unique_ptr<Impl> impl_;
 };

@@ -73,9 +73,9 @@ struct Runtime::Impl {
     if (signals.received()) detail::help_launcher_see_exit_status();
   }
 
-  void start(int& argc, char**& argv) {
+  void start(int& argc, char**& argv, const RuntimeOptions& options) {
     const detail::Watchdog::Watch watch(*job->watchdog, "start-up", world_name);
-    mpi.emplace(argc, argv);
+    mpi.emplace(argc, argv, options.mpi_thread_multiple);
     signals.take_back_from_mpi();
     world = detail::make_group(job, world_name, mpi->make_world());
     detail::require_whole_job(world->size());
@@ -124,14 +124,14 @@ struct Runtime::Impl {
 
 Runtime::Runtime(int& argc, char**& argv, const RuntimeOptions& options)
     : impl_(std::make_unique<Impl>(options)) {
-  impl_->start(argc, argv);
+  impl_->start(argc, argv, options);
   if (!options.connect_later) connect(options.comm);
 }
 
 Runtime::Runtime(const RuntimeOptions& options) : impl_(std::make_unique<Impl>(options)) {
   int argc = 0;
   char** argv = nullptr;
-  impl_->start(argc, argv);
+  impl_->start(argc, argv, options);
   if (!options.connect_later) connect(options.comm);
 }
 

@@ -25,6 +25,10 @@ struct RuntimeOptions {
   /// For a program that needs MPI to learn its CommOptions: `comm` is ignored, and Views must
   /// wait for `Runtime::connect`, which also throws if there is no GPU or a bad `WEFT_` variable.
   bool connect_later = false;
+
+  /// For a program whose other threads call MPI themselves: if Weft starts MPI, it asks for
+  /// `MPI_THREAD_MULTIPLE`. `MPI_Query_thread` tells whether that was granted.
+  bool mpi_thread_multiple = false;
 };
 
 /// Where a rank runs.

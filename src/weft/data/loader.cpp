@@ -1,5 +1,6 @@
 #include "weft/data/loader.hpp"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -12,6 +13,9 @@
 namespace weft {
 
 struct Loader::Impl {
+  using Memory = std::shared_ptr<std::int64_t>;
+  static constexpr std::size_t most_spares = 8;
+
   Impl(Communicator group, std::unique_ptr<detail::Schedule> order, int prefetch,
        const Space& copies_on)
       : ranks(std::move(group)), space(copies_on), schedule(std::move(order)) {
@@ -19,13 +23,10 @@ struct Loader::Impl {
       if (prefetch < 0 || prefetch > 1024) {
         detail::bad_input("loader: prefetch is {}; use 0 to 1024", prefetch);
       }
-      const std::int64_t capacity = schedule->most_rows * schedule->block_size;
       std::vector<std::int64_t*> addresses;
-      for (int slot = 0; slot <= prefetch; ++slot) {
-        addresses.push_back(reinterpret_cast<std::int64_t*>(
-            slots.emplace_back("weft::loader::slot").at_least(capacity * 8)));
-      }
-      if (!space_is_host) on_device = allocate<std::int64_t>("weft::loader::batch", capacity);
+      for (int slot = 0; slot <= prefetch; ++slot)
+        addresses.push_back(slots.emplace_back(new_slot()).get());
+      if (!space_is_host) on_device = new_batch_memory();
       prefetcher.emplace(*schedule, addresses, !space_is_host);
     });
   }
@@ -34,12 +35,42 @@ struct Loader::Impl {
   Impl& operator=(const Impl&) = delete;
   ~Impl() { space.fence(); }
 
+  [[nodiscard]] std::int64_t capacity() const { return schedule->most_rows * schedule->block_size; }
+
+  [[nodiscard]] Memory new_slot() const {
+    const auto buffer = std::make_shared<detail::PinnedBuffer>("weft::loader::slot");
+    return {buffer, reinterpret_cast<std::int64_t*>(buffer->at_least(capacity() * 8))};
+  }
+
+  [[nodiscard]] Memory new_batch_memory() const {
+    if (space_is_host) return new_slot();
+    const auto view = std::make_shared<Vector<std::int64_t>>(
+        allocate<std::int64_t>("weft::loader::batch", capacity()));
+    return {view, view->data()};
+  }
+
+  Memory& batch_memory() { return space_is_host ? slots[prefetcher->lent()] : on_device; }
+
+  /// Swaps the last batch's memory for some that nobody keeps, if somebody keeps that.
+  void set_kept_batch_aside() {
+    Memory& memory = batch_memory();
+    if (memory.use_count() == 1) return;
+    const auto free = std::find_if(spares.begin(), spares.end(),
+                                   [](const Memory& spare) { return spare.use_count() == 1; });
+    std::swap(memory, free != spares.end() ? *free : spares.emplace_back(new_batch_memory()));
+    if (spares.size() > most_spares) spares.erase(spares.begin());
+    if (space_is_host) prefetcher->replace_lent(memory.get());
+  }
+
   Communicator ranks;
   Space space;
   std::unique_ptr<detail::Schedule> schedule;
   std::int64_t position = 0;
-  std::vector<detail::PinnedBuffer> slots;
-  Vector<std::int64_t> on_device;
+  Batch batch;               // the last
+  std::int64_t samples = 0;  // of its step, over all ranks
+  std::vector<Memory> slots;
+  Memory on_device;
+  std::vector<Memory> spares;
   std::optional<detail::Prefetcher> prefetcher;
 };
 
@@ -71,18 +102,52 @@ std::optional<Batch> Loader::next() {
   if (self.position >= schedule.end) return std::nullopt;
   self.space.fence();  // a kernel or a copy may still be reading the last slot
   detail::HostBatch rows;
-  self.ranks.together([&] { rows = self.prefetcher->take(self.position); });
-  self.position = schedule.after(self.position);
+  self.samples = 0;
+  self.ranks.together([&] {
+    self.set_kept_batch_aside();
+    rows = self.prefetcher->take(self.position);
+  });
+  self.samples = schedule.after(self.position) - self.position;
+  self.position += self.samples;
 
   const auto count = static_cast<std::size_t>(rows.count);
   const auto width = static_cast<std::size_t>(schedule.block_size);
   if (!space_is_host && count > 0) {
-    Kokkos::deep_copy(self.space, Vector<std::int64_t>(self.on_device.data(), count * width),
+    Kokkos::deep_copy(self.space, Vector<std::int64_t>(self.on_device.get(), count * width),
                       detail::HostSpan<const std::int64_t>(rows.ids, count * width));
   }
-  return Batch{
-      Matrix<const std::int64_t>(space_is_host ? rows.ids : self.on_device.data(), count, width),
-      rows.first_sample};
+  self.batch = {Matrix<const std::int64_t>(self.batch_memory().get(), count, width),
+                rows.first_sample};
+  return self.batch;
+}
+
+Segment Loader::microbatches() const {
+  return impl_->schedule->own_microbatches;
+}
+
+Batch Loader::microbatch(std::int64_t number) const {
+  const auto [first, count] = microbatches();
+  if (number < first || number >= first + count) {
+    detail::bad_input(
+        "loader: this rank has {} microbatches from number {}, and not {}; ask for "
+        "those that microbatches() gives",
+        count, first, number);
+  }
+  if (impl_->samples == 0) detail::bad_input("loader: there is no batch; call next first");
+  const auto row_of = [&](std::int64_t microbatch) {
+    return impl_->schedule->start_of(microbatch, impl_->samples) -
+           impl_->schedule->start_of(first, impl_->samples);
+  };
+  const Batch& batch = impl_->batch;
+  return {
+      Matrix<const std::int64_t>(batch.tokens.data() + row_of(number) * impl_->schedule->block_size,
+                                 static_cast<std::size_t>(row_of(number + 1) - row_of(number)),
+                                 batch.tokens.extent(1)),
+      batch.first_sample + row_of(number)};
+}
+
+std::shared_ptr<const void> Loader::keep_batch() const {
+  return impl_->batch_memory();
 }
 
 std::int64_t Loader::step() const {
@@ -109,6 +174,11 @@ void Loader::describe(State& state, const std::string& name) {
   state.add(name + ".position", impl_->position);
   for (const auto& [key, value] : impl_->schedule->settings) {
     state.require(fmt::format("{}.{}", name, key), value);
+  }
+  if (const detail::Schedule& schedule = *impl_->schedule; schedule.microbatches > 0) {
+    state.record(name, "microbatch size",
+                 fmt::format("{}", static_cast<double>(schedule.stride) /
+                                       static_cast<double>(schedule.microbatches)));
   }
 }
 

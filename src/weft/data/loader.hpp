@@ -55,6 +55,16 @@ class Loader {
   /// step can then be tried again.
   std::optional<Batch> next();
 
+  /// The global numbers of this rank's microbatches; none unless the options ask for them. Local.
+  [[nodiscard]] Segment microbatches() const;
+
+  /// One of those, of the batch that `next` last gave. In a short step it may have no rows. Local.
+  [[nodiscard]] Batch microbatch(std::int64_t number) const;
+
+  /// Keeps that batch valid for as long as the result lives, with no copy. The result may outlive
+  /// the loader, but not the Runtime. Local.
+  [[nodiscard]] std::shared_ptr<const void> keep_batch() const;
+
   /// The number of steps taken so far, and in the whole run: 2^62 if it has no end. Local.
   [[nodiscard]] std::int64_t step() const;
   [[nodiscard]] std::int64_t total_steps() const;

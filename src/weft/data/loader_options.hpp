@@ -26,6 +26,10 @@ struct LoaderOptions {
 
   /// How many batches a thread may read ahead; 0 for no thread.
   int prefetch = 2;
+
+  /// If above 0, a step's samples are cut into this many nearly equal microbatches, whatever the
+  /// ranks. Each rank gets whole ones: the same that a GradientSum over those ranks gives it.
+  std::int64_t microbatches = 0;
 };
 
 /// For lit-gpt's order. PackedDatasetOptions explains the members that it also has.

@@ -23,7 +23,8 @@ constexpr std::size_t failures = 0;
 constexpr std::size_t not_finite = 1;
 constexpr std::size_t squares = 2;
 constexpr std::size_t rates = squares + detail::exact_words;
-constexpr std::size_t uses = rates + 1;
+constexpr std::size_t new_rules = rates + 1;
+constexpr std::size_t uses = new_rules + 1;
 }  // namespace tally
 
 std::string settings_text(std::span<const UpdateRule> rules,
@@ -79,6 +80,14 @@ struct ShardedOptimizer::Impl {
     groups.over_shards(
         [&] { tree.emplace(data_parallel, gradients_of(parameters), options.sum, space); });
     groups.together([&] { shard.emplace(*tree, parameters, rules); });
+  }
+
+  UpdateRule& rule_of(std::size_t group) {
+    if (group >= rules.size()) {
+      detail::bad_input("optimizer: there is no group {}; count the {} of them from 0", group,
+                        rules.size());
+    }
+    return rules[group];
   }
 
   std::string rates_text() {
@@ -146,6 +155,7 @@ struct ShardedOptimizer::Impl {
     tallies[tally::not_finite] = tree->are_totals_finite() ? 0 : 1;
     std::ranges::copy(detail::words_of(sum), &tallies[tally::squares]);
     tallies[tally::rates] = hash_of_rates(scale);
+    tallies[tally::new_rules] = has_new_rules ? 1 : 0;
     groups.shards.all_reduce(std::span(tallies), Reduction::sum);
     std::int64_t ranks = groups.shards.size();
     if (groups.replicas) {
@@ -156,6 +166,8 @@ struct ShardedOptimizer::Impl {
     if (tallies[tally::failures] != 0) groups.throw_if_any_failed(failure);
     if (tallies[tally::rates] != hash_of_rates(scale) * ranks)
       groups.require_same("optimizer", fmt::format("rate {}, scale {}", rates_text(), scale));
+    if (tallies[tally::new_rules] != 0) groups.require_same("optimizer", settings_text(rules, {}));
+    has_new_rules = false;
     if (tallies[tally::not_finite] != 0 || std::abs(scale) > 1)
       groups.together([&] { require_finite_totals(scale); });
     if (!are_copies_checked) require_equal_copies(groups, tree->space(), parameters);
@@ -194,6 +206,7 @@ struct ShardedOptimizer::Impl {
   std::optional<detail::OptimizerShard> shard;
   detail::ExactAccumulator squares;
   bool are_copies_checked = false;
+  bool has_new_rules = false;  // that the ranks have yet to compare
 };
 
 ShardedOptimizer::ShardedOptimizer(const Communicator& data_parallel,
@@ -231,13 +244,23 @@ void ShardedOptimizer::set_rate(double rate) {
 }
 
 void ShardedOptimizer::set_rate(std::size_t group, double rate) {
-  if (group >= impl_->rules.size()) {
-    detail::bad_input("optimizer: there is no group {}; count the {} of them from 0", group,
-                      impl_->rules.size());
-  }
+  UpdateRule& rule = impl_->rule_of(group);
   RuleCalls::check_rate(rate);
-  RuleCalls::rate_of(impl_->rules[group]) = rate;
+  RuleCalls::rate_of(rule) = rate;
   impl_->rates[group]->set(fmt::format("{}", rate));
+}
+
+void ShardedOptimizer::set_rule(std::size_t group, UpdateRule rule) {
+  UpdateRule& current = impl_->rule_of(group);
+  RuleCalls::check(rule);
+  if (RuleCalls::state_of(rule) != RuleCalls::state_of(current) ||
+      RuleCalls::counts_steps(rule) != RuleCalls::counts_steps(current)) {
+    detail::bad_input("optimizer: ({}) keeps other state than ({}); make a new optimizer for it",
+                      RuleCalls::text_of(rule), RuleCalls::text_of(current));
+  }
+  current = std::move(rule);
+  impl_->has_new_rules = true;
+  set_rate(group, RuleCalls::rate_of(current));
 }
 
 std::optional<double> ShardedOptimizer::step(double scale) {

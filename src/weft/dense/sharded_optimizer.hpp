@@ -65,6 +65,10 @@ class ShardedOptimizer {
   void set_rate(double rate);
   void set_rate(std::size_t group, double rate);
 
+  /// The same for all of a group's settings, as when momentum follows a schedule. The rule must
+  /// keep the same state as the one that it replaces.
+  void set_rule(std::size_t group, UpdateRule rule);
+
   /// Updates the parameters by the sum of the gradients times `scale`, such as the inverse of a
   /// loss scale. Returns the norm of that before clipping, if there is a `max_norm`. Collective.
   ///

@@ -137,6 +137,15 @@ Matrix<const float> matrix_at(const float* values, std::int64_t rows, int dim) {
   return Matrix<const float>(values, static_cast<std::size_t>(rows), static_cast<std::size_t>(dim));
 }
 
+float* checked_room(const Matrix<float>& result, std::int64_t rows, int dim) {
+  if (static_cast<std::int64_t>(result.extent(0)) != rows ||
+      (rows > 0 && result.extent_int(1) != dim) || !detail::rows_are_adjacent(result)) {
+    bad_input("table: the room for the result is {} x {}; give {} x {}, without gaps",
+              result.extent(0), result.extent(1), rows, dim);
+  }
+  return result.data();
+}
+
 }  // namespace
 
 struct Table::Impl {
@@ -156,6 +165,46 @@ struct Table::Impl {
       return router.pull_rounded(plan, shard->weights(), shard->dim, wire);
     return router.pull(plan, reinterpret_cast<const std::byte*>(shard->weights()),
                        shard->row_bytes());
+  }
+
+  // These write where `room` says, and fail together if it throws.
+
+  template <class Room>
+  float* lookup(const Plan& plan, const Room& room) const {
+    const detail::ProfileRegion region("weft::table::lookup");
+    float* result = nullptr;
+    const RowAddress* const sources = pull(plan, [&] { result = room(); });
+    detail::gather_rows(shard->router.space,
+                        {shard->row_bytes(), sources, reinterpret_cast<std::byte*>(result)},
+                        {0, plan.size()});
+    return result;
+  }
+
+  template <class Room>
+  float* pool(const Plan& plan, const Bags& bags, const Room& room) const {
+    const detail::ProfileRegion region("weft::table::pool");
+    const Space& space = shard->router.space;
+    float* result = nullptr;
+    const RowAddress* const sources = pull(plan, [&] {
+      detail::check_bags(space, bags, plan.size());
+      result = room();
+    });
+    detail::pool_rows(space, {shard->dim, detail::list_of(bags), sources, plan.size(), result},
+                      bags.size());
+    return result;
+  }
+
+  template <class Room>
+  void weight_gradients(const Plan& plan, const Bags& bags, const Matrix<const float>& gradients,
+                        const Room& room) const {
+    const Space& space = shard->router.space;
+    float* result = nullptr;
+    const RowAddress* const sources = pull(plan, [&] {
+      detail::check_bags(space, bags, plan.size());
+      detail::check_gradients(gradients, bags.size(), shard->dim, "bag");
+      result = room();
+    });
+    detail::write_weight_gradients(space, bags, sources, gradients, result);
   }
 };
 
@@ -214,27 +263,21 @@ Plan Table::plan(std::span<const Ids> lists, const PlanOptions& options) {
 }
 
 Matrix<const float> Table::lookup(const Plan& plan) {
-  const detail::ProfileRegion region("weft::table::lookup");
-  float* result = nullptr;
-  const RowAddress* const sources = impl_->pull(
-      plan, [&] { result = Router::results_of(plan).looked_up.resize(plan.size() * dim()); });
-  detail::gather_rows(impl_->shard->router.space,
-                      {impl_->shard->row_bytes(), sources, reinterpret_cast<std::byte*>(result)},
-                      {0, plan.size()});
-  return matrix_at(result, plan.size(), dim());
+  const auto room = [&] { return Router::results_of(plan).looked_up.resize(plan.size() * dim()); };
+  return matrix_at(impl_->lookup(plan, room), plan.size(), dim());
+}
+
+void Table::lookup(const Plan& plan, const Matrix<float>& rows) {
+  impl_->lookup(plan, [&] { return checked_room(rows, plan.size(), dim()); });
 }
 
 Matrix<const float> Table::pool(const Plan& plan, const Bags& bags) {
-  const detail::ProfileRegion region("weft::table::pool");
-  const Space& space = impl_->shard->router.space;
-  float* result = nullptr;
-  const RowAddress* const sources = impl_->pull(plan, [&] {
-    detail::check_bags(space, bags, plan.size());
-    result = Router::results_of(plan).pooled.resize(bags.size() * dim());
-  });
-  detail::pool_rows(space, {dim(), detail::list_of(bags), sources, plan.size(), result},
-                    bags.size());
-  return matrix_at(result, bags.size(), dim());
+  const auto room = [&] { return Router::results_of(plan).pooled.resize(bags.size() * dim()); };
+  return matrix_at(impl_->pool(plan, bags, room), bags.size(), dim());
+}
+
+void Table::pool(const Plan& plan, const Bags& bags, const Matrix<float>& rows) {
+  impl_->pool(plan, bags, [&] { return checked_room(rows, bags.size(), dim()); });
 }
 
 PulledRows Table::lookup_in_place(const Plan& plan) {
@@ -244,15 +287,16 @@ PulledRows Table::lookup_in_place(const Plan& plan) {
 
 Vector<const float> Table::weight_gradients(const Plan& plan, const Bags& bags,
                                             const Matrix<const float>& gradients) {
-  const Space& space = impl_->shard->router.space;
-  float* result = nullptr;
-  const RowAddress* const sources = impl_->pull(plan, [&] {
-    detail::check_bags(space, bags, plan.size());
-    detail::check_gradients(gradients, bags.size(), dim(), "bag");
-    result = Router::results_of(plan).weight_gradients.resize(plan.size());
+  auto& result = Router::results_of(plan).weight_gradients;
+  impl_->weight_gradients(plan, bags, gradients, [&] { return result.resize(plan.size()); });
+  return result.view();
+}
+
+void Table::weight_gradients(const Plan& plan, const Bags& bags,
+                             const Matrix<const float>& gradients, const Vector<float>& result) {
+  impl_->weight_gradients(plan, bags, gradients, [&] {
+    return checked_room(Matrix<float>(result.data(), result.size(), 1), plan.size(), 1);
   });
-  detail::write_weight_gradients(space, bags, sources, gradients, result);
-  return Router::results_of(plan).weight_gradients.view();
 }
 
 void Table::accumulate(const Plan& plan, const Matrix<const float>& gradients) {

@@ -111,6 +111,12 @@ class Table {
   [[nodiscard]] Vector<const float> weight_gradients(const Plan& plan, const Bags& bags,
                                                      const Matrix<const float>& gradients);
 
+  // The same three into a View of your own, without gaps.
+  void lookup(const Plan& plan, const Matrix<float>& rows);
+  void pool(const Plan& plan, const Bags& bags, const Matrix<float>& rows);
+  void weight_gradients(const Plan& plan, const Bags& bags, const Matrix<const float>& gradients,
+                        const Vector<float>& result);
+
   // Their results would outlive the plan that holds them.
   void lookup(const Plan&& plan) = delete;
   void pool(const Plan&& plan, const Bags& bags) = delete;

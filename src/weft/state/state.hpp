@@ -77,6 +77,13 @@ class State {
     contents_.settings.emplace_back(std::move(key), std::move(value));
   }
 
+  /// A setting of the part `name` that later results depend on, such as a number of threads. A load
+  /// from a checkpoint that holds another value for it goes on, with a warning that names both.
+  void record(const std::string& name, std::string setting, std::string value) {
+    detail::record(*this, name,
+                   std::make_shared<detail::RecordedSetting>(std::move(setting), std::move(value)));
+  }
+
   /// Makes `key`, and all keys under it, non-persistent: a save leaves them out, and a load leaves
   /// them as they are.
   void set_non_persistent(std::string key) { contents_.non_persistent.push_back(std::move(key)); }

@@ -11,11 +11,11 @@ namespace weft::detail {
 /// changes it. Unlike a required one, it may be on only some ranks, or absent from the checkpoint.
 class RecordedSetting {
  public:
-  /// `name` ends its key, with underscores for spaces. A program may change one that has a
-  /// `setter`, such as a rate, so a difference counts only if it is still there when the setting is
-  /// next used.
-  RecordedSetting(std::string name, std::string value, const char* setter = nullptr)
-      : name_(std::move(name)), setter_(setter), value_(std::move(value)) {}
+  /// `name` ends its key, with underscores for spaces. A program may change one that is
+  /// `set_by` a call, such as a rate, so a difference counts only if it is still there when the
+  /// setting is next used.
+  RecordedSetting(std::string name, std::string value, const char* set_by = nullptr)
+      : name_(std::move(name)), setter_(set_by), value_(std::move(value)) {}
 
   [[nodiscard]] std::string key_under(const std::string& owner) const;
 

@@ -39,7 +39,8 @@ struct MpiSession::Impl {
   }
 };
 
-MpiSession::MpiSession(int& argc, char**& argv) : impl_(std::make_unique<Impl>()) {
+MpiSession::MpiSession(int& argc, char**& argv, bool wants_thread_multiple)
+    : impl_(std::make_unique<Impl>()) {
   int initialized = 0;
   MPI_Initialized(&initialized);
   if (mpi_has_stopped())
@@ -47,7 +48,8 @@ MpiSession::MpiSession(int& argc, char**& argv) : impl_(std::make_unique<Impl>()
   if (initialized == 0) {
     warn_if_srun_has_no_pmix();
     int granted = MPI_THREAD_SINGLE;
-    check_mpi(MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &granted), "MPI_Init_thread");
+    const int wanted = wants_thread_multiple ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED;
+    check_mpi(MPI_Init_thread(&argc, &argv, wanted, &granted), "MPI_Init_thread");
     if (granted < MPI_THREAD_FUNNELED) {
       bad_input("this MPI does not allow threads (MPI_THREAD_FUNNELED); use a build that does");
     }

@@ -22,7 +22,7 @@ struct NodeShare {
 class MpiSession {
  public:
   /// Collective over the job.
-  MpiSession(int& argc, char**& argv);
+  MpiSession(int& argc, char**& argv, bool wants_thread_multiple);
   MpiSession(const MpiSession&) = delete;
   MpiSession& operator=(const MpiSession&) = delete;
   ~MpiSession();

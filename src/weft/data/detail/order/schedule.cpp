@@ -48,6 +48,7 @@ class Elastic final : public Schedule {
     end = options.steps != 0 ? length("steps", options.steps, stride)
                              : length("epochs", options.epochs, samples_.epoch_size());
     most_rows = divide_up(std::min(stride, end), ranks_);
+    if (options.microbatches != 0) cut_into(options.microbatches);
     // Stored and compared as text. Count the order up with any change to the sequence.
     settings = {{"order", "elastic 1"},
                 {"data", description_of(mix)},
@@ -62,13 +63,27 @@ class Elastic final : public Schedule {
 
   HostBatch read(std::int64_t position, std::int64_t* ids) override {
     const std::int64_t samples = after(position) - position;
-    const std::int64_t skipped = slice_start(samples, rank_, ranks_);
-    const std::int64_t count = slice_start(samples, rank_ + 1, ranks_) - skipped;
+    const std::int64_t skipped = first_of(rank_, samples);
+    const std::int64_t count = first_of(rank_ + 1, samples) - skipped;
     samples_.read(position + skipped, {ids, static_cast<std::size_t>(count * block_size)});
     return {ids, count, position + skipped};
   }
 
  private:
+  void cut_into(std::int64_t count) {
+    if (count < 0 || count > stride)
+      bad_input("loader: microbatches is {}; use up to the global_batch, {}", count, stride);
+    microbatches = count;
+    const std::int64_t first = slice_start(count, rank_, ranks_);
+    own_microbatches = {first, slice_start(count, rank_ + 1, ranks_) - first};
+    most_rows = own_microbatches.count * divide_up(std::min(stride, end), count);
+  }
+
+  [[nodiscard]] std::int64_t first_of(std::int64_t rank, std::int64_t samples) const {
+    if (microbatches == 0) return slice_start(samples, rank, ranks_);
+    return start_of(slice_start(microbatches, rank, ranks_), samples);
+  }
+
   static std::int64_t length(const char* name, std::int64_t count, std::int64_t samples_each) {
     if (count < 0 || count > endless / samples_each) {
       bad_input("loader: {} is {}; use 0 to {}", name, count, endless / samples_each);
@@ -143,7 +158,9 @@ std::unique_ptr<Schedule> elastic_schedule(const Communicator& ranks, const Mix&
                                            const LoaderOptions& options) {
   std::unique_ptr<Schedule> schedule;
   ranks.together([&] { schedule = std::make_unique<Elastic>(ranks, mix, options); });
-  require_agreement(ranks, *schedule, fmt::format("{} samples", schedule->end));
+  require_agreement(
+      ranks, *schedule,
+      fmt::format("{} samples, {} microbatches", schedule->end, options.microbatches));
   return schedule;
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "weft/core/detail/arithmetic.hpp"
 #include "weft/data/loader_options.hpp"
 
 namespace weft::detail {
@@ -35,10 +36,17 @@ class Schedule {
     return std::min(position + stride, end);
   }
 
+  /// Where a microbatch starts among a step's `samples`.
+  [[nodiscard]] std::int64_t start_of(std::int64_t microbatch, std::int64_t samples) const {
+    return slice_start(samples, microbatch, microbatches);
+  }
+
   std::int64_t stride = 1;
   std::int64_t end = 0;
   std::int64_t block_size = 0;
   std::int64_t most_rows = 0;
+  std::int64_t microbatches = 0;
+  Segment own_microbatches;
 
   /// All that the order depends on.
   std::vector<std::pair<std::string, std::string>> settings;

@@ -27,6 +27,12 @@ class Prefetcher {
   /// Valid until the next call. Any position will do, but only the following one is read ahead.
   HostBatch take(std::int64_t position);
 
+  /// The slot of the batch that `take` last gave.
+  [[nodiscard]] std::size_t lent() const { return lent_; }
+
+  /// Gives that slot other memory, so that the batch is never overwritten.
+  void replace_lent(std::int64_t* ids) { slots_[lent_].ids = ids; }
+
  private:
   struct Slot {
     std::int64_t* ids;

@@ -1,5 +1,3 @@
-set(WEFT_PYTHON python3 CACHE STRING "A Python with gensim, PyTorch and tokenizers")
-
 # Lets MPI start more ranks than there are cores, as root too, and keeps its traffic on this machine.
 set(test_environment
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
@@ -260,6 +258,9 @@ string(CONCAT bundled ${bundled})
 file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/bundled.txt CONTENT "${bundled}")
 
 add_subdirectory(site)
+if(WEFT_BUILD_PYTHON AND NOT Kokkos_ENABLE_CUDA)
+  add_subdirectory(python)
+endif()
 
 find_program(WEFT_PYTHON_FOUND ${WEFT_PYTHON} NO_CACHE)
 function(weft_add_interop_test name program)

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "arguments.hpp"
+
+// Each adds its part to `weft._native`. The package's Python files document it, and give it its
+// public form.
+namespace weft::python {
+
+void bind_session(nb::module_& module);
+void bind_arrays(nb::module_& module);
+void bind_groups(nb::module_& module);
+void bind_collectives(nb::module_& module);
+void bind_state(nb::module_& module);
+void bind_checkpoints(nb::module_& module);
+void bind_dense(nb::module_& module);
+void bind_embedding(nb::module_& module);
+void bind_data(nb::module_& module);
+
+}  // namespace weft::python

@@ -1,0 +1,154 @@
+#include "bindings.hpp"
+#include "state.hpp"
+#include "weft/checkpoint/convert.hpp"
+#include "weft/checkpoint/diff.hpp"
+#include "weft/checkpoint/series.hpp"
+#include "weft/checkpoint/writer.hpp"
+
+namespace weft::python {
+namespace {
+
+using Path = std::filesystem::path;
+
+LoadOptions load_options(nb::dict given) {
+  const Options options(std::move(given));
+  const Choices<Strictness> levels{
+      {"ignore", Strictness::ignore}, {"warn", Strictness::warn}, {"error", Strictness::error}};
+  LoadOptions load;
+  options.read("not_in_checkpoint", load.not_in_checkpoint, levels);
+  options.read("not_requested", load.not_requested, levels);
+  options.read("allow_cast", load.allow_cast);
+  return load;
+}
+
+void bind_reports(nb::module_& module) {
+  nb::class_<LoadReport>(module, "LoadReport", "The keys that only one side of a load had.")
+      .def_ro("not_in_checkpoint", &LoadReport::not_in_checkpoint, "They kept their values.")
+      .def_ro("not_requested", &LoadReport::not_requested);
+  nb::class_<TensorInfo>(module, "TensorInfo")
+      .def_ro("key", &TensorInfo::key)
+      .def_prop_ro("dtype", [](const TensorInfo& self) { return dtype_name(self.type); })
+      .def_ro("shape", &TensorInfo::shape)
+      .def_ro("is_object", &TensorInfo::is_object);
+  nb::class_<CheckpointInfo>(module, "CheckpointInfo")
+      .def_prop_ro("format", [](const CheckpointInfo& self) { return name_of(self.format); })
+      .def_ro("tensors", &CheckpointInfo::tensors)
+      .def_ro("common", &CheckpointInfo::common)
+      .def_ro("settings", &CheckpointInfo::settings)
+      .def_ro("left_out", &CheckpointInfo::left_out);
+}
+
+void bind_reader(nb::module_& module) {
+  using Self = Handle<CheckpointReader>;
+  nb::class_<Self>(module, "CheckpointReader")
+      .def_static("open",
+                  [](Group& group, const Path& path) {
+                    return collective(group, [&] { return Self(group, *group, path); });
+                  })
+      .def("info",
+           [](const Self& self) { return collective(self.group(), [&] { return self->info(); }); })
+      .def(
+          "verify",
+          [](const Self& self) { return collective(self.group(), [&] { return self->verify(); }); })
+      .def("load", [](const Self& self, OwningState& owner, nb::dict given) {
+        const LoadOptions options = load_options(std::move(given));
+        return collective(self.group(), [&] { return self->load(owner.state, options); });
+      });
+  module.def("host_array", [](std::string_view dtype, const Shape& shape, nb::handle bytes) {
+    Array array{import_array(bytes, "the bytes", Access::write)};
+    if (element_count(array.data.shape) != element_count(shape) * size_of(dtype_named(dtype)))
+      refuse("the bytes do not fit the shape; give as many as it has");
+    array.data.type = dtype_named(dtype);
+    array.data.shape = shape;
+    return array;
+  });
+  module.def("itemsize", [](std::string_view dtype) { return size_of(dtype_named(dtype)); });
+}
+
+/// What a CheckpointWriter and a series have in common. `Place` is a folder or a step.
+template <class Writer, class Place>
+nb::class_<Handle<Writer>> bind_writer(nb::module_& module, const char* name) {
+  using Self = Handle<Writer>;
+  return nb::class_<Self>(module, name)
+      .def("save",
+           [](const Self& self, const Place& place, const OwningState& owner, bool waits) {
+             collective(self.group(), [&] {
+               waits ? self->save(place, owner.state) : self->start_save(place, owner.state);
+             });
+           })
+      .def("poll",
+           [](const Self& self) { return collective(self.group(), [&] { return self->poll(); }); })
+      .def("wait", [](const Self& self) { collective(self.group(), [&] { self->wait(); }); })
+      .def("close", close<Writer>);
+}
+
+std::optional<std::int64_t> restore_latest(
+    const Handle<Checkpoints>& self,
+    const std::function<const OwningState*(CheckpointInfo)>& describe_for, nb::dict given) {
+  const LoadOptions options = load_options(std::move(given));
+  return collective(self.group(), [&] {
+    return self->restore_latest(
+        [&](const CheckpointInfo& info) { return describe_for(info)->state; }, options);
+  });
+}
+
+void bind_series(nb::module_& module) {
+  using Self = Handle<Checkpoints>;
+  bind_writer<Checkpoints, std::int64_t>(module, "Checkpoints")
+      .def_static("open",
+                  [](Group& group, const Path& folder, int keep_last, std::int64_t keep_every) {
+                    const CheckpointsOptions options{.keep_last = keep_last,
+                                                     .keep_every = keep_every};
+                    return collective(group, [&] { return Self(group, *group, folder, options); });
+                  })
+      .def("steps",
+           [](const Self& self) { return collective(self.group(), [&] { return self->steps(); }); })
+      .def("path_of", [](const Self& self, std::int64_t step) { return self->path_of(step); })
+      .def("report", [](const Self& self) { return self->report(); })
+      .def("restore_latest", restore_latest);
+}
+
+std::map<std::string, std::string> convert(Group& group, const Path& source, const Path& target,
+                                           nb::dict given) {
+  const Options options(std::move(given));
+  ConvertOptions converting{.should_stop = [&] { return runtime().stop_requested(*group); }};
+  options.read("to", converting.to,
+               {{"weft", CheckpointFormat::weft},
+                {"hf", CheckpointFormat::hf},
+                {"dcp", CheckpointFormat::dcp}});
+  options.read("include", converting.include);
+  options.read("exclude", converting.exclude);
+  for (const auto& [from, to] :
+       options.get<std::vector<std::pair<std::string, std::string>>>("rename"))
+    converting.rename.push_back({from, to});
+  if (const auto cast = options.get<std::optional<std::string>>("cast"))
+    converting.cast = dtype_named(*cast);
+  options.read("no_cast", converting.no_cast);
+  options.read("max_shard_bytes", converting.max_shard_bytes);
+  options.read("overwrite", converting.overwrite);
+  return collective(
+      group, [&] { return convert_checkpoint(*group, source, target, converting).left_out; });
+}
+
+std::map<std::string, std::string> diff(Group& group, const Path& first, const Path& second) {
+  std::map<std::string, std::string> by_key;
+  for (const Difference& difference :
+       collective(group, [&] { return diff_checkpoints(*group, first, second); }))
+    by_key.emplace(difference.key, difference.how);
+  return by_key;
+}
+
+}  // namespace
+
+void bind_checkpoints(nb::module_& module) {
+  bind_reports(module);
+  bind_reader(module);
+  bind_writer<CheckpointWriter, Path>(module, "CheckpointWriter")
+      .def_static("make", [](Group& group) {
+        return collective(group, [&] { return Handle<CheckpointWriter>(group, *group); });
+      });
+  bind_series(module);
+  module.def("convert", convert).def("diff", diff);
+}
+
+}  // namespace weft::python

@@ -1,0 +1,81 @@
+"""MPI jobs that stop and resume on any number of ranks with the same result, bit for bit.
+
+Importing this starts nothing: call `weft.init`. `weft.torch` has optimizers and modules for
+PyTorch. A call that is *collective* is made by all ranks of its group, in the same order, and from
+the thread that started Weft.
+"""
+
+# First, so that in a conda environment its libstdc++ is loaded, and not the system's older one, on
+# which PyTorch could then not be imported.
+import numpy as _numpy  # noqa: F401
+
+from weft import _native
+from weft._checkpoints import Checkpoints, CheckpointWriter, load_checkpoint, save_checkpoint
+from weft._converting import convert_checkpoint, diff_checkpoints
+from weft._data import Loader, Tokens, pack
+from weft._errors import (
+    DamagedError,
+    Error,
+    InputError,
+    NumericError,
+    StoppedError,
+    StorageError,
+)
+from weft._exchange import Exchange
+from weft._exits import EXIT_STOPPED
+from weft._group import Group
+from weft._mesh import Mesh
+from weft._native import Array, Batch, LoadReport, Plan, Request
+from weft._reader import CheckpointReader
+from weft._reshard import Resharder, reshard
+from weft._session import from_mpi, init, set_message_sink, stop_requested, world
+from weft._sharded import ShardedArray
+from weft._sums import exact_dot, exact_norm, exact_sum
+from weft._table import Adagrad, Adam, Bags, RowwiseAdagrad, Sgd, Table
+
+__version__ = _native.version()
+
+__all__ = [
+    "EXIT_STOPPED",
+    "Adagrad",
+    "Adam",
+    "Array",
+    "Bags",
+    "Batch",
+    "CheckpointReader",
+    "CheckpointWriter",
+    "Checkpoints",
+    "DamagedError",
+    "Error",
+    "Exchange",
+    "Group",
+    "InputError",
+    "LoadReport",
+    "Loader",
+    "Mesh",
+    "NumericError",
+    "Plan",
+    "Request",
+    "Resharder",
+    "RowwiseAdagrad",
+    "Sgd",
+    "ShardedArray",
+    "StoppedError",
+    "StorageError",
+    "Table",
+    "Tokens",
+    "convert_checkpoint",
+    "diff_checkpoints",
+    "exact_dot",
+    "exact_norm",
+    "exact_sum",
+    "from_mpi",
+    "init",
+    "load_checkpoint",
+    "pack",
+    "reshard",
+    "save_checkpoint",
+    "set_message_sink",
+    "stop_requested",
+    "world",
+]

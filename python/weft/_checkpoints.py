@@ -1,0 +1,190 @@
+"""Saving and loading."""
+
+from collections.abc import Mapping, MutableMapping
+from pathlib import Path
+from types import TracebackType
+from typing import Any, TypeVar
+
+from weft import _exits, _native
+from weft._group import Group
+from weft._native import LoadReport
+from weft._reader import CheckpointReader
+from weft._session import world
+from weft._state import ranks
+from weft._state.listing import Listing
+from weft._state.ranks import Unequal
+from weft._state.walk import Walk
+from weft._types import PathLike, Strictness
+
+_Self = TypeVar("_Self", bound="_Writer")
+
+
+class _Writer:
+    _native: Any
+
+    def __init__(self, group: Group | None, unequal: Unequal) -> None:
+        self._group = group or world()
+        self._unequal = unequal
+
+    def _save(self, place: object, state: Mapping[str, Any], waits: bool) -> None:
+        described = ranks.describe_for_saving(self._group, state, self._unequal)[0]
+        _exits.unfinished.pop(self, None)
+        self._native.save(place, described, waits)
+        if not waits:
+            # It also keeps this object: finishing is collective, so no finaliser may do it.
+            _exits.unfinished[self] = self.wait
+
+    def poll(self) -> bool:
+        """Moves a started save along, and raises its error. Returns whether none is under way."""
+        wait = _exits.unfinished.pop(self, None)
+        is_idle: bool = self._native.poll()
+        if wait and not is_idle:
+            _exits.unfinished[self] = wait
+        return is_idle
+
+    def wait(self) -> None:
+        """Returns when no save is under way."""
+        _exits.unfinished.pop(self, None)
+        self._native.wait()
+
+    def close(self) -> None:
+        """Waits, and lets go of the buffers and a series' lock, as leaving a `with` block does."""
+        if self in _exits.unfinished:
+            self.wait()
+        self._native.close()
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        # The exception may be this rank's alone, so it must not wait for the others.
+        if kind is None or self not in _exits.unfinished:
+            self.close()
+
+
+class CheckpointWriter(_Writer):
+    """Writes checkpoints to any folders, and keeps its plan from one to the next.
+
+    Every call is collective. `Checkpoints` explains states and `unequal`.
+    """
+
+    def __init__(self, *, group: Group | None = None, unequal: Unequal = "error") -> None:
+        super().__init__(group, unequal)
+        self._native = _native.CheckpointWriter.make(self._group._native)
+
+    def save(self, folder: PathLike, state: Mapping[str, Any]) -> None:
+        """On return the checkpoint is on the disk. It appears whole or not at all."""
+        self._save(folder, state, True)
+
+    def start_save(self, folder: PathLike, state: Mapping[str, Any]) -> None:
+        """Returns once it has a copy. The checkpoint appears in a later `poll`, `wait` or save."""
+        self._save(folder, state, False)
+
+
+class Checkpoints(_Writer):
+    """The checkpoints of one run, `folder/step-N`, which load on any ranks. Calls are collective.
+
+    A *state* is a dict of arrays, `ShardedArray`s, DTensors, modules, optimizers, tables, loaders,
+    anything with `state_dict` and `load_state_dict`, plain values, and dicts and lists of those.
+    Arrays are loaded in place, and plain values are put back in their dict.
+
+    Args:
+        folder: It is made, and locked against other jobs.
+        keep_last: How many to keep; 0 keeps all.
+        keep_every: Steps that are multiples of this are kept as well.
+        unequal: What to do if ranks give different whole arrays or values under one key: refuse
+            the save, or take those of the first rank.
+    """
+
+    def __init__(
+        self,
+        folder: PathLike,
+        *,
+        keep_last: int = 3,
+        keep_every: int = 0,
+        group: Group | None = None,
+        unequal: Unequal = "error",
+    ) -> None:
+        super().__init__(group, unequal)
+        self._native = _native.Checkpoints.open(self._group._native, folder, keep_last, keep_every)
+
+    def save(self, step: int, state: Mapping[str, Any]) -> None:
+        """On return the checkpoint is on the disk. `step` is not before the newest saved one."""
+        self._save(step, state, True)
+
+    def start_save(self, step: int, state: Mapping[str, Any]) -> None:
+        """Returns once it has a copy. The checkpoint appears in a later `poll`, `wait` or save."""
+        self._save(step, state, False)
+
+    def restore_latest(
+        self,
+        state: MutableMapping[str, Any],
+        *,
+        not_in_checkpoint: Strictness = "error",
+        not_requested: Strictness = "ignore",
+        allow_cast: bool = False,
+    ) -> int | None:
+        """Loads the newest sound checkpoint and returns its step, or None if there is none.
+
+        `CheckpointReader.load` explains the options.
+        """
+        options = dict(locals())
+        self.wait()
+        with self._group.together():
+            ranks.check_early(state, self._unequal)
+        walks: list[Walk] = []
+
+        def describe(info: _native.CheckpointInfo) -> _native.State:
+            walks[:] = [ranks.describe_for_loading(self._group, state, Listing.of(info))]
+            return walks[0].state
+
+        step: int | None = self._native.restore_latest(describe, options)
+        if step is not None:
+            ranks.finish_loading(self._group, walks[0], self.report)
+        return step
+
+    @property
+    def report(self) -> LoadReport:
+        """Of the load that `restore_latest` last made. Local."""
+        report: LoadReport = self._native.report()
+        return report
+
+    def steps(self) -> list[int]:
+        """Those that have been saved, ascending."""
+        return list(self._native.steps())
+
+    def path_of(self, step: int) -> Path:
+        """The folder of that step. Local."""
+        return Path(self._native.path_of(step))
+
+
+def save_checkpoint(
+    folder: PathLike,
+    state: Mapping[str, Any],
+    *,
+    group: Group | None = None,
+    unequal: Unequal = "error",
+) -> None:
+    """Writes one checkpoint, in place of `torch.distributed.checkpoint.save`. Collective."""
+    with CheckpointWriter(group=group, unequal=unequal) as writer:
+        writer.save(folder, state)
+
+
+def load_checkpoint(
+    path: PathLike,
+    state: MutableMapping[str, Any],
+    *,
+    group: Group | None = None,
+    not_in_checkpoint: Strictness = "error",
+    not_requested: Strictness = "ignore",
+    allow_cast: bool = False,
+) -> LoadReport:
+    """`CheckpointReader.load`, by all ranks of the world or of `group`. Collective."""
+    return CheckpointReader(path, group=group or world()).load(
+        state,
+        not_in_checkpoint=not_in_checkpoint,
+        not_requested=not_requested,
+        allow_cast=allow_cast,
+    )

@@ -1,0 +1,1 @@
+"""From a dict of Python's objects to the State that C++ saves, loads or reshards."""

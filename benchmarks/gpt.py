@@ -75,11 +75,11 @@ def main(folder: Path) -> None:
             (model(batches[m]) / MICROBATCHES).backward()
         optimizer.step()
 
-    for _ in range(11):
+    for _ in range(23):
         timer.time("step", step)
         timer.time("DDP step", ddp.step, batches)
         timer.time("DDP step, fused", fused.step, batches)
-    for number in range(11):
+    for number in range(23):
         ours, theirs = folder / f"weft-{number}", folder / f"dcp-{number}"
         timer.time("save", weft.save_checkpoint, ours, state)
         timer.time("DCP save", lambda at: dcp.save({"app": ddp}, checkpoint_id=at), theirs)

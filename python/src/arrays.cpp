@@ -247,10 +247,13 @@ void bind_arrays(nb::module_& module) {
         return self.data.is_on_device ? std::pair(+nb::device::cuda::value, own_gpu())
                                       : std::pair(+nb::device::cpu::value, 0);
       });
-  module.def("describe_array", [](nb::handle array, std::string_view name) {
-    const TensorData data = import_array(array, name);
-    return std::pair(dtype_name(data.type), data.shape);
-  });
+  // Each import from PyTorch takes microseconds, so a state's arrays are imported once.
+  module.def(
+      "borrow",
+      [](nb::handle array, std::string_view name, bool writes) {
+        return Array{import_array(array, name, writes ? Access::write : Access::read)};
+      },
+      nb::arg("array").none(), nb::arg("name"), nb::arg("writes"));
 }
 
 }  // namespace weft::python

@@ -25,10 +25,10 @@ std::uint64_t digest_on_device(const Vector<const std::uint8_t>& bytes) {
 
 namespace {
 
-/// Tells apart the contents of contiguous arrays that lie in one kind of memory.
-std::uint64_t digest(nb::handle array) {
-  const TensorData data = import_array(array, "an array");
-  if (!data.strides.empty()) refuse("an array is not contiguous; give a contiguous copy of it");
+/// Tells apart the contents of arrays that lie in one kind of memory. Nothing for one with gaps.
+std::optional<std::uint64_t> digest(const Array& array) {
+  const TensorData& data = array.data;
+  if (!data.strides.empty()) return std::nullopt;
   const auto bytes = static_cast<std::size_t>(element_count(data.shape) * size_of(data.type));
   return local([&]() -> std::uint64_t {
     return data.is_on_device ? digest_on_device(as_vector<const std::uint8_t>(data))
@@ -36,14 +36,11 @@ std::uint64_t digest(nb::handle array) {
   });
 }
 
-void add_tensor(OwningState& self, const std::string& key, nb::handle array, const Block& block,
-                bool loads) {
-  const std::string name = fmt::format("state: '{}'", key);
-  TensorData data = import_array(array, name, loads ? Access::write : Access::read);
+void add_tensor(OwningState& self, const std::string& key, const Array& array, const Block& block) {
   try {
-    self.state.add(key, block.of(std::move(data)));
+    self.state.add(key, block.of(array.data));
   } catch (const Error& error) {
-    refuse("{}: {}", name, error.what());
+    refuse("state: '{}': {}", key, error.what());
   }
 }
 

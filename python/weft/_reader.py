@@ -103,7 +103,7 @@ class CheckpointReader:
             memory = np.empty(math.prod(shape) * _native.itemsize(dtype), np.uint8)
             block = _native.host_array(dtype, [len(part) for part in box], memory)
             offset = [min(part.start, length) for part, length in zip(box, whole, strict=True)]
-            state.add_tensor(key, block, _native.Block(whole, offset, True), True)
+            state.add_tensor(key, block, _native.Block(whole, offset, True))
         self._native.load(state, _EXACT)
         return _native.host_array(dtype, shape, memory)
 

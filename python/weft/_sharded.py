@@ -53,7 +53,7 @@ class ShardedArray:
         """The block that `box_on_mesh` gives. The mesh's other axes hold replicas."""
         box = cls.box_on_mesh(global_shape, mesh, splits)
         wanted = [part.stop - part.start for part in box]
-        if (shape := _native.describe_array(array, "the block")[1]) != wanted:
+        if (shape := list(_native.borrow(array, "the block", False).shape)) != wanted:
             raise InputError(f"the block has the shape {shape}; on this rank, give {wanted}")
         replica = sum(at for name, at in mesh.coordinates.items() if name not in splits)
         return cls(array, global_shape, [part.start for part in box], replica)

@@ -104,6 +104,33 @@ test_mpi_type() {
   [[ $(type_of_tasks) == "$other" ]] || fail "it overrode the site"
 }
 
+# Plain srun leaves the other tasks running when one fails, so Weft must end them itself.
+test_python() {
+  [[ $(setting WEFT_BUILD_PYTHON) == ON ]] || skip "the Python package is not built"
+  cat >job.py <<'END'
+import sys, time, weft
+world = weft.init()
+total = weft.exact_sum(world.rank)
+if world.rank == 3:
+    print("sum", total)
+    assert sys.argv[1] == "succeed", "as asked"
+elif sys.argv[1] == "fail":
+    time.sleep(999)
+END
+  export PYTHONPATH=$build/python
+  local python
+  python=$(setting WEFT_PYTHON)
+  job=$(sbatch --parsable "${two_by_two[@]}" --wrap="exec weft-srun '$python' job.py succeed")
+  log=$(field_of StdOut)
+  expect_end COMPLETED 0 0
+  mentions "$log" "sum 6.0"
+  job=$(sbatch --parsable "${two_by_two[@]}" --wrap="srun --mpi=$mpi_type '$python' job.py fail")
+  log=$(field_of StdOut)
+  wait_for 60 has_no_jobs || fail "the other ranks did not end"
+  expect_end FAILED '*' 0
+  mentions "$log" "rank 3 has failed" "AssertionError: as asked"
+}
+
 test_endings() {
   submit train-cpu "${two_by_two[@]}" -- "${training[@]}" --rate 500 --out diverges
   expect_end FAILED 1 0

@@ -6,8 +6,6 @@ import sys
 from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
-
 from weft import _native
 from weft._errors import InputError
 from weft._group import Group
@@ -18,18 +16,17 @@ from weft._state.walk import Blocks, Walk, naming
 Unequal: TypeAlias = Literal["error", "first_rank"]
 
 
-def _digest(array: Any) -> int:
-    if isinstance(array, np.ndarray):
-        array = np.ascontiguousarray(array)
-    elif hasattr(array, "contiguous"):
-        array = array.contiguous()
-    return _native.digest(array)
+def _digest(tensor: Blocks) -> int | None:
+    if (digest := _native.digest(tensor.blocks[0][0])) is not None:
+        return digest
+    whole = tensor.whole
+    dense = whole.contiguous() if hasattr(whole, "contiguous") else whole.copy()
+    return _native.digest(_native.borrow(dense, "a copy", False))
 
 
-def _summary(key: str, tensor: Blocks, compares: bool) -> list[Any]:
-    dtype = _native.describe_array(tensor.blocks[0][0], f"state: '{key}'")[0]
-    digest = _digest(tensor.blocks[0][0]) if tensor.is_whole and compares else None
-    return ["tensor", dtype, list(tensor.shape), digest, tensor.mesh]
+def _summary(tensor: Blocks, compares: bool) -> list[Any]:
+    digest = _digest(tensor) if compares and tensor.whole is not None else None
+    return ["tensor", tensor.blocks[0][0].dtype, list(tensor.shape), digest, tensor.mesh]
 
 
 def _distinct(group: Group, summaries: dict[str, list[Any]]) -> dict[int, dict[str, list[Any]]]:
@@ -77,7 +74,7 @@ def describe_for_saving(
         check_early(root, unequal)
         walk = Walk(root, None)
         summaries = {
-            key: _summary(key, tensor, compares and group.size > 1)
+            key: _summary(tensor, compares and group.size > 1)
             for key, tensor in walk.tensors.items()
         }
         encoded = {}
@@ -103,11 +100,11 @@ def describe_for_saving(
     with group.together():
         for key, tensor in walk.tensors.items():
             is_main = tensor.is_main and tensor.mesh == distinct[first[key]][key][-1]
-            is_main = group.rank == first[key] if tensor.is_whole else is_main
-            if is_main or compares or not tensor.is_whole:
+            is_main = group.rank == first[key] if tensor.whole is not None else is_main
+            if is_main or compares or tensor.whole is None:
                 for array, offset in tensor.blocks:
                     block = _native.Block(tensor.shape, offset, is_main)
-                    walk.state.add_tensor(key, array, block, False)
+                    walk.state.add_tensor(key, array, block)
         for key in first.keys() - listing.tensors.keys():
             own = summaries.get(key)
             if own and own[0] == "value" and all(one.get(key) == own for one in distinct.values()):

@@ -14,6 +14,7 @@ import numpy as np
 from weft._errors import InputError
 
 MAX_DEPTH = 64
+TOO_DEEP = f"is nested over {MAX_DEPTH} deep, or holds itself; flatten it"
 
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, bytearray)
 _BUILT_IN = ("set", "frozenset", "complex", "bytes", "bytearray")
@@ -50,7 +51,7 @@ class _Call:
 def _canonical(value: Any, depth: int) -> Any:
     """So that equal values give equal bytes in every process."""
     if depth > MAX_DEPTH:
-        raise InputError(f"it is nested over {MAX_DEPTH} deep, or holds itself; flatten it")
+        raise InputError(f"it {TOO_DEEP}")
     kind = type(value)
     if isinstance(value, np.generic) and type(value.item()) in _SCALARS:
         return value.item()

@@ -24,10 +24,10 @@ class Blocks:
     """This rank's of one tensor."""
 
     shape: Sequence[int]
-    blocks: Sequence[tuple[DLPackArray, Sequence[int]]]  # with their offsets
+    blocks: Sequence[tuple[_native.Array, Sequence[int]]]  # with their offsets
     is_main: bool
     mesh: int | None = None  # names the ranks that share one copy, if other ranks may have more
-    is_whole: bool = False
+    whole: Any = None  # the program's array, if it is all of the tensor
 
 
 def _is_stateful(value: object) -> bool:
@@ -38,14 +38,16 @@ def _is_array(value: object) -> bool:
     return hasattr(type(value), "__dlpack__")
 
 
-def _is_plain(value: object, depth: int) -> bool:
+def _is_plain(key: str, value: object, depth: int) -> bool:
     if depth > values.MAX_DEPTH:
-        raise InputError(f"it is nested over {values.MAX_DEPTH} deep, or holds itself; flatten it")
+        raise InputError(f"state: '{key:.200}' {values.TOO_DEEP}")
+    if _is_array(value):
+        return False
     if isinstance(value, Mapping | list | tuple):
         members = value.values() if isinstance(value, Mapping) else value
-        return all(_is_plain(member, depth + 1) for member in members)
+        return all(_is_plain(key, member, depth + 1) for member in members)
     return type(value) in (int, float, str) or not (
-        _is_array(value) or _is_stateful(value) or hasattr(value, "_describe")
+        _is_stateful(value) or hasattr(value, "_describe")
     )
 
 
@@ -89,9 +91,9 @@ class Walk:
             raise InputError(f"state: {key!a} cannot be a key; use UTF-8")
         self._depth += 1
         try:
-            with naming(key):
-                is_plain = _is_plain(value, self._depth)
-            return self._add_plain(key, value) if is_plain else self._add_part(key, value)
+            if _is_plain(key, value, self._depth):
+                return self._add_plain(key, value)
+            return self._add_part(key, value)
         finally:
             self._depth -= 1
 
@@ -131,10 +133,14 @@ class Walk:
         mesh: int | None = None,
     ) -> None:
         self._claim(key)
-        self.tensors[key] = Blocks(tuple(shape), blocks, is_main, mesh)
+        borrowed = [(self._borrow(key, array), offset) for array, offset in blocks]
+        self.tensors[key] = Blocks(tuple(shape), borrowed, is_main, mesh)
         if self.saved is not None:
-            for array, offset in blocks:
-                self.state.add_tensor(key, array, _native.Block(shape, offset, is_main), True)
+            for array, offset in borrowed:
+                self.state.add_tensor(key, array, _native.Block(shape, offset, is_main))
+
+    def _borrow(self, key: str, array: object) -> _native.Array:
+        return _native.borrow(array, f"state: '{key}'", self.saved is not None)
 
     def _claim(self, key: str) -> None:
         if key in self.tensors or key in self.plain:
@@ -149,9 +155,9 @@ class Walk:
             if restore := torch_parts.add(self, key, value):
                 return restore
         if _is_array(value):
-            shape = _native.describe_array(value, f"state: '{key}'")[1]
-            self.add_blocks(key, shape, [(value, [0] * len(shape))], True)
-            self.tensors[key].is_whole = True
+            array = self._borrow(key, value)
+            self.add_blocks(key, array.shape, [(array, [0] * len(array.shape))], True)
+            self.tensors[key].whole = value
             return lambda: value
         if _is_stateful(value):
             self.statefuls.append(key + ".")

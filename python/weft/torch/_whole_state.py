@@ -45,7 +45,8 @@ def _fresh_state(shards: Shards, one: Trained) -> dict[str, Tensor]:
 def _add(state: _native.State, one: Trained, tensors: dict[str, Tensor], is_main: bool) -> None:
     for name, tensor in tensors.items():
         block = _native.Block(tensor.shape, [0] * tensor.ndim, is_main)
-        state.add_tensor(f"optimizer.state.{one.name}.{name}", tensor, block, True)
+        key = f"optimizer.state.{one.name}.{name}"
+        state.add_tensor(key, _native.borrow(tensor, key, True), block)
 
 
 def gather(shards: Shards, numbers: dict[int, int]) -> dict[int, dict[str, Tensor]]:

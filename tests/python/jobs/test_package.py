@@ -40,7 +40,7 @@ def test_public_names_have_docstrings():
 
 
 def test_pip_installs_it_in_a_fresh_environment(tmp_path):
-    """On the Python that WEFT_OTHER_PYTHON names, if any, since exits are seen otherwise before 3.12."""
+    """On the Python that WEFT_OTHER_PYTHON names, if any: exits are seen otherwise before 3.12."""
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     options = {"env": environment, "cwd": tmp_path}
     checked(os.environ.get("WEFT_OTHER_PYTHON", sys.executable), "-m", "venv", "env", **options)

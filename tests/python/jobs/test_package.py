@@ -4,6 +4,7 @@ import ast
 import inspect
 import os
 import re
+import shlex
 import sys
 
 import pytest
@@ -50,21 +51,10 @@ def test_pip_installs_it_in_a_fresh_environment(tmp_path):
     # With this build's flags, and beside it, ccache has nearly all of it.
     cache = (BUILD / "CMakeCache.txt").read_text()
     names = "Kokkos_DIR|MPI_CXX_COMPILER|CMAKE_CXX_COMPILER|WEFT_WARNINGS_AS_ERRORS"
-    settings = [
-        f"-Ccmake.define.{name}={value}"
-        for name, value in re.findall(rf"(?m)^({names}):\w+=(.*)", cache)
-    ]
-    checked(
-        python,
-        "-m",
-        "pip",
-        "install",
-        ROOT,
-        f"-Cbuild-dir={BUILD}-pip",
-        "-Ccmake.args=--fresh",
-        *settings,
-        **options,
-    )
+    settings = re.findall(rf"(?m)^(?:{names}):.*", cache)
+    environment["CMAKE_ARGS"] = shlex.join(["--fresh", *(f"-D{line}" for line in settings)])
+    environment["SKBUILD_BUILD_DIR"] = f"{BUILD}-pip"
+    checked(python, "-m", "pip", "install", ROOT, **options)
 
     assert checked(tmp_path / "env/bin/weft", "--version", **options).split()[1] == weft.__version__
     assert os.access(tmp_path / "env/bin/weft-srun", os.X_OK)

@@ -228,8 +228,8 @@ TensorData ArrayPool::take(ElementType type, const Shape& shape) {
   return data;
 }
 
-void bind_arrays(nb::module_& module) {
-  nb::class_<Array>(module, "Array",
+void bind_arrays(nb::module_& native) {
+  nb::class_<Array>(native, "Array",
                     "Memory that Weft has filled. `torch.from_dlpack` and `numpy.asarray` take it\n"
                     "without a copy, and keep it alive.")
       .def_prop_ro("shape", shape_of, nb::sig("def shape(self) -> tuple[int, ...]"))
@@ -247,8 +247,11 @@ void bind_arrays(nb::module_& module) {
         return self.data.is_on_device ? std::pair(+nb::device::cuda::value, own_gpu())
                                       : std::pair(+nb::device::cpu::value, 0);
       });
+  native.def("address", [](const Array& array) {
+    return reinterpret_cast<std::uintptr_t>(array.data.pointer);
+  });
   // Each import from PyTorch takes microseconds, so a state's arrays are imported once.
-  module.def(
+  native.def(
       "borrow",
       [](nb::handle array, std::string_view name, bool writes) {
         return Array{import_array(array, name, writes ? Access::write : Access::read)};

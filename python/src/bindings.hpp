@@ -6,14 +6,14 @@
 // public form.
 namespace weft::python {
 
-void bind_session(nb::module_& module);
-void bind_arrays(nb::module_& module);
-void bind_groups(nb::module_& module);
-void bind_collectives(nb::module_& module);
-void bind_state(nb::module_& module);
-void bind_checkpoints(nb::module_& module);
-void bind_dense(nb::module_& module);
-void bind_embedding(nb::module_& module);
-void bind_data(nb::module_& module);
+void bind_session(nb::module_& native);
+void bind_arrays(nb::module_& native);
+void bind_groups(nb::module_& native);
+void bind_collectives(nb::module_& native);
+void bind_state(nb::module_& native);
+void bind_checkpoints(nb::module_& native);
+void bind_dense(nb::module_& native);
+void bind_embedding(nb::module_& native);
+void bind_data(nb::module_& native);
 
 }  // namespace weft::python

@@ -21,16 +21,16 @@ LoadOptions load_options(nb::dict given) {
   return load;
 }
 
-void bind_reports(nb::module_& module) {
-  nb::class_<LoadReport>(module, "LoadReport", "The keys that only one side of a load had.")
+void bind_reports(nb::module_& native) {
+  nb::class_<LoadReport>(native, "LoadReport", "The keys that only one side of a load had.")
       .def_ro("not_in_checkpoint", &LoadReport::not_in_checkpoint, "They kept their values.")
       .def_ro("not_requested", &LoadReport::not_requested);
-  nb::class_<TensorInfo>(module, "TensorInfo")
+  nb::class_<TensorInfo>(native, "TensorInfo")
       .def_ro("key", &TensorInfo::key)
       .def_prop_ro("dtype", [](const TensorInfo& self) { return dtype_name(self.type); })
       .def_ro("shape", &TensorInfo::shape)
       .def_ro("is_object", &TensorInfo::is_object);
-  nb::class_<CheckpointInfo>(module, "CheckpointInfo")
+  nb::class_<CheckpointInfo>(native, "CheckpointInfo")
       .def_prop_ro("format", [](const CheckpointInfo& self) { return name_of(self.format); })
       .def_ro("tensors", &CheckpointInfo::tensors)
       .def_ro("common", &CheckpointInfo::common)
@@ -38,9 +38,9 @@ void bind_reports(nb::module_& module) {
       .def_ro("left_out", &CheckpointInfo::left_out);
 }
 
-void bind_reader(nb::module_& module) {
+void bind_reader(nb::module_& native) {
   using Self = Handle<CheckpointReader>;
-  nb::class_<Self>(module, "CheckpointReader")
+  nb::class_<Self>(native, "CheckpointReader")
       .def_static("open",
                   [](Group& group, const Path& path) {
                     return collective(group, [&] { return Self(group, *group, path); });
@@ -54,7 +54,7 @@ void bind_reader(nb::module_& module) {
         const LoadOptions options = load_options(std::move(given));
         return collective(self.group(), [&] { return self->load(owner.state, options); });
       });
-  module.def("host_array", [](std::string_view dtype, const Shape& shape, nb::handle bytes) {
+  native.def("host_array", [](std::string_view dtype, const Shape& shape, nb::handle bytes) {
     Array array{import_array(bytes, "the bytes", Access::write)};
     if (element_count(array.data.shape) != element_count(shape) * size_of(dtype_named(dtype)))
       refuse("the bytes do not fit the shape; give as many as it has");
@@ -62,14 +62,14 @@ void bind_reader(nb::module_& module) {
     array.data.shape = shape;
     return array;
   });
-  module.def("itemsize", [](std::string_view dtype) { return size_of(dtype_named(dtype)); });
+  native.def("itemsize", [](std::string_view dtype) { return size_of(dtype_named(dtype)); });
 }
 
 /// What a CheckpointWriter and a series have in common. `Place` is a folder or a step.
 template <class Writer, class Place>
-nb::class_<Handle<Writer>> bind_writer(nb::module_& module, const char* name) {
+nb::class_<Handle<Writer>> bind_writer(nb::module_& native, const char* name) {
   using Self = Handle<Writer>;
-  return nb::class_<Self>(module, name)
+  return nb::class_<Self>(native, name)
       .def("save",
            [](const Self& self, const Place& place, const OwningState& owner, bool waits) {
              collective(self.group(), [&] {
@@ -92,9 +92,9 @@ std::optional<std::int64_t> restore_latest(
   });
 }
 
-void bind_series(nb::module_& module) {
+void bind_series(nb::module_& native) {
   using Self = Handle<Checkpoints>;
-  bind_writer<Checkpoints, std::int64_t>(module, "Checkpoints")
+  bind_writer<Checkpoints, std::int64_t>(native, "Checkpoints")
       .def_static("open",
                   [](Group& group, const Path& folder, int keep_last, std::int64_t keep_every) {
                     const CheckpointsOptions options{.keep_last = keep_last,
@@ -140,15 +140,15 @@ std::map<std::string, std::string> diff(Group& group, const Path& first, const P
 
 }  // namespace
 
-void bind_checkpoints(nb::module_& module) {
-  bind_reports(module);
-  bind_reader(module);
-  bind_writer<CheckpointWriter, Path>(module, "CheckpointWriter")
+void bind_checkpoints(nb::module_& native) {
+  bind_reports(native);
+  bind_reader(native);
+  bind_writer<CheckpointWriter, Path>(native, "CheckpointWriter")
       .def_static("make", [](Group& group) {
         return collective(group, [&] { return Handle<CheckpointWriter>(group, *group); });
       });
-  bind_series(module);
-  module.def("convert", convert).def("diff", diff);
+  bind_series(native);
+  native.def("convert", convert).def("diff", diff);
 }
 
 }  // namespace weft::python

@@ -189,8 +189,8 @@ Handle<Transfer> communicate(Group& group, const std::string& name, nb::handle s
 
 }  // namespace
 
-void bind_collectives(nb::module_& module) {
-  nb::class_<Handle<Transfer>>(module, "Request",
+void bind_collectives(nb::module_& native) {
+  nb::class_<Handle<Transfer>>(native, "Request",
                                "A transfer. Leave its arrays alone until it has finished.")
       .def(
           "wait",
@@ -203,7 +203,7 @@ void bind_collectives(nb::module_& module) {
           "done",
           [](const Handle<Transfer>& self) { return local([&] { return self->request.done(); }); },
           "Whether it has finished. With MPI, asking also moves it forward.");
-  module.def("communicate", communicate, nb::arg("group"), nb::arg("name"), nb::arg("sent").none(),
+  native.def("communicate", communicate, nb::arg("group"), nb::arg("name"), nb::arg("sent").none(),
              nb::arg("received").none(), nb::arg("others"));
 }
 

@@ -40,7 +40,7 @@ void pack(Group& group, const Paths& inputs, const std::filesystem::path& folder
   });
 }
 
-void bind_tokens(nb::module_& module) {
+void bind_tokens(nb::module_& native) {
   using Released = nb::call_guard<nb::gil_scoped_release>;
   const auto read = [](const Tokens& self, std::int64_t first, nb::handle out) {
     const TensorData ids = import_array(out, "out", Access::write);
@@ -50,7 +50,7 @@ void bind_tokens(nb::module_& module) {
     self.read(first, {static_cast<std::int64_t*>(ids.pointer),
                       static_cast<std::size_t>(element_count(ids.shape))});
   };
-  nb::class_<Tokens>(module, "Tokens")
+  nb::class_<Tokens>(native, "Tokens")
       .def_static("open", open_paths, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
       .def("size", &Tokens::size)
       .def("slice", &Tokens::slice)
@@ -62,7 +62,7 @@ void bind_tokens(nb::module_& module) {
       .def("decode", [](const Tokens& self, const std::vector<std::int64_t>& ids) {
         return to_text(self.decode(ids));
       });
-  module.def("pack", pack);
+  native.def("pack", pack);
 }
 
 struct KeptBatch {
@@ -102,8 +102,8 @@ KeptBatch next_batch(const Handle<Loader>& self) {
   return kept;
 }
 
-void bind_batch(nb::module_& module) {
-  nb::class_<KeptBatch>(module, "Batch",
+void bind_batch(nb::module_& native) {
+  nb::class_<KeptBatch>(native, "Batch",
                         "This rank's share of one step. It stays valid for as long as it is kept.")
       .def_prop_ro(
           "tokens", [](const KeptBatch& self) { return self.array_of(self.whole); },
@@ -162,11 +162,11 @@ Handle<Loader> make_litgpt_loader(Group& group, const GivenMix& mix, const nb::d
 
 }  // namespace
 
-void bind_data(nb::module_& module) {
+void bind_data(nb::module_& native) {
   using Self = Handle<Loader>;
-  bind_tokens(module);
-  bind_batch(module);
-  nb::class_<Self>(module, "Loader")
+  bind_tokens(native);
+  bind_batch(native);
+  nb::class_<Self>(native, "Loader")
       .def_static("make", make_loader)
       .def_static("in_litgpt_order", make_litgpt_loader)
       .def(

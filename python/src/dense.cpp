@@ -59,9 +59,9 @@ void add_gradients(const Handle<ShardedOptimizer>& self, std::int64_t microbatch
   });
 }
 
-void bind_optimizer(nb::module_& module) {
+void bind_optimizer(nb::module_& native) {
   using Self = Handle<ShardedOptimizer>;
-  nb::class_<Self>(module, "ShardedOptimizer")
+  nb::class_<Self>(native, "ShardedOptimizer")
       .def_static("make", make_optimizer, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
                   nb::arg().none(), nb::arg())
       .def("set_microbatches",
@@ -87,25 +87,25 @@ void bind_optimizer(nb::module_& module) {
 
 }  // namespace
 
-void bind_dense(nb::module_& module) {
-  module.def("exact_sum", [](Group& group, nb::handle array) {
+void bind_dense(nb::module_& native) {
+  native.def("exact_sum", [](Group& group, nb::handle array) {
     const TensorData values =
         together(group, [&] { return import_array(array, "exact_sum: values"); });
     return collective(group, [&] { return exact_sum(Space(), *group, values); });
   });
-  module.def("exact_norm", [](Group& group, nb::handle array) {
+  native.def("exact_norm", [](Group& group, nb::handle array) {
     const TensorData values =
         together(group, [&] { return import_array(array, "exact_norm: values"); });
     return collective(group, [&] { return exact_norm(Space(), *group, values); });
   });
-  module.def("exact_dot", [](Group& group, nb::handle left, nb::handle right) {
+  native.def("exact_dot", [](Group& group, nb::handle left, nb::handle right) {
     const auto both = together(group, [&] {
       return std::pair(import_array(left, "exact_dot: left"),
                        import_array(right, "exact_dot: right"));
     });
     return collective(group, [&] { return exact_dot(Space(), *group, both.first, both.second); });
   });
-  bind_optimizer(module);
+  bind_optimizer(native);
 }
 
 }  // namespace weft::python

@@ -203,8 +203,8 @@ void step_table(const TableHandle& self) {
   }
 }
 
-void bind_table(nb::module_& module) {
-  nb::class_<TableHandle>(module, "Table")
+void bind_table(nb::module_& native) {
+  nb::class_<TableHandle>(native, "Table")
       .def_static("make", make_table, nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
       .def("plan", plan_lookups)
       .def("look_up", look_up, nb::arg("plan"), nb::arg("bags").none())
@@ -262,7 +262,7 @@ std::pair<Array, Array> push(const ExchangeHandle& self, const Handle<Plan>& pla
   });
 }
 
-void bind_exchange(nb::module_& module) {
+void bind_exchange(nb::module_& native) {
   const auto make = [](Group& group, std::int64_t rows, const Bounds& bounds) {
     return collective(group, [&] {
       std::optional<Partition> partition;
@@ -276,7 +276,7 @@ void bind_exchange(nb::module_& module) {
       return Handle<Plan>(self.group(), self->exchange.plan(view_of_ids(ids), {pulls, pushes}));
     });
   };
-  nb::class_<ExchangeHandle>(module, "Exchange")
+  nb::class_<ExchangeHandle>(native, "Exchange")
       .def_static("make", make, nb::arg(), nb::arg(), nb::arg().none())
       .def("plan", plan)
       .def("pull", pull)
@@ -285,13 +285,13 @@ void bind_exchange(nb::module_& module) {
 
 }  // namespace
 
-void bind_embedding(nb::module_& module) {
-  nb::class_<Handle<Plan>>(module, "Plan",
+void bind_embedding(nb::module_& native) {
+  nb::class_<Handle<Plan>>(native, "Plan",
                            "The routes between a list of ids and their owners. It serves any\n"
                            "number of calls on the table or the exchange that made it.")
       .def("__len__", [](const Handle<Plan>& self) { return self->size(); });
-  bind_table(module);
-  bind_exchange(module);
+  bind_table(native);
+  bind_exchange(native);
 }
 
 }  // namespace weft::python

@@ -48,11 +48,11 @@ Handle<Mesh> derive_mesh(const Handle<Mesh>& mesh, const Derive& derive) {
   return mesh->is_member() ? collective(group_for(mesh->all()), work) : local(work);
 }
 
-void bind_mesh(nb::module_& module) {
+void bind_mesh(nb::module_& native) {
   using Self = Handle<Mesh>;
   using Names = std::vector<std::string>;
-  module.def("parse_axes", [](std::string_view text) { return sizes_of(parse_axes(text)); });
-  nb::class_<Self>(module, "Mesh")
+  native.def("parse_axes", [](std::string_view text) { return sizes_of(parse_axes(text)); });
+  nb::class_<Self>(native, "Mesh")
       .def_static("make", make_mesh, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def("axes", [](const Self& self) { return sizes_of(self->layout().axes()); })
       .def("ranks", [](const Self& self) { return self->layout().ranks(); })
@@ -127,8 +127,8 @@ Group& group_for(const Communicator& ranks) {
                                         .id = id + 1});
 }
 
-void bind_groups(nb::module_& module) {
-  nb::class_<Group>(module, "Group")
+void bind_groups(nb::module_& native) {
+  nb::class_<Group>(native, "Group")
       .def_ro("name", &Group::name)
       .def_ro("rank", &Group::rank)
       .def_ro("job_ranks", &Group::job_ranks)
@@ -146,7 +146,7 @@ void bind_groups(nb::module_& module) {
                 self, [&]() -> Group& { return group_for(self->split(colour, key, name)); });
           },
           nb::rv_policy::reference);
-  bind_mesh(module);
+  bind_mesh(native);
 }
 
 }  // namespace weft::python

@@ -18,20 +18,20 @@ void raise_in_python(const std::exception_ptr& failure, void* /*payload*/) {
 }  // namespace
 }  // namespace weft::python
 
-NB_MODULE(_native, module) {  // NOLINT: nanobind's names
+NB_MODULE(_native, native) {  // NOLINT: nanobind's names
   using namespace weft::python;
   // Arrays, and what they point into, may outlive the interpreter.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(raise_in_python);
-  module.def("version", weft::version);
-  module.attr("IS_FOR_HOST") = weft::space_is_host;
-  bind_arrays(module);
-  bind_groups(module);
-  bind_session(module);
-  bind_collectives(module);
-  bind_state(module);
-  bind_checkpoints(module);
-  bind_dense(module);
-  bind_embedding(module);
-  bind_data(module);
+  native.def("version", weft::version);
+  native.attr("IS_FOR_HOST") = weft::space_is_host;
+  bind_arrays(native);
+  bind_groups(native);
+  bind_session(native);
+  bind_collectives(native);
+  bind_state(native);
+  bind_checkpoints(native);
+  bind_dense(native);
+  bind_embedding(native);
+  bind_data(native);
 }

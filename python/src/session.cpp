@@ -127,14 +127,14 @@ Call::~Call() {
   }
 }
 
-void bind_session(nb::module_& module) {
+void bind_session(nb::module_& native) {
   using Released = nb::call_guard<nb::gil_scoped_release>;
   constexpr auto kept = nb::rv_policy::reference;
-  nb::enum_<Exits>(module, "Exits")
+  nb::enum_<Exits>(native, "Exits")
       .value("ALIKE", Exits::alike)
       .value("DIFFERENT", Exits::different)
       .value("ALONE", Exits::alone);
-  module.def("start", start)
+  native.def("start", start)
       .def("connect", connect, kept)
       .def("is_running", is_running)
       .def("leave", leave, Released())
@@ -143,20 +143,20 @@ void bind_session(nb::module_& module) {
       .def("mpi_library", mpi_library)
       .def("gpu", own_gpu)
       .def("set_message_sink", set_sink, nb::arg("sink").none());
-  module.def(
+  native.def(
       "alone", []() -> Group& { return group_from_mpi(MPI_COMM_SELF, "alone"); }, kept);
-  module.def(
+  native.def(
       "from_mpi",
       [](MPI_Fint handle, const std::string& name) -> Group& {
         return group_from_mpi(MPI_Comm_f2c(handle), name);
       },
       kept);
-  module.def("job_rank", [] { return local([] { return runtime().world().rank(); }); });
-  module.def("stop_requested", [](Group& group, bool is_signalled) {
+  native.def("job_rank", [] { return local([] { return runtime().world().rank(); }); });
+  native.def("stop_requested", [](Group& group, bool is_signalled) {
     return collective(group,
                       [&] { return runtime().stop_requested(*group) || group->any(is_signalled); });
   });
-  module.def(
+  native.def(
       "warn",
       [](const std::string& text) {
         send_message({Message::Kind::warning, text});

@@ -59,11 +59,11 @@ std::size_t add_object(OwningState& self, const std::string& key, const nb::byte
 
 }  // namespace
 
-void bind_state(nb::module_& module) {
+void bind_state(nb::module_& native) {
   using Text = const std::string&;
-  module.def("digest", digest);
-  nb::class_<Block>(module, "Block").def(nb::init<Shape, Shape, bool>());
-  nb::class_<OwningState>(module, "State")
+  native.def("digest", digest);
+  nb::class_<Block>(native, "Block").def(nb::init<Shape, Shape, bool>());
+  nb::class_<OwningState>(native, "State")
       .def(nb::init<>())
       .def("add_tensor", add_tensor)
       .def("add_value", add_value)
@@ -76,7 +76,7 @@ void bind_state(nb::module_& module) {
       .def("record", [](OwningState& self, Text name, Text setting,
                         Text value) { self.state.record(name, setting, value); })
       .def("leave_out", [](OwningState& self, Text key) { self.state.set_non_persistent(key); });
-  nb::class_<Handle<Resharder>>(module, "Resharder")
+  nb::class_<Handle<Resharder>>(native, "Resharder")
       .def_static("make",
                   [](Group& group, std::int64_t buffer_bytes) {
                     return local([&] {

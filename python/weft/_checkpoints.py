@@ -123,17 +123,17 @@ class Checkpoints(_Writer):
         state: MutableMapping[str, Any],
         *,
         not_in_checkpoint: Strictness = "error",
-        not_requested: Strictness = "ignore",
+        not_requested: Strictness | None = None,
         allow_cast: bool = False,
     ) -> int | None:
         """Loads the newest sound checkpoint and returns its step, or None if there is none.
 
         `CheckpointReader.load` explains the options.
         """
-        options = dict(locals())
+        options = locals() | {"not_requested": not_requested or "ignore"}
         self.wait()
         with self._group.together():
-            ranks.check_early(state, self._unequal)
+            ranks.watch_buffers(state, self._unequal)
         walks: list[Walk] = []
 
         def describe(info: _native.CheckpointInfo) -> _native.State:
@@ -142,7 +142,9 @@ class Checkpoints(_Writer):
 
         step: int | None = self._native.restore_latest(describe, options)
         if step is not None:
-            ranks.finish_loading(self._group, walks[0], self.report)
+            ranks.finish_loading(
+                self._group, walks[0], () if not_requested else self.report.not_requested
+            )
         return step
 
     @property
@@ -178,7 +180,7 @@ def load_checkpoint(
     *,
     group: Group | None = None,
     not_in_checkpoint: Strictness = "error",
-    not_requested: Strictness = "ignore",
+    not_requested: Strictness | None = None,
     allow_cast: bool = False,
 ) -> LoadReport:
     """`CheckpointReader.load`, by all ranks of the world or of `group`. Collective."""

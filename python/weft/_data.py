@@ -1,6 +1,7 @@
 """Token files, and loaders of batches."""
 
 import os
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     from weft._state.walk import Walk
 
 _BUILT_IN_TOKENIZERS = ("words", "whitespace", "bytes")
+
+# So that an optimizer can tell that it would leave a part of each batch out.
+microbatch_counts: "weakref.WeakKeyDictionary[Loader, int]" = weakref.WeakKeyDictionary()
 
 
 def _paths(given: PathLike | Sequence[PathLike]) -> list[PathLike]:
@@ -173,6 +177,8 @@ class Loader:
     ) -> None:
         group = group or world()
         self._native = _native.Loader.make(group._native, _mix_of(data, group), locals())
+        if microbatches:
+            microbatch_counts[self] = microbatches
 
     @classmethod
     def in_litgpt_order(

@@ -124,20 +124,21 @@ class CheckpointReader:
         state: MutableMapping[str, Any],
         *,
         not_in_checkpoint: Strictness = "error",
-        not_requested: Strictness = "ignore",
+        not_requested: Strictness | None = None,
         allow_cast: bool = False,
     ) -> LoadReport:
         """Fills `state`, as `Checkpoints` describes it, and reads only what that needs.
 
         Args:
             not_in_checkpoint: For parts of the state that it lacks. They keep their values.
-            not_requested: For keys of the checkpoint that no rank's state has.
+            not_requested: For keys of the checkpoint that no rank's state has. By default, a
+                warning names those that were saved with a part that the state has.
             allow_cast: Whether an array may have another type than it was saved with.
         """
-        options = dict(locals())
+        options = locals() | {"not_requested": not_requested or "ignore"}
         walk = ranks.describe_for_loading(self._group, state, self._listing)
         report = self._native.load(walk.state, options)
-        ranks.finish_loading(self._group, walk, report)
+        ranks.finish_loading(self._group, walk, () if not_requested else report.not_requested)
         return report
 
     def verify(self) -> list[str]:

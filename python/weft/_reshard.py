@@ -28,7 +28,7 @@ class Resharder:
         described, listing = ranks.describe_for_saving(self._group, source, "error")
         walk = ranks.describe_for_loading(self._group, target, listing)
         self._native.run(described, walk.state)
-        ranks.finish_loading(self._group, walk, None)
+        ranks.finish_loading(self._group, walk)
 
 
 def reshard(

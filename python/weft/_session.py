@@ -23,7 +23,7 @@ class _Session:
     world: Group | None = None
     alone: Group | None = None
     settings: dict[str, Any] | None = None  # that `job` was connected with
-    is_initialised: bool = False
+    catches_signals: bool = False
     is_signalled: bool = False
 
 
@@ -49,18 +49,21 @@ def _start(catch_stop_signals: bool, timeout: int) -> None:
     _require_same_mpi()
     if threading.current_thread() is not threading.main_thread():
         raise InputError("this is not the main thread; start Weft from that")
-    handlers = {number: signal.getsignal(number) for number in _STOP_SIGNALS}
+    on_sigterm = signal.getsignal(signal.SIGTERM)
 
-    def restore_handlers() -> None:  # or multiprocessing could not end its workers
-        for number, handler in handlers.items():
-            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+    def in_forked_worker() -> None:
+        """It must outlive a request to stop, and multiprocessing must be able to end it."""
+        if _session.catches_signals:
+            signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL if on_sigterm is None else on_sigterm)
 
     torch = sys.modules.get("torch")
     threads = torch and torch.get_num_threads()
     _native.start(catch_stop_signals, timeout)
     if torch and torch.get_num_threads() != threads:  # Kokkos has set OpenMP's
         torch.set_num_threads(threads)
-    os.register_at_fork(after_in_child=restore_handlers)
+    os.register_at_fork(after_in_child=in_forked_worker)
     _exits.install()
 
 
@@ -122,10 +125,10 @@ def init(
         catch_stop_signals = not _exits.is_interactive()
     if not _native.is_running():
         _start(catch_stop_signals, timeout)
-    elif catch_stop_signals and not _session.is_initialised:
+    elif catch_stop_signals and not _session.catches_signals:
         for number in _STOP_SIGNALS:
             signal.signal(number, _note_signal)
-    _session.is_initialised = True
+    _session.catches_signals |= catch_stop_signals
     if _session.job is None or (backend, comm_config, check) != ("auto", None, False):
         _connect(backend, comm_config, other_groups, check)
     if comm is not None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, Literal, NoReturn, TypeAlias
 
 from weft import _native
+from weft._errors import InputError
 from weft._group import Group
 from weft._native import Array, Plan
 from weft._session import world
@@ -158,6 +159,9 @@ class Table:
     def set_rate(self, rate: float) -> None:
         """For the steps from now on. Local; give all ranks the same."""
         self._native.set_rate(rate)
+
+    def __reduce__(self) -> NoReturn:
+        raise InputError("a table cannot be copied or pickled; make another, and use weft.reshard")
 
     def _describe(self, walk: "Walk", key: str) -> None:
         self._native.describe(walk.state, key)

@@ -37,21 +37,13 @@ def _parts(value: object, key: str = "") -> Iterator[tuple[str, object]]:
         yield key, value
 
 
-def refuse_running_statistics(root: Mapping[str, Any]) -> None:
-    """On any number of ranks, so that a run on one is not the first to learn it on two."""
+def watch_buffers(root: Mapping[str, Any], watches: bool) -> None:
+    """Only a state shows an optimizer its modules."""
     parts = list(_parts(root))
-    if not any(
-        isinstance(part, torch.optim.Optimizer) and hasattr(part, "_describe") for _, part in parts
-    ):
-        return
-    for key, part in parts:
-        for name, module in part.named_modules(prefix=key) if isinstance(part, nn.Module) else ():
-            if module.training and getattr(module, "track_running_stats", False):
-                raise InputError(
-                    f"state: '{name}' keeps running statistics, which depend on the microbatches "
-                    "that a rank gets. Give it track_running_stats=False, keep it in eval mode, or "
-                    "use GroupNorm; or choose unequal='first_rank' to save that rank's"
-                )
+    modules = {key: part for key, part in parts if watches and isinstance(part, nn.Module)}
+    for _, part in parts if modules or not watches else ():
+        if isinstance(part, torch.optim.Optimizer) and hasattr(part, "_buffers"):
+            part._buffers.watch(modules)
 
 
 @functools.cache
@@ -159,7 +151,7 @@ def _add_optimizer(walk: "Walk", key: str, optimizer: torch.optim.Optimizer) -> 
         if walk.saved is not None:
             state = _state_to_load(walk, own_key, parameter, state)
         if state:
-            restores[number] = walk.add_members(own_key, state, grows=False)
+            restores[number] = walk.add_members(own_key, state)
     restore_groups = add_param_groups(walk, key, optimizer, names)
     record_environment(walk, key, optimizer)
 

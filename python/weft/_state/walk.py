@@ -1,6 +1,7 @@
 """Finds the arrays and values in a state, under the keys that PyTorch's DCP would give them."""
 
 import contextlib
+import copy
 import functools
 import sys
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
@@ -13,6 +14,7 @@ from weft import _native
 from weft._errors import InputError
 from weft._state import values
 from weft._state.listing import Listing
+from weft._state.structure import Structure
 from weft._types import DLPackArray
 
 # Runs after a load, and returns what then stands in the place of a value.
@@ -28,6 +30,7 @@ class Blocks:
     is_main: bool
     mesh: int | None = None  # names the ranks that share one copy, if other ranks may have more
     whole: Any = None  # the program's array, if it is all of the tensor
+    may_differ: bool = False  # between ranks, of which the first one's is saved
 
 
 def _is_stateful(value: object) -> bool:
@@ -78,9 +81,10 @@ class Walk:
         self.plain: dict[str, Any] = {}
         self.decoders: list[Callable[[], Any]] = []  # all run before anything is restored
         self.collectives: list[Callable[[], None]] = []  # which add to the state afterwards
-        self.statefuls: list[str] = []  # how their keys start
+        self.structure: Structure = {}
+        self._first_keys: dict[object, tuple[str, object]] = {}  # which keep their objects alive
         self._depth = 0
-        self.restore = self.add_members("", root, grows=False)
+        self.restore = self.add_members("", root)
 
     def release(self) -> None:
         """It refers to itself, and must not keep the program's arrays until the next collection."""
@@ -91,38 +95,36 @@ class Walk:
             raise InputError(f"state: {key!a} cannot be a key; use UTF-8")
         self._depth += 1
         try:
-            if _is_plain(key, value, self._depth):
-                return self._add_plain(key, value)
-            return self._add_part(key, value)
+            is_plain = _is_plain(key, value, self._depth)
+            if restore := None if is_plain else self._add_part(key, value):
+                return restore
+            if self.saved is not None:
+                return self._add_as_saved(key, value, is_plain)
+            if is_plain and not (isinstance(value, Mapping) and value and _has_simple_keys(value)):
+                return self._add_whole(key, self._unshared(key, value))
+            return self._add_container(key, value)
         finally:
             self._depth -= 1
 
-    def add_members(self, key: str, members: Any, *, grows: bool) -> Restore:
-        """Of a dict. If it `grows`, a load also brings back plain members that it now lacks."""
+    def add_members(self, key: str, members: Any, added: Sequence[Any] = ()) -> Restore:
+        """Of a dict, to which a load brings back the names that are `added`."""
         prefix = key and key + "."
-        restores = {name: self.add(f"{prefix}{name}", value) for name, value in members.items()}
-        added = {}
-        if self.saved is not None and grows and _has_simple_keys(members):
-            for rest in self.saved.under(key):
-                if rest.partition(".")[0] not in members and self.saved.is_plain(prefix + rest):
-                    added[rest] = self._add_whole(prefix + rest, None)
+        wanted = [*members.items(), *((name, None) for name in added)]
+        restores = [(name, self.add(f"{prefix}{name}", value)) for name, value in wanted]
 
         def restore() -> Any:
-            for name, restore_member in restores.items():
-                if (value := restore_member()) is not members[name]:
+            for name, restore_member in restores:
+                value = restore_member()
+                if name not in members or value is not members[name]:
                     members[name] = value
-            for rest, restore_member in added.items():
-                *parents, name = rest.split(".")
-                inner = functools.reduce(lambda at, name: at.setdefault(name, {}), parents, members)
-                inner[name] = restore_member()
             return members
 
         return restore
 
     def add_items(self, key: str, items: Sequence[Any]) -> Restore:
+        """Its result is a new list."""
         restores = [self.add(f"{key}.{at}", item) for at, item in enumerate(items)]
-        kind = tuple if isinstance(items, tuple) else list
-        return lambda: values.like(items, kind(restore() for restore in restores))
+        return lambda: [restore() for restore in restores]
 
     def add_blocks(
         self,
@@ -146,40 +148,126 @@ class Walk:
         if key in self.tensors or key in self.plain:
             raise InputError(f"state: '{key}' is there twice; give each part its own name")
 
-    def _add_part(self, key: str, value: Any) -> Restore:
+    def _note(self, key: str, **facts: object) -> None:
+        self.structure.setdefault(key, {}).update(facts)
+
+    def _was_saved_apart_from(self, key: str, identity: object, value: object) -> str | None:
+        """An earlier key of the same memory, if the two were not one in the checkpoint."""
+        first = self._first_keys.setdefault(identity, (key, value))[0]
+        if first == key:
+            return None
+        self._note(key, alias=first)
+        saved = self.saved
+        if saved is None or saved.structure is None or not (saved.has(key) and saved.has(first)):
+            return None
+        is_alias = saved.entry(key).get("alias", key) == saved.entry(first).get("alias", first)
+        return None if is_alias else first
+
+    def _unshared(self, key: str, value: Any) -> Any:
+        is_shared = isinstance(value, dict | list) and self._was_saved_apart_from(
+            key, id(value), value
+        )
+        return copy.copy(value) if is_shared else value
+
+    def _add_array(self, key: str, value: Any) -> Restore:
+        array = self._borrow(key, value)
+        identity = (_native.address(array), array.shape)
+        if all(array.shape) and (other := self._was_saved_apart_from(key, identity, value)):
+            raise InputError(
+                f"state: '{other}' and '{key}' share memory, and were saved apart; give one a copy"
+            )
+        self.add_blocks(key, array.shape, [(array, [0] * len(array.shape))], True)
+        self.tensors[key].whole = value
+        if isinstance(value, np.ndarray):
+            self._note(key, kind="numpy")
+        elif getattr(value, "is_cuda", False):
+            self._note(key, kind="cuda")
+        return lambda: value
+
+    def _add_part(self, key: str, value: Any) -> Restore | None:
+        """None for a dict, a list or a tuple."""
+        restore = None
         if hasattr(value, "_describe"):
-            return value._describe(self, key) or (lambda: value)
-        if "torch" in sys.modules:
+            restore = value._describe(self, key) or (lambda: value)
+        elif "torch" in sys.modules:
             from weft._state import torch_parts
 
-            if restore := torch_parts.add(self, key, value):
-                return restore
-        if _is_array(value):
-            array = self._borrow(key, value)
-            self.add_blocks(key, array.shape, [(array, [0] * len(array.shape))], True)
-            self.tensors[key].whole = value
-            return lambda: value
-        if _is_stateful(value):
-            self.statefuls.append(key + ".")
-            restore_state = self.add(key, value.state_dict())
-            return lambda: (value.load_state_dict(restore_state()), value)[1]
-        if isinstance(value, Mapping):
-            return self.add_members(key, value, grows=True)
-        return self.add_items(key, value)
+            restore = torch_parts.add(self, key, value)
+        if restore is None and _is_array(value):
+            return self._add_array(key, value)
+        if restore is None and _is_stateful(value):
+            restore = self._add_stateful(key, value)
+        if restore is not None:
+            self._note(key, kind="object")
+        return restore
 
-    def _add_plain(self, key: str, value: Any) -> Restore:
+    def _add_stateful(self, key: str, value: Any) -> Restore:
+        restore_state = self.add(key, value.state_dict())
+
+        def restore() -> Any:
+            value.load_state_dict(restore_state())
+            return value
+
+        return restore
+
+    def _add_container(self, key: str, value: Any) -> Restore:
+        """For a save."""
+        self._unshared(key, value)
+        if not isinstance(value, Mapping):
+            self._note(key, **{"tuple" if isinstance(value, tuple) else "list": len(value)})
+            return self.add_items(key, value)
+        if all(type(name) in (str, int) for name in value):
+            self._note(key, names=list(value))
+        return self.add_members(key, value)
+
+    def _add_as_saved(self, key: str, value: Any, is_plain: bool) -> Restore:
+        """For a load into a plain value or a container, which take the form that was saved."""
         saved = self.saved
-        if saved is None:
-            if isinstance(value, Mapping) and value and _has_simple_keys(value):
-                return self.add_members(key, value, grows=False)
-        elif key in saved.tensors:
-            return self._add_part(key, _new_array(saved, key))
-        elif not saved.is_plain(key) and any(saved.under(key)):
-            if isinstance(value, list | tuple):
-                return self.add_items(key, value)
-            if isinstance(value, dict) or value is None:
-                return self.add_members(key, {} if value is None else value, grows=True)
-        return self._add_whole(key, value)
+        assert saved is not None
+        value, entry = self._unshared(key, value), saved.entry(key)
+        is_container = isinstance(value, Mapping | list | tuple)
+        if saved.is_plain(key) or (is_plain and not saved.has(key)):
+            return self._add_whole(key, value)
+        if entry.get("kind") == "object" and not is_container:
+            raise InputError(
+                f"state: '{key}' is {value!r:.50}; make the object that was saved first"
+            )
+        if key in saved.tensors and is_plain:
+            return self._add_array(key, _new_array(saved, key))
+        length = entry.get("list", entry.get("tuple"))
+        if length is None and not isinstance(value, list | tuple):
+            return self._add_saved_members(key, value if is_container else {}, is_plain)
+        items = list(value) if isinstance(value, list | tuple) else []
+        restore = self.add_items(
+            key, items if length is None else (items + [None] * length)[:length]
+        )
+        is_tuple = isinstance(value, tuple) if length is None else "tuple" in entry
+        return lambda: values.like(value, tuple(restore()) if is_tuple else restore())
+
+    def _add_saved_members(self, key: str, members: Any, is_plain: bool) -> Restore:
+        """A dict that has some arrays gets no others, so that a part of a model can be loaded."""
+        saved = self.saved
+        assert saved is not None
+        own_names = [rest for rest in saved.under(key) if "." not in rest]
+        order = saved.entry(key).get("names")
+        held = {str(name) for name in members}
+        added = [
+            name
+            for name in (own_names if order is None else order)
+            if str(name) not in held and saved.has(inner := f"{key}.{name}")
+            if saved.entry(inner).get("kind") != "object"
+            if (is_plain and order is not None) or not saved.has_tensors(inner)
+        ]
+        restore_members = self.add_members(key, members, added)
+
+        def restore() -> Any:
+            restore_members()
+            for name in order if order and isinstance(members, dict) else ():
+                if name in members:
+                    members[name] = members.pop(name)
+            return members
+
+        return restore
 
     def _add_whole(self, key: str, value: Any) -> Restore:
         self._claim(key)
@@ -205,6 +293,10 @@ class Walk:
 def _new_array(saved: Listing, key: str) -> Any:
     """For a value that has become an array since the program's start."""
     dtype, shape = saved.tensors[key]
-    if torch := sys.modules.get("torch"):
-        return torch.empty(shape, dtype=getattr(torch, dtype))
-    return np.empty(shape, dtype)
+    kind = saved.entry(key).get("kind")
+    torch = sys.modules.get("torch")
+    if torch is None or kind == "numpy":
+        return np.empty(shape, dtype)
+    is_on_gpu = kind == "cuda" and not _native.IS_FOR_HOST
+    device = torch.device("cuda", _native.gpu()) if is_on_gpu else "cpu"
+    return torch.empty(shape, dtype=getattr(torch, dtype), device=device)

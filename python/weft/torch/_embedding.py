@@ -47,6 +47,7 @@ class _TableWeight:
     """Stands for `weight` in a state_dict, since no rank has that tensor."""
 
     module: "_TableModule"
+    steps: int  # that the module had taken, since this is no copy
 
     def _describe(self, walk: "Walk", key: str) -> None:
         if self.module._gradients:
@@ -70,7 +71,7 @@ class _TableModule(nn.Module):
             )
         # Ids alone would give autograd no reason to go back through a lookup.
         self.anchor = nn.Parameter(torch.empty(0, device=device()))
-        self._count = 0
+        self._count = self._steps = 0
         self._gradients: list[tuple[_Lookup, Tensor, int]] = []
         self._number = _lookups.register(self._look_up_nothing)
         _by_anchor[id(self.anchor)] = self
@@ -118,9 +119,10 @@ class _TableModule(nn.Module):
             nothing = self.anchor.new_empty(0, self.embedding_dim, dtype=torch.float32)
             self.table.accumulate(self._plan_nothing(), nothing)
         self.table.step()
+        self._steps += 1
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        destination[prefix + "weight"] = _TableWeight(self)
+        destination[prefix + "weight"] = _TableWeight(self, self._steps)
 
     def _load_from_state_dict(
         self, state_dict: Any, prefix: str, _metadata: Any, _strict: bool, *reports: list[str]
@@ -134,9 +136,10 @@ class _TableModule(nn.Module):
             missing.append(prefix + "weight")
         elif isinstance(weight, Tensor) and weight.shape == shape:
             rows.copy_(weight.detach()[own.start : own.stop : own.step])
-        elif not isinstance(weight, _TableWeight) or weight.module is not self:
+        elif not isinstance(weight, _TableWeight) or weight != _TableWeight(self, self._steps):
             errors.append(
-                f"{prefix}weight is not a tensor of {shape}; use weft.reshard for a table"
+                f"{prefix}weight is not a tensor of {shape}. A state_dict holds no copy of a "
+                "table; keep one with a checkpoint or weft.reshard"
             )
 
 

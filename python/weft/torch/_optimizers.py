@@ -10,13 +10,14 @@ import torch
 from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
-from weft import _native
+from weft import _data, _native
 from weft._errors import Error, InputError
 from weft._group import Group
 from weft._session import world
 from weft._state import torch_parts
-from weft.torch import _embedding, _lookups, _whole_state
-from weft.torch._shards import Shards, Trained
+from weft.torch import _embedding, _generators, _lookups, _whole_state
+from weft.torch._buffers import BufferWatch
+from weft.torch._shards import Shards, Trained, state_names
 
 if TYPE_CHECKING:
     from weft._state.walk import Restore, Walk
@@ -30,14 +31,6 @@ def _rule_of(group: dict[str, Any]) -> dict[str, Any]:
             raise InputError(f"optimizer: {name} is on, and Weft lacks it; turn it off")
     rule = {name: group[name] for name in _RULE_SETTINGS if name in group}
     return rule | {"nesterov": bool(group.get("nesterov"))}
-
-
-def _seed_torch(seed: int, number: int) -> None:
-    # The CPU's generator takes only 32 bits. In those, no two numbers of a run give one value.
-    value = (seed * 0x9E3779B97F4A7C15 >> 32) + number * 0x85EBCA6B
-    torch.default_generator.manual_seed(value % 2**32)
-    if torch.cuda.is_initialized():
-        torch.cuda.manual_seed(value % 2**64)
 
 
 class _ShardedOptimizer(torch.optim.Optimizer):
@@ -70,6 +63,7 @@ class _ShardedOptimizer(torch.optim.Optimizer):
         self._is_in_step = self._is_in_loop = False
         self._has_ended_loop = True
         self._first_rates: list[float] = []
+        self._buffers = BufferWatch()
         self._shards: Shards | None = None
         self._current_shards()
 
@@ -84,7 +78,7 @@ class _ShardedOptimizer(torch.optim.Optimizer):
                     yield Trained(torch_parts.plain_name(name), parameter, number)
 
     def _current_shards(self, has_state: Callable[[str], bool] = lambda _: False) -> Shards:
-        """Makes room for new groups, and for parameters that are no longer frozen. Collective."""
+        """Makes room for new groups, unfrozen parameters and a momentum that was 0. Collective."""
         older = self._shards
         known = {id(one.parameter) for one in older.trained} if older else set()
         with self._together():
@@ -98,7 +92,11 @@ class _ShardedOptimizer(torch.optim.Optimizer):
                 if _embedding.table_module_of(one.parameter) is None
             ]
         self._first_rates += [float(rule["lr"]) for rule in rules[len(self._first_rates) :]]
-        is_changed = not older or (len(trained), len(rules)) != (len(known), len(older.rules))
+        is_changed = (
+            not older
+            or len(trained) != len(known)
+            or (list(map(state_names, rules)) != list(map(state_names, older.rules)))
+        )
         for group in self._groups():
             is_changed = bool(group._native.min_max(is_changed)[1])
         if older and not is_changed:
@@ -134,19 +132,17 @@ class _ShardedOptimizer(torch.optim.Optimizer):
             raise InputError("optimizer: it has gradients; call step, or zero_grad to drop them")
         shards = self._current_shards()
         own = shards.own_microbatches(count)
-        if self._saved_count not in (0, count) and all(not one.rank for one in self._groups()):
-            _native.warn(
-                f"the optimizer was saved with {self._saved_count} microbatches, and goes on with "
-                f"{count}; for the same result as an unbroken run, go back to the saved number"
-            )
+        if all(group.rank == 0 for group in self._groups()):
+            self._warn_of_count(count)
         self._count, self._saved_count = count, 0
         self._is_in_step = self._is_in_loop = True
         self._has_ended_loop = False
+        self._buffers.start_step()
         for one in shards.trained:
             one.parameter.grad = None
         try:
             for number in own:
-                _seed_torch(self._seed, self._seeds_used + number)
+                _generators.seed_torch(self._seed, self._seeds_used + number)
                 left = dict(reversed(list(enumerate(shards.trained))))
                 with contextlib.ExitStack() as stack:
                     if self._overlap and number == own[-1]:
@@ -157,17 +153,31 @@ class _ShardedOptimizer(torch.optim.Optimizer):
             self._is_in_loop = False
         self._end_loop()
 
+    def _warn_of_count(self, count: int) -> None:
+        if self._saved_count not in (0, count):
+            _native.warn(
+                f"the optimizer was saved with {self._saved_count} microbatches, and goes on with "
+                f"{count}; for the same result as an unbroken run, go back to the saved number"
+            )
+        least = min(_data.microbatch_counts.values(), default=0)
+        if count < least and (count != self._count or self._saved_count):
+            _native.warn(
+                f"the loader cuts a batch into {least} microbatches, and the optimizer takes only "
+                f"{count}; give both the same number"
+            )
+
     def _end_loop(self) -> None:
         """Once in a step, also on a rank that has left the loop early."""
         if not self._has_ended_loop:
             self._has_ended_loop = True
+            self._buffers.end_loop()
             self._seeds_used += self._count + 1
             self._seed_between_steps()
             _lookups.finish_lookups()
 
     def _seed_between_steps(self) -> None:
         """So that draws outside the loop do not depend on which microbatch was a rank's last."""
-        _seed_torch(self._seed, self._seeds_used - 1)
+        _generators.seed_torch(self._seed, self._seeds_used - 1)
 
     def _hand_over(self, number: int, left: dict[int, Trained], indices: list[int]) -> None:
         assert self._shards is not None
@@ -210,6 +220,7 @@ class _ShardedOptimizer(torch.optim.Optimizer):
         try:
             with self._together():
                 self._shards.require_same_memory()
+                self._buffers.require_unchanged()
                 self._shards.set_rules([_rule_of(group) for group in self.param_groups])
                 if stray := next(
                     (p for p in self._shards.trained if p.parameter.grad is not None), None
@@ -257,7 +268,8 @@ class _ShardedOptimizer(torch.optim.Optimizer):
         packed = super().state_dict()
         numbers = _whole_state.numbers_in(self.param_groups, packed)
         state = _whole_state.gather(self._current_shards(), numbers)
-        return packed | {"state": state, "seeds_used": self._seeds_used}
+        own = {"seeds_used": self._seeds_used, "first_rates": list(self._first_rates)}
+        return packed | {"state": state} | own
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Takes that form, also from `torch.optim`. Collective."""
@@ -267,7 +279,12 @@ class _ShardedOptimizer(torch.optim.Optimizer):
         }
         self._take_groups(state_dict["param_groups"])
         _whole_state.scatter(self._current_shards(names.__contains__), numbers, state_dict["state"])
-        self._seeds_used = state_dict.get("seeds_used", self._seeds_used)
+        if "seeds_used" in state_dict:
+            self._seeds_used, self._first_rates = (
+                state_dict["seeds_used"],
+                list(state_dict["first_rates"]),
+            )
+            self._seed_between_steps()
 
     def _take_groups(self, groups: list[dict[str, Any]]) -> None:
         for own, loaded in zip(self.param_groups, groups, strict=True):
@@ -289,10 +306,15 @@ class _ShardedOptimizer(torch.optim.Optimizer):
         walk.collectives.append(describe_shards)
         names = {id(one.parameter): one.name for one in self._named()}
         restore_groups = torch_parts.add_param_groups(walk, key, self, names)
-        counts = {"seeds_used": self._seeds_used, "microbatches": self._count}
+        counts: dict[str, Any] = {
+            "seeds_used": self._seeds_used,
+            "microbatches": self._count,
+            "first_rates": list(self._first_rates),
+        }
         if saved is not None and f"{key}.seeds_used" not in saved.values:
             counts = {}  # PyTorch wrote it
-        restore_counts = walk.add_members(key, counts, grows=False)
+        restore_counts = walk.add_members(key, counts)
+        restore_generators = _generators.add(walk, f"{key}.generators")
         torch_parts.record_environment(walk, key, self)
         walk.state.record(key, "max_norm", str(self._max_norm and float(self._max_norm)))
         walk.state.record(key, "seed", str(self._seed))
@@ -302,7 +324,8 @@ class _ShardedOptimizer(torch.optim.Optimizer):
             if restore_counts():
                 self._seeds_used = counts["seeds_used"]
                 self._count = self._saved_count = counts["microbatches"]
-                self._seed_between_steps()
+                self._first_rates = counts["first_rates"]
+            restore_generators()
             return self
 
         return restore

@@ -47,6 +47,13 @@ class Trained:
         return dense.contiguous()
 
 
+def state_names(rule: dict[str, Any]) -> list[str]:
+    """What a rule keeps for each parameter."""
+    if "betas" in rule:
+        return ["exp_avg", "exp_avg_sq", "step"]
+    return ["momentum_buffer", "step"][: bool(rule["momentum"]) * (1 + bool(rule["dampening"]))]
+
+
 # Freeing one closes a group, so its ranks must do that together, and their collectors may not.
 _made: list[tuple[weakref.ref["Shards"], _native.ShardedOptimizer, Group]] = []
 
@@ -127,6 +134,10 @@ class Shards:
     def take_state_of(self, older: "Shards") -> None:
         """Collective."""
         target = self.described()
-        for name in {one.name for one in self.trained} - {one.name for one in older.trained}:
-            target.leave_out(f"optimizer.state.{name}")
+        held = {one.name: state_names(older.rules[one.group]) for one in older.trained}
+        for one in self.trained:
+            if one.name not in held:
+                target.leave_out(f"optimizer.state.{one.name}")
+            for name in set(state_names(self.rules[one.group])) - set(held.get(one.name, ())):
+                target.leave_out(f"optimizer.state.{one.name}.{name}")
         self.move(older.described(), target)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from weft import _native
 from weft._errors import InputError
-from weft.torch._shards import Shards, Trained
+from weft.torch._shards import Shards, Trained, state_names
 
 
 def numbers_in(groups: list[dict[str, Any]], packed: Mapping[str, Any]) -> dict[int, int]:
@@ -26,20 +26,16 @@ def numbers_in(groups: list[dict[str, Any]], packed: Mapping[str, Any]) -> dict[
 
 
 def _fresh_state(shards: Shards, one: Trained) -> dict[str, Tensor]:
-    rule = shards.rules[one.group]
-    names = (
-        ["exp_avg", "exp_avg_sq"]
-        if "betas" in rule
-        else ["momentum_buffer"] * bool(rule["momentum"])
+    names = state_names(shards.rules[one.group]) + ["fp32_param"] * (
+        one.parameter.dtype != torch.float32
     )
-    if one.parameter.dtype != torch.float32:
-        names.append("fp32_param")
-    state = {
-        name: torch.zeros(one.parameter.shape, dtype=torch.float32, device="cpu") for name in names
+    return {
+        name: torch.zeros(
+            () if name == "step" else one.parameter.shape, dtype=torch.float32, device="cpu"
+        )
+        for name in names
+        if one.parameter.numel()
     }
-    if "betas" in rule or (rule["momentum"] and rule["dampening"]):
-        state["step"] = torch.zeros((), dtype=torch.float32, device="cpu")
-    return state if one.parameter.numel() else {}
 
 
 def _add(state: _native.State, one: Trained, tensors: dict[str, Tensor], is_main: bool) -> None:

@@ -100,16 +100,41 @@ def test_plain_values_come_back_as_they_were(world, folder):
     )
 
 
-def test_a_stateful_gets_back_what_it_has_gained(world, folder, warnings_of_all):
-    grown = Stateful(
-        history=[1, 2], best={"loss": {"at": 3}}, mean=np.ones(2), later=5, extra=np.ones(1)
-    )
-    weft.save_checkpoint(folder / "c", {"it": grown})
-    fresh = Stateful(history=[], best={}, mean=None)
-    report = weft.load_checkpoint(folder / "c", {"it": fresh})
-    assert np.asarray(fresh.state.pop("mean")).tolist() == [1, 1]
-    assert fresh.state == {"history": [1, 2], "best": {"loss": {"at": 3}}, "later": 5}
-    assert report.not_requested == ["it.extra"] and "'it.extra'" in warnings_of_all()
+def test_containers_take_the_form_that_was_saved(world, folder, warnings_of_all):
+    one = np.ones(1)
+    saved = {
+        "history": [1, 2],
+        "best": {"z": {"at": 3}, "a": 1},
+        "mean": one * 2,
+        "pair": (one * 3, None),
+        "replay": [one * 4, 2.0, {"x": one * 5}],
+        "average": {"layer.weight": one * 6, 7: "seven"},
+        "emptied": [],
+        "loss@0.5": 5,
+    }
+    weft.save_checkpoint(folder / "c", {"it": Stateful(**saved)})
+    for fresh in (Stateful(), Stateful(best={"a": 0}, mean=None, replay=[0.0], emptied=[1])):
+        weft.load_checkpoint(folder / "c", {"it": fresh}, not_requested="error")
+        assert repr(fresh.state) == repr(saved)
+
+    part = {"it": {"mean": np.zeros(1), "emptied": [one]}}
+    weft.load_checkpoint(folder / "c", part)
+    assert part["it"].keys() == {"history", "best", "mean", "emptied", "loss@0.5"}
+    assert part["it"]["emptied"] == []
+    assert "'it.average." in warnings_of_all()
+    with pytest.raises(weft.InputError, match="'it' is None; make the object"):
+        weft.load_checkpoint(folder / "c", {"it": None})
+
+
+def test_what_was_saved_apart_is_not_loaded_into_one(world, folder):
+    tied = np.ones(2)
+    weft.save_checkpoint(folder / "c", {"a": tied, "b": tied, "c": tied * 2, "l": [1], "m": [2]})
+    array, shared = np.zeros(2), []
+    state = {"b": array, "a": array, "l": shared, "m": shared}
+    weft.load_checkpoint(folder / "c", state)
+    assert (array.tolist(), state["l"], state["m"]) == ([1, 1], [1], [2])
+    with pytest.raises(weft.InputError, match="'a' and 'c' share memory"):
+        weft.load_checkpoint(folder / "c", {"a": array, "c": array[:]})
 
 
 def test_keys_of_only_some_ranks(world, folder):

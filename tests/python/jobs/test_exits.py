@@ -160,6 +160,7 @@ def test_forked_workers_end_and_cannot_call_weft(tmp_path):
     body = """
         import multiprocessing
         def work():
+            signal.raise_signal(signal.SIGUSR1)
             try:
                 world.barrier()
             except weft.InputError as error:

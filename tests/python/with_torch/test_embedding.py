@@ -123,3 +123,16 @@ def test_an_evaluation_of_uneven_length(world, folder):
     module(torch.tensor([1])).sum().backward()
     with pytest.raises(weft.InputError, match="call step"):
         weft.save_checkpoint(folder / "c", {"module": module})
+
+
+def test_a_resume_keeps_the_tables_rates_whatever_the_first_rate(world, folder):
+    states = []
+    for rate in (0.1, 0.2):
+        model = make(weft.Sgd(0.1))
+        states.append({"model": model, "optimizer": weft.torch.SGD(model.named_parameters(), rate)})
+    weft.save_checkpoint(folder / "c", states[0])
+    weft.load_checkpoint(folder / "c", states[1])
+    stale = model.state_dict()
+    assert torch.equal(*(whole(train(**state, steps=[0]).items) for state in states))
+    with pytest.raises(RuntimeError, match="no copy of a table"):
+        model.load_state_dict(stale)

@@ -3,6 +3,7 @@ import gc
 import pytest
 import torch
 from small_model import MICROBATCHES, Model, assert_equal, train
+from torch.nn.utils.parametrizations import spectral_norm
 from torch.optim import lr_scheduler
 
 import weft
@@ -13,6 +14,7 @@ RULES = [
     ("AdamW", {}),
     ("AdamW", {"betas": (0.8, 0.9), "eps": 1e-3, "maximize": True}),
     ("SGD", {"momentum": 0.9, "nesterov": True, "weight_decay": 0.1}),
+    ("SGD", {}),
     ("SGD", {"momentum": 0.5, "dampening": 0.3}),
 ]
 
@@ -188,21 +190,66 @@ def test_a_resume_reports_what_would_change_the_bits(world, folder, warnings_of_
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "Z")
     state = make(10)
     weft.load_checkpoint(folder / "c", state)
-    list(state["optimizer"].microbatches(10))
+    list(state["optimizer"].microbatches(4))
     said = warnings_of_all()
     for phrase in ("torch version", "threads (1)", "instruction set", "size (4)", "5 microbatches"):
         assert phrase in said
+    assert "takes only 4" in said
 
 
-def test_running_statistics_are_refused_before_the_run(world, folder):
-    model = torch.nn.Sequential(torch.nn.BatchNorm1d(2))
-    state = {"model": model, "optimizer": weft.torch.SGD(model.parameters())}
-    with weft.Checkpoints(folder) as series:
-        with pytest.raises(weft.InputError, match="'model.0' keeps running statistics"):
-            series.restore_latest(state)
-        model.eval()
-        series.save(0, state)
-    model.train()(torch.randn(4, 2) + 100 * world.rank)
+@pytest.mark.parametrize("kind", ["batch", "spectral"])
+def test_buffers_that_microbatches_change_are_refused(world, folder, kind):
+    torch.manual_seed(0)
+    model = torch.nn.BatchNorm1d(2) if kind == "batch" else spectral_norm(torch.nn.Linear(2, 2))
+    optimizer = weft.torch.SGD(model.parameters())
+    state = {"model": model, "optimizer": optimizer}
+
+    def step():
+        for m in optimizer.microbatches(2):
+            model(torch.randn(4, 2) + m).sum().backward()
+        optimizer.step()
+
     weft.save_checkpoint(folder / "c", state, unequal="first_rank")
     weft.load_checkpoint(folder / "c", state)
-    assert 0 < model[0].running_mean.abs().max() < 1
+    with weft.Checkpoints(folder / "run") as series:
+        series.restore_latest(state)
+    model.eval()
+    step()
+    model.train()
+    with pytest.raises(weft.InputError, match="microbatches change the buffer 'model"):
+        step()
+    weft.save_checkpoint(folder / "c", state, unequal="first_rank")
+    step()
+
+
+def test_draws_between_steps_resume(world, folder):
+    optimizer = weft.torch.SGD(Model().parameters())
+    list(optimizer.microbatches(2))
+    optimizer.step()
+    torch.rand(1)
+    weft.save_checkpoint(folder / "c", {"optimizer": optimizer})
+    draw = torch.rand(1)
+    weft.load_checkpoint(folder / "c", {"optimizer": optimizer})
+    assert torch.rand(1) == draw
+
+
+def test_two_optimizers_share_a_backward_pass(world):
+    model, whole = Model(), Model()
+    parameters = list(model.parameters())
+    optimizers = weft.torch.SGD(parameters[:2]), weft.torch.SGD(parameters[2:])
+    for m, _ in zip(*(one.microbatches(MICROBATCHES) for one in optimizers), strict=True):
+        model(0, m).backward()
+    for optimizer in optimizers:
+        optimizer.step()
+    assert_equal(model, train(whole, weft.torch.SGD(whole.parameters()), [0]))
+
+
+def test_a_state_dict_of_a_fresh_optimizer_is_filled(world, folder):
+    models = Model(), Model()
+    saved, fresh = (torch.optim.Adam(model.parameters(), 0.01) for model in models)
+    models[1].load_state_dict(train(models[0], saved, range(2)).state_dict())
+    weft.save_checkpoint(folder / "c", {"it": saved.state_dict()})
+    state = {"it": fresh.state_dict()}
+    weft.load_checkpoint(folder / "c", state)
+    fresh.load_state_dict(state["it"])
+    assert_equal(train(models[1], fresh, [2]), train(models[0], saved, [2]))

@@ -69,7 +69,7 @@ class Options {
 };
 
 /// A message may quote a path or a file that is not UTF-8.
-inline nb::str to_text(std::string_view bytes) {
+inline nb::str to_text(const std::string& bytes) {
   return nb::steal<nb::str>(
       PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace"));
 }

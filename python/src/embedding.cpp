@@ -72,7 +72,7 @@ Optimizer sparse_optimizer_of(nb::handle given) {
         nb::repr(given).c_str());
   }
   const Options options(nb::cast<nb::dict>(given.attr("__dict__")));
-  Optimizer optimizer = choose<Optimizer>(
+  auto optimizer = choose<Optimizer>(
       "the table's optimizer", nb::cast<std::string>(given.attr("_kind")),
       {{"sgd", Sgd()}, {"adagrad", Adagrad()}, {"rowwise", RowwiseAdagrad()}, {"adam", Adam()}});
   std::visit(

@@ -170,7 +170,7 @@ struct Table::Impl {
   // These write where `room` says, and fail together if it throws.
 
   template <class Room>
-  float* lookup(const Plan& plan, const Room& room) const {
+  [[nodiscard]] float* lookup(const Plan& plan, const Room& room) const {
     const detail::ProfileRegion region("weft::table::lookup");
     float* result = nullptr;
     const RowAddress* const sources = pull(plan, [&] { result = room(); });
@@ -181,7 +181,7 @@ struct Table::Impl {
   }
 
   template <class Room>
-  float* pool(const Plan& plan, const Bags& bags, const Room& room) const {
+  [[nodiscard]] float* pool(const Plan& plan, const Bags& bags, const Room& room) const {
     const detail::ProfileRegion region("weft::table::pool");
     const Space& space = shard->router.space;
     float* result = nullptr;
@@ -268,7 +268,7 @@ Matrix<const float> Table::lookup(const Plan& plan) {
 }
 
 void Table::lookup(const Plan& plan, const Matrix<float>& rows) {
-  impl_->lookup(plan, [&] { return checked_room(rows, plan.size(), dim()); });
+  (void)impl_->lookup(plan, [&] { return checked_room(rows, plan.size(), dim()); });
 }
 
 Matrix<const float> Table::pool(const Plan& plan, const Bags& bags) {
@@ -277,7 +277,7 @@ Matrix<const float> Table::pool(const Plan& plan, const Bags& bags) {
 }
 
 void Table::pool(const Plan& plan, const Bags& bags, const Matrix<float>& rows) {
-  impl_->pool(plan, bags, [&] { return checked_room(rows, bags.size(), dim()); });
+  (void)impl_->pool(plan, bags, [&] { return checked_room(rows, bags.size(), dim()); });
 }
 
 PulledRows Table::lookup_in_place(const Plan& plan) {

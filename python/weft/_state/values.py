@@ -26,6 +26,7 @@ _CLASSES = {
     ("argparse", "Namespace"),
     ("pathlib", "Path"),
     ("pathlib", "PosixPath"),
+    *(("numpy", np.dtype(code).type.__name__) for code in "?bhilqBHILQefdFD"),
     ("torch", "Size"),
     ("torch", "device"),
 }
@@ -54,7 +55,7 @@ def _canonical(value: Any, depth: int) -> Any:
         raise InputError(f"it {TOO_DEEP}")
     kind = type(value)
     if isinstance(value, np.generic) and type(value.item()) in _SCALARS:
-        return value.item()
+        return _Call(kind, value.item()) if value.dtype.kind in "biufc" else value.item()
     if kind in _SCALARS or (kind.__module__, kind.__name__) in {
         ("torch", name) for name in ("dtype", "device", "Size")
     }:
@@ -134,8 +135,6 @@ def decode(data: bytes) -> Any:
 
 def like(model: Any, value: Any) -> Any:
     """`value` with the types that saving took from `model`, and in its memory if it can be."""
-    if isinstance(model, np.generic) and type(model.item()) is type(value):
-        return type(model)(value)
     if isinstance(model, tuple) and hasattr(model, "_fields") and isinstance(value, tuple):
         return type(model)(*value) if len(value) == len(model) else value
     if isinstance(model, dict) and isinstance(value, dict):

@@ -83,6 +83,7 @@ class Walk:
         self.collectives: list[Callable[[], None]] = []  # which add to the state afterwards
         self.structure: Structure = {}
         self._first_keys: dict[object, tuple[str, object]] = {}  # which keep their objects alive
+        self._statefuls: list[str] = []  # the keys of those that it is within
         self._depth = 0
         self.restore = self.add_members("", root)
 
@@ -100,7 +101,7 @@ class Walk:
                 return restore
             if self.saved is not None:
                 return self._add_as_saved(key, value, is_plain)
-            if is_plain and not (isinstance(value, Mapping) and value and _has_simple_keys(value)):
+            if is_plain and not (type(value) is dict and value and _has_simple_keys(value)):
                 return self._add_whole(key, self._unshared(key, value))
             return self._add_container(key, value)
         finally:
@@ -170,9 +171,13 @@ class Walk:
         return copy.copy(value) if is_shared else value
 
     def _add_array(self, key: str, value: Any) -> Restore:
+        if self.saved is not None and self.saved.is_plain(key):
+            raise InputError(f"state: '{key}' was saved as a plain value; give None in its place")
         array = self._borrow(key, value)
         identity = (_native.address(array), array.shape)
         if all(array.shape) and (other := self._was_saved_apart_from(key, identity, value)):
+            if self.saved and self._statefuls and other.startswith(self._statefuls[0] + "."):
+                return self._add_array(key, _new_array(self.saved, key))
             raise InputError(
                 f"state: '{other}' and '{key}' share memory, and were saved apart; give one a copy"
             )
@@ -202,7 +207,9 @@ class Walk:
         return restore
 
     def _add_stateful(self, key: str, value: Any) -> Restore:
+        self._statefuls.append(key)
         restore_state = self.add(key, value.state_dict())
+        self._statefuls.pop()
 
         def restore() -> Any:
             value.load_state_dict(restore_state())
@@ -271,7 +278,7 @@ class Walk:
 
     def _add_whole(self, key: str, value: Any) -> Restore:
         self._claim(key)
-        self.plain[key] = value.item() if isinstance(value, np.generic) else value
+        self.plain[key] = value
         if self.saved is None:
             return lambda: value
         if key in self.saved.values:

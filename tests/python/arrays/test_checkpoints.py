@@ -92,7 +92,7 @@ def test_plain_values_come_back_as_they_were(world, folder):
         "empty": {},
     }
     weft.save_checkpoint(folder / "c", plain | {"nan": math.nan})
-    loaded = dict.fromkeys(plain) | {"nan": 0.0, "floats": {"narrow": np.float32(0)}}
+    loaded = dict.fromkeys(plain) | {"nan": 0.0, "floats": {"best": np.float32(0)}}
     weft.load_checkpoint(folder / "c", loaded)
     assert math.isnan(loaded.pop("nan")) and loaded == plain
     assert (
@@ -135,6 +135,10 @@ def test_what_was_saved_apart_is_not_loaded_into_one(world, folder):
     assert (array.tolist(), state["l"], state["m"]) == ([1, 1], [1], [2])
     with pytest.raises(weft.InputError, match="'a' and 'c' share memory"):
         weft.load_checkpoint(folder / "c", {"a": array, "c": array[:]})
+    weft.save_checkpoint(folder / "c", {"it": Stateful(a=tied, b=tied * 2)})
+    fresh = Stateful(a=array, b=array)
+    weft.load_checkpoint(folder / "c", {"it": fresh})
+    assert (fresh.state["a"][0], fresh.state["b"][0]) == (1, 2)
 
 
 def test_keys_of_only_some_ranks(world, folder):

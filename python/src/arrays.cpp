@@ -97,10 +97,6 @@ bool lies_on_own_gpu(const nb::ndarray<nb::ro>& array, std::string_view name) {
 void check_layout(const TensorData& data, std::string_view name, Access access) {
   if (element_count(data.shape) == 0) return;
   if (data.pointer == nullptr) refuse("{} has no memory of its own; give a plain array", name);
-  const auto alignment = static_cast<std::uintptr_t>(
-      size_of(data.type) / (dtype_of(data.type).code == Code::Complex ? 2 : 1));
-  if (reinterpret_cast<std::uintptr_t>(data.pointer) % alignment != 0)
-    refuse("{} is not aligned for its type; give a copy of it", name);
   for (const std::int64_t stride : data.strides) {
     if (stride < 0) refuse("{} has a negative stride; give a copy of it", name);
     if (stride == 0 && access == Access::write)
@@ -144,9 +140,8 @@ nb::tuple shape_of(const Array& array) {
   return nb::tuple(nb::cast(array.data.shape));
 }
 
-}  // namespace
-
-TensorData import_array(nb::handle array, std::string_view name, Access access) {
+/// Checkpoints only copy bytes, and the tensors of a mapped safetensors file may lie anywhere.
+TensorData import_unaligned(nb::handle array, std::string_view name, Access access) {
   if (const Array* own = nullptr; nb::try_cast(array, own, false) && own != nullptr)
     return own->data;
   const nb::object capsule = capsule_of(array, name);
@@ -174,6 +169,18 @@ TensorData import_array(nb::handle array, std::string_view name, Access access) 
   for (std::size_t axis = data.shape.size(); axis-- > 0; dense_stride *= data.shape[axis])
     has_gaps = has_gaps || (data.shape[axis] > 1 && data.strides[axis] != dense_stride);
   if (!has_gaps || dense_stride == 0) data.strides.clear();
+  return data;
+}
+
+}  // namespace
+
+TensorData import_array(nb::handle array, std::string_view name, Access access) {
+  TensorData data = import_unaligned(array, name, access);
+  const auto alignment = static_cast<std::uintptr_t>(
+      size_of(data.type) / (dtype_of(data.type).code == Code::Complex ? 2 : 1));
+  if (element_count(data.shape) > 0 &&
+      reinterpret_cast<std::uintptr_t>(data.pointer) % alignment != 0)
+    refuse("{} is not aligned for its type; give a copy of it", name);
   return data;
 }
 
@@ -254,7 +261,7 @@ void bind_arrays(nb::module_& native) {
   native.def(
       "borrow",
       [](nb::handle array, std::string_view name, bool writes) {
-        return Array{import_array(array, name, writes ? Access::write : Access::read)};
+        return Array{import_unaligned(array, name, writes ? Access::write : Access::read)};
       },
       nb::arg("array").none(), nb::arg("name"), nb::arg("writes"));
 }

@@ -23,6 +23,8 @@ class Trained:
     def local(self) -> tuple[Tensor, _native.Block]:
         shape = self.parameter.shape
         if not dtensors.is_dtensor(self.parameter):
+            if self.parameter.data_ptr() % self.parameter.element_size():
+                self.parameter.data = self.parameter.data.clone()  # it lay in a mapped file
             return self.parameter.detach(), _native.Block(shape, [0] * len(shape), True)
         blocks, is_main = dtensors.blocks_of(self.parameter, self.name)
         if len(blocks) != 1:

@@ -253,3 +253,20 @@ def test_a_state_dict_of_a_fresh_optimizer_is_filled(world, folder):
     weft.load_checkpoint(folder / "c", state)
     fresh.load_state_dict(state["it"])
     assert_equal(train(models[1], fresh, [2]), train(models[0], saved, [2]))
+
+
+def test_parameters_that_lie_unaligned_as_in_a_mapped_file(world, folder):
+    def unaligned():
+        model = Model()
+        for parameter in model.parameters():
+            data = bytearray(b"." + parameter.detach().numpy().tobytes())
+            parameter.data = torch.frombuffer(data, dtype=torch.float32, offset=1).view_as(
+                parameter
+            )
+        return model
+
+    models = Model(), unaligned()
+    assert_equal(*(train(one, weft.torch.SGD(one.parameters()), [0]) for one in models), 1e-6)
+    weft.save_checkpoint(folder / "c", {"model": models[1]})
+    weft.load_checkpoint(folder / "c", {"model": (fresh := unaligned())})
+    assert_equal(fresh, models[1])

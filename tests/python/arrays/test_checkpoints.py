@@ -205,17 +205,17 @@ def test_no_array_is_kept_after_a_save_or_a_load(world, folder):
         assert array() is None
 
 
-def test_no_stored_code_is_run(tmp_path):
+def test_no_stored_code_is_run(folder):
     class Harmful:
         def __reduce__(self):
-            return open, (str(tmp_path / "made"), "w")
+            return open, (str(folder / "made"), "w")
 
     out = io.BytesIO()
     with zipfile.ZipFile(out, "w") as archive:
         archive.writestr("archive/data.pkl", pickle.dumps(Harmful()))
     with pytest.raises(weft.InputError, match="io.open"):
         values.decode(out.getvalue())
-    assert not (tmp_path / "made").exists()
+    assert not (folder / "made").exists()
 
 
 def test_a_series_saves_in_the_background_and_passes_over_damage(world, folder, warnings_of_all):

@@ -101,8 +101,8 @@ def prepare(setup: Setup) -> Comparison:
     targets = [
         Target("DDP step", "step", 1),
         Target("DDP step, fused", "step"),
-        Target("DCP save", "save", 3),
-        Target("write and fsync", "save"),
+        Target("DCP save", "save"),
+        Target("write and fsync", "save", 0.9),
         Target("DCP load", "load", 3),
     ]
     return Comparison("Milliseconds", take_round, targets)

@@ -196,9 +196,7 @@ void step_table(const TableHandle& self) {
   try {
     collective(self.group(), [&] { self->table.step(); });
   } catch (const Error&) {
-    together(
-        self.group(), [&] { return failure ? (std::rethrow_exception(failure), 0) : 0; },
-        self->replicas);
+    throw_if_any_failed(self.group(), self->replicas, failure);
     throw;
   }
 }

@@ -48,7 +48,16 @@ decltype(auto) collective(Group& group, const Work& work) {
   return work();
 }
 
-/// Runs `convert` with the GIL, and throws its Error on all ranks of the group and of `others`.
+/// Collective over the group, and over `others` unless that is null.
+inline void throw_if_any_failed(Group& group, const Group* others,
+                                const std::exception_ptr& failure) {
+  collective(group, [&] {
+    const auto agree = [&] { group->throw_if_any_failed(failure); };
+    others != nullptr ? (*others)->together(agree) : agree();
+  });
+}
+
+/// Runs `convert` with the GIL, and throws its Error on all those ranks.
 template <class Convert>
 auto together(Group& group, const Convert& convert, const Group* others = nullptr) {
   std::optional<decltype(convert())> result;
@@ -58,10 +67,7 @@ auto together(Group& group, const Convert& convert, const Group* others = nullpt
   } catch (const Error&) {
     failure = std::current_exception();
   }
-  collective(group, [&] {
-    const auto agree = [&] { group->throw_if_any_failed(failure); };
-    others != nullptr ? (*others)->together(agree) : agree();
-  });
+  throw_if_any_failed(group, others, failure);
   return std::move(result).value();
 }
 

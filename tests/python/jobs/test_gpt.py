@@ -47,33 +47,29 @@ def unbroken(packed):
     return losses_of(training(0, packed, "unbroken"))
 
 
-def assert_same_bytes(packed, name):
-    weft_command(
-        "ckpt", "diff", *(packed.parent / run / f"step-{STEPS}" for run in ("unbroken", name))
-    )
+def assert_same_bytes(packed, step, *names):
+    weft_command("ckpt", "diff", *(packed.parent / name / f"step-{step}" for name in names))
 
 
 @pytest.mark.parametrize("ranks", [2, 3])
 def test_the_ranks_do_not_matter(packed, unbroken, ranks):
     assert losses_of(training(ranks, packed, f"on-{ranks}")) == unbroken
     assert unbroken[STEPS] < unbroken[1] - 0.1
-    assert_same_bytes(packed, f"on-{ranks}")
+    assert_same_bytes(packed, STEPS, "unbroken", f"on-{ranks}")
 
 
-def test_nor_do_kills_and_stops(packed, unbroken):
-    for ranks, step, number in (
-        (2, 6, signal.SIGKILL),
-        (4, 10, signal.SIGUSR1),
-        (1, 18, signal.SIGKILL),
-    ):
-        with started(training(ranks, packed, "broken"), env=ENVIRONMENT) as job:
-            next(line for line in job.stdout if int(line.split()[1].rstrip(":")) >= step)
+def test_nor_do_kills_and_stops(packed):
+    for ranks, number in ((2, signal.SIGKILL), (4, signal.SIGKILL), (1, signal.SIGUSR1)):
+        with started(training(ranks, packed, "broken", "--steps", 10**6), env=ENVIRONMENT) as job:
+            lines = [job.stdout.readline() for _ in range(6)]
             signal_ranks(job, number)
             status = finish(job).returncode
-        assert status == 75 if number == signal.SIGUSR1 else status != 0
-    last = losses_of(training(3, packed, "broken"))
-    assert min(last) > 10 and last.items() <= unbroken.items()
-    assert_same_bytes(packed, "broken")
+        assert all(lines) and (status == 75 if number == signal.SIGUSR1 else status != 0)
+    stop = max(int(path.name[5:]) for path in (packed.parent / "broken").glob("step-*"))
+    last = losses_of(training(3, packed, "broken", "--steps", stop + 3))
+    whole = losses_of(training(0, packed, "whole", "--steps", stop + 3))
+    assert stop >= 10 and min(last) == stop + 1 and last.items() <= whole.items()
+    assert_same_bytes(packed, stop + 3, "whole", "broken")
 
 
 def test_without_dropout_it_follows_plain_pytorch(packed, unbroken):

@@ -8,19 +8,20 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind 3 CONFIG REQUIRED)
 
 nanobind_add_module(weft_python NB_SUPPRESS_WARNINGS
-  src/arrays.cpp
-  src/checkpoints.cpp
-  src/collectives.cpp
-  src/data.cpp
-  src/dense.cpp
-  src/embedding.cpp
-  src/exits.cpp
-  src/group.cpp
-  src/handle.cpp
+  src/layers/checkpoints.cpp
+  src/layers/collectives.cpp
+  src/layers/data.cpp
+  src/layers/dense.cpp
+  src/layers/embedding.cpp
+  src/layers/state.cpp
   src/module.cpp
-  src/session.cpp
-  src/state.cpp
-  src/streams.cpp)
+  src/runtime/exits.cpp
+  src/runtime/group.cpp
+  src/runtime/handle.cpp
+  src/runtime/session.cpp
+  src/runtime/streams.cpp
+  src/values/arrays.cpp)
+target_include_directories(weft_python PRIVATE src)
 weft_bypass_nvcc(nanobind-static)
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(weft_python PRIVATE Weft::weft weft_kernel_options weft_xxhash)

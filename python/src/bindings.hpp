@@ -1,6 +1,6 @@
 #pragma once
 
-#include "arguments.hpp"
+#include "values/arguments.hpp"
 
 // Each adds its part to `weft._native`. The package's Python files document it, and give it its
 // public form.

@@ -10,9 +10,17 @@ the thread that started Weft.
 import numpy as _numpy  # noqa: F401
 
 from weft import _native
-from weft._checkpoints import Checkpoints, CheckpointWriter, load_checkpoint, save_checkpoint
-from weft._converting import convert_checkpoint, diff_checkpoints
+from weft._checkpoint.converting import convert_checkpoint, diff_checkpoints
+from weft._checkpoint.reader import CheckpointReader
+from weft._checkpoint.writers import Checkpoints, CheckpointWriter, load_checkpoint, save_checkpoint
+from weft._comm.exits import EXIT_STOPPED
+from weft._comm.group import Group
+from weft._comm.mesh import Mesh
+from weft._comm.session import from_mpi, init, set_message_sink, stop_requested, world
+from weft._comm.sums import exact_dot, exact_norm, exact_sum
 from weft._data import Loader, Tokens, pack
+from weft._embedding.exchange import Exchange
+from weft._embedding.table import Adagrad, Adam, Bags, RowwiseAdagrad, Sgd, Table
 from weft._errors import (
     DamagedError,
     Error,
@@ -21,17 +29,9 @@ from weft._errors import (
     StoppedError,
     StorageError,
 )
-from weft._exchange import Exchange
-from weft._exits import EXIT_STOPPED
-from weft._group import Group
-from weft._mesh import Mesh
 from weft._native import Array, Batch, LoadReport, Plan, Request
-from weft._reader import CheckpointReader
-from weft._reshard import Resharder, reshard
-from weft._session import from_mpi, init, set_message_sink, stop_requested, world
-from weft._sharded import ShardedArray
-from weft._sums import exact_dot, exact_norm, exact_sum
-from weft._table import Adagrad, Adam, Bags, RowwiseAdagrad, Sgd, Table
+from weft._state.reshard import Resharder, reshard
+from weft._state.sharded import ShardedArray
 
 __version__ = _native.version()
 

@@ -9,10 +9,10 @@ import numpy as np
 import numpy.typing as npt
 
 from weft import _native
+from weft._comm.group import Group
+from weft._comm.session import world
 from weft._errors import InputError
-from weft._group import Group
 from weft._native import Batch
-from weft._session import world
 from weft._types import PathLike
 
 if TYPE_CHECKING:

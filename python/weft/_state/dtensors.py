@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from weft._errors import InputError
-from weft._sharded import chunk
+from weft._state.sharded import chunk
 
 
 def is_dtensor(value: object) -> bool:

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 from weft import _native
+from weft._comm.group import Group
 from weft._errors import InputError
-from weft._group import Group
 from weft._state import structure, values
 from weft._state.listing import Listing, TensorInfo
 from weft._state.walk import Blocks, Walk, naming

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 import torch
 import torch.distributed as dist
 
-from weft import _exits, _native
+from weft import _native
+from weft._comm import exits
+from weft._comm.group import Group
+from weft._comm.mesh import Mesh
+from weft._comm.session import world
 from weft._errors import InputError
-from weft._group import Group
-from weft._mesh import Mesh
-from weft._session import world
 
 if TYPE_CHECKING:
     from torch.distributed.device_mesh import DeviceMesh
@@ -68,7 +69,7 @@ def init_process_group(group: Group | None = None, backend: str | None = None) -
         rank=group.rank,
         world_size=group.size,
     )
-    _exits.before_waiting.append(_end_process_group)
+    exits.before_waiting.append(_end_process_group)
 
 
 def device_mesh(mesh: Mesh) -> "DeviceMesh":

@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from weft._comm.session import world
+from weft._embedding.table import Bags, Table, TableOptimizer
 from weft._errors import InputError
 from weft._native import Plan
-from weft._session import world
-from weft._table import Bags, Table, TableOptimizer
 from weft.torch import _lookups
 from weft.torch._distributed import device
 

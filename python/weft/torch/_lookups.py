@@ -8,9 +8,9 @@ with no ids.
 import weakref
 from collections.abc import Callable
 
+from weft._comm.group import Group
+from weft._comm.session import world
 from weft._errors import InputError
-from weft._group import Group
-from weft._session import world
 
 _NONE = -1
 

@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
 from weft import _data, _native
+from weft._comm.group import Group
+from weft._comm.session import world
 from weft._errors import Error, InputError
-from weft._group import Group
-from weft._session import world
 from weft._state import torch_parts
 from weft.torch import _embedding, _generators, _lookups, _whole_state
 from weft.torch._buffers import BufferWatch

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from weft import _native
+from weft._comm.group import Group
 from weft._errors import InputError
-from weft._group import Group
 from weft._state import dtensors
 
 

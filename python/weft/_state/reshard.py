@@ -4,8 +4,8 @@ from collections.abc import Mapping, MutableMapping
 from typing import Any
 
 from weft import _native
-from weft._group import Group
-from weft._session import world
+from weft._comm.group import Group
+from weft._comm.session import world
 from weft._state import ranks
 
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "arguments.hpp"
+#include "values/arguments.hpp"
 #include "weft/core/views.hpp"
 #include "weft/state/tensor_data.hpp"
 

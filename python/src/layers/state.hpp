@@ -2,9 +2,9 @@
 
 #include <deque>
 
-#include "arrays.hpp"
-#include "handle.hpp"
-#include "session.hpp"
+#include "runtime/handle.hpp"
+#include "runtime/session.hpp"
+#include "values/arrays.hpp"
 #include "weft/state/state.hpp"
 
 namespace weft::python {

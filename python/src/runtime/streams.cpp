@@ -1,6 +1,6 @@
-#include "streams.hpp"
+#include "runtime/streams.hpp"
 
-#include "arguments.hpp"
+#include "values/arguments.hpp"
 #include "weft/core/views.hpp"
 
 namespace weft::python {

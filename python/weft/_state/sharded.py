@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from weft import _native
+from weft._comm.mesh import Mesh
 from weft._errors import InputError
-from weft._mesh import Mesh
 from weft._types import DLPackArray
 
 if TYPE_CHECKING:

@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from weft import _exits, _native
+from weft import _native
+from weft._comm import exits
+from weft._comm.group import Group
 from weft._errors import InputError
-from weft._group import Group
 from weft._types import PathLike
 
 _STOP_SIGNALS = (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT)
@@ -64,7 +65,7 @@ def _start(catch_stop_signals: bool, timeout: int) -> None:
     if torch and torch.get_num_threads() != threads:  # Kokkos has set OpenMP's
         torch.set_num_threads(threads)
     os.register_at_fork(after_in_child=in_forked_worker)
-    _exits.install()
+    exits.install()
 
 
 def _note_signal(number: int, _frame: object) -> None:
@@ -122,7 +123,7 @@ def init(
         check: Whether ranks compare each collective's arguments before they run it.
     """
     if catch_stop_signals is None:
-        catch_stop_signals = not _exits.is_interactive()
+        catch_stop_signals = not exits.is_interactive()
     if not _native.is_running():
         _start(catch_stop_signals, timeout)
     elif catch_stop_signals and not _session.catches_signals:

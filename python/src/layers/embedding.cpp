@@ -1,7 +1,7 @@
 #include <list>
 
 #include "bindings.hpp"
-#include "state.hpp"
+#include "layers/state.hpp"
 #include "weft/embedding/exchange.hpp"
 #include "weft/embedding/table.hpp"
 

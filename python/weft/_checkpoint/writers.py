@@ -5,11 +5,12 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, TypeVar
 
-from weft import _exits, _native
-from weft._group import Group
+from weft import _native
+from weft._checkpoint.reader import CheckpointReader
+from weft._comm import exits
+from weft._comm.group import Group
+from weft._comm.session import world
 from weft._native import LoadReport
-from weft._reader import CheckpointReader
-from weft._session import world
 from weft._state import ranks
 from weft._state.listing import Listing
 from weft._state.ranks import Unequal
@@ -28,28 +29,28 @@ class _Writer:
 
     def _save(self, place: object, state: Mapping[str, Any], waits: bool) -> None:
         described = ranks.describe_for_saving(self._group, state, self._unequal)[0]
-        _exits.unfinished.pop(self, None)
+        exits.unfinished.pop(self, None)
         self._native.save(place, described, waits)
         if not waits:
             # It also keeps this object: finishing is collective, so no finaliser may do it.
-            _exits.unfinished[self] = self.wait
+            exits.unfinished[self] = self.wait
 
     def poll(self) -> bool:
         """Moves a started save along, and raises its error. Returns whether none is under way."""
-        wait = _exits.unfinished.pop(self, None)
+        wait = exits.unfinished.pop(self, None)
         is_idle: bool = self._native.poll()
         if wait and not is_idle:
-            _exits.unfinished[self] = wait
+            exits.unfinished[self] = wait
         return is_idle
 
     def wait(self) -> None:
         """Returns when no save is under way."""
-        _exits.unfinished.pop(self, None)
+        exits.unfinished.pop(self, None)
         self._native.wait()
 
     def close(self) -> None:
         """Waits, and lets go of the buffers and a series' lock, as leaving a `with` block does."""
-        if self in _exits.unfinished:
+        if self in exits.unfinished:
             self.wait()
         self._native.close()
 
@@ -60,7 +61,7 @@ class _Writer:
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         # The exception may be this rank's alone, so it must not wait for the others.
-        if kind is None or self not in _exits.unfinished:
+        if kind is None or self not in exits.unfinished:
             self.close()
 
 

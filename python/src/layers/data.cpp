@@ -1,5 +1,5 @@
 #include "bindings.hpp"
-#include "state.hpp"
+#include "layers/state.hpp"
 #include "weft/core/messages.hpp"
 #include "weft/data/loader.hpp"
 #include "weft/data/pack.hpp"

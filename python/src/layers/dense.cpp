@@ -1,7 +1,7 @@
 #include <nanobind/stl/tuple.h>
 
 #include "bindings.hpp"
-#include "state.hpp"
+#include "layers/state.hpp"
 #include "weft/dense/exact_sums.hpp"
 #include "weft/dense/sharded_optimizer.hpp"
 

@@ -1,4 +1,4 @@
-#include "arrays.hpp"
+#include "values/arrays.hpp"
 
 #include <nanobind/ndarray.h>
 
@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "bindings.hpp"
-#include "handle.hpp"
-#include "streams.hpp"
+#include "runtime/handle.hpp"
+#include "runtime/streams.hpp"
 
 namespace weft::python {
 namespace {

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from weft import _native
-from weft._group import Group
-from weft._session import world
+from weft._comm.group import Group
+from weft._comm.session import world
 
 
 def _sizes(axes: str | Mapping[str, int]) -> list[tuple[str, int]]:

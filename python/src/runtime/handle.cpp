@@ -1,4 +1,4 @@
-#include "handle.hpp"
+#include "runtime/handle.hpp"
 
 #include <map>
 #include <mutex>

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from weft import _native
+from weft._comm.group import Group
+from weft._comm.session import alone
 from weft._errors import InputError
-from weft._group import Group
 from weft._native import Array, LoadReport
-from weft._session import alone
 from weft._state import ranks, values
 from weft._state.listing import Listing, TensorInfo
 from weft._state.walk import naming

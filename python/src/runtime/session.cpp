@@ -1,4 +1,4 @@
-#include "session.hpp"
+#include "runtime/session.hpp"
 
 #include <pthread.h>
 
@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "bindings.hpp"
-#include "exits.hpp"
-#include "streams.hpp"
+#include "runtime/exits.hpp"
+#include "runtime/streams.hpp"
 #include "weft/comm/mpi.hpp"
 #include "weft/core/messages.hpp"
 

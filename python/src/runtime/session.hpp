@@ -3,9 +3,9 @@
 #include <exception>
 #include <optional>
 
-#include "arguments.hpp"
-#include "group.hpp"
-#include "handle.hpp"
+#include "runtime/group.hpp"
+#include "runtime/handle.hpp"
+#include "values/arguments.hpp"
 #include "weft/comm/runtime.hpp"
 
 namespace weft::python {

@@ -1,5 +1,5 @@
 #include "bindings.hpp"
-#include "state.hpp"
+#include "layers/state.hpp"
 #include "weft/checkpoint/convert.hpp"
 #include "weft/checkpoint/diff.hpp"
 #include "weft/checkpoint/series.hpp"

@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "arrays.hpp"
 #include "bindings.hpp"
-#include "session.hpp"
+#include "runtime/session.hpp"
+#include "values/arrays.hpp"
 
 namespace weft::python {
 namespace {

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from weft import _native
-from weft._group import Group
-from weft._session import world
+from weft._comm.group import Group
+from weft._comm.session import world
 from weft._types import PathLike
 
 

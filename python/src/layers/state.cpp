@@ -1,4 +1,4 @@
-#include "state.hpp"
+#include "layers/state.hpp"
 
 #include <xxhash.h>
 #ifdef WEFT_XXHASH_DISPATCH

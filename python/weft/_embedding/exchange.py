@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from weft import _native
-from weft._group import Group
+from weft._comm.group import Group
+from weft._comm.session import world
 from weft._native import Array, Plan
-from weft._session import world
 from weft._types import DLPackArray
 
 

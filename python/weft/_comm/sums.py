@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from weft import _native
+from weft._comm.group import Group
+from weft._comm.session import world
 from weft._errors import InputError
-from weft._group import Group
-from weft._session import world
 from weft._types import DLPackArray
 
 Values: TypeAlias = DLPackArray | Sequence[float] | float

@@ -1,9 +1,9 @@
-#include "group.hpp"
+#include "runtime/group.hpp"
 
 #include <array>
 
 #include "bindings.hpp"
-#include "session.hpp"
+#include "runtime/session.hpp"
 #include "weft/mesh/mesh.hpp"
 
 namespace weft::python {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "group.hpp"
+#include "runtime/group.hpp"
 
 // How the ranks of a job leave it. One that fails must not wait for the others. One that exits
 // without a failure must, but they may be waiting for it in a collective. So it tells the next

@@ -1,4 +1,4 @@
-#include "exits.hpp"
+#include "runtime/exits.hpp"
 
 #include <fmt/core.h>
 #include <mpi.h>

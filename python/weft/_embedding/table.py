@@ -5,10 +5,10 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal, NoReturn, TypeAlias
 
 from weft import _native
+from weft._comm.group import Group
+from weft._comm.session import world
 from weft._errors import InputError
-from weft._group import Group
 from weft._native import Array, Plan
-from weft._session import world
 from weft._types import DLPackArray
 
 if TYPE_CHECKING:

@@ -1,0 +1,1 @@
+"""Starting and ending a job, its groups, and their collectives."""

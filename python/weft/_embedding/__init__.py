@@ -1,0 +1,1 @@
+"""Tables, and sparse push and pull."""

@@ -17,7 +17,7 @@ from weft._errors import Error, InputError
 from weft._state import torch_parts
 from weft.torch import _embedding, _generators, _lookups, _whole_state
 from weft.torch._buffers import BufferWatch
-from weft.torch._shards import Shards, Trained, state_names
+from weft.torch._shards import Shards, Trained, state_names, together
 
 if TYPE_CHECKING:
     from weft._state.walk import Restore, Walk
@@ -81,7 +81,7 @@ class _ShardedOptimizer(torch.optim.Optimizer):
         """Makes room for new groups, unfrozen parameters and a momentum that was 0. Collective."""
         older = self._shards
         known = {id(one.parameter) for one in older.trained} if older else set()
-        with self._together():
+        with together(self._group, self._model_parallel):
             if older:
                 older.require_same_memory()
             rules = [_rule_of(group) for group in self.param_groups]
@@ -108,13 +108,6 @@ class _ShardedOptimizer(torch.optim.Optimizer):
 
     def _groups(self) -> list[Group]:
         return [self._group, self._model_parallel] if self._model_parallel else [self._group]
-
-    @contextlib.contextmanager
-    def _together(self) -> Iterator[None]:
-        with contextlib.ExitStack() as stack:
-            for group in self._groups():
-                stack.enter_context(group.together())
-            yield
 
     def _tables(self) -> Iterator[tuple[_embedding._TableModule, int]]:
         for number, group in enumerate(self.param_groups):
@@ -218,7 +211,7 @@ class _ShardedOptimizer(torch.optim.Optimizer):
             )
         self._end_loop()
         try:
-            with self._together():
+            with together(self._group, self._model_parallel):
                 self._shards.require_same_memory()
                 self._buffers.require_unchanged()
                 self._shards.set_rules([_rule_of(group) for group in self.param_groups])

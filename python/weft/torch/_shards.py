@@ -1,7 +1,8 @@
 """A ShardedOptimizer of C++, over those of a PyTorch optimizer's parameters that are trained."""
 
+import contextlib
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,6 +57,16 @@ def state_names(rule: dict[str, Any]) -> list[str]:
     return ["momentum_buffer", "step"][: bool(rule["momentum"]) * (1 + bool(rule["dampening"]))]
 
 
+@contextlib.contextmanager
+def together(group: Group, model_parallel: Group | None) -> Iterator[None]:
+    """`Group.together`, over both."""
+    with (
+        model_parallel.together() if model_parallel else contextlib.nullcontext(),
+        group.together(),
+    ):
+        yield
+
+
 # Freeing one closes a group, so its ranks must do that together, and their collectors may not.
 _made: list[tuple[weakref.ref["Shards"], _native.ShardedOptimizer, Group]] = []
 
@@ -83,7 +94,7 @@ class Shards:
         _free_forgotten(group)
         self.trained, self.rules, self.group = trained, list(rules), group
         self._model_parallel = model_parallel
-        with group.together():
+        with together(group, model_parallel):
             given = [(one.name, *one.local(), one.group) for one in trained]
         others = model_parallel._native if model_parallel else None
         self.native = _native.ShardedOptimizer.make(

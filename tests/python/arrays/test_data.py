@@ -76,3 +76,14 @@ def test_bad_input_on_one_rank_reaches_all(world, folder, ids):
         weft.Loader(7, block_size=4, global_batch=1)
     with pytest.raises(weft.Error, match="absent"):
         weft.Loader(folder / "absent\udcff", block_size=4, global_batch=1)
+
+
+def test_litgpt_order(world, alone, folder):
+    with world.together():
+        if world.rank == 0:
+            (folder / "in.txt").write_text("abcdefg\n")
+    weft.pack(folder / "in.txt", folder / "packed", tokenizer="bytes")
+    loader = weft.Loader.in_litgpt_order(
+        folder / "packed", block_size=2, batch_size=2, shuffle=False, group=alone
+    )
+    assert np.asarray(next(loader).tokens).tolist() == [[97, 98], [99, 100]]

@@ -1,7 +1,9 @@
 import gc
 import math
+import sys
 import threading
 import time
+import types
 
 import numpy as np
 import pytest
@@ -160,3 +162,18 @@ def test_other_threads_run_while_weft_waits_but_cannot_call_it(world):
     end = time.monotonic()
     thread.join()
     assert seen[0] < end - 0.01 and seen[1] == "refused"
+
+
+def test_a_producer_of_the_older_dlpack(world):
+    class Older:
+        def __dlpack__(self, stream=None):
+            return np.ones(3).__dlpack__()
+
+    assert weft.exact_sum(Older()) == 3 * world.size
+
+
+def test_an_mpi4py_on_another_mpi_is_refused(world, monkeypatch):
+    other = types.SimpleNamespace(Get_library_version=lambda: "Other MPI 9\nmore", py2f=None)
+    monkeypatch.setitem(sys.modules, "mpi4py.MPI", other)
+    with pytest.raises(weft.InputError, match="mpi4py runs on 'Other MPI 9'"):
+        weft.from_mpi(other, "other")

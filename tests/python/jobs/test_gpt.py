@@ -56,6 +56,8 @@ def test_the_ranks_do_not_matter(packed, unbroken, ranks):
     assert losses_of(training(ranks, packed, f"on-{ranks}")) == unbroken
     assert unbroken[STEPS] < unbroken[1] - 0.1
     assert_same_bytes(packed, STEPS, "unbroken", f"on-{ranks}")
+    info = weft_command("ckpt", "info", packed.parent / f"on-{ranks}/step-{STEPS}")
+    assert re.search(r"recorded\.threads +1\n", info)
 
 
 def test_nor_do_kills_and_stops(packed):

@@ -270,3 +270,14 @@ def test_parameters_that_lie_unaligned_as_in_a_mapped_file(world, folder):
     weft.save_checkpoint(folder / "c", {"model": models[1]})
     weft.load_checkpoint(folder / "c", {"model": (fresh := unaligned())})
     assert_equal(fresh, models[1])
+
+
+def test_overlap_takes_the_last_gradients_during_backward(world):
+    model = Model()
+    optimizer = weft.torch.SGD(model.parameters(), overlap=True)
+    taken = []
+    for m in optimizer.microbatches(2 * world.size):
+        model(0, m).backward()
+        taken.append(model.last.bias.grad is None)
+    optimizer.step()
+    assert taken == [False, True]

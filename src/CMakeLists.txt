@@ -56,6 +56,7 @@ weft_add_sources(weft
     weft/comm/detail/mpi/mpi_reductions.cpp
     weft/comm/detail/mpi/mpi_transport.cpp
     weft/comm/detail/patterns/heartbeat.cpp
+    weft/comm/detail/patterns/node_map.cpp
     weft/comm/detail/patterns/sparse_all_to_all.cpp
     weft/comm/request.cpp
     weft/core/detail/encoding/checksum.cpp
@@ -208,17 +209,22 @@ weft_add_sources(weft
     weft/dense/sharded_optimizer.cpp
     weft/embedding/detail/lookup/gather.cpp
     weft/embedding/detail/lookup/pooling.cpp
-    weft/embedding/detail/routing/grouping.cpp
-    weft/embedding/detail/routing/keys.cpp
+    weft/embedding/detail/routing/levels.cpp
     weft/embedding/detail/routing/router_plans.cpp
     weft/embedding/detail/routing/router_transfers.cpp
     weft/embedding/detail/routing/row_all_to_all.cpp
+    weft/embedding/detail/sorting/grouping.cpp
+    weft/embedding/detail/sorting/grouping_cub.cpp
+    weft/embedding/detail/sorting/keys.cpp
     weft/embedding/detail/storage/row_blocks.cpp
+    weft/embedding/detail/update/fused_step.cpp
     weft/embedding/detail/update/optimizer_state.cpp
+    weft/embedding/detail/update/sum_sender.cpp
     weft/embedding/detail/update/units.cpp
     weft/embedding/detail/update/updater.cpp
     weft/embedding/exchange.cpp
     weft/embedding/partition.cpp
+    weft/embedding/step_rows.cpp
     weft/embedding/table.cpp
     weft/mesh/profile.cpp
     weft/numeric/detail/dense/kernels.cpp

@@ -20,24 +20,24 @@ Vector<const std::int64_t> consecutive_ids(const Vector<std::int64_t>& storage, 
 
 }  // namespace
 
-void export_vectors(const Communicator& ranks, Table& table, std::span<const Word> vocabulary,
-                    const std::filesystem::path& path, const std::function<void()>& check,
-                    std::int64_t batch_bytes) {
-  const auto dim = static_cast<std::size_t>(table.dim());
+void export_vectors(const Communicator& ranks, int width, const VectorsOf& vectors_of,
+                    std::span<const Word> vocabulary, const std::filesystem::path& path,
+                    const std::function<void()>& check, std::int64_t batch_bytes) {
+  const auto dim = static_cast<std::size_t>(width);
+  const std::int64_t words = std::ssize(vocabulary);
   const auto batch_rows =
       std::max<std::int64_t>(batch_bytes / static_cast<std::int64_t>(dim * sizeof(float)), 1);
   const auto ids = allocate<std::int64_t>("weft::train::export_ids", batch_rows);
   std::optional<AtomicFile> file;
   ranks.on_first_rank([&] {
     check();
-    file.emplace(path).append(vectors_header(table.rows(), table.dim()));
+    file.emplace(path).append(vectors_header(words, width));
   });
 
   std::string bytes;
-  for (std::int64_t first = 0; first < table.rows(); first += batch_rows) {
-    const std::int64_t count = ranks.rank() == 0 ? std::min(batch_rows, table.rows() - first) : 0;
-    const Plan plan = table.plan(consecutive_ids(ids, first, count));
-    const Matrix<const float> rows = table.lookup(plan);
+  for (std::int64_t first = 0; first < words; first += batch_rows) {
+    const std::int64_t count = ranks.rank() == 0 ? std::min(batch_rows, words - first) : 0;
+    const Matrix<const float> rows = vectors_of(consecutive_ids(ids, first, count));
     ranks.on_first_rank([&] {
       Space().fence();  // the lookup has only been queued
       const auto on_host = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), rows);

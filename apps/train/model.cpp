@@ -3,6 +3,8 @@
 #include <optional>
 
 #include "common/command.hpp"
+#include "train/gradients/gradients.hpp"
+#include "train/sampling/sampler.hpp"
 
 namespace weft::app {
 namespace {
@@ -11,68 +13,161 @@ namespace {
 // gradients, where plain Adagrad would make them all full size.
 constexpr float damping = 8;
 
-Table make_table(const Mesh& mesh, std::int64_t words, const Recipe& recipe,
-                 std::optional<float> initial_range) {
-  return {mesh["ep"],
-          {.rows = words,
-           .dim = static_cast<int>(recipe.dim),
-           .replicas = mesh["dp"],
-           .initial_range = initial_range,
-           .seed = static_cast<std::uint64_t>(recipe.seed),
-           .precision = Precision::by_step},
+Table make_table(const Mesh& mesh, const Recipe& recipe, TableOptions options) {
+  options.dim = static_cast<int>(recipe.dim);
+  options.replicas = mesh["dp"];
+  options.seed = static_cast<std::uint64_t>(recipe.seed);
+  options.precision = Precision::by_step;
+  return {mesh["ep"], options,
           RowwiseAdagrad{.rate = static_cast<float>(recipe.rate), .epsilon = damping}};
 }
 
-}  // namespace
+Vector<const std::int64_t> first_words(const Pairs& pairs, std::int64_t count) {
+  return Vector<const std::int64_t>(pairs.words, static_cast<std::size_t>(count));
+}
 
-Model::Model(const Mesh& mesh, std::span<const Word> vocabulary, const Recipe& recipe)
-    : input_(make_table(mesh, std::ssize(vocabulary), recipe, std::nullopt)),
-      output_(make_table(mesh, std::ssize(vocabulary), recipe, 0.0F)),
-      workspace_(make_workspace(mesh, vocabulary, recipe)) {}
+struct Workspace {
+  Sampler sampler;
+  Gradients gradients;
+  Vector<float> stored_gradients;
+};
 
-Model::Workspace Model::make_workspace(const Mesh& mesh, std::span<const Word> vocabulary,
-                                       const Recipe& recipe) {
-  const std::int64_t max_samples = (recipe.batch + mesh.all().size() - 1) / mesh.all().size();
+Workspace make_workspace(const Mesh& mesh, std::span<const Word> vocabulary, const Recipe& recipe) {
+  const std::int64_t samples = (recipe.batch + mesh.all().size() - 1) / mesh.all().size();
+  const std::int64_t stored_rows =
+      recipe.method == Method::skip_gram_1 ? 2 * block_tokens + block_negatives : 0;
   std::optional<Workspace> workspace;
   mesh.all().together([&] {
     try {
-      workspace.emplace(Workspace{{vocabulary, recipe, max_samples}, {recipe, max_samples}});
+      workspace.emplace(
+          Workspace{{vocabulary, recipe, samples},
+                    {recipe, samples},
+                    allocate<float>("weft::train::gradients", samples * stored_rows * recipe.dim)});
     } catch (const std::exception&) {
       bad_input(
           "no memory for a step of {} blocks a rank at --dim {}; lower --batch, or use more nodes",
-          max_samples, recipe.dim);
+          samples, recipe.dim);
     }
   });
   return *workspace;
 }
 
-Loss Model::train_on(const Batch& batch, float rate, PhaseClock& clock) {
-  clock.enter(Phase::sample);
-  const Pairs pairs = workspace_.sampler.draw(batch);
-  const auto first_words = [&](std::int64_t count) {
-    return Vector<const std::int64_t>(pairs.words, static_cast<std::size_t>(count));
-  };
-  clock.enter(Phase::plan);
-  const Plan centres = input_.plan(first_words(pairs.centres));
-  const Plan partners = output_.plan(first_words(pairs.word_count()));
-  clock.enter(Phase::pull);
-  // In statements of their own: as arguments, these collectives would have no fixed order.
-  const PulledRows input_rows = input_.lookup_in_place(centres);
-  const PulledRows output_rows = output_.lookup_in_place(partners);
+/// Skip-gram 2: one table of two members, and a fused step.
+class FusedModel final : public Model {
+ public:
+  FusedModel(const Mesh& mesh, std::span<const Word> vocabulary, const Recipe& recipe)
+      : table_(make_table(
+            mesh, recipe,
+            {.members = {{"input", std::ssize(vocabulary)}, {"output", std::ssize(vocabulary)}}})),
+        workspace_(make_workspace(mesh, vocabulary, recipe)),
+        // A gradient is a sum of rows, whose weights add up to about this.
+        bound_(static_cast<float>(2 * recipe.window * (1 + recipe.negatives))) {
+    const Matrix<float> weights = table_.local_weights();
+    const auto inputs = static_cast<std::size_t>(
+        table_.partition().owned_before(std::ssize(vocabulary), mesh["ep"].rank()));
+    Kokkos::deep_copy(Kokkos::subview(weights, std::pair(inputs, weights.extent(0)), Kokkos::ALL),
+                      0);
+  }
 
-  clock.enter(Phase::gradients);
-  const Gradients::Result gradients = workspace_.gradients.compute(pairs, input_rows, output_rows);
-  clock.enter(Phase::update);
-  input_.set_rate(rate);
-  output_.set_rate(rate);
-  input_.update(centres, gradients.input);
-  output_.update(partners, gradients.output);
-  return gradients.loss;
-}
+  void compute_gradients(const Batch& batch, PhaseClock& clock) override {
+    clock.enter(Phase::sample);
+    const Pairs pairs = workspace_.sampler.draw(batch, !use_host_loops());
+    clock.enter(Phase::pull);
+    const StepRows rows = table_.begin_step(
+        {first_words(pairs, pairs.centres), first_words(pairs, pairs.centres + pairs.negatives)},
+        {.gradient_bound = bound_, .padding = no_word});
+    clock.enter(Phase::gradients);
+    workspace_.gradients.compute(pairs, rows);
+  }
 
-void Model::describe(State& state, const std::string& name) {
-  state.add(name + ".input", input_);
-  state.add(name + ".output", output_);
+  void update(float rate, Tallies& tallies, PhaseClock& clock) override {
+    clock.enter(Phase::update);
+    table_.set_rate(rate);
+    table_.end_step(tallies);
+  }
+
+  Matrix<const float> vectors_of(const Ids& words) override {
+    return table_.lookup(looked_up_.emplace(table_.plan({words, Vector<std::int64_t>()})));
+  }
+
+  void describe(State& state, const std::string& name) override { state.add(name, table_); }
+
+ private:
+  Table table_;
+  Workspace workspace_;
+  float bound_;
+  std::optional<Plan> looked_up_;
+};
+
+/// Skip-gram 1, for stored runs: two tables, each of which measures its gradients.
+class TwoTableModel final : public Model {
+ public:
+  TwoTableModel(const Mesh& mesh, std::span<const Word> vocabulary, const Recipe& recipe)
+      : ranks_(mesh.all()),
+        input_(make_table(mesh, recipe, {.rows = std::ssize(vocabulary)})),
+        output_(make_table(mesh, recipe, {.rows = std::ssize(vocabulary), .initial_range = 0.0F})),
+        workspace_(make_workspace(mesh, vocabulary, recipe)) {}
+
+  void compute_gradients(const Batch& batch, PhaseClock& clock) override {
+    clock.enter(Phase::sample);
+    const Pairs pairs = workspace_.sampler.draw(batch, false);
+    clock.enter(Phase::plan);
+    centres_ = input_.plan(first_words(pairs, pairs.centres));
+    partners_ = output_.plan(first_words(pairs, pairs.centres + pairs.negatives));
+    clock.enter(Phase::pull);
+    // In statements of their own: as arguments, these collectives would have no fixed order.
+    const PulledRows input_rows = input_.lookup_in_place(*centres_);
+    const PulledRows output_rows = output_.lookup_in_place(*partners_);
+    clock.enter(Phase::gradients);
+    Kokkos::deep_copy(loss_, 0);
+    workspace_.gradients.compute(
+        pairs, StoredGradients{input_rows, output_rows, pairs.centres, input_.dim(),
+                               workspace_.stored_gradients.data(), loss_.data()});
+  }
+
+  void update(float rate, Tallies& tallies, PhaseClock& clock) override {
+    clock.enter(Phase::update);
+    const float* gradients = workspace_.stored_gradients.data();
+    for (const auto& [table, plan] : {std::tie(input_, centres_), std::tie(output_, partners_)}) {
+      const Matrix<const float> rows(gradients, static_cast<std::size_t>(plan->size()),
+                                     static_cast<std::size_t>(table.dim()));
+      gradients += rows.size();
+      table.set_rate(rate);
+      table.update(*plan, rows);
+      plan.reset();
+    }
+    clock.enter(Phase::agree);
+    const auto loss = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), loss_);
+    for (const Tally which : {loss_tally, context_tally}) tallies.at(which) += loss(int{which});
+    ranks_.all_reduce(std::span(tallies), Reduction::sum);
+  }
+
+  Matrix<const float> vectors_of(const Ids& words) override {
+    return input_.lookup(centres_.emplace(input_.plan(words)));
+  }
+
+  void describe(State& state, const std::string& name) override {
+    state.add(name + ".input", input_);
+    state.add(name + ".output", output_);
+  }
+
+ private:
+  Communicator ranks_;
+  Table input_;
+  Table output_;
+  Workspace workspace_;
+  Vector<std::int64_t> loss_{"weft::train::loss", 2};
+  std::optional<Plan> centres_;
+  std::optional<Plan> partners_;
+};
+
+}  // namespace
+
+std::unique_ptr<Model> Model::make(const Mesh& mesh, std::span<const Word> vocabulary,
+                                   const Recipe& recipe) {
+  if (recipe.method == Method::skip_gram_1)
+    return std::make_unique<TwoTableModel>(mesh, vocabulary, recipe);
+  return std::make_unique<FusedModel>(mesh, vocabulary, recipe);
 }
 
 }  // namespace weft::app

@@ -1,42 +1,40 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 
-#include "train/gradients/gradients.hpp"
+#include "train/pairs.hpp"
 #include "train/report/phases.hpp"
-#include "train/sampling/sampler.hpp"
+#include "weft/data/loader.hpp"
 #include "weft/embedding/table.hpp"
 #include "weft/mesh/mesh.hpp"
 
 namespace weft::app {
 
-/// The two tables of skip-gram, sharded on the axis "ep" and replicated on "dp". Every call but
-/// `describe` is collective over the mesh.
+/// The input and output rows of skip-gram, sharded on the axis "ep" and replicated on "dp". Every
+/// call but `describe` is collective over the mesh.
 class Model {
  public:
-  Model(const Mesh& mesh, std::span<const Word> vocabulary, const Recipe& recipe);
+  /// For the recipe's method.
+  static std::unique_ptr<Model> make(const Mesh& mesh, std::span<const Word> vocabulary,
+                                     const Recipe& recipe);
 
-  /// Takes one step, and returns the loss of this rank's samples before it.
-  Loss train_on(const Batch& batch, float rate, PhaseClock& clock);
+  Model() = default;
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+  virtual ~Model() = default;
 
-  /// The result.
-  [[nodiscard]] Table& input() { return input_; }
+  /// The first half of a step.
+  virtual void compute_gradients(const Batch& batch, PhaseClock& clock) = 0;
 
-  void describe(State& state, const std::string& name);
+  /// The second. It adds the loss to `tallies`, and sums them over the ranks.
+  virtual void update(float rate, Tallies& tallies, PhaseClock& clock) = 0;
 
- private:
-  struct Workspace {
-    Sampler sampler;
-    Gradients gradients;
-  };
+  /// The input rows of these words, which are the result. Valid until the next call.
+  virtual Matrix<const float> vectors_of(const Ids& words) = 0;
 
-  static Workspace make_workspace(const Mesh& mesh, std::span<const Word> vocabulary,
-                                  const Recipe& recipe);
-
-  Table input_;
-  Table output_;
-  Workspace workspace_;
+  virtual void describe(State& state, const std::string& name) = 0;
 };
 
 }  // namespace weft::app

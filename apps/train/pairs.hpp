@@ -1,12 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
 
 #include "train/recipe.hpp"
 #include "weft/core/lanes.hpp"
-#include "weft/embedding/pulled_rows.hpp"
 
 // The pairs of one step, and the arithmetic that both forms of the gradient kernel share.
 namespace weft::app {
@@ -17,29 +17,43 @@ struct Reach {
   std::uint8_t after;
 };
 
-struct Tile {
+/// Where one sample's centres and negatives are in their lists.
+struct SampleSpan {
   std::int32_t first_centre;
-  std::int32_t centres;  ///< Fewer than `tile_centres` at the end of a sample.
+  std::int32_t centres;
+  std::int32_t first_negative;
 };
 
+/// Fills the places of a list that no sample has.
+inline constexpr std::int64_t no_word = -1;
+
 /// One rank's share of a step. The arrays are in the memory of `Space`.
+///
+/// Kernels number its rows in one sequence: the centres' input rows, then their output rows, and
+/// then the negatives' output rows.
 struct Pairs {
   std::int64_t samples = 0;
-  std::int64_t centres = 0;
-  std::int64_t tiles = 0;
-  std::int64_t contexts = 0;  ///< Of all centres together.
+  std::int64_t centres = 0;  ///< This and the next are lengths of lists, with any gaps.
+  std::int64_t negatives = 0;
+  int tile_negatives = 0;
 
-  /// The centres' words, and then the negatives of each tile.
-  const std::int64_t* words = nullptr;
+  const std::int64_t* words = nullptr;  ///< The centres', and then the negatives.
+  const Reach* reach = nullptr;         ///< For each centre.
+  const SampleSpan* spans = nullptr;    ///< For each sample.
 
-  const Reach* reach = nullptr;              ///< For each centre.
-  const Tile* tile_list = nullptr;           ///< For each tile.
-  const std::int32_t* first_tile = nullptr;  ///< For each sample, and one more.
-
-  [[nodiscard]] WEFT_HOST_DEVICE std::int64_t first_negative(std::int64_t tile) const {
-    return centres + tile * tile_negatives;
+  [[nodiscard]] WEFT_HOST_DEVICE int tile_centres() const {
+    return centres_per_negative * tile_negatives;
   }
-  [[nodiscard]] std::int64_t word_count() const { return first_negative(tiles); }
+  [[nodiscard]] WEFT_HOST_DEVICE int negatives_for(int centres_of_sample) const {
+    return (centres_of_sample + tile_centres() - 1) / tile_centres() * tile_negatives;
+  }
+
+  [[nodiscard]] WEFT_HOST_DEVICE std::int64_t context_row(std::int64_t centre) const {
+    return centres + centre;
+  }
+  [[nodiscard]] WEFT_HOST_DEVICE std::int64_t negative_row(std::int64_t negative) const {
+    return 2 * centres + negative;
+  }
 };
 
 /// Loss is added up in integers, so that what is decided from it does not depend on the ranks.
@@ -71,11 +85,20 @@ struct GradientWork {
   int dim = 0;
   int window = 0;
   float negative_weight = 0;  ///< Of each shared negative, for each context of the centre.
-  PulledRows input_rows;      ///< For each centre.
-  PulledRows output_rows;     ///< For each of `pairs.words`.
-  float* input_gradients = nullptr;
-  float* output_gradients = nullptr;
 };
+
+/// A step's tallies. The gradient kernel adds to the first two, and the ranks vote in the others.
+enum Tally {
+  loss_tally,
+  context_tally,
+  save_votes,
+  report_votes,
+  stop_votes,
+  failure_votes,
+  tally_count
+};
+
+using Tallies = std::array<std::int64_t, tally_count>;
 
 struct PairOutcome {
   float slope;  ///< Of the loss, against the score.

@@ -17,11 +17,12 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Ending = TrainingReport::Ending;
 
-/// Grows as the root of the data. Small data then has enough steps to learn in, and gradients that
-/// stay in a core's cache; large data has samples for many ranks. Stored runs depend on this.
-std::int64_t default_batch(std::int64_t tokens) {
+/// Grows as the root of the data. Small data then has enough steps to learn in, and large data has
+/// samples for many ranks. Stored runs depend on this.
+std::int64_t default_batch(std::int64_t tokens, Method method) {
+  const std::int64_t most = method == Method::skip_gram_1 ? 64 : 4096;
   std::int64_t batch = 1;
-  while (batch < 64 && 256 * batch * batch < tokens / block_tokens) batch *= 2;
+  while (batch < most && 256 * batch * batch < tokens / block_tokens) batch *= 2;
   return batch;
 }
 
@@ -49,7 +50,7 @@ std::vector<Word> checked_vocabulary(const Communicator& ranks, const Tokens& to
 }
 
 std::int64_t steps_for(std::int64_t tokens, const Recipe& recipe) {
-  const std::int64_t batch = recipe.batch > 0 ? recipe.batch : default_batch(tokens);
+  const std::int64_t batch = recipe.batch > 0 ? recipe.batch : default_batch(tokens, recipe.method);
   return ((tokens + block_tokens - 1) / block_tokens * recipe.epochs + batch - 1) / batch;
 }
 
@@ -57,9 +58,20 @@ const char* way_to_more_steps(const Recipe& recipe) {
   return recipe.batch > 1 ? "lower --batch, or raise --epochs" : "raise --epochs";
 }
 
+std::string name_of_method(Method method) {
+  return method == Method::skip_gram_1 ? "skip-gram 1" : "skip-gram 2";
+}
+
+/// One that this version does not know is refused by the load, which names both.
+Method method_of(const CheckpointInfo& checkpoint) {
+  const auto stored = checkpoint.settings.find("method");
+  const bool is_first =
+      stored != checkpoint.settings.end() && stored->second == name_of_method(Method::skip_gram_1);
+  return is_first ? Method::skip_gram_1 : Method::skip_gram_2;
+}
+
 void require_recipe(State& state, const Recipe& recipe) {
-  // Count this up with any change to the arithmetic or the random choices.
-  state.require("method", "skip-gram 1");
+  state.require("method", name_of_method(recipe.method));
   state.require("dim", fmt::format("{}", recipe.dim));
   state.require("window", fmt::format("{}", recipe.window));
   state.require("negatives", fmt::format("{}", recipe.negatives));
@@ -76,27 +88,24 @@ class Run {
         folder_(folder),
         checkpoints_(folder.checkpoints()),
         vocabulary_(checked_vocabulary(ranks_, tokens)),
-        loader_(ranks_, tokens,
-                {.block_size = block_tokens,
-                 .global_batch = recipe.batch,
-                 .epochs = recipe.epochs,
-                 .seed = static_cast<std::uint64_t>(recipe.seed),
-                 .pad_last_block = true}),
-        model_(mesh, vocabulary_, recipe),
-        guard_(recipe),
-        state_{{"loader", loader_}, {"model", model_}, {"guard", guard_}} {
-    require_recipe(state_, recipe);
-    saved_step_ = checkpoints_.restore_latest(state_);
+        guard_(recipe) {
+    saved_step_ = checkpoints_.restore_latest([&](const CheckpointInfo& checkpoint) {
+      set_up(mesh, tokens, recipe, method_of(checkpoint));
+      return state_;
+    });
     if (saved_step_) {
-      print_note(ranks_, fmt::format("resuming from step {} of {}", step(), loader_.total_steps()));
+      print_note(ranks_,
+                 fmt::format("resuming from step {} of {}", step(), loader_->total_steps()));
+    } else {
+      set_up(mesh, tokens, recipe, recipe.method);
     }
   }
 
-  [[nodiscard]] std::int64_t step() const { return loader_.step(); }
+  [[nodiscard]] std::int64_t step() const { return loader_->step(); }
 
   TrainingReport proceed(const Runtime& runtime, const Mesh& mesh, const Launch& launch) {
     log_.emplace(runtime, mesh, folder_,
-                 MetricsLog::Span{step(), loader_.total_steps(), words_per_step()});
+                 MetricsLog::Span{step(), loader_->total_steps(), words_per_step()});
     try {
       const TrainingReport report = take_steps(runtime, launch);
       constexpr std::array endings{"finished", "paused", "signalled"};
@@ -110,23 +119,40 @@ class Run {
   }
 
  private:
+  void set_up(const Mesh& mesh, const Tokens& tokens, const Recipe& given, Method method) {
+    state_ = {};
+    model_.reset();
+    recipe_.method = method;
+    recipe_.batch = given.batch > 0 ? given.batch : default_batch(tokens.size(), method);
+    loader_.emplace(ranks_, tokens,
+                    LoaderOptions{.block_size = block_tokens,
+                                  .global_batch = recipe_.batch,
+                                  .epochs = recipe_.epochs,
+                                  .seed = static_cast<std::uint64_t>(recipe_.seed),
+                                  .pad_last_block = true});
+    model_ = Model::make(mesh, vocabulary_, recipe_);
+    state_ = State{{"loader", *loader_}, {"model", *model_}, {"guard", guard_}};
+    require_recipe(state_, recipe_);
+  }
+
   [[nodiscard]] double words_per_step() const {
     return static_cast<double>(words_in(vocabulary_)) * static_cast<double>(recipe_.epochs) /
-           static_cast<double>(loader_.total_steps());
+           static_cast<double>(loader_->total_steps());
   }
 
   TrainingReport take_steps(const Runtime& runtime, const Launch& launch) {
     const std::int64_t first_step = step();
-    const std::int64_t total_steps = loader_.total_steps();
+    const std::int64_t total_steps = loader_->total_steps();
     Meter meter(first_step, total_steps, words_per_step(), ranks_.rank() == 0);
     Ending ending = Ending::finished;
+    stop_is_due_ = runtime.stop_requested();
     while (step() < total_steps && ending == Ending::finished) {
-      if (runtime.stop_requested()) {
+      if (stop_is_due_) {
         ending = Ending::signalled;
       } else if (launch.stop_after > 0 && step() - first_step == launch.stop_after) {
         ending = Ending::paused;
       } else {
-        meter.add_step(take_step(launch));
+        meter.add_step(take_step(runtime, launch));
       }
     }
     meter.finish();
@@ -137,8 +163,10 @@ class Run {
     checkpoints_.wait();
     save(false);
     if (ending == Ending::finished) {
-      export_vectors(ranks_, model_.input(), vocabulary_, folder_.vectors(),
-                     [&] { folder_.check_vectors(); });
+      export_vectors(
+          ranks_, static_cast<int>(recipe_.dim),
+          [&](const Ids& words) { return model_->vectors_of(words); }, vocabulary_,
+          folder_.vectors(), [&] { folder_.check_vectors(); });
     }
     clock_.pause();
     log_->add_phases(clock_.seconds());
@@ -146,30 +174,42 @@ class Run {
   }
 
   /// Returns the loss over all ranks.
-  Loss take_step(const Launch& launch) {
-    const float rate = rate_at(recipe_, step(), loader_.total_steps());
+  Loss take_step(const Runtime& runtime, const Launch& launch) {
+    const float rate = rate_at(recipe_, step(), loader_->total_steps());
     clock_.enter(Phase::load);
-    const Loss mine = model_.train_on(loader_.next().value(), rate, clock_);
+    Batch batch;
+    std::exception_ptr failure;
+    try {
+      batch = loader_->next_local().value();
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+    model_->compute_gradients(batch, clock_);
 
-    // Clocks differ, so the ranks vote on whether a save or a report is due.
-    clock_.enter(Phase::agree);
-    std::array<std::int64_t, 4> sums{mine.units, mine.contexts, Clock::now() >= next_save_ ? 1 : 0,
-                                     log_->report_is_due() ? 1 : 0};
-    ranks_.all_reduce(std::span(sums), Reduction::sum);
-    const Loss loss{sums[0], sums[1]};
+    // Clocks and signals differ between ranks. Their votes travel with the gradients.
+    Tallies tallies{};
+    tallies[save_votes] = Clock::now() >= next_save_ ? 1 : 0;
+    tallies[report_votes] = log_->report_is_due() ? 1 : 0;
+    tallies[stop_votes] = runtime.stop_signalled() ? 1 : 0;
+    tallies[failure_votes] = failure ? 1 : 0;
+    model_->update(rate, tallies, clock_);
+    if (tallies[failure_votes] > 0) ranks_.throw_if_any_failed(failure);
+    stop_is_due_ = tallies[stop_votes] > 0;
+
+    const Loss loss{tallies[loss_tally], tallies[context_tally]};
     clock_.enter(Phase::save);
     log_->add_step(loss);
     guard_.add(loss);
-    if (sums[3] > 0) {
+    if (tallies[report_votes] > 0) {
       log_->add_phases(clock_.seconds());
       log_->write_report();
     }
     const bool is_saving = !checkpoints_.poll();
     const std::int64_t every = launch.checkpoint_every;
-    const bool save_is_due = every > 0 ? step() % every == 0 : sums[2] > 0 && !is_saving;
+    const bool save_is_due =
+        every > 0 ? step() % every == 0 : tallies[save_votes] > 0 && !is_saving;
     // A run that may be diverging must not push out the checkpoints from before that.
     if (save_is_due && !guard_.is_worse_than_untrained()) save(!launch.waits_for_saves);
-    clock_.enter(Phase::agree);
     return loss;
   }
 
@@ -195,13 +235,14 @@ class Run {
   RunFolder& folder_;
   Checkpoints& checkpoints_;
   std::vector<Word> vocabulary_;
-  Loader loader_;
-  Model model_;
+  std::optional<Loader> loader_;
+  std::unique_ptr<Model> model_;
   DivergenceGuard guard_;
   State state_;
   PhaseClock clock_;
   std::optional<MetricsLog> log_;
   std::optional<std::int64_t> saved_step_;
+  bool stop_is_due_ = false;
   Clock::time_point next_save_ = Clock::now() + min_save_interval;
 };
 
@@ -218,9 +259,8 @@ void require_trainable(std::int64_t tokens, std::int64_t documents, const Recipe
   }
 }
 
-TrainingReport train(const Runtime& runtime, const Mesh& mesh, const Tokens& tokens, Recipe recipe,
-                     RunFolder& folder, const Launch& launch) {
-  if (recipe.batch == 0) recipe.batch = default_batch(tokens.size());
+TrainingReport train(const Runtime& runtime, const Mesh& mesh, const Tokens& tokens,
+                     const Recipe& recipe, RunFolder& folder, const Launch& launch) {
   std::optional<Run> run;
   try {
     require_trainable(tokens.size(), tokens.documents().value_or(0), recipe);

@@ -33,7 +33,7 @@ void require_trainable(std::int64_t tokens, std::int64_t documents, const Recipe
 
 /// Trains from the newest checkpoint, or from the start, until the run ends or is told to stop.
 /// Either way it saves first. Collective over the mesh, which has the axes "dp" and "ep".
-TrainingReport train(const Runtime& runtime, const Mesh& mesh, const Tokens& tokens, Recipe recipe,
-                     RunFolder& folder, const Launch& launch);
+TrainingReport train(const Runtime& runtime, const Mesh& mesh, const Tokens& tokens,
+                     const Recipe& recipe, RunFolder& folder, const Launch& launch);
 
 }  // namespace weft::app

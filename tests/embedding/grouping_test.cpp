@@ -1,4 +1,4 @@
-#include "weft/embedding/detail/routing/grouping.hpp"
+#include "weft/embedding/detail/sorting/grouping.hpp"
 
 #include <map>
 

@@ -2,31 +2,27 @@
 
 #include <cstdint>
 
+#include "train/gradients/stored_gradients.hpp"
 #include "train/pairs.hpp"
-#include "weft/core/views.hpp"
+#include "weft/embedding/step_rows.hpp"
 
 namespace weft::app {
 
 /// The gradient of the loss for every row that a step's pairs use. Local.
 class Gradients {
  public:
-  /// Valid until the next `compute`.
-  struct Result {
-    Matrix<const float> input;   ///< A row for each centre.
-    Matrix<const float> output;  ///< A row for each of `Pairs::words`.
-    Loss loss;
-  };
-
   Gradients(const Recipe& recipe, std::int64_t max_samples);
 
-  Result compute(const Pairs& pairs, PulledRows input_rows, PulledRows output_rows);
+  /// Adds each gradient to `rows`, and the loss to their tallies. Neither waits.
+  void compute(const Pairs& pairs, const StepRows& rows);
+  void compute(const Pairs& pairs, const StoredGradients& rows);
 
  private:
+  template <class Rows>
+  void compute_into(const Pairs& pairs, const Rows& rows);
+
   Recipe recipe_;
-  std::int64_t max_samples_;
-  Vector<float> input_;
-  Vector<float> output_;
-  Vector<float> slopes_;  // made on first use: only the GPU-shaped kernels need it
+  Vector<float> slopes_;  // only the GPU-shaped kernels need them
 };
 
 }  // namespace weft::app

@@ -17,7 +17,7 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::app::simd::HWY_NAMESPACE {
 namespace {
 
-static_assert(tile_negatives == lane_count && tile_centres % block_height == 0);
+static_assert(centres_per_negative == block_height, "a strip fetches one negative");
 
 constexpr std::size_t strip_centres = block_height;
 constexpr std::size_t lanes_per_vector_of_pairs = std::size_t{lane_count} * lane_count;
@@ -33,8 +33,9 @@ struct LaneLosses {
   }
 };
 
-/// Turns the lane sums of `lane_count` pairs into slopes. Only the first `count` have a weight.
-HWY_INLINE void score_pairs(const float* lanes, float sign, float weight, int count, float* slopes,
+/// Turns the lane sums of `lane_count` pairs into slopes.
+template <class WeightOf>
+HWY_INLINE void score_pairs(const float* lanes, float sign, WeightOf weight_of, float* slopes,
                             LaneLosses& losses) {
   alignas(64) float scores[lane_count];
   for (std::int64_t pair = 0; pair < lane_count; pair += width) {
@@ -42,8 +43,7 @@ HWY_INLINE void score_pairs(const float* lanes, float sign, float weight, int co
   }
 #pragma omp simd
   for (int pair = 0; pair < lane_count; ++pair) {
-    const PairOutcome outcome =
-        pair_outcome<has_fma>(scores[pair], sign, pair < count ? weight : 0.0F);
+    const PairOutcome outcome = pair_outcome<has_fma>(scores[pair], sign, weight_of(pair));
     slopes[pair] = outcome.slope;
     losses.units[pair] += outcome.loss_units;
   }
@@ -56,33 +56,39 @@ HWY_INLINE void prefetch_row(const float* row, std::int64_t dim) {
 
 /// Works through a sample in strips of four centres, and finishes each gradient as soon as it can,
 /// while the rows that it needs are still in the first cache.
+template <std::size_t Negatives>
 class SampleKernel {
  public:
-  SampleKernel(const SampleRows& rows, ContextPairs& pairs, const GradientWork& work)
+  SampleKernel(const GradientWork& work, const SampleRows& rows, ContextPairs& pairs,
+               const GradientSink& sink)
       : rows_(rows),
         pairs_(pairs),
+        sink_(sink),
         negative_weight_(work.negative_weight),
         window_(static_cast<std::size_t>(work.window)) {}
 
   std::int64_t run() {
+    constexpr std::size_t tile_centres = centres_per_negative * Negatives;
     for (std::size_t tile = 0; tile * tile_centres < rows_.centres; ++tile) {
       const std::size_t first = tile * tile_centres;
       const std::size_t end = std::min(first + tile_centres, rows_.centres);
-      const float* const* const negatives = &rows_.negative[tile * tile_negatives];
-      alignas(64) float slopes[tile_centres][tile_negatives];
+      const float* const* const negatives = &rows_.negative[tile * Negatives];
+      alignas(64) float slopes[tile_centres * Negatives];
       for (std::size_t top = first; top < end; top += strip_centres) {
         prefetch_negative(top);
-        run_strip(top, std::min(top + strip_centres, end), negatives, slopes[top - first]);
+        run_strip(top, std::min(top + strip_centres, end), negatives,
+                  slopes + (top - first) * Negatives);
       }
-      MatrixProduct{.factors = &slopes[0][0],
+      MatrixProduct{.factors = slopes,
                     .y_step = 1,
-                    .k_step = tile_negatives,
+                    .k_step = Negatives,
                     .sources = &rows_.input[first],
                     .terms = static_cast<std::int64_t>(end - first),
-                    .target = rows_.row_of(rows_.negative_gradients, tile * tile_negatives),
-                    .target_rows = tile_negatives,
+                    .target = rows_.gradients,
+                    .target_rows = Negatives,
                     .dim = rows_.dim}
           .run();
+      hand_over(rows_.first_negative, tile * Negatives, Negatives);
     }
     finish_contexts(rows_.centres);
     return loss_units_;
@@ -90,41 +96,47 @@ class SampleKernel {
 
  private:
   HWY_INLINE void prefetch_negative(std::size_t top) const {
-    static_assert(tile_centres / strip_centres == tile_negatives, "a strip fetches one negative");
-    if (const std::size_t soon = tile_negatives + top / strip_centres; soon < rows_.negatives) {
+    if (const std::size_t soon = Negatives + top / strip_centres; soon < rows_.negatives) {
       prefetch_row(rows_.negative[soon], rows_.dim);
     }
   }
 
   HWY_INLINE void run_strip(std::size_t top, std::size_t end, const float* const* negatives,
                             float* slopes) {
-    alignas(64) float lanes[strip_centres][lanes_per_vector_of_pairs];
+    constexpr std::size_t pairs = strip_centres * Negatives;
+    alignas(64) float lanes[pairs * lane_count];
     constexpr std::size_t lookahead = 16;
     const std::size_t soon = top + lookahead < rows_.centres ? top + lookahead : top;
-    dot_all(&rows_.input[top], negatives, rows_.dim, &lanes[0][0], &rows_.input[soon],
-            &rows_.context[soon]);
-    LaneLosses losses;
+    dot_all<Negatives>(&rows_.input[top], negatives, rows_.dim, lanes, &rows_.input[soon],
+                       &rows_.context[soon]);
+    alignas(64) float weights[pairs];
     for (std::size_t y = 0; y < strip_centres; ++y) {
       const Reach reach = top + y < end ? rows_.reach[top + y] : Reach{0, 0};
-      const float weight = static_cast<float>(reach.before + reach.after) * negative_weight_;
-      score_pairs(lanes[y], 1, weight, lane_count, slopes + y * tile_negatives, losses);
+      std::fill_n(weights + y * Negatives, Negatives,
+                  static_cast<float>(reach.before + reach.after) * negative_weight_);
+    }
+    LaneLosses losses;
+    for (std::size_t first = 0; first < pairs; first += lane_count) {
+      const float* const some = weights + first;
+      score_pairs(
+          lanes + first * lane_count, 1, [some](int pair) { return some[pair]; }, slopes + first,
+          losses);
     }
     score_contexts(pairs_.first_of(end), losses);
     loss_units_ += losses.total();
 
     MatrixProduct{.factors = slopes,
-                  .y_step = tile_negatives,
+                  .y_step = Negatives,
                   .k_step = 1,
                   .sources = negatives,
-                  .terms = tile_negatives,
-                  .target = rows_.row_of(rows_.input_gradients, top),
-                  .target_rows = static_cast<std::int64_t>(end - top),
+                  .terms = Negatives,
+                  .target = rows_.gradients,
+                  .target_rows = strip_centres,
                   .dim = rows_.dim}
         .run();
-    for (std::size_t centre = top; centre < end; ++centre) {
-      combine<true>(pairs_.of_centre(centre), rows_.dim,
-                    rows_.row_of(rows_.input_gradients, centre));
-    }
+    for (std::size_t centre = top; centre < end; ++centre)
+      combine<true>(pairs_.of_centre(centre), rows_.dim, gradient(centre - top));
+    hand_over(rows_.first_input, top, end - top);
     finish_contexts(end - std::min(end, window_));
   }
 
@@ -137,20 +149,35 @@ class SampleKernel {
                  rows_.dim, lanes + at * lane_count);
       }
       const auto left = static_cast<int>(pairs_.first_of(rows_.centres) - pairs_scored_);
-      score_pairs(lanes, -1, 1, left, &pairs_.slopes[pairs_scored_], losses);
+      score_pairs(
+          lanes, -1, [left](int pair) { return pair < left ? 1.0F : 0.0F; },
+          &pairs_.slopes[pairs_scored_], losses);
     }
   }
 
-  /// Writes the gradients of the contexts before `end`, whose pairs all have slopes.
+  /// Hands over the gradients of the contexts before `end`, whose pairs all have slopes.
   HWY_INLINE void finish_contexts(std::size_t end) {
-    for (; contexts_done_ < end; ++contexts_done_) {
-      combine<false>(pairs_.of_context(contexts_done_), rows_.dim,
-                     rows_.row_of(rows_.context_gradients, contexts_done_));
+    while (contexts_done_ < end) {
+      const std::size_t count = std::min(end - contexts_done_, strip_centres);
+      for (std::size_t at = 0; at < count; ++at)
+        combine<false>(pairs_.of_context(contexts_done_ + at), rows_.dim, gradient(at));
+      hand_over(rows_.first_context, contexts_done_, count);
+      contexts_done_ += count;
     }
+  }
+
+  [[nodiscard]] HWY_INLINE float* gradient(std::size_t row) const {
+    return rows_.gradients + static_cast<std::int64_t>(row) * rows_.dim;
+  }
+
+  HWY_INLINE void hand_over(std::int64_t origin, std::size_t first, std::size_t count) const {
+    sink_(origin + static_cast<std::int64_t>(first), static_cast<std::int64_t>(count),
+          rows_.gradients);
   }
 
   const SampleRows& rows_;
   ContextPairs& pairs_;
+  const GradientSink& sink_;
   float negative_weight_;
   std::size_t window_;
   std::size_t pairs_scored_ = 0;
@@ -160,8 +187,10 @@ class SampleKernel {
 
 }  // namespace
 
-std::int64_t run_sample(const SampleRows& rows, ContextPairs& pairs, const GradientWork& work) {
-  return SampleKernel(rows, pairs, work).run();
+std::int64_t run_sample(const GradientWork& work, const SampleRows& rows, ContextPairs& pairs,
+                        const GradientSink& sink) {
+  if (work.pairs.tile_negatives == 8) return SampleKernel<8>(work, rows, pairs, sink).run();
+  return SampleKernel<16>(work, rows, pairs, sink).run();
 }
 
 }  // namespace weft::app::simd::HWY_NAMESPACE
@@ -172,14 +201,11 @@ namespace weft::app::simd {
 
 HWY_EXPORT(run_sample);
 
-std::int64_t sample_gradients(const GradientWork& work, std::int64_t sample) {
-  const SampleRows rows(work, sample);
-  if (rows.centres == 0) return 0;
+Loss sample_gradients(const GradientWork& work, const SampleRows& rows, const GradientSink& sink) {
   thread_local const auto pairs = std::make_unique<ContextPairs>();  // too large for a stack
   pairs->list(rows);
-  const std::int64_t loss = HWY_DYNAMIC_DISPATCH(run_sample)(rows, *pairs, work);
-  rows.finish();
-  return loss;
+  return {HWY_DYNAMIC_DISPATCH(run_sample)(work, rows, *pairs, sink),
+          static_cast<std::int64_t>(pairs->first_of(rows.centres))};
 }
 
 }  // namespace weft::app::simd

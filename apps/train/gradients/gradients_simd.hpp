@@ -1,13 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
-#include "train/pairs.hpp"
+#include "train/gradients/sample_rows.hpp"
 
 namespace weft::app::simd {
 
-/// The host's form of the gradient kernel, for one sample; returns its loss units. It picks its
-/// instruction set when it runs.
-std::int64_t sample_gradients(const GradientWork& work, std::int64_t sample);
+/// Takes the gradients of consecutive rows, each of `SampleRows::dim` floats.
+using GradientSink = std::function<void(std::int64_t first_row, std::int64_t count, const float*)>;
+
+/// The host's form of the gradient kernel, for one sample. It picks its instruction set when it
+/// runs.
+Loss sample_gradients(const GradientWork& work, const SampleRows& rows, const GradientSink& sink);
 
 }  // namespace weft::app::simd

@@ -91,15 +91,16 @@ struct Block {
   }
 };
 
-/// Writes the lane sums of each of `block_height` left rows with each of `lane_count` right rows.
+/// Writes the lane sums of each of `block_height` left rows with each of `Count` right rows.
 ///
 /// Meanwhile it asks for `block_height` rows of each of two lists, a line at a time. All at once,
 /// they would fill the processor's queue of misses, and stall it.
+template <std::int64_t Count>
 HWY_INLINE void dot_all(const float* const* left, const float* const* right, std::int64_t dim,
                         float* lanes, const float* const* soon, const float* const* also_soon) {
-  for (std::int64_t first = 0; first < lane_count; first += block_width) {
-    const float* const wanted = soon[first * block_height / lane_count];
-    const float* const also_wanted = also_soon[first * block_height / lane_count];
+  for (std::int64_t first = 0; first < Count; first += block_width) {
+    const float* const wanted = soon[first * block_height / Count];
+    const float* const also_wanted = also_soon[first * block_height / Count];
     for (std::int64_t lane = 0; lane < lane_count; lane += width) {
       Block<block_width> block;
       std::int64_t column = lane;
@@ -117,8 +118,7 @@ HWY_INLINE void dot_all(const float* const* left, const float* const* right, std
       } while (column < dim);
       for (std::int64_t y = 0; y < block_height; ++y) {
         for (std::int64_t x = 0; x < block_width; ++x) {
-          hn::Store(block.sums[y][x], floats,
-                    lanes + (y * lane_count + first + x) * lane_count + lane);
+          hn::Store(block.sums[y][x], floats, lanes + (y * Count + first + x) * lane_count + lane);
         }
       }
     }
@@ -162,7 +162,7 @@ HWY_INLINE Floats sum_neighbours(const float* values) {
 }
 
 /// Target row y is the sum, over k from 0 to `terms` - 1 in order, of source row k times
-/// `factors[y * y_step + k * k_step]`. Factors must exist for a multiple of `block_height` rows.
+/// `factors[y * y_step + k * k_step]`. The target's rows are a multiple of `block_height`.
 struct MatrixProduct {
   const float* factors;
   std::int64_t y_step;
@@ -197,7 +197,6 @@ struct MatrixProduct {
       }
     } while (++k < terms);
     for (std::int64_t y = 0; y < block_height; ++y) {
-      if (top + y >= target_rows) continue;
       for (std::int64_t x = 0; x < Width; ++x) {
         hn::StoreU(block.sums[y][x], floats, target + (top + y) * dim + column + x * width);
       }

@@ -22,62 +22,23 @@ float* scratch_of(std::int64_t floats) {
 
 }  // namespace
 
-SampleRows::SampleRows(const GradientWork& work, std::int64_t sample)
-    : dim(work.dim), true_dim_(work.dim) {
-  const Pairs& pairs = work.pairs;
-  const std::int32_t first_tile = pairs.first_tile[sample];
-  const std::int32_t tiles = pairs.first_tile[sample + 1] - first_tile;
-  if (tiles == 0) return;
-  const std::int64_t first_centre = pairs.tile_list[first_tile].first_centre;
-  const std::int64_t first_negative = pairs.first_negative(first_tile);
-  const Tile last = pairs.tile_list[first_tile + tiles - 1];
-  centres = static_cast<std::size_t>(last.first_centre + last.centres - first_centre);
-  negatives = static_cast<std::size_t>(tiles) * tile_negatives;
-  reach = pairs.reach + first_centre;
-
-  for (std::size_t at = 0; at < centres; ++at) {
-    input[at] = work.input_rows[first_centre + static_cast<std::int64_t>(at)];
-    context[at] = work.output_rows[first_centre + static_cast<std::int64_t>(at)];
-  }
-  for (std::size_t at = 0; at < negatives; ++at) {
-    negative[at] = work.output_rows[first_negative + static_cast<std::int64_t>(at)];
-  }
-  input_gradients = work.input_gradients + first_centre * dim;
-  context_gradients = work.output_gradients + first_centre * dim;
-  negative_gradients = work.output_gradients + first_negative * dim;
-  if (dim % lane_count != 0) pad();
-  std::fill_n(input.begin() + centres, tile_centres - last.centres, input[centres - 1]);
-  std::fill_n(context.begin() + centres, tile_centres - last.centres, context[centres - 1]);
-}
-
 void SampleRows::pad() {
-  dim += lane_count - dim % lane_count;
-  float* next = scratch_of(2 * static_cast<std::int64_t>(2 * centres + negatives) * dim);
+  const std::int64_t true_dim = dim;
+  dim = (dim + lane_count - 1) / lane_count * lane_count;
+  const std::size_t copies = dim == true_dim ? 0 : 2 * centres + negatives;
+  gradients = scratch_of(static_cast<std::int64_t>(lane_count + copies) * dim);
+  float* next = gradients + lane_count * dim;
   for (const auto rows : {std::span(input.data(), centres), std::span(context.data(), centres),
                           std::span(negative.data(), negatives)}) {
-    for (const float*& row : rows) {
+    for (const float*& row : rows.first(copies == 0 ? 0 : rows.size())) {
       std::fill_n(next + dim - lane_count, lane_count, 0.0F);
-      std::copy_n(row, true_dim_, next);
+      std::copy_n(row, true_dim, next);
       row = next;
       next += dim;
     }
   }
-  true_gradients_ = {input_gradients, context_gradients, negative_gradients};
-  input_gradients = next;
-  context_gradients = row_of(input_gradients, centres);
-  negative_gradients = row_of(context_gradients, centres);
-}
-
-void SampleRows::finish() const {
-  if (dim == true_dim_) return;
-  const auto unpad = [&](float* padded, std::size_t rows, float* target) {
-    for (std::size_t row = 0; row < rows; ++row) {
-      target = std::copy_n(row_of(padded, row), true_dim_, target);
-    }
-  };
-  unpad(input_gradients, centres, true_gradients_[0]);
-  unpad(context_gradients, centres, true_gradients_[1]);
-  unpad(negative_gradients, negatives, true_gradients_[2]);
+  std::fill(input.begin() + centres, input.end(), input[centres - 1]);
+  std::fill(context.begin() + centres, context.end(), context[centres - 1]);
 }
 
 }  // namespace weft::app::simd

@@ -12,119 +12,115 @@ KOKKOS_INLINE_FUNCTION std::uint32_t below(std::uint32_t bits, std::uint64_t cou
   return static_cast<std::uint32_t>(bits * count >> 32U);
 }
 
-/// Thins out the tokens and closes the gaps. Returns the number of centres.
-std::int64_t choose_centres(const Sampler::Probabilities& probabilities, const Batch& batch,
-                            const Sampler::Arrays& arrays) {
-  const auto count = static_cast<std::int64_t>(batch.tokens.size());
-  const auto separator = static_cast<std::int64_t>(probabilities.negatives.size());
-  const auto first_position = static_cast<std::uint64_t>(batch.first_sample) * block_tokens;
-  const std::int64_t* const tokens = batch.tokens.data();
-  const std::uint32_t* const keep = probabilities.keep.data();
-  const Random random = probabilities.for_tokens;
-  const auto window = static_cast<std::uint64_t>(probabilities.window);
-  std::int64_t* const words = arrays.words.data();
-  std::int32_t* const documents = arrays.documents.data();
-  std::uint8_t* const widths = arrays.widths.data();
-  std::int32_t* const first_centre = arrays.first_centre.data();
+constexpr std::uint8_t separator_mark = 0xff;
 
-  // One scan carries two counts: centres in the low half, and ends of documents in the high half.
-  constexpr std::int64_t one_end = std::int64_t{1} << 32U;
-  std::int64_t totals = 0;
-  Kokkos::parallel_scan(
-      "weft::train::choose_centres", Range(0, count),
-      KOKKOS_LAMBDA(std::int64_t at, std::int64_t & before, bool is_final) {
-        const std::int64_t word = tokens[at];
-        const std::uint64_t bits = random.bits(first_position + static_cast<std::uint64_t>(at));
-        const bool is_kept = bits >> 32U <= keep[word] && word != separator;
-        const bool ends_sample = (at + 1) % block_tokens == 0;
-        const auto centre = static_cast<std::int32_t>(before & (one_end - 1));
-        if (is_final && is_kept) {
-          words[centre] = word;
-          documents[centre] = static_cast<std::int32_t>(before >> 32U);
-          widths[centre] =
-              static_cast<std::uint8_t>(1 + below(static_cast<std::uint32_t>(bits), window));
-        }
-        if (is_final && ends_sample)
-          first_centre[at / block_tokens + 1] = centre + (is_kept ? 1 : 0);
-        before += (is_kept ? 1 : 0) + (word == separator || ends_sample ? one_end : 0);
-      },
-      totals);
-  return totals % one_end;
-}
+using Teams = Kokkos::TeamPolicy<Space>;
+using Team = Teams::member_type;
 
-/// Returns the number of contexts.
-std::int64_t find_reach(const Sampler::Arrays& arrays, std::int64_t centres, int window) {
-  const std::int32_t* const documents = arrays.documents.data();
-  const std::uint8_t* const widths = arrays.widths.data();
-  Reach* const reach = arrays.reach.data();
-  std::int64_t total = 0;
-  Kokkos::parallel_reduce(
-      "weft::train::find_reach", Range(0, centres),
-      KOKKOS_LAMBDA(std::int64_t centre, std::int64_t & contexts) {
-        // Counted over the whole window: a loop that stopped at random would be mispredicted.
-        int before = 0;
-        int after = 0;
-        for (int distance = 1; distance <= window; ++distance) {
-          if (centre >= distance)
-            before += documents[centre - distance] == documents[centre] ? 1 : 0;
-          if (centre + distance < centres) {
-            after += documents[centre + distance] == documents[centre] ? 1 : 0;
-          }
-        }
-        const int width = widths[centre];
-        reach[centre] = {static_cast<std::uint8_t>(before < width ? before : width),
-                         static_cast<std::uint8_t>(after < width ? after : width)};
-        contexts += reach[centre].before + reach[centre].after;
-      },
-      total);
-  return total;
-}
+/// A kernel with a team for each sample. It thins, or lists the words where the spans say, or does
+/// both with a span of full size for each sample.
+struct DrawSamples {
+  Sampler::Probabilities probabilities;
+  const std::int64_t* tokens;
+  std::int64_t first_sample;
+  Sampler::Centres* all_centres;
+  SampleSpan* spans;
+  std::int64_t* words;
+  Reach* reach;
+  Pairs pairs;
+  bool thins = true;
+  bool lists = true;
 
-std::int64_t count_tiles(const Sampler::Arrays& arrays, std::int64_t samples) {
-  const std::int32_t* const first_centre = arrays.first_centre.data();
-  std::int32_t* const first_tile = arrays.first_tile.data();
-  std::int32_t tiles = 0;
-  Kokkos::parallel_scan(
-      "weft::train::count_tiles", Range(0, samples),
-      KOKKOS_LAMBDA(std::int64_t sample, std::int32_t & before, bool is_final) {
-        before +=
-            (first_centre[sample + 1] - first_centre[sample] + tile_centres - 1) / tile_centres;
-        if (is_final) first_tile[sample + 1] = before;
-      },
-      tiles);
-  return tiles;
-}
-
-void draw_negatives(const Sampler::Probabilities& probabilities, const Pairs& pairs,
-                    std::int64_t first_sample, const Sampler::Arrays& arrays) {
-  constexpr std::int64_t per_block = std::int64_t{tiles_per_block} * tile_negatives;
-  const auto first_position = static_cast<std::uint64_t>(first_sample) * per_block;
-  const Random random = probabilities.for_negatives;
-  const AliasSlot* const slots = probabilities.negatives.data();
-  const std::uint64_t slot_count = probabilities.negatives.size();
-  const std::int32_t* const first_centre = arrays.first_centre.data();
-  std::int64_t* const words = arrays.words.data();
-  Tile* const tiles = arrays.tiles.data();
-  Kokkos::parallel_for(
-      "weft::train::draw_negatives", Range(0, pairs.samples * per_block),
-      KOKKOS_LAMBDA(std::int64_t at) {
-        const std::int64_t sample = at / per_block;
-        const auto tile_in_sample = static_cast<std::int32_t>(at % per_block / tile_negatives);
-        const std::int32_t tile = pairs.first_tile[sample] + tile_in_sample;
-        if (tile >= pairs.first_tile[sample + 1]) return;
-
-        const std::uint64_t bits = random.bits(first_position + static_cast<std::uint64_t>(at));
-        const std::uint32_t slot = below(static_cast<std::uint32_t>(bits >> 32U), slot_count);
-        // Masked: a host would mispredict a branch, and a GPU would put a pair on its stack.
-        const std::int64_t keeps =
-            static_cast<std::uint32_t>(bits) <= slots[slot].threshold ? -1 : 0;
-        const std::int64_t other = slots[slot].other;
-        words[pairs.first_negative(tile) + at % tile_negatives] = other + ((slot - other) & keeps);
-        if (at % tile_negatives != 0) return;
-        const std::int32_t first = first_centre[sample] + tile_in_sample * tile_centres;
-        const std::int32_t left = first_centre[sample + 1] - first;
-        tiles[tile] = {first, left < tile_centres ? left : std::int32_t{tile_centres}};
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const int sample = team.league_rank();
+    if (thins) {
+      mark_tokens(team, sample);
+      team.team_barrier();
+      Kokkos::single(Kokkos::PerTeam(team), [&] {
+        spans[sample] = {sample * block_tokens, close_gaps(all_centres[sample]),
+                         sample * block_negatives};
       });
+      team.team_barrier();
+    }
+    if (lists) list_words(team, sample);
+  }
+
+  KOKKOS_FUNCTION void mark_tokens(const Team& team, std::int64_t sample) const {
+    const auto separator = static_cast<std::int64_t>(probabilities.negatives.size());
+    const auto first = static_cast<std::uint64_t>(first_sample + sample) * block_tokens;
+    const auto window = static_cast<std::uint64_t>(probabilities.window);
+    const Random random = probabilities.for_tokens;
+    const std::int64_t* const block = tokens + sample * block_tokens;
+    const std::uint32_t* const keep = probabilities.keep.data();
+    std::uint8_t* const marks = all_centres[sample].marks;
+    Kokkos::parallel_for(Kokkos::TeamThreadRange(team, int{block_tokens}), [=](int at) {
+      const std::uint64_t bits = random.bits(first + static_cast<std::uint64_t>(at));
+      // Masked, since a host would mispredict a branch.
+      const std::uint32_t is_kept = bits >> 32U <= keep[block[at]] ? ~0U : 0;
+      const std::uint32_t is_separator = block[at] == separator ? ~0U : 0;
+      marks[at] = static_cast<std::uint8_t>(
+          ((1 + below(static_cast<std::uint32_t>(bits), window)) & is_kept) | is_separator);
+    });
+  }
+
+  /// Returns the number of centres. A token that is not kept is written too, and then written over.
+  KOKKOS_FUNCTION static int close_gaps(Sampler::Centres& centres) {
+    int count = 0;
+    for (int at = 0, earlier = 0; at < block_tokens; ++at) {  // centres of the same document
+      const int width = centres.marks[at];
+      const int is_kept = static_cast<unsigned>(width - 1) < max_window ? 1 : 0;
+      centres.tokens[count] = static_cast<std::uint8_t>(at);
+      centres.reach[count] = {static_cast<std::uint8_t>(earlier < width ? earlier : width),
+                              static_cast<std::uint8_t>(width)};
+      count += is_kept;
+      earlier = (earlier + is_kept) & (width == separator_mark ? 0 : -1);
+    }
+    // No width is 0, so only the first centre of a document has none before it.
+    for (int at = count - 1, later = 0; at >= 0; --at) {
+      Reach& span = centres.reach[at];
+      span.after = static_cast<std::uint8_t>(later < span.after ? later : span.after);
+      later = (later + 1) & (span.before == 0 ? 0 : -1);
+    }
+    return count;
+  }
+
+  KOKKOS_FUNCTION void list_words(const Team& team, std::int64_t sample) const {
+    const SampleSpan span = spans[sample];
+    const Sampler::Centres& centres = all_centres[sample];
+    const int negatives = pairs.negatives_for(span.centres);
+    std::int64_t* const centre_words = words + span.first_centre;
+    std::int64_t* const negative_words = words + pairs.centres + span.first_negative;
+    const auto each = [&](int begin, int end, const auto& work) {
+      Kokkos::parallel_for(Kokkos::TeamThreadRange(team, begin, end), work);
+    };
+    each(0, span.centres, [&](int at) {
+      centre_words[at] = tokens[sample * block_tokens + centres.tokens[at]];
+      reach[span.first_centre + at] = centres.reach[at];
+    });
+    each(0, negatives, [&](int at) {
+      negative_words[at] =
+          negative_at(static_cast<std::uint64_t>((first_sample + sample) * block_negatives + at));
+    });
+    if (!thins) return;
+    each(span.centres, block_tokens, [&](int at) { centre_words[at] = no_word; });
+    each(negatives, block_negatives, [&](int at) { negative_words[at] = no_word; });
+  }
+
+  [[nodiscard]] KOKKOS_FUNCTION std::int64_t negative_at(std::uint64_t position) const {
+    const std::uint64_t bits = probabilities.for_negatives.bits(position);
+    const std::uint32_t slot =
+        below(static_cast<std::uint32_t>(bits >> 32U), probabilities.negatives.size());
+    const AliasSlot drawn = probabilities.negatives(slot);
+    // Masked: a host would mispredict a branch, and a GPU would put a pair on its stack.
+    const std::int64_t keeps = static_cast<std::uint32_t>(bits) <= drawn.threshold ? -1 : 0;
+    return drawn.other + ((slot - std::int64_t{drawn.other}) & keeps);
+  }
+};
+
+void launch(const DrawSamples& kernel) {
+  const int threads = use_host_loops() ? 1 : team_size_for(Space());
+  Kokkos::parallel_for("weft::train::draw_samples",
+                       Teams(static_cast<int>(kernel.pairs.samples), threads), kernel);
 }
 
 template <class T>
@@ -144,35 +140,46 @@ Sampler::Probabilities probabilities_for(std::span<const Word> vocabulary, const
           random.stream(negative_stream), static_cast<int>(recipe.window)};
 }
 
-Sampler::Arrays arrays_for(std::int64_t samples) {
-  const std::int64_t centres = samples * block_tokens;
-  const std::int64_t tiles = samples * tiles_per_block;
-  const auto bounds = static_cast<std::size_t>(samples + 1);
-  return {allocate<std::int64_t>("weft::train::words", centres + tiles * tile_negatives),
-          allocate<std::int32_t>("weft::train::documents", centres),
-          allocate<std::uint8_t>("weft::train::widths", centres),
-          allocate<Reach>("weft::train::reach", centres),
-          Vector<std::int32_t>("weft::train::first_centre", bounds),
-          Vector<std::int32_t>("weft::train::first_tile", bounds),
-          allocate<Tile>("weft::train::tiles", tiles)};
-}
-
 }  // namespace
 
 Sampler::Sampler(std::span<const Word> vocabulary, const Recipe& recipe, std::int64_t max_samples)
-    : probabilities_(probabilities_for(vocabulary, recipe)), arrays_(arrays_for(max_samples)) {}
+    : probabilities_(probabilities_for(vocabulary, recipe)),
+      tile_negatives_(recipe.tile_negatives()),
+      centres_(allocate<Centres>("weft::train::centres", max_samples)),
+      words_(allocate<std::int64_t>("weft::train::words",
+                                    max_samples * (block_tokens + block_negatives))),
+      reach_(allocate<Reach>("weft::train::reach", max_samples * block_tokens)),
+      spans_(allocate<SampleSpan>("weft::train::spans", max_samples)),
+      host_spans_(Kokkos::create_mirror_view(spans_)) {}
 
-Pairs Sampler::draw(const Batch& batch) {
-  Pairs pairs{.samples = static_cast<std::int64_t>(batch.tokens.extent(0)),
-              .words = arrays_.words.data(),
-              .reach = arrays_.reach.data(),
-              .tile_list = arrays_.tiles.data(),
-              .first_tile = arrays_.first_tile.data()};
-  if (pairs.samples == 0) return pairs;
-  pairs.centres = choose_centres(probabilities_, batch, arrays_);
-  pairs.contexts = find_reach(arrays_, pairs.centres, probabilities_.window);
-  pairs.tiles = count_tiles(arrays_, pairs.samples);
-  draw_negatives(probabilities_, pairs, batch.first_sample, arrays_);
+Pairs Sampler::draw(const Batch& batch, bool has_gaps) {
+  const auto samples = static_cast<std::int64_t>(batch.tokens.extent(0));
+  DrawSamples kernel{probabilities_,
+                     batch.tokens.data(),
+                     batch.first_sample,
+                     centres_.data(),
+                     spans_.data(),
+                     words_.data(),
+                     reach_.data(),
+                     {samples, samples * block_tokens, samples * block_negatives, tile_negatives_,
+                      words_.data(), reach_.data(), spans_.data()}};
+  Pairs& pairs = kernel.pairs;
+  if (samples == 0) return pairs;
+  kernel.lists = has_gaps;
+  launch(kernel);
+  if (has_gaps) return pairs;
+
+  Kokkos::deep_copy(host_spans_, spans_);
+  pairs.centres = pairs.negatives = 0;
+  for (SampleSpan& span : std::span(host_spans_.data(), batch.tokens.extent(0))) {
+    span.first_centre = static_cast<std::int32_t>(pairs.centres);
+    span.first_negative = static_cast<std::int32_t>(pairs.negatives);
+    pairs.centres += span.centres;
+    pairs.negatives += pairs.negatives_for(span.centres);
+  }
+  Kokkos::deep_copy(spans_, host_spans_);
+  std::swap(kernel.thins, kernel.lists);
+  launch(kernel);
   return pairs;
 }
 

@@ -22,25 +22,28 @@ class Sampler {
     int window;
   };
 
-  struct Arrays {
-    Vector<std::int64_t> words;
-    Vector<std::int32_t> documents;  ///< For each centre: equal within a document of a sample.
-    Vector<std::uint8_t> widths;     ///< For each centre: half its window.
-    Vector<Reach> reach;
-    Vector<std::int32_t> first_centre;  ///< For each sample, and one more.
-    Vector<std::int32_t> first_tile;
-    Vector<Tile> tiles;
+  /// What is left of a sample after thinning.
+  struct Centres {
+    std::uint8_t marks[block_tokens];  ///< For each token: half its window if it is kept.
+    std::uint8_t tokens[block_tokens];
+    Reach reach[block_tokens];
   };
 
   /// For batches of up to `max_samples` blocks of `block_tokens`.
   Sampler(std::span<const Word> vocabulary, const Recipe& recipe, std::int64_t max_samples);
 
-  /// Valid until the next call.
-  Pairs draw(const Batch& batch);
+  /// Valid until the next call. With gaps, every sample has room for all the words that it might
+  /// have, and so the host need not wait to learn the lengths of the lists.
+  Pairs draw(const Batch& batch, bool has_gaps);
 
  private:
   Probabilities probabilities_;
-  Arrays arrays_;
+  int tile_negatives_;
+  Vector<Centres> centres_;
+  Vector<std::int64_t> words_;
+  Vector<Reach> reach_;
+  Vector<SampleSpan> spans_;
+  decltype(Kokkos::create_mirror_view(spans_)) host_spans_;
 };
 
 }  // namespace weft::app

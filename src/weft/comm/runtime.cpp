@@ -43,6 +43,7 @@ struct Runtime::Impl {
       timeout = detail::timeout_from_environment(timeout);
       detail::apply_simd_from_environment();
       job->shares_memory = detail::may_share_memory();
+      job->exchange_levels = detail::exchange_levels_from_environment();
     } catch (const Error&) {
       start_failure = std::current_exception();
     }
@@ -199,7 +200,11 @@ bool Runtime::stop_requested() const {
 }
 
 bool Runtime::stop_requested(const Communicator& ranks) const {
-  return ranks.any(impl_->signals.received());
+  return ranks.any(stop_signalled());
+}
+
+bool Runtime::stop_signalled() const {
+  return impl_->signals.received();
 }
 
 void Runtime::report_failure(const std::exception& error) {

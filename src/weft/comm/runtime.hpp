@@ -91,6 +91,10 @@ class Runtime {
   /// them.
   [[nodiscard]] bool stop_requested(const Communicator& ranks) const;
 
+  /// Whether this rank has received one, for a program that tells the others in a message of its
+  /// own.
+  [[nodiscard]] bool stop_signalled() const;
+
   /// Reports the error that ends the program in a Message: once if all ranks are failing, and else
   /// from each rank that is. It waits a few seconds at most to learn which. Call it from the
   /// outermost handler, and communicate no more.

@@ -33,7 +33,7 @@ struct Loader::Impl {
 
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
-  ~Impl() { space.fence(); }
+  ~Impl() { detail::wait_for_kernels(space); }
 
   [[nodiscard]] std::int64_t capacity() const { return schedule->most_rows * schedule->block_size; }
 
@@ -60,6 +60,25 @@ struct Loader::Impl {
     std::swap(memory, free != spares.end() ? *free : spares.emplace_back(new_batch_memory()));
     if (spares.size() > most_spares) spares.erase(spares.begin());
     if (space_is_host) prefetcher->replace_lent(memory.get());
+  }
+
+  detail::HostBatch read() {
+    samples = 0;
+    set_kept_batch_aside();
+    return prefetcher->take(position);
+  }
+
+  Batch advance(const detail::HostBatch& rows) {
+    samples = schedule->after(position) - position;
+    position += samples;
+    const auto count = static_cast<std::size_t>(rows.count);
+    const auto width = static_cast<std::size_t>(schedule->block_size);
+    if (!space_is_host && count > 0) {
+      Kokkos::deep_copy(space, Vector<std::int64_t>(on_device.get(), count * width),
+                        detail::HostSpan<const std::int64_t>(rows.ids, count * width));
+    }
+    batch = {Matrix<const std::int64_t>(batch_memory().get(), count, width), rows.first_sample};
+    return batch;
   }
 
   Communicator ranks;
@@ -97,28 +116,17 @@ Loader::~Loader() = default;
 
 std::optional<Batch> Loader::next() {
   const detail::ProfileRegion region("weft::data::next_batch");
-  Impl& self = *impl_;
-  const detail::Schedule& schedule = *self.schedule;
-  if (self.position >= schedule.end) return std::nullopt;
-  self.space.fence();  // a kernel or a copy may still be reading the last slot
+  if (impl_->position >= impl_->schedule->end) return std::nullopt;
+  detail::wait_for_kernels(impl_->space);  // a kernel or a copy may still be reading the last slot
   detail::HostBatch rows;
-  self.samples = 0;
-  self.ranks.together([&] {
-    self.set_kept_batch_aside();
-    rows = self.prefetcher->take(self.position);
-  });
-  self.samples = schedule.after(self.position) - self.position;
-  self.position += self.samples;
+  impl_->ranks.together([&] { rows = impl_->read(); });
+  return impl_->advance(rows);
+}
 
-  const auto count = static_cast<std::size_t>(rows.count);
-  const auto width = static_cast<std::size_t>(schedule.block_size);
-  if (!space_is_host && count > 0) {
-    Kokkos::deep_copy(self.space, Vector<std::int64_t>(self.on_device.get(), count * width),
-                      detail::HostSpan<const std::int64_t>(rows.ids, count * width));
-  }
-  self.batch = {Matrix<const std::int64_t>(self.batch_memory().get(), count, width),
-                rows.first_sample};
-  return self.batch;
+std::optional<Batch> Loader::next_local() {
+  const detail::ProfileRegion region("weft::data::next_batch");
+  if (impl_->position >= impl_->schedule->end) return std::nullopt;
+  return impl_->advance(impl_->read());
 }
 
 Segment Loader::microbatches() const {

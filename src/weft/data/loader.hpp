@@ -55,6 +55,10 @@ class Loader {
   /// step can then be tried again.
   std::optional<Batch> next();
 
+  /// `next` for a loop that already agrees and waits once in a step. It is local, so tell the other
+  /// ranks if it throws. Wait for the loader's execution space between two calls.
+  std::optional<Batch> next_local();
+
   /// The global numbers of this rank's microbatches; none unless the options ask for them. Local.
   [[nodiscard]] Segment microbatches() const;
 

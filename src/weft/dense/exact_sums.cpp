@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/kernels/buffers.hpp"
 #include "weft/numeric/detail/exact/accumulator.hpp"
 #include "weft/state/detail/strided.hpp"
 
@@ -26,7 +27,7 @@ ExactSum sum_of_terms(const Space& space, const TensorData& left, const TensorDa
   terms.count = detail::volume(left.shape);
   if (right != nullptr) terms.right = term_array_of(*right);
   if (!space_is_host && !left.is_on_device) {
-    space.fence();
+    detail::wait_for_kernels(space);
     return sum_on_host(terms);
   }
   // Allocating would take a device longer than most sums do, so the kernel's memory is kept.

@@ -66,7 +66,7 @@ void Exchange::pull_rows(const Plan& plan, const detail::Rows<const std::byte>& 
   const detail::RowAddress* const sources = router_->pull(plan, shard.array.data, row_bytes);
   detail::gather_rows(router_->space,
                       {row_bytes, sources, rows.array.data,
-                       detail::are_on_words(row_bytes, shard.array.data, rows.array.data)},
+                       detail::alignment_of_rows(row_bytes, shard.array.data, rows.array.data)},
                       {0, rows.count});
 }
 
@@ -80,10 +80,11 @@ void Exchange::push_rows(const Plan& plan, const detail::Rows<const std::byte>& 
     require_apart(values.array.whole(), received.array.whole());
   });
   const detail::RowAddress* const sources = router_->push(plan, values.array.data, row_bytes);
-  detail::gather_rows(router_->space,
-                      {row_bytes, sources, received.array.data,
-                       detail::are_on_words(row_bytes, values.array.data, received.array.data)},
-                      {0, received.count});
+  detail::gather_rows(
+      router_->space,
+      {row_bytes, sources, received.array.data,
+       detail::alignment_of_rows(row_bytes, values.array.data, received.array.data)},
+      {0, received.count});
 }
 
 void Exchange::copy_ids(const Plan& plan, void* target, std::size_t width) {

@@ -2,7 +2,7 @@
 
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/embedding/detail/routing/keys.hpp"
+#include "weft/embedding/detail/sorting/keys.hpp"
 
 namespace weft {
 
@@ -36,14 +36,16 @@ Partition Partition::by_range(const std::vector<std::int64_t>& bounds) {
 }
 
 Permutation Partition::permutation(const Space& space, const Ids& ids) const {
-  detail::check_count(ids.size(), "ids");
-  detail::OwnerGroups groups;
-  detail::write_keys(space, *this, 0, {ids, 0, rows_, ""}, groups.grouping.prepare(ids.size()));
-  groups.sort(space, parts_, 0, detail::OwnerGroups::Count::positions);
-  Permutation result{allocate<std::int32_t>("weft::partition::order", ids.size()), groups.counts};
-  Kokkos::deep_copy(space, result.order,
-                    Vector<const std::int32_t>(groups.grouping.order(), result.order.size()));
-  space.fence();
+  const detail::KeyLayout layout{parts_, 0};
+  const detail::IdList list{ids, 0, rows_, ""};
+  detail::KeyGroups keys;
+  keys.sort_ids(space, *this, layout, {&list, 1});
+  Permutation result{allocate<std::int32_t>("weft::partition::order", ids.size()),
+                     keys.count(space, layout, detail::KeyGroups::Count::positions, {&list, 1})};
+  Kokkos::deep_copy(
+      space, result.order,
+      Vector<const std::int32_t>(keys.grouping.groups().runs.order, result.order.size()));
+  detail::wait_for_kernels(space);
   return result;
 }
 

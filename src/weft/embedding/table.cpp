@@ -11,6 +11,7 @@
 #include "weft/embedding/detail/lookup/gather.hpp"
 #include "weft/embedding/detail/lookup/pooling.hpp"
 #include "weft/embedding/detail/storage/row_blocks.hpp"
+#include "weft/embedding/detail/update/fused_step.hpp"
 #include "weft/embedding/detail/update/optimizer_state.hpp"
 #include "weft/embedding/detail/update/updater.hpp"
 
@@ -120,6 +121,8 @@ std::shared_ptr<Shard> make_shard(const Communicator& shards, const TableOptions
       options.dim,
       std::move(members),
       optimizer,
+      options.precision == Precision::wide,
+      options.wire,
       detail::arrays_for(optimizer, options.dim)});
   groups.together([&] {
     allocate_values(*shard, shard->router.partition.local_size(shards.rank()));
@@ -150,21 +153,37 @@ float* checked_room(const Matrix<float>& result, std::int64_t rows, int dim) {
 
 struct Table::Impl {
   std::shared_ptr<Shard> shard;
-  ElementType wire;
   bool allow_growth;
   detail::Updater updater;
   std::shared_ptr<detail::RecordedSetting> optimizer;  // as it was given
   std::shared_ptr<detail::RecordedSetting> rate;
+  detail::SumSender sender{shard->router};
+  detail::FusedStep fused = {};
   std::vector<detail::IdList> lists = {};
+
+  /// All ranks are alike in this, since only collective calls begin and end a fused step.
+  void require_no_fused_step() const {
+    if (fused.is_open()) bad_input("table: a fused step has begun; call end_step first");
+  }
+
+  /// A wrong number of lists is an Error on all ranks, in place of the plan that they are making.
+  void take_lists(std::span<const Ids> given, std::optional<std::int64_t> padding) {
+    require_no_fused_step();
+    if (given.size() != shard->members.size()) {
+      shard->router.refuse_plan(
+          fmt::format("table: got {} lists of ids; give {}, one for each member", given.size(),
+                      shard->members.size()));
+    }
+    lists.clear();
+    for (const Member& member : shard->members)
+      lists.push_back({given[lists.size()], member.first_row, member.rows, member.name, padding});
+  }
 
   /// Returns where the row of each id lies. `check` also makes room for the result.
   const RowAddress* pull(const Plan& plan, const std::function<void()>& check) const {
-    Router& router = shard->router;
-    router.prepare(plan, detail::Direction::pull, shard->dim * size_of(wire), check);
-    if (wire != ElementType::f32)
-      return router.pull_rounded(plan, shard->weights(), shard->dim, wire);
-    return router.pull(plan, reinterpret_cast<const std::byte*>(shard->weights()),
-                       shard->row_bytes());
+    require_no_fused_step();
+    shard->router.prepare(plan, detail::Direction::pull, shard->dim * size_of(shard->wire), check);
+    return shard->pull(plan);
   }
 
   // These write where `room` says, and fail together if it throws.
@@ -175,7 +194,8 @@ struct Table::Impl {
     float* result = nullptr;
     const RowAddress* const sources = pull(plan, [&] { result = room(); });
     detail::gather_rows(shard->router.space,
-                        {shard->row_bytes(), sources, reinterpret_cast<std::byte*>(result)},
+                        {shard->row_bytes(), sources, reinterpret_cast<std::byte*>(result),
+                         detail::alignment_of_rows(shard->row_bytes(), result)},
                         {0, plan.size()});
     return result;
   }
@@ -210,11 +230,11 @@ struct Table::Impl {
 
 Table::Table(const Communicator& shards, const TableOptions& options, const Optimizer& optimizer,
              const Space& space)
-    : impl_(std::make_unique<Impl>(
-          Impl{make_shard(shards, options, optimizer, space), options.wire, options.allow_growth,
-               detail::Updater(options.precision),
-               std::make_shared<detail::RecordedSetting>("optimizer", detail::to_string(optimizer)),
-               std::make_shared<detail::RecordedSetting>("rate", "", "set_rate")})) {
+    : impl_(new Impl{
+          make_shard(shards, options, optimizer, space), options.allow_growth,
+          detail::Updater(options.precision),
+          std::make_shared<detail::RecordedSetting>("optimizer", detail::to_string(optimizer)),
+          std::make_shared<detail::RecordedSetting>("rate", "", "set_rate")}) {
   set_rate(detail::rate_of(impl_->shard->optimizer));
 }
 
@@ -248,18 +268,8 @@ void Table::set_rate(float rate) {
 
 Plan Table::plan(std::span<const Ids> lists, const PlanOptions& options) {
   const detail::ProfileRegion region("weft::table::plan");
-  Shard& shard = *impl_->shard;
-  if (lists.size() != shard.members.size()) {
-    shard.router.refuse_plan(fmt::format("table: got {} lists of ids; give {}, one for each member",
-                                         lists.size(), shard.members.size()));
-  }
-  impl_->lists.clear();
-  for (const Member& member : shard.members) {
-    impl_->lists.push_back(
-        {lists[impl_->lists.size()], member.first_row, member.rows, member.name});
-  }
-  return shard.router.plan(impl_->lists, {.for_pushes = false, .space = options.space},
-                           shard.row_bytes());
+  impl_->take_lists(lists, std::nullopt);
+  return impl_->shard->router.plan(impl_->lists, {.for_pushes = false, .space = options.space});
 }
 
 Matrix<const float> Table::lookup(const Plan& plan) {
@@ -311,16 +321,40 @@ void Table::accumulate(const Plan& plan, const Bags& bags, const Matrix<const fl
 
 void Table::step() {
   const detail::ProfileRegion region("weft::table::step");
+  impl_->require_no_fused_step();
   impl_->rate->use(impl_->shard->router.groups.is_first());
   impl_->shard->awaits_step = false;
-  impl_->updater.step(*impl_->shard);
+  impl_->updater.step(*impl_->shard, impl_->sender);
+}
+
+StepRows Table::begin_step(std::span<const Ids> lists, const StepOptions& options) {
+  const detail::ProfileRegion region("weft::table::begin_step");
+  Shard& shard = *impl_->shard;
+  impl_->take_lists(lists, options.padding);
+  const StepRows rows =
+      impl_->fused.begin(shard, impl_->sender, impl_->lists, options.gradient_bound, [&] {
+        if (shard.awaits_step)
+          bad_input("table: it has accumulated gradients; call step before begin_step");
+      });
+  shard.awaits_step = true;
+  return rows;
+}
+
+void Table::end_step(std::span<std::int64_t> tallies) {
+  const detail::ProfileRegion region("weft::table::step");
+  if (!impl_->fused.is_open()) bad_input("table: no fused step has begun; call begin_step first");
+  impl_->rate->use(impl_->shard->router.groups.is_first());
+  impl_->shard->awaits_step = impl_->updater.has_gradients();
+  impl_->fused.end(*impl_->shard, impl_->sender, impl_->lists, tallies);
 }
 
 void Table::describe(State& state, const std::string& name) {
   const std::shared_ptr<Shard>& shard = impl_->shard;
   const auto require_no_gradients = [shard] {
     if (!shard->awaits_step) return;
-    bad_input("the table has accumulated gradients, which no checkpoint holds; call step first");
+    bad_input(
+        "the table has accumulated gradients, which no checkpoint holds; call step or end_step "
+        "first");
   };
   for (const Member& member : shard->members) {
     for (const detail::RowArray& array : shard->arrays) {

@@ -14,6 +14,7 @@
 #include "weft/embedding/partition.hpp"
 #include "weft/embedding/plan.hpp"
 #include "weft/embedding/pulled_rows.hpp"
+#include "weft/embedding/step_rows.hpp"
 #include "weft/state/state.hpp"
 
 namespace weft {
@@ -23,6 +24,7 @@ namespace weft {
 enum class Precision {
   by_row,   ///< G is the largest value among that row's gradients.
   by_step,  ///< G is the step's largest, which saves a small exchange.
+  wide,     ///< As `by_row`, but with 2^-60 for 2^-29. Its sums have 64 bits, and twice the bytes.
 };
 
 struct TableOptions {
@@ -144,9 +146,25 @@ class Table {
     step();
   }
 
+  /// Starts a *fused step*, the fastest kind: it plans, looks the rows up in place, and gives your
+  /// kernels sums to add their gradients to, so that no gradient is ever stored. There is a list
+  /// for each member. Until `end_step`, make no other collective call on the table.
+  [[nodiscard]] StepRows begin_step(std::span<const Ids> lists, const StepOptions& options);
+  [[nodiscard]] StepRows begin_step(std::initializer_list<Ids> lists, const StepOptions& options) {
+    return begin_step(std::span(lists.begin(), lists.size()), options);
+  }
+  [[nodiscard]] StepRows begin_step(const Ids& ids, const StepOptions& options) {
+    return begin_step(std::span(&ids, 1), options);
+  }
+
+  /// Waits for the kernels, and takes the optimizer's step on all the rows that were named. Each of
+  /// `tallies` becomes the sum over all ranks of what it held and what kernels added to it, at no
+  /// cost in messages. Errors are as in `step`. On one rank, that of a bad id comes only here.
+  void end_step(std::span<std::int64_t> tallies = {});
+
   /// Adds the global tensor `name.weight`, or `name.MEMBER.weight`, and the optimizer's state.
   /// It records the optimizer's settings and rate, and going on with others gives a warning.
-  /// Local. A save or load between `accumulate` and `step` is an Error.
+  /// Local. A save or load between `accumulate` and `step`, or within a fused step, is an Error.
   void describe(State& state, const std::string& name);
 
  private:

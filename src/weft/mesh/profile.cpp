@@ -3,6 +3,7 @@
 
 #include "weft/comm/collectives.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/kernels/buffers.hpp"
 #include "weft/mesh/cost.hpp"
 
 namespace weft {
@@ -23,7 +24,7 @@ double all_reduce_time(const Mesh& mesh, const Communicator& axis, std::int64_t 
     barrier(space, mesh.all());
     const auto start = std::chrono::steady_clock::now();
     all_reduce(space, axis, values, values, Reduction::sum);
-    space.fence();
+    detail::wait_for_kernels(space);
     const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
     if (round >= 0) times.push_back(time.count());
   }

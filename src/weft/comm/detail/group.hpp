@@ -26,6 +26,7 @@ struct Job {
   Tuning tuning;
   bool checks = false;
   bool shares_memory = true;
+  int exchange_levels = 0;         ///< Of sparse exchanges; 0 leaves it to the cost model.
   bool is_outside_a_mesh = false;  ///< If so, it may reach its end long before the other ranks.
   bool has_agreed_on_failure = false;
   bool stages_views = false;  ///< Whether MPI needs a host copy of a View.

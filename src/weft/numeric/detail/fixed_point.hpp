@@ -9,7 +9,8 @@
 // Floats are summed as 32-bit integers, so the grouping of the sum cannot matter. If a sum has at
 // most 2^h terms over all ranks, and none reaches 2^e, its unit is 2^(e + h - 30). It cannot
 // overflow, and both numbers are the same however the terms are spread over ranks. They are kept as
-// one exponent for many sums, and a *shift* for each.
+// one exponent for many sums, and a *shift* for each. *Wide* sums have 64 bits, and split each unit
+// into 2^31.
 namespace weft::detail {
 
 /// The bits of |value|. They order as the magnitudes do, with NaN above infinity.
@@ -39,13 +40,30 @@ WEFT_HOST_DEVICE inline int exponent_above(std::int32_t magnitude_bits) {
   return exponent > min_exponent ? exponent : min_exponent;
 }
 
-WEFT_HOST_DEVICE inline std::int32_t to_units(float term, float units_per_one) {
-  return static_cast<std::int32_t>(std::rint(term * units_per_one));
+/// No gradient may reach this, 2^32. Below it, the squares of a row's sum cannot overflow a float
+/// in any realistic step.
+inline constexpr std::int32_t gradient_limit_bits = (127 + 32) << 23;
+
+template <class Sum = std::int32_t>
+WEFT_HOST_DEVICE inline Sum to_units(float term, float units_per_one) {
+  if constexpr (sizeof(Sum) == 4) {
+    return static_cast<Sum>(std::rint(term * units_per_one));
+  } else {
+    return static_cast<Sum>(std::rint(static_cast<double>(term) * units_per_one * 0x1p31));
+  }
+}
+
+WEFT_HOST_DEVICE inline float in_units(std::int32_t sum) {
+  return static_cast<float>(sum);
+}
+WEFT_HOST_DEVICE inline float in_units(std::int64_t wide_sum) {
+  return static_cast<float>(static_cast<double>(wide_sum) * 0x1p-31);
 }
 
 struct FixedPoint {
   int exponent;
   const std::uint8_t* shifts;  ///< For each sum.
+  bool is_wide = false;
 
   [[nodiscard]] WEFT_HOST_DEVICE float units_per_one(std::int64_t sum) const {
     return power_of_two(30 - exponent - shifts[sum]);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "weft/core/lanes.hpp"
 
@@ -83,7 +84,8 @@ template <class Sums>
 HWY_INLINE void sum_run(const Sums& sums, std::int64_t run, std::int32_t* row) {
   const int dim = sums.dim;
   if (dim < width) {
-    for (int column = 0; column < dim; ++column) row[column] = column_sum(sums, run, column);
+    for (int column = 0; column < dim; ++column)
+      row[column] = sum_of_run<std::int32_t, 1>(sums, run, column)[0];
     return;
   }
   int column = 0;
@@ -94,12 +96,55 @@ HWY_INLINE void sum_run(const Sums& sums, std::int64_t run, std::int32_t* row) {
     sum_columns<1>(sums, run, std::min(column, dim - width), row);
 }
 
-HWY_INLINE auto from_units(const std::int32_t* sums, float unit) {
+// Wide sums are left to the compiler, since few processors convert vectors to 64-bit integers.
+HWY_INLINE void add_wide_run(const GradientRuns& sums, std::int64_t run, std::int64_t* row) {
+  const float units_per_one = sums.fixed_point.units_per_one(run);
+  for (std::int64_t at = sums.runs.starts[run]; at < sums.runs.starts[run + 1]; ++at) {
+    const std::int64_t soon = sums.runs.order[std::min(at + lookahead, sums.runs.positions - 1)];
+    prefetch_row(sums.source_of(soon).values, sums.dim);
+    const GradientSource source = sums.source_of(sums.runs.order[at]);
+    for (int column = 0; column < sums.dim; ++column)
+      row[column] += to_units<std::int64_t>(source.values[column] * source.factor, units_per_one);
+  }
+}
+
+HWY_INLINE void add_wide_run(const PartialSumRuns& sums, std::int64_t run, std::int64_t* row) {
+  for (std::int64_t at = sums.runs.starts[run]; at < sums.runs.starts[run + 1]; ++at) {
+    const std::int64_t position = sums.runs.order[at];
+    if (sums.is_own(position)) {
+      add_wide_run(sums.own, sums.own_run_of(position), row);
+    } else {
+      std::transform(row, row + sums.dim, sums.sums_of<std::int64_t>(position), row, std::plus());
+    }
+  }
+}
+
+template <class Sums>
+HWY_INLINE void sum_run(const Sums& sums, std::int64_t run, std::int64_t* row) {
+  std::fill_n(row, sums.dim, 0);
+  add_wide_run(sums, run, row);
+}
+
+template <class Sum, class Sums>
+HWY_INLINE void write_sums(Sums sums,  // a copy, so that the stores cannot seem to change it
+                           std::int64_t begin, std::int64_t end, void* target) {
+  for (std::int64_t run = begin; run < end; ++run)
+    sum_run(sums, run, static_cast<Sum*>(target) + run * sums.dim);
+}
+
+HWY_INLINE Floats from_units(const std::int32_t* sums, float unit) {
   return hn::Mul(hn::ConvertTo(floats, hn::Load(ints, sums)), hn::Set(floats, unit));
 }
 
+HWY_INLINE Floats from_units(const std::int64_t* sums, float unit) {
+  alignas(64) float lanes[width];
+  for (int at = 0; at < width; ++at) lanes[at] = in_units(sums[at]) * unit;
+  return hn::Load(floats, lanes);
+}
+
 /// In lane order. `sum` has zeros beyond `dim`.
-HWY_INLINE float mean_square(const std::int32_t* sum, int dim, float scale) {
+template <class Sum>
+HWY_INLINE float mean_square(const Sum* sum, int dim, float scale) {
   alignas(64) float lanes[lane_count];
   for (int lane = 0; lane < lane_count; lane += width) {
     auto squares = hn::Zero(floats);
@@ -112,13 +157,13 @@ HWY_INLINE float mean_square(const std::int32_t* sum, int dim, float scale) {
   return sum_lanes(lanes) / static_cast<float>(dim);
 }
 
-template <OptimizerRule::Kind OfKind>
+template <class Sum, OptimizerRule::Kind OfKind>
 void update_runs(const RowUpdate& shared_update, std::int64_t begin, std::int64_t end) {
   constexpr bool is_rowwise = OfKind == OptimizerRule::Kind::rowwise_adagrad;
   const RowUpdate update = shared_update;
   const OptimizerRule rule = update.rule;
   const int dim = update.sums.dim;
-  alignas(64) std::int32_t sum[max_dim + lane_count];
+  alignas(64) Sum sum[max_dim + lane_count];
   std::fill_n(sum + dim, lane_count, 0);
   for (std::int64_t run = begin; run < end; ++run) {
     prefetch_page(rule.weights + update.row_of(std::min(run + far_lookahead, end - 1)) * dim);
@@ -145,9 +190,15 @@ void update_runs(const RowUpdate& shared_update, std::int64_t begin, std::int64_
     }
 #pragma omp simd
     for (int at = column; at < dim; ++at)
-      rule.apply<OfKind, has_fma>(factors, row * dim + at, static_cast<float>(sum[at]) * scale);
+      rule.apply<OfKind, has_fma>(factors, row * dim + at, in_units(sum[at]) * scale);
   }
 }
+
+// In the order of the enumeration.
+template <class Sum, class Kind = OptimizerRule::Kind>
+constexpr std::array update_by_kind{update_runs<Sum, Kind::sgd>, update_runs<Sum, Kind::adagrad>,
+                                    update_runs<Sum, Kind::rowwise_adagrad>,
+                                    update_runs<Sum, Kind::adam>};
 
 HWY_INLINE Ints magnitudes_at(const float* values) {
   return hn::BitCast(ints, hn::Abs(hn::LoadU(floats, values)));
@@ -187,24 +238,40 @@ std::int32_t largest_magnitude(const float* values, std::int64_t count) {
   return result;
 }
 
-void sum_gradients(const GradientRuns& sums, std::int64_t begin, std::int64_t end,
-                   std::int32_t* target) {
-  const GradientRuns local = sums;  // so that the stores cannot seem to change it
-  for (std::int64_t run = begin; run < end; ++run) sum_run(local, run, target + run * local.dim);
+void sum_gradients(const GradientRuns& sums, std::int64_t begin, std::int64_t end, void* target) {
+  if (sums.fixed_point.is_wide) return write_sums<std::int64_t>(sums, begin, end, target);
+  write_sums<std::int32_t>(sums, begin, end, target);
 }
 
 void sum_partial_sums(const PartialSumRuns& sums, std::int64_t begin, std::int64_t end,
-                      std::int32_t* target) {
-  const PartialSumRuns local = sums;
-  for (std::int64_t run = begin; run < end; ++run) sum_run(local, run, target + run * local.dim);
+                      void* target) {
+  if (sums.is_wide) return write_sums<std::int64_t>(sums, begin, end, target);
+  write_sums<std::int32_t>(sums, begin, end, target);
 }
 
 void update_rows(const RowUpdate& update, std::int64_t begin, std::int64_t end) {
-  using Kind = OptimizerRule::Kind;
-  // In the order of the enumeration.
-  constexpr std::array by_kind{update_runs<Kind::sgd>, update_runs<Kind::adagrad>,
-                               update_runs<Kind::rowwise_adagrad>, update_runs<Kind::adam>};
+  const auto& by_kind =
+      update.sums.is_wide ? update_by_kind<std::int64_t> : update_by_kind<std::int32_t>;
   by_kind.at(static_cast<std::size_t>(update.rule.kind))(update, begin, end);
+}
+
+bool add_if_within(const float* gradient, int dim, std::int32_t bound_bits, float units_per_one,
+                   std::int32_t* sums) {
+  if (dim < width) return false;
+  Ints largest = magnitudes_at(gradient + dim - width);
+#pragma GCC unroll 4
+  for (int column = 0; column + width < dim; column += width)
+    largest = hn::Max(largest, magnitudes_at(gradient + column));
+  if (!hn::AllFalse(ints, hn::Gt(largest, hn::Set(ints, bound_bits)))) return false;
+  const Floats scale = hn::Set(floats, units_per_one);
+  int column = 0;
+#pragma GCC unroll 4
+  for (; column + width <= dim; column += width) {
+    const Ints units = nearest_ints(hn::Mul(hn::LoadU(floats, gradient + column), scale));
+    hn::StoreU(hn::Add(hn::LoadU(ints, sums + column), units), ints, sums + column);
+  }
+  for (; column < dim; ++column) sums[column] += to_units(gradient[column], units_per_one);
+  return true;
 }
 
 }  // namespace weft::detail::simd::HWY_NAMESPACE
@@ -218,6 +285,7 @@ HWY_EXPORT(largest_magnitude);
 HWY_EXPORT(sum_gradients);
 HWY_EXPORT(sum_partial_sums);
 HWY_EXPORT(update_rows);
+HWY_EXPORT(add_if_within);
 
 void row_magnitudes(const float* values, std::int64_t begin, std::int64_t end, int dim,
                     std::int32_t* target) {
@@ -228,18 +296,21 @@ std::int32_t largest_magnitude(const float* values, std::int64_t count) {
   return HWY_DYNAMIC_DISPATCH(largest_magnitude)(values, count);
 }
 
-void sum_runs(const GradientRuns& sums, std::int64_t begin, std::int64_t end,
-              std::int32_t* target) {
+void sum_runs(const GradientRuns& sums, std::int64_t begin, std::int64_t end, void* target) {
   HWY_DYNAMIC_DISPATCH(sum_gradients)(sums, begin, end, target);
 }
 
-void sum_runs(const PartialSumRuns& sums, std::int64_t begin, std::int64_t end,
-              std::int32_t* target) {
+void sum_runs(const PartialSumRuns& sums, std::int64_t begin, std::int64_t end, void* target) {
   HWY_DYNAMIC_DISPATCH(sum_partial_sums)(sums, begin, end, target);
 }
 
 void update_rows(const RowUpdate& update, std::int64_t begin, std::int64_t end) {
   HWY_DYNAMIC_DISPATCH(update_rows)(update, begin, end);
+}
+
+bool add_if_within(const float* gradient, int dim, std::int32_t bound_bits, float units_per_one,
+                   std::int32_t* sums) {
+  return HWY_DYNAMIC_DISPATCH(add_if_within)(gradient, dim, bound_bits, units_per_one, sums);
 }
 
 }  // namespace weft::detail::simd

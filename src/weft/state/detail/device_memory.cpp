@@ -42,7 +42,7 @@ void move_on_device(const Strided& array, Run run, std::byte* dense, bool gather
     dense += bytes;
     run = {run.first + part.count, run.count - part.count};
   }
-  space.fence();
+  wait_for_kernels(space);
 }
 
 std::shared_ptr<std::byte> allocate_staging(std::int64_t bytes, bool for_device) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "weft/comm/detail/calls/view_calls.hpp"
 #include "weft/core/detail/kernels/buffers.hpp"
 
@@ -16,12 +18,22 @@ Call exchange_call(const T* sent, std::span<const Segment> sent_rows, T* receive
       .received = array_in_parts(reinterpret_cast<std::byte*>(received), received_rows, row_bytes)};
 }
 
+/// Work that communicates, or nothing. It runs while a transfer is on its way, so that the two take
+/// one round of messages. What it throws must be the same on all ranks.
+using Meanwhile = std::function<void()>;
+
 /// An all-to-all on bare memory of `Space`. Segments count rows of `width` elements.
 template <class T>
 void exchange(const Space& space, const Communicator& comm, const T* sent,
               std::span<const Segment> sent_rows, T* received,
-              std::span<const Segment> received_rows, std::int64_t width = 1) {
-  run(space, comm, exchange_call(sent, sent_rows, received, received_rows, width));
+              std::span<const Segment> received_rows, std::int64_t width = 1,
+              const Meanwhile& meanwhile = {}) {
+  const Call call = exchange_call(sent, sent_rows, received, received_rows, width);
+  if (!meanwhile) return run(space, comm, call);
+  Request transfer = start_holding(space, comm, call, nullptr);
+  const std::exception_ptr failure = failure_of(meanwhile);
+  transfer.wait();
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace weft::detail

@@ -10,6 +10,7 @@
 #include "weft/comm/detail/calls/view_calls.hpp"
 #include "weft/comm/detail/group.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/kernels/buffers.hpp"
 
 namespace weft::detail {
 
@@ -34,7 +35,7 @@ Group& prepare(const Space& space, const Communicator& comm, const Call& call, F
   } else {
     validate(call, comm);
   }
-  if (!group.job->nccl) space.fence();  // MPI reads at once what earlier kernels wrote
+  if (!group.job->nccl) wait_for_kernels(space);  // MPI reads at once what earlier kernels wrote
   return group;
 }
 

@@ -84,6 +84,7 @@ ncclResult_t all_gather_v(const Call& call, const NcclWork& on) {
 ncclResult_t all_to_all(const Call& call, const NcclWork& on) {
   ncclResult_t status = ncclSuccess;
   for (int peer = 0; peer < on.size && !is_failure(status); ++peer) {
+    if (peer == on.rank) continue;
     status =
         transfer(call.sent.part(peer, on.size), peer, call.received.part(peer, on.size), peer, on);
   }
@@ -132,6 +133,7 @@ bool has_work(const NcclWork& on) {
   if (call.operation != Operation::all_to_all_v)
     return call.sent.bytes > 0 || call.received.bytes > 0;
   for (int peer = 0; peer < on.size; ++peer) {
+    if (peer == on.rank) continue;
     if (!call.sent.part(peer, on.size).empty() || !call.received.part(peer, on.size).empty())
       return true;
   }

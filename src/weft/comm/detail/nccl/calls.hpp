@@ -17,7 +17,8 @@ struct NcclWork {
 };
 
 /// Makes the NCCL calls in one group, or none if there is nothing to move. Returns the first
-/// failure, or else what ncclGroupEnd did.
+/// failure, or else what ncclGroupEnd did. What a rank sends itself in an all-to-all is left to
+/// `copy_own_part`.
 ncclResult_t issue_as_group(std::span<const NcclWork> work);
 
 }  // namespace weft::detail

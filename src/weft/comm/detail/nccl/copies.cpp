@@ -13,13 +13,14 @@ void copy_on_device(std::span<const std::byte> sent, std::byte* received, cudaSt
 
 }  // namespace
 
+void copy_own_part(const ChannelCall& call, cudaStream_t stream) {
+  const std::span sent = call.call.sent.part(call.channel->rank, call.channel->size);
+  const std::span received = call.call.received.part(call.channel->rank, call.channel->size);
+  if (!sent.empty() && !received.empty()) copy_on_device(sent, received.data(), stream);
+}
+
 void copy_to_self(std::span<const ChannelCall> calls, cudaStream_t stream) {
-  if (const Call& call = calls.front().call; !is_point_to_point(call.operation)) {
-    const std::span sent = call.sent.part(0, 1);
-    const std::span received = call.received.part(0, 1);
-    if (!sent.empty() && !received.empty()) copy_on_device(sent, received.data(), stream);
-    return;
-  }
+  if (!is_point_to_point(calls.front().call.operation)) return copy_own_part(calls.front(), stream);
   const auto sends = [](const ChannelCall& one) { return one.call.sent.bytes > 0; };
   const auto receives = [](const ChannelCall& one) { return one.call.received.bytes > 0; };
   for (auto send = calls.begin(), receive = calls.begin();; ++send, ++receive) {

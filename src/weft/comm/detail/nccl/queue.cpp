@@ -221,6 +221,10 @@ void NcclQueue::enqueue(Lock& lock, std::span<const ChannelCall> calls, const ch
         copy_to_self({begin, end}, stream);
         continue;
       }
+      if (const Operation kind = begin->call.operation;
+          kind == Operation::all_to_all || kind == Operation::all_to_all_v) {
+        copy_own_part(*begin, stream);
+      }
       cudaStream_t on = work_.empty() ? stream : sides_.fork(stream);
       for (; begin != end; ++begin)
         work_.push_back({begin->call, channel.comm, channel.rank, channel.size, on, scratch_});

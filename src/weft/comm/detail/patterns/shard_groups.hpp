@@ -1,11 +1,12 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 
-#include "weft/comm/communicator.hpp"
+#include "weft/comm/detail/patterns/node_map.hpp"
 
 namespace weft::detail {
 
@@ -20,7 +21,8 @@ struct MinMax {
 /// collective over all of them.
 struct ShardGroups {
   Communicator shards;
-  std::optional<Communicator> replicas;  ///< Absent when there is only one copy.
+  std::optional<Communicator> replicas;      ///< Absent when there is only one copy.
+  std::shared_ptr<NodeMap> nodes = nullptr;  ///< Of the shards, for those that use them.
 
   /// Local.
   [[nodiscard]] bool is_first() const {
@@ -28,18 +30,23 @@ struct ShardGroups {
   }
 
   /// The range of each value over the ranks, for the price of one all-reduce. It also agrees on
-  /// `failure`, as `throw_if_any_failed` does. No value may be INT64_MIN.
+  /// `failure`, as `throw_if_any_failed` does, and adds up `sums`. No value may be INT64_MIN.
   template <std::size_t Count>
   [[nodiscard]] std::array<MinMax, Count> min_max(const std::int64_t (&values)[Count],
-                                                  const std::exception_ptr& failure) const {
+                                                  const std::exception_ptr& failure,
+                                                  std::span<std::int64_t> sums = {}) const {
     std::array<std::int64_t, 2 * Count + 1> largest{};
     for (std::size_t at = 0; at < Count; ++at) {
       largest[2 * at] = -values[at];
       largest[2 * at + 1] = values[at];
     }
     largest.back() = failure ? 1 : 0;
-    shards.all_reduce(std::span(largest), Reduction::max);
-    if (replicas) replicas->all_reduce(std::span(largest), Reduction::max);
+    const auto reduce_over = [&](const Communicator& ranks) {
+      ranks.all_reduce(std::span(largest), Reduction::max);
+      if (!sums.empty()) ranks.all_reduce(sums, Reduction::sum);
+    };
+    nodes ? nodes->all_reduce(largest, sums) : reduce_over(shards);
+    if (replicas) reduce_over(*replicas);
     if (largest.back() != 0) throw_if_any_failed(failure);
     std::array<MinMax, Count> ranges{};
     for (std::size_t at = 0; at < Count; ++at) ranges[at] = {-largest[2 * at], largest[2 * at + 1]};

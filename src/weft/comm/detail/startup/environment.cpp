@@ -52,6 +52,13 @@ bool may_share_memory() {
   return word_in("WEFT_SHARED_MEMORY").empty() || is_switched_on("WEFT_SHARED_MEMORY");
 }
 
+int exchange_levels_from_environment() {
+  const std::string word = word_in("WEFT_EXCHANGE_LEVELS");
+  if (word.empty() || word == "auto") return 0;
+  if (word != "1" && word != "2") bad_input("WEFT_EXCHANGE_LEVELS is '{}'; use 1, 2 or auto", word);
+  return word.front() - '0';
+}
+
 bool may_run_alone() {
   return is_switched_on("WEFT_ALONE");
 }

@@ -81,13 +81,19 @@ class PinnedBuffer {
   Storage storage_;
 };
 
+/// A fence that Kokkos Tools see as an event, since Kokkos 3 does not report an instance's own.
+inline void wait_for_kernels(const Space& space) {
+  if (Kokkos::Profiling::profileLibraryLoaded()) Kokkos::Profiling::markEvent("weft::wait");
+  space.fence();
+}
+
 /// Copies from `Space` to the host, after the kernels before it. Done on return.
 template <class T>
 void copy_to_host(const Space& space, T* host, const T* source, std::int64_t count) {
   if (count == 0) return;
   const auto size = static_cast<std::size_t>(count);
   Kokkos::deep_copy(space, HostSpan<T>(host, size), Vector<const T>(source, size));
-  space.fence();
+  wait_for_kernels(space);
 }
 
 /// Copies from the host to `Space`. The host memory may be reused on return.
@@ -96,7 +102,7 @@ void copy_from_host(const Space& space, T* target, const T* host, std::int64_t c
   if (count == 0) return;
   const auto size = static_cast<std::size_t>(count);
   Kokkos::deep_copy(space, Vector<T>(target, size), HostSpan<const T>(host, size));
-  space.fence();
+  wait_for_kernels(space);
 }
 
 }  // namespace weft::detail

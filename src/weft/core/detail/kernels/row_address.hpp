@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "weft/core/portable.hpp"
 
 namespace weft::detail {
@@ -12,5 +14,14 @@ struct RowAddress {
     return static_cast<const float*>(values);
   }
 };
+
+/// The largest of 16, 4 and 1 that divides the size of a row and the addresses of arrays of them.
+template <class... Pointers>
+int alignment_of_rows(std::int64_t row_bytes, Pointers... arrays) {
+  const auto bits =
+      (static_cast<std::uintptr_t>(row_bytes) | ... | reinterpret_cast<std::uintptr_t>(arrays));
+  if (bits % 16 == 0) return 16;
+  return bits % 4 == 0 ? 4 : 1;
+}
 
 }  // namespace weft::detail

@@ -11,9 +11,34 @@ using HostRange =
     Kokkos::RangePolicy<Kokkos::DefaultHostExecutionSpace, Kokkos::IndexType<std::int64_t>,
                         Kokkos::Schedule<Kokkos::Dynamic>>;
 
-/// A team for each row, with its threads along the columns so that their accesses coalesce.
-inline Teams team_per_row(const Space& space, std::int64_t rows) {
-  return {space, static_cast<int>(rows), team_size_for(space)};
+/// Teams in which each thread has a row, and its vector lanes share the row's `pieces`, so that
+/// their accesses coalesce. Short rows take few lanes, and a block of a GPU then holds more of
+/// them.
+inline Teams teams_for_rows(const Space& space, std::int64_t rows, std::int64_t pieces,
+                            int most_rows_in_a_team = 256) {
+  const int lanes = space_is_host ? 1 : 1 << bits_to_count(std::min<std::int64_t>(pieces, 32));
+  const int size =
+      std::min(space_is_host ? team_size_for(space) : 256 / lanes, most_rows_in_a_team);
+  return {space, static_cast<int>(divide_up(rows, size)), size, lanes};
+}
+
+/// It may lie past the last row.
+KOKKOS_INLINE_FUNCTION std::int64_t row_of_thread(const Team& team) {
+  return std::int64_t{team.league_rank()} * team.team_size() + team.team_rank();
+}
+
+/// Calls `work(row, piece)` for each piece of the rows in [begin, end).
+template <class Work>
+void for_each_piece(const char* label, const Space& space, std::int64_t begin, std::int64_t end,
+                    std::int64_t pieces, Work work) {
+  if (begin == end) return;
+  Kokkos::parallel_for(
+      label, teams_for_rows(space, end - begin, pieces), KOKKOS_LAMBDA(const Team& team) {
+        const std::int64_t row = begin + row_of_thread(team);
+        if (row >= end) return;
+        Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, pieces),
+                             [&](std::int64_t piece) { work(row, piece); });
+      });
 }
 
 /// Calls `work` on stretches of [begin, end). The host's threads take short ones in turn, because

@@ -10,15 +10,28 @@ namespace {
 // A result of over this size would not stay in a core's share of the cache anyway.
 constexpr std::int64_t bulk_bytes = 6 << 20;
 
-// A thread for each word, so that short rows coalesce too.
-template <class Word>
+template <class Word, int Width>
 void gather_words(const char* label, const Space& space, const Gather& gather, Segment rows) {
   const std::int64_t words = gather.row_bytes / static_cast<std::int64_t>(sizeof(Word));
-  Kokkos::parallel_for(
-      label, Range(space, rows.offset * words, (rows.offset + rows.count) * words),
-      KOKKOS_LAMBDA(std::int64_t at) {
-        reinterpret_cast<Word*>(gather.target)[at] =
-            static_cast<const Word*>(gather.sources[at / words].values)[at % words];
+  for_each_piece(
+      label, space, rows.offset, rows.offset + rows.count, words / Width,
+      KOKKOS_LAMBDA(std::int64_t row, std::int64_t piece) {
+        Columns<Word, Width>::load(static_cast<const Word*>(gather.sources[row].values) +
+                                   piece * Width)
+            .store(reinterpret_cast<Word*>(gather.target) + row * words + piece * Width);
+      });
+}
+
+template <int Width, class From, class To>
+void convert_columns(const char* label, const Space& space, const RowAddress* sources,
+                     std::int64_t count, int dim, To* target) {
+  for_each_piece(
+      label, space, 0, count, dim / Width, KOKKOS_LAMBDA(std::int64_t row, std::int64_t piece) {
+        const auto from = Columns<From, Width>::load(static_cast<const From*>(sources[row].values) +
+                                                     piece * Width);
+        Columns<To, Width> to;
+        for (int x = 0; x < Width; ++x) to[x] = static_cast<To>(from[x]);
+        to.store(target + row * dim + piece * Width);
       });
 }
 
@@ -32,10 +45,8 @@ void convert_rows(const Space& space, const RowAddress* sources, std::int64_t co
                          std::is_same_v<From, float>, target);
     });
   }
-  Kokkos::parallel_for(
-      label, Range(space, 0, count * dim), KOKKOS_LAMBDA(std::int64_t at) {
-        target[at] = static_cast<To>(static_cast<const From*>(sources[at / dim].values)[at % dim]);
-      });
+  if (dim % 4 == 0) return convert_columns<4, From>(label, space, sources, count, dim, target);
+  convert_columns<1, From>(label, space, sources, count, dim, target);
 }
 
 }  // namespace
@@ -50,8 +61,9 @@ void gather_rows(const Space& space, const Gather& gather, Segment rows) {
                           simd::gather_rows(gather, begin, end, is_bulk);
                         });
   }
-  if (gather.is_on_words) return gather_words<std::uint32_t>(label, space, gather, rows);
-  gather_words<std::uint8_t>(label, space, gather, rows);
+  if (gather.alignment == 16) return gather_words<std::uint32_t, 4>(label, space, gather, rows);
+  if (gather.alignment == 4) return gather_words<std::uint32_t, 1>(label, space, gather, rows);
+  gather_words<std::uint8_t, 1>(label, space, gather, rows);
 }
 
 void narrow_rows(const Space& space, const RowAddress* sources, std::int64_t count, int dim,

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "weft/core/columns.hpp"
 #include "weft/core/detail/kernels/row_address.hpp"
 
 // The arguments of the kernels that look rows up, and the arithmetic that their two forms share.
@@ -13,13 +14,8 @@ struct Gather {
   std::int64_t row_bytes;
   const RowAddress* sources;
   std::byte* target;
-  bool is_on_words = true;  ///< Whether all rows start and end on multiples of 4 bytes.
+  int alignment;  ///< Of all rows, as `alignment_of_rows` gives it.
 };
-
-inline bool are_on_words(std::int64_t row_bytes, const void* one, const void* other) {
-  return row_bytes % 4 == 0 &&
-         (reinterpret_cast<std::uintptr_t>(one) | reinterpret_cast<std::uintptr_t>(other)) % 4 == 0;
-}
 
 struct BagList {
   const std::int64_t* offsets;
@@ -42,11 +38,15 @@ struct Pool {
   std::int64_t ids;
   float* target;
 
-  [[nodiscard]] WEFT_HOST_DEVICE float column_of(std::int64_t bag, int column) const {
-    float sum = 0;
-    for (std::int64_t at = bags.offsets[bag]; at < bags.offsets[bag + 1]; ++at)
-      sum = std::fma(bags.weight(at), rows[at].floats()[column], sum);
-    return sum / bags.divisor(bag);
+  template <int Width>
+  WEFT_HOST_DEVICE void write_columns(std::int64_t bag, std::int64_t column) const {
+    Columns<float, Width> sum{};
+    for (std::int64_t at = bags.offsets[bag]; at < bags.offsets[bag + 1]; ++at) {
+      const auto row = Columns<float, Width>::load(rows[at].floats() + column);
+      for (int x = 0; x < Width; ++x) sum[x] = std::fma(bags.weight(at), row[x], sum[x]);
+    }
+    for (float& value : sum.values) value /= bags.divisor(bag);
+    sum.store(target + bag * dim + column);
   }
 };
 

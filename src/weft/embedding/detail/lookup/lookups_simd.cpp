@@ -85,11 +85,11 @@ HWY_INLINE void pool_columns(const Pool& pool, std::int64_t bag, int column) {
 
 void gather_rows(const Gather& gather, std::int64_t begin, std::int64_t end, bool is_bulk) {
   constexpr std::int64_t line = 64;
-  if (is_bulk && gather.is_on_words && gather.row_bytes % line == 0 &&
+  if (is_bulk && gather.alignment >= 4 && gather.row_bytes % line == 0 &&
       reinterpret_cast<std::uintptr_t>(gather.target) % line == 0) {
     return gather_floats<true>(gather, begin, end);
   }
-  if (gather.is_on_words && gather.row_bytes / 4 >= width)
+  if (gather.alignment >= 4 && gather.row_bytes / 4 >= width)
     return gather_floats<false>(gather, begin, end);
   for (std::int64_t row = begin; row < end; ++row) {
     __builtin_prefetch(gather.sources[std::min(row + 2 * lookahead, end - 1)].values);
@@ -112,8 +112,7 @@ void pool_rows(const Pool& shared_pool, std::int64_t begin, std::int64_t end) {
   const int dim = pool.dim;
   for (std::int64_t bag = begin; bag < end; ++bag) {
     int column = 0;
-    for (; dim < width && column < dim; ++column)
-      pool.target[bag * dim + column] = pool.column_of(bag, column);
+    for (; dim < width && column < dim; ++column) pool.write_columns<1>(bag, column);
     for (; column + 8 * width <= dim; column += 8 * width) pool_columns<8>(pool, bag, column);
     for (; column + 2 * width <= dim; column += 2 * width) pool_columns<2>(pool, bag, column);
     for (; column < dim; column += width) pool_columns<1>(pool, bag, std::min(column, dim - width));

@@ -8,23 +8,35 @@
 namespace weft::detail {
 namespace {
 
-/// Calls `work(bag, position)` for each id, with a team for each bag on a device.
+/// Calls `work(bag, position)` for each id, with a thread's vector lanes along each bag on a
+/// device.
 template <class Work>
 void for_each_id(const char* label, const Space& space, const Bags& bags, Work work) {
   const std::int64_t* const offsets = bags.offsets.data();
-  if (bags.size() == 0) return;
+  constexpr std::int64_t usual_bag = 16;
+  const std::int64_t count = bags.size();
+  if (count == 0) return;
   if (use_host_loops()) {
-    return in_stretches(label, 0, bags.size(), [=](std::int64_t begin, std::int64_t end) {
+    return in_stretches(label, 0, count, [=](std::int64_t begin, std::int64_t end) {
       for (std::int64_t bag = begin; bag < end; ++bag) {
         for (std::int64_t at = offsets[bag]; at < offsets[bag + 1]; ++at) work(bag, at);
       }
     });
   }
   Kokkos::parallel_for(
-      label, team_per_row(space, bags.size()), KOKKOS_LAMBDA(const Team& team) {
-        const std::int64_t bag = team.league_rank();
-        Kokkos::parallel_for(Kokkos::TeamThreadRange(team, offsets[bag], offsets[bag + 1]),
-                             [&](std::int64_t at) { work(bag, at); });
+      label, teams_for_rows(space, count, usual_bag), KOKKOS_LAMBDA(const Team& team) {
+        const std::int64_t bag = row_of_thread(team);
+        if (bag >= count) return;
+        Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, offsets[bag + 1] - offsets[bag]),
+                             [&](std::int64_t at) { work(bag, offsets[bag] + at); });
+      });
+}
+
+template <int Width>
+void pool_columns(const char* label, const Space& space, const Pool& pool, std::int64_t bags) {
+  for_each_piece(
+      label, space, 0, bags, pool.dim / Width, KOKKOS_LAMBDA(std::int64_t bag, std::int64_t piece) {
+        pool.write_columns<Width>(bag, piece * Width);
       });
 }
 
@@ -101,13 +113,8 @@ void pool_rows(const Space& space, const Pool& pool, std::int64_t bags) {
       simd::pool_rows(pool, begin, end);
     });
   }
-  Kokkos::parallel_for(
-      label, team_per_row(space, bags), KOKKOS_LAMBDA(const Team& team) {
-        const std::int64_t bag = team.league_rank();
-        Kokkos::parallel_for(Kokkos::TeamThreadRange(team, pool.dim), [&](int column) {
-          pool.target[bag * pool.dim + column] = pool.column_of(bag, column);
-        });
-      });
+  const bool is_aligned = alignment_of_rows(pool.dim * std::int64_t{4}, pool.target) == 16;
+  (is_aligned ? pool_columns<4> : pool_columns<1>)(label, space, pool, bags);
 }
 
 void spread_gradients(const Space& space, const Bags& bags, const Matrix<const float>& gradients,

@@ -2,13 +2,13 @@
 
 #include <cstring>
 
-#include "weft/comm/detail/calls/exchange.hpp"
 #include "weft/comm/detail/group.hpp"
 
 namespace weft::detail {
 
-RowAllToAll::RowAllToAll(Communicator ranks, const Space& space)
-    : ranks_(std::move(ranks)),
+RowAllToAll::RowAllToAll(const ShardGroups& groups, const Space& space)
+    : ranks_(groups.shards),
+      node_(groups.nodes->node()),
       space_(space),
       may_share_(space_is_host && !group_of(ranks_).job->nccl && ranks_.size() > 1) {}
 
@@ -31,7 +31,8 @@ std::byte* RowAllToAll::shared_send_buffer(std::int64_t bytes) {
   return may_share_ ? memory_->own() + head_bytes() : nullptr;
 }
 
-ReceivedRows RowAllToAll::run(const RowTransfer& transfer, bool is_shared) {
+ReceivedRows RowAllToAll::run(const RowTransfer& transfer, bool is_shared,
+                              const Meanwhile& meanwhile) {
   const auto me = static_cast<std::size_t>(ranks_.rank());
   sent_.assign(transfer.sent.begin(), transfer.sent.end());
   received_.assign(transfer.received.begin(), transfer.received.end());
@@ -40,8 +41,8 @@ ReceivedRows RowAllToAll::run(const RowTransfer& transfer, bool is_shared) {
       std::memcpy(memory_->own() + peer * sizeof(std::int64_t), &sent_[peer].offset,
                   sizeof(std::int64_t));
     }
-    space_.fence();
-    ranks_.barrier();
+    wait_for_kernels(space_);
+    node_.barrier();
   }
   host_sources_.clear();
   for (std::size_t peer = 0; peer < sent_.size(); ++peer) {
@@ -63,7 +64,7 @@ ReceivedRows RowAllToAll::run(const RowTransfer& transfer, bool is_shared) {
   const auto bytes = std::as_bytes(std::span(host_sources_));
   copy_from_host(space_, sources_.resize(std::ssize(bytes)), bytes.data(), std::ssize(bytes));
   exchange(space_, ranks_, transfer.send_buffer, sent_, transfer.receive_buffer, received_,
-           transfer.row_bytes);
+           transfer.row_bytes, meanwhile);
   return {reinterpret_cast<const ReceivedRows::Source*>(sources_.data()), ranks_.size(),
           transfer.row_bytes};
 }

@@ -4,7 +4,9 @@
 #include <span>
 #include <vector>
 
+#include "weft/comm/detail/calls/exchange.hpp"
 #include "weft/comm/detail/patterns/node_memory.hpp"
+#include "weft/comm/detail/patterns/shard_groups.hpp"
 #include "weft/core/detail/kernels/buffers.hpp"
 #include "weft/embedding/pulled_rows.hpp"
 
@@ -48,19 +50,20 @@ struct RowTransfer {
 /// node read directly, which saves MPI's copy.
 class RowAllToAll {
  public:
-  RowAllToAll(Communicator ranks, const Space& space);
+  RowAllToAll(const ShardGroups& groups, const Space& space);
 
   /// Null if memory is not shared. All ranks give the same size, and must have finished with the
   /// last ReceivedRows. Collective.
   std::byte* shared_send_buffer(std::int64_t bytes);
 
   /// What came through a shared send buffer stays until that is next asked for. Collective.
-  ReceivedRows run(const RowTransfer& transfer, bool is_shared);
+  ReceivedRows run(const RowTransfer& transfer, bool is_shared, const Meanwhile& meanwhile = {});
 
  private:
   [[nodiscard]] std::int64_t head_bytes() const;
 
   Communicator ranks_;
+  Communicator node_;
   Space space_;
   bool may_share_;
   std::optional<NodeMemory>

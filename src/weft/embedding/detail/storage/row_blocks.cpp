@@ -18,15 +18,17 @@ enum class Copy { to_slab, from_slab };
 void reorder(const Space& space, Copy copy, const Partition& partition, Segment slab_rows,
              const std::int64_t* origins, std::int64_t width, float* slab, float* by_owner) {
   Kokkos::parallel_for(
-      "weft::table::reorder", team_per_row(space, slab_rows.count),
+      "weft::table::reorder", teams_for_rows(space, slab_rows.count, width),
       KOKKOS_LAMBDA(const Team& team) {
-        const std::int64_t id = slab_rows.offset + team.league_rank();
-        float* const in_slab = slab + team.league_rank() * width;
+        const std::int64_t row = row_of_thread(team);
+        if (row >= slab_rows.count) return;
+        const std::int64_t id = slab_rows.offset + row;
+        float* const in_slab = slab + row * width;
         float* const in_group =
             by_owner + (origins[partition.owner(id)] + partition.to_local(id)) * width;
         const float* const source = copy == Copy::to_slab ? in_group : in_slab;
         float* const target = copy == Copy::to_slab ? in_slab : in_group;
-        Kokkos::parallel_for(Kokkos::TeamThreadRange(team, width),
+        Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, width),
                              [&](std::int64_t column) { target[column] = source[column]; });
       });
 }
@@ -136,7 +138,7 @@ class RowBlockStream final : public SlabStream {
   // A state may have hundreds of streams.
   void release_after(std::int64_t round) {
     if (round + 1 < rounds()) return;
-    router_.space.fence();
+    wait_for_kernels(router_.space);
     by_owner_.release();
     slab_.release();
   }

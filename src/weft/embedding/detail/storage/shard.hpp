@@ -32,12 +32,21 @@ struct Shard {
   int dim;
   std::vector<Member> members;
   Optimizer optimizer;
+  bool has_wide_sums;
+  ElementType wire;
   std::vector<RowArray> arrays = {};  ///< The weights, and then the optimizer's state.
   std::int64_t steps = 0;
   bool awaits_step = false;  ///< Gradients have been accumulated, which no checkpoint holds.
 
   [[nodiscard]] float* weights() const { return arrays.front().values.data(); }
   [[nodiscard]] std::int64_t row_bytes() const { return dim * std::int64_t{sizeof(float)}; }
+  [[nodiscard]] std::int64_t sum_bytes() const { return (has_wide_sums ? 2 : 1) * row_bytes(); }
+
+  /// Follows `Router::prepare`, and returns where the row of each id lies. Collective.
+  const RowAddress* pull(const Plan& plan) {
+    if (wire != ElementType::f32) return router.pull_rounded(plan, weights(), dim, wire);
+    return router.pull(plan, reinterpret_cast<const std::byte*>(weights()), row_bytes());
+  }
 };
 
 }  // namespace weft::detail

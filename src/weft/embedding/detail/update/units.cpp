@@ -1,88 +1,135 @@
 #include "weft/embedding/detail/update/units.hpp"
 
-#include "weft/comm/detail/calls/exchange.hpp"
 #include "weft/numeric/detail/fixed_point.hpp"
 
 namespace weft::detail {
 namespace {
 
 /// Groups pairs of a row and a count by row, and totals the counts.
-void total_by_row(const Space& space, const Buffer<std::int64_t>& pairs, std::int64_t local_rows,
-                  bool is_sorted, RowRuns& runs) {
-  const std::int64_t count = pairs.size() / 2;
-  const std::int64_t* const arrivals = pairs.data();
-  std::int64_t* const keys = runs.by_row.prepare(count);
-  Kokkos::parallel_for(
-      "weft::plan::arrival_keys", Range(space, 0, count),
-      KOKKOS_LAMBDA(std::int64_t arrival) { keys[arrival] = arrivals[2 * arrival]; });
+void total_by_row(const Router& router, const Buffer<std::int64_t>& pairs, bool is_sorted,
+                  RowRuns& rows) {
+  const Space& space = router.space;
+  take_keys(space, pairs, rows.by_row);
   if (is_sorted) {
-    runs.by_row.take_as_distinct_and_sorted(space);
+    rows.by_row.take_as_distinct_and_sorted(space);
   } else {
-    runs.by_row.sort(space, local_rows);
+    rows.by_row.sort(space, router.partition.local_size(router.groups.shards.rank()));
   }
-  const std::int64_t* const rows = runs.by_row.run_keys();
-  const Runs of_row = runs.by_row.as_runs();
-  std::int64_t* const totals = runs.totals.resize(2 * runs.by_row.runs());
-  runs.shifts.resize(runs.by_row.runs());
+  rows.count = is_sorted ? rows.by_row.size() : rows.by_row.count_runs(space);
+  write_totals(space, rows.by_row.groups(), rows.count, -1, pairs.data(),
+               rows.totals.resize(2 * rows.count));
+  rows.shifts.resize(rows.count);
+}
+
+/// A thread for each position, since a frequent row would keep one of a GPU's for very long.
+void raise_to_largest(const Space& space, const Groups& groups, const std::int32_t* magnitudes,
+                      const Vector<std::int32_t>& largest) {
+  Kokkos::deep_copy(space, largest, 0);
   Kokkos::parallel_for(
-      "weft::plan::totals", Range(space, 0, runs.by_row.runs()), KOKKOS_LAMBDA(std::int64_t run) {
-        std::int64_t ids = 0;
-        for (std::int32_t at = of_row.starts[run]; at < of_row.starts[run + 1]; ++at)
-          ids += arrivals[2 * std::int64_t{of_row.order[at]} + 1];
-        totals[2 * run] = rows[run];
-        totals[2 * run + 1] = ids;
+      "weft::table::largest_of_runs", Range(space, 0, groups.runs.positions),
+      KOKKOS_LAMBDA(std::int64_t at) {
+        Kokkos::atomic_fetch_max(&largest(groups.run_of[at]), magnitudes[at]);
       });
 }
 
-void largest_exponents(const Space& space, const Grouping& grouping, const std::int32_t* magnitudes,
-                       std::uint8_t* target) {
-  const Runs runs = grouping.as_runs();
+void largest_exponents(const Space& space, const Requests& requests, const std::int32_t* magnitudes,
+                       Buffer<std::int32_t>& scratch, std::uint8_t* target) {
+  const Runs runs = requests.groups().runs;
+  const std::int32_t* const found = use_host_loops() ? nullptr : scratch.resize(requests.count);
+  if (found != nullptr) raise_to_largest(space, requests.groups(), magnitudes, scratch.view());
   Kokkos::parallel_for(
-      "weft::table::exponents", Range(space, 0, grouping.runs()), KOKKOS_LAMBDA(std::int64_t run) {
-        std::int32_t largest = 0;
-        for (std::int32_t at = runs.starts[run]; at < runs.starts[run + 1]; ++at) {
+      "weft::table::exponents", Range(space, 0, requests.count), KOKKOS_LAMBDA(std::int64_t run) {
+        std::int32_t largest = found != nullptr ? found[run] : 0;
+        for (std::int32_t at = runs.starts[run]; found == nullptr && at < runs.starts[run + 1];
+             ++at)
           largest = magnitudes[runs.order[at]] > largest ? magnitudes[runs.order[at]] : largest;
-        }
         target[run] = static_cast<std::uint8_t>(exponent_above(largest) - min_exponent);
       });
 }
 
-/// Each run gets the largest of its arrivals' shifts, if there are any; and the bits of its count.
-void combine_shifts(const Space& space, const std::uint8_t* of_arrivals, bool adds_headroom,
-                    RowRuns& rows) {
-  const Runs runs = rows.by_row.as_runs();
-  const std::int64_t* const totals = rows.totals.data();
-  std::uint8_t* const shifts = rows.shifts.data();
+/// Each run gets the largest of its arrivals' shifts, and the bits of its count in `totals`. Either
+/// may be null.
+void combine_shifts(const Space& space, const Runs& runs, const std::uint8_t* of_arrivals,
+                    const std::int64_t* totals, const Buffer<std::uint8_t>& target) {
+  std::uint8_t* const shifts = target.data();
   Kokkos::parallel_for(
-      "weft::table::shifts", Range(space, 0, rows.by_row.runs()), KOKKOS_LAMBDA(std::int64_t run) {
+      "weft::table::shifts", Range(space, 0, target.size()), KOKKOS_LAMBDA(std::int64_t run) {
         int largest = 0;
         for (std::int32_t at = runs.starts[run];
              of_arrivals != nullptr && at < runs.starts[run + 1]; ++at) {
           largest = of_arrivals[runs.order[at]] > largest ? of_arrivals[runs.order[at]] : largest;
         }
         shifts[run] = static_cast<std::uint8_t>(
-            largest + (adds_headroom ? bits_to_count(totals[2 * run + 1]) : 0));
+            largest + (totals != nullptr ? bits_to_count(totals[2 * run + 1]) : 0));
       });
 }
 
-/// Gives these arrivals the shifts of their rows.
-void spread_shifts(const Space& space, const RowRuns& rows, Segment arrivals,
-                   std::uint8_t* target) {
-  const std::int32_t* const run_of = rows.by_row.run_of();
-  const std::uint8_t* const shifts = rows.shifts.data();
+/// Gives arrivals the shifts of their runs.
+void spread_shifts(const Space& space, const std::int32_t* run_of, const std::uint8_t* shifts,
+                   const Buffer<std::uint8_t>& of_arrivals) {
+  std::uint8_t* const target = of_arrivals.data();
   Kokkos::parallel_for(
-      "weft::table::shifts", Range(space, 0, arrivals.count),
-      KOKKOS_LAMBDA(std::int64_t at) { target[at] = shifts[run_of[arrivals.offset + at]]; });
+      "weft::table::shifts", Range(space, 0, of_arrivals.size()),
+      KOKKOS_LAMBDA(std::int64_t at) { target[at] = shifts[run_of[at]]; });
+}
+
+void make_room_for_shifts(const Routes& routes, UpdateRoutes& updates) {
+  for (std::size_t hop = 0; hop <= routes.last_hop(); ++hop) {
+    updates.hops.at(hop).of_requests.resize(routes.hops.at(hop).count);
+    updates.hops.at(hop).of_arrivals.resize(routes.hops.at(hop).arrivals);
+  }
+}
+
+/// From the exponents of the last hop's arrivals, if `has_exponents`, and the counts.
+void settle_row_shifts(const Router& router, const Routes& routes, UpdateRoutes& updates,
+                       bool has_exponents) {
+  const Space& space = router.space;
+  const std::optional<Communicator>& replicas = router.groups.replicas;
+  const RowRuns& own = updates.own;
+  const RowRuns& joined = updates.joined;
+  const Buffer<std::uint8_t>& arrived = updates.hops.at(routes.last_hop()).of_arrivals;
+  combine_shifts(space, own.by_row.groups().runs, has_exponents ? arrived.data() : nullptr,
+                 replicas ? nullptr : own.totals.data(), own.shifts);
+  if (!replicas) return;
+  if (has_exponents) {
+    exchange(space, *replicas, own.shifts.data(), updates.to_replicas, updates.joined_shifts.data(),
+             updates.from_replicas);
+  }
+  combine_shifts(space, joined.by_row.groups().runs,
+                 has_exponents ? updates.joined_shifts.data() : nullptr, joined.totals.data(),
+                 joined.shifts);
+  const Segment mine = updates.from_replicas[static_cast<std::size_t>(replicas->rank())];
+  spread_shifts(space, joined.by_row.groups().run_of + mine.offset, joined.shifts.data(),
+                own.shifts);
+}
+
+void return_shifts(const Router& router, const Routes& routes, UpdateRoutes& updates,
+                   const Meanwhile& meanwhile) {
+  const std::int32_t* run_of = updates.own.by_row.groups().run_of;
+  const std::uint8_t* of_runs = updates.own.shifts.data();
+  for (std::size_t hop = routes.last_hop() + 1; hop-- > 0;) {
+    const Requests& requests = routes.hops.at(hop);
+    const HopShifts& shifts = updates.hops.at(hop);
+    spread_shifts(router.space, run_of, of_runs, shifts.of_arrivals);
+    exchange(router.space, router.groups.shards, shifts.of_arrivals.data(), requests.from_all,
+             shifts.of_requests.data(), requests.to_all, 1,
+             hop == routes.last_hop() ? meanwhile : Meanwhile());
+    run_of = requests.groups().run_of;
+    of_runs = shifts.of_requests.data();
+  }
 }
 
 }  // namespace
 
-void find_update_routes(const Space& space, const ShardGroups& groups, std::int64_t local_rows,
-                        int dim, const Routes& routes, UpdateRoutes& updates) {
+void find_update_routes(const Router& router, std::int64_t sum_bytes, const Routes& routes,
+                        UpdateRoutes& updates) {
   if (updates.serial == routes.serial) return;
-  total_by_row(space, routes.pulls.arrived, local_rows, groups.shards.size() == 1, updates.own);
+  const ShardGroups& groups = router.groups;
+  make_room_for_shifts(routes, updates);
+  total_by_row(router, routes.hops.at(routes.last_hop()).arrived, groups.shards.size() == 1,
+               updates.own);
   if (groups.replicas) {
-    const std::int64_t runs = updates.own.by_row.runs();
+    const std::int64_t runs = updates.own.count;
     const auto copies = static_cast<std::size_t>(groups.replicas->size());
     updates.own_counts.assign(copies, runs);
     updates.joined_counts.resize(copies);
@@ -93,38 +140,39 @@ void find_update_routes(const Space& space, const ShardGroups& groups, std::int6
       check_count(count, "requests to one rank");
       updates.joined_arrivals.resize(2 * count);
       updates.joined_shifts.resize(count);
-      updates.joined_sums.resize(count * dim);
-      updates.own_sums.resize(runs * dim);
+      updates.joined_sums.resize(count * sum_bytes);
+      updates.own_sums.resize(runs * sum_bytes);
     });
-    exchange(space, *groups.replicas, updates.own.totals.data(), updates.to_replicas,
+    exchange(router.space, *groups.replicas, updates.own.totals.data(), updates.to_replicas,
              updates.joined_arrivals.data(), updates.from_replicas, 2);
-    total_by_row(space, updates.joined_arrivals, local_rows, false, updates.joined);
+    total_by_row(router, updates.joined_arrivals, false, updates.joined);
   }
   updates.serial = routes.serial;
 }
 
-void choose_shifts(const Space& space, const ShardGroups& groups, const std::int32_t* magnitudes,
-                   bool has_magnitudes, const Requests& pulls, UpdateRoutes& updates) {
-  std::uint8_t* const of_requests = updates.request_shifts.resize(pulls.count);
-  std::uint8_t* const of_arrivals = updates.arrival_shifts.resize(pulls.arrivals);
-  if (has_magnitudes) {
-    largest_exponents(space, pulls.groups.grouping, magnitudes, of_requests);
-    exchange(space, groups.shards, of_requests, pulls.to_all, of_arrivals, pulls.from_all);
-  }
-  combine_shifts(space, has_magnitudes ? of_arrivals : nullptr, !groups.replicas, updates.own);
-  if (groups.replicas) {
-    if (has_magnitudes) {
-      exchange(space, *groups.replicas, updates.own.shifts.data(), updates.to_replicas,
-               updates.joined_shifts.data(), updates.from_replicas);
+void shift_by_count(const Router& router, const Routes& routes, UpdateRoutes& updates,
+                    const Meanwhile& meanwhile) {
+  settle_row_shifts(router, routes, updates, false);
+  return_shifts(router, routes, updates, meanwhile);
+}
+
+void shift_by_magnitude(const Router& router, const Routes& routes, UpdateRoutes& updates,
+                        const std::int32_t* magnitudes) {
+  for (std::size_t hop = 0; hop <= routes.last_hop(); ++hop) {
+    const Requests& requests = routes.hops.at(hop);
+    const HopShifts& shifts = updates.hops.at(hop);
+    if (hop == 0) {
+      largest_exponents(router.space, requests, magnitudes, updates.largest,
+                        shifts.of_requests.data());
+    } else {
+      combine_shifts(router.space, requests.groups().runs, updates.hops[0].of_arrivals.data(),
+                     nullptr, shifts.of_requests);
     }
-    combine_shifts(space, has_magnitudes ? updates.joined_shifts.data() : nullptr, true,
-                   updates.joined);
-    spread_shifts(space, updates.joined,
-                  updates.from_replicas[static_cast<std::size_t>(groups.replicas->rank())],
-                  updates.own.shifts.data());
+    exchange(router.space, router.groups.shards, shifts.of_requests.data(), requests.to_all,
+             shifts.of_arrivals.data(), requests.from_all);
   }
-  spread_shifts(space, updates.own, {0, pulls.arrivals}, of_arrivals);
-  exchange(space, groups.shards, of_arrivals, pulls.from_all, of_requests, pulls.to_all);
+  settle_row_shifts(router, routes, updates, true);
+  return_shifts(router, routes, updates, {});
 }
 
 }  // namespace weft::detail

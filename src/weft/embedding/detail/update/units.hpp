@@ -1,17 +1,23 @@
 #pragma once
 
-#include "weft/comm/detail/patterns/shard_groups.hpp"
-#include "weft/embedding/detail/routing/routes.hpp"
+#include "weft/comm/detail/calls/exchange.hpp"
+#include "weft/embedding/detail/routing/router.hpp"
 
 // Finding, for each row of a step, how many gradients it has and how large they are, on all ranks.
-// Both calls are collective.
+// All calls are collective.
 namespace weft::detail {
 
 /// Arrivals in a run for each row that they ask for.
 struct RowRuns {
   Grouping by_row;
+  std::int64_t count = 0;
   Buffer<std::int64_t> totals{"weft::plan::totals"};  ///< Pairs like the arrivals', of each run.
   Buffer<std::uint8_t> shifts{"weft::plan::shifts"};  ///< Of each run's fixed-point unit.
+};
+
+struct HopShifts {
+  Buffer<std::uint8_t> of_requests{"weft::plan::shifts"};
+  Buffer<std::uint8_t> of_arrivals{"weft::plan::shifts"};
 };
 
 /// What an Updater works out from a plan's Routes, at its first step on that plan.
@@ -26,22 +32,27 @@ struct UpdateRoutes {
   std::vector<Segment> to_replicas;
   std::vector<Segment> from_replicas;
   Buffer<std::int64_t> joined_arrivals{"weft::plan::arrivals"};
-  Buffer<std::int32_t> own_sums{"weft::plan::replica_sums"};
-  Buffer<std::int32_t> joined_sums{"weft::plan::replica_sums"};
+  Buffer<std::byte> own_sums{"weft::plan::replica_sums"};
+  Buffer<std::byte> joined_sums{"weft::plan::replica_sums"};
 
-  Buffer<std::uint8_t> request_shifts{"weft::plan::shifts"};
-  Buffer<std::uint8_t> arrival_shifts{"weft::plan::shifts"};
+  std::array<HopShifts, 2> hops;
   Buffer<std::uint8_t> joined_shifts{"weft::plan::shifts"};
+  Buffer<std::int32_t> largest{"weft::table::magnitudes"};  ///< Of each request.
 };
 
 /// Groups the arrivals by row, over all replicas too. Does nothing if `updates` are of these
 /// routes.
-void find_update_routes(const Space& space, const ShardGroups& groups, std::int64_t local_rows,
-                        int dim, const Routes& routes, UpdateRoutes& updates);
+void find_update_routes(const Router& router, std::int64_t sum_bytes, const Routes& routes,
+                        UpdateRoutes& updates);
 
-/// Fills the shifts of the requests and of the rows. Without `magnitudes` they are the bits of each
-/// row's count. With those, for each id, they also rise with its largest, from `min_exponent`.
-void choose_shifts(const Space& space, const ShardGroups& groups, const std::int32_t* magnitudes,
-                   bool has_magnitudes, const Requests& pulls, UpdateRoutes& updates);
+/// The first of two ways to fill the shifts of the rows and of the first hop's requests: with the
+/// bits of each row's count. `meanwhile` runs while they come back from the owners.
+void shift_by_count(const Router& router, const Routes& routes, UpdateRoutes& updates,
+                    const Meanwhile& meanwhile = {});
+
+/// The second: they also rise with the largest of the row's `magnitudes`, which are for each id,
+/// from `min_exponent`.
+void shift_by_magnitude(const Router& router, const Routes& routes, UpdateRoutes& updates,
+                        const std::int32_t* magnitudes);
 
 }  // namespace weft::detail

@@ -1,6 +1,5 @@
 #include "weft/embedding/detail/update/updater.hpp"
 
-#include "weft/comm/detail/calls/exchange.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/embedding/detail/lookup/pooling.hpp"
@@ -9,9 +8,6 @@
 
 namespace weft::detail {
 namespace {
-
-// Below this, the squares of a row's sum cannot overflow a float in any realistic step.
-constexpr float gradient_limit = 0x1p32F;
 
 /// All that a step does only because its sums are in fixed point, for Kokkos Tools.
 constexpr const char* units_region = "weft::table::choose_units";
@@ -28,39 +24,6 @@ void point_at_rows(const Space& space, const Matrix<const float>& gradients,
       });
 }
 
-void sum_and_apply(Shard& shard, const Plan& plan, const Requests& pulls, UpdateRoutes& updates,
-                   const GradientRuns& mine, std::int64_t most_bytes) {
-  const Space& space = shard.router.space;
-  const ShardGroups& groups = shard.router.groups;
-  const Segment own_requests = pulls.to_all[static_cast<std::size_t>(groups.shards.rank())];
-  const Segment own_arrivals = pulls.from_all[static_cast<std::size_t>(groups.shards.rank())];
-
-  auto* const sent =
-      reinterpret_cast<std::int32_t*>(shard.router.send_buffer_for_requests(plan, most_bytes));
-  for (const Segment runs : around(own_requests, pulls.count))
-    sum_runs(space, mine, runs.offset, runs.offset + runs.count, sent);
-  const ArrivedRows arrived = shard.router.send_along_requests(plan, shard.row_bytes());
-  PartialSumRuns sums{.dim = shard.dim,
-                      .stored = reinterpret_cast<const std::int32_t*>(arrived.dense),
-                      .runs = updates.own.by_row.as_runs(),
-                      .own_begin = own_arrivals.offset,
-                      .own_end = own_arrivals.offset + own_arrivals.count,
-                      .own_first_run = own_requests.offset,
-                      .own = mine,
-                      .addresses = arrived.addresses};
-  if (groups.replicas) {
-    sum_runs(space, sums, 0, updates.own.by_row.runs(), updates.own_sums.data());
-    exchange(space, *groups.replicas, updates.own_sums.data(), updates.to_replicas,
-             updates.joined_sums.data(), updates.from_replicas, shard.dim);
-    sums = {shard.dim, updates.joined_sums.data(), updates.joined.by_row.as_runs()};
-  }
-  const RowRuns& rows = groups.replicas ? updates.joined : updates.own;
-  update_rows(
-      space,
-      {sums, {mine.fixed_point.exponent, rows.shifts.data()}, rows.totals.data(), rule_for(shard)},
-      rows.by_row.runs());
-}
-
 }  // namespace
 
 void check_gradients(const Matrix<const float>& gradients, std::int64_t rows, int dim,
@@ -74,8 +37,21 @@ void check_gradients(const Matrix<const float>& gradients, std::int64_t rows, in
     bad_input("table: the gradients have gaps between their rows; copy them to a dense View");
 }
 
-void Updater::step(Shard& shard) {
-  const std::exception_ptr failure = failure_of([&] { take_step(shard); });
+void refuse_gradient(std::int32_t magnitude) {
+  fail(Error::Kind::numeric,
+       "table: a gradient has size {}, and the limit is 2^32; lower the learning rate",
+       from_bits(magnitude));
+}
+
+void require_same_rate(MinMax rates) {
+  if (!rates.differs()) return;
+  bad_input("table: ranks have rates from {} to {}; give set_rate the same on all",
+            from_bits(static_cast<std::int32_t>(rates.min)),
+            from_bits(static_cast<std::int32_t>(rates.max)));
+}
+
+void Updater::step(Shard& shard, SumSender& sender) {
+  const std::exception_ptr failure = failure_of([&] { take_step(shard, sender); });
   parts_.clear();
   if (failure) std::rethrow_exception(failure);
 }
@@ -116,56 +92,59 @@ std::int32_t Updater::measure(Shard& shard) {
 
 /// Collective. The same reduction carries word of all that can be wrong, so that a good step pays
 /// for no other agreement.
-Updater::Agreement Updater::agree(Shard& shard) {
+Updater::Agreement Updater::agree(Shard& shard, SumSender& sender) {
   std::int32_t mine = 0;
   const std::exception_ptr failure = failure_of([&] {
     mine = measure(shard);
-    if (mine < magnitude_bits(gradient_limit)) return;
-    fail(Error::Kind::numeric,
-         "table: a gradient has size {}, and the limit is 2^32; lower the learning rate",
-         from_bits(mine));
+    if (mine >= gradient_limit_bits) refuse_gradient(mine);
+    if (routes_.size() == 1) make_room(shard, sender, *routes_.front());
   });
   std::int64_t plans = 0;
   std::int64_t requests = 0;
   for (const Routes* routes : routes_) {
     plans = (plans * 1'000'003 + routes->serial) % INT32_MAX;
-    requests += routes->pulls.count;
+    requests += routes->hops[0].count;
   }
   const auto [magnitudes, rates, plan_lists, request_counts] = shard.router.groups.min_max(
       {mine, magnitude_bits(rate_of(shard.optimizer)), plans, requests}, failure);
-  if (rates.differs()) {
-    bad_input("table: ranks have rates from {} to {}; give set_rate the same on all",
-              from_bits(static_cast<std::int32_t>(rates.min)),
-              from_bits(static_cast<std::int32_t>(rates.max)));
-  }
+  require_same_rate(rates);
   if (plan_lists.differs())
     bad_input("table: the ranks have accumulated for different plans; make the same calls on all");
   return {exponent_above(static_cast<std::int32_t>(magnitudes.max)), request_counts.max};
 }
 
-void Updater::take_step(Shard& shard) {
+void Updater::make_room(const Shard& shard, SumSender& sender, const Routes& routes) {
+  sender.make_room(routes, shard.sum_bytes());
+  long_sums_.resize(bytes_for_long_runs(routes.ids, shard.sum_bytes()));
+}
+
+void Updater::take_step(Shard& shard, SumSender& sender) {
   Router& router = shard.router;
-  const auto [exponent, most_requests] = agree(shard);
+  const auto [step_exponent, most_requests] = agree(shard, sender);
   if (!parts_.empty()) {
-    const Plan plan =
-        parts_.size() == 1 ? parts_.front().plan : router.join(routes_, shard.row_bytes());
+    const Plan plan = parts_.size() == 1 ? parts_.front().plan : router.join(routes_);
     const Routes& routes = router.routes_of(plan);
+    if (parts_.size() > 1) router.groups.together([&] { make_room(shard, sender, routes); });
     UpdateRoutes& updates = update_routes_[&routes];
-    find_update_routes(router.space, router.groups,
-                       router.partition.local_size(router.groups.shards.rank()), shard.dim, routes,
-                       updates);
+    find_update_routes(router, shard.sum_bytes(), routes, updates);
     {
       const ProfileRegion region(units_region);
-      choose_shifts(router.space, router.groups, magnitudes_.data(), is_by_row_, routes.pulls,
-                    updates);
+      is_by_row_ ? shift_by_magnitude(router, routes, updates, magnitudes_.data())
+                 : shift_by_count(router, routes, updates);
     }
-    sum_and_apply(shard, plan, routes.pulls, updates,
-                  {shard.dim,
-                   parts_.front().gradients.data(),
-                   is_dense() ? nullptr : sources_.data(),
-                   routes.pulls.groups.grouping.as_runs(),
-                   {is_by_row_ ? min_exponent : exponent, updates.request_shifts.data()}},
-                  most_requests * shard.row_bytes());
+    const int exponent = is_by_row_ ? min_exponent : step_exponent;
+    GradientRuns gradients{shard.dim,
+                           parts_.front().gradients.data(),
+                           is_dense() ? nullptr : sources_.data(),
+                           routes.hops[0].groups().runs,
+                           {exponent, updates.hops[0].of_requests.data(), shard.has_wide_sums}};
+    for (const Part& part : parts_) {
+      gradients.alignment = std::min(gradients.alignment,
+                                     alignment_of_rows(shard.row_bytes(), part.gradients.data()));
+    }
+    sum_long_runs(router.space, gradients, routes.hops[0].groups().run_of, long_sums_.view());
+    sender.request_sums(most_requests * shard.sum_bytes());
+    sender.send_and_update(shard, routes, updates, exponent, &gradients);
   }
   ++shard.steps;
 }

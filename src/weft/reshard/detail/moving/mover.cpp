@@ -5,6 +5,7 @@
 #include "weft/comm/detail/calls/exchange.hpp"
 #include "weft/comm/detail/group.hpp"
 #include "weft/comm/detail/patterns/node_memory.hpp"
+#include "weft/core/detail/kernels/buffers.hpp"
 #include "weft/core/detail/kernels/packing.hpp"
 #include "weft/core/detail/kernels/row_loops.hpp"
 
@@ -203,7 +204,7 @@ void Mover::run(const MovePhase& phase, std::span<const Item> from, std::span<co
     impl_->unpack(phase, round, to);
     impl_->keep_own(phase, round, from, to);
   }
-  impl_->space.fence();
+  wait_for_kernels(impl_->space);
 }
 
 }  // namespace weft::detail

@@ -1,8 +1,10 @@
-#include "weft/embedding/detail/routing/grouping.hpp"
+#include "weft/embedding/detail/sorting/grouping.hpp"
 
 #include <algorithm>
 #include <numeric>
 #include <utility>
+
+#include "weft/embedding/detail/sorting/run_writer.hpp"
 
 namespace weft::detail {
 namespace {
@@ -89,9 +91,9 @@ void sort_packed(std::int64_t count, int passes, int digit_bits, std::int64_t* k
   }
 }
 
-/// Returns the number of runs. It has no branch to mispredict: each word overwrites its run's end.
-std::int32_t unpack_runs(std::int64_t count, const std::int64_t* words, std::int32_t* order,
-                         std::int64_t* run_keys, std::int32_t* starts, std::int32_t* run_of) {
+/// It has no branch to mispredict: each word overwrites its run's end.
+void unpack_runs(std::int64_t count, const std::int64_t* words, std::int32_t* order,
+                 std::int64_t* run_keys, std::int32_t* starts, std::int32_t* run_of) {
   std::int32_t run = -1;
   std::int64_t last_key = -1;
   starts[0] = 0;
@@ -104,47 +106,18 @@ std::int32_t unpack_runs(std::int64_t count, const std::int64_t* words, std::int
     run_keys[run] = key;
     starts[run + 1] = at + 1;
   }
-  return run + 1;
 }
 
 struct RunFinder {
-  std::int64_t count;
-  const std::int64_t* sorted_keys;
-  const std::int32_t* order;
-  std::int64_t* run_keys;
-  std::int32_t* starts;
-  std::int32_t* run_of;
+  RunWriter writer;
 
   using value_type = std::int32_t;
 
-  // A run's last position writes its key and its end, so no two threads write one place.
   KOKKOS_FUNCTION void operator()(std::int64_t at, std::int32_t& run, bool is_final) const {
-    const bool is_last = at + 1 == count || sorted_keys[at + 1] != sorted_keys[at];
-    if (is_final) {
-      run_of[order[at]] = run;
-      if (at == 0) starts[0] = 0;
-      if (is_last) {
-        run_keys[run] = sorted_keys[at];
-        starts[run + 1] = static_cast<std::int32_t>(at + 1);
-      }
-    }
-    run += is_last ? 1 : 0;
+    if (is_final) writer.write(at, run);
+    run += writer.ends_run(at) ? 1 : 0;
   }
 };
-
-/// Returns their number.
-std::int32_t find_runs(const Space& space, const RunFinder& finder) {
-  // Not the scan's own total, which Kokkos 3 reads without waiting for a stream of the caller's.
-  Kokkos::parallel_scan("weft::grouping::find_runs", Range(space, 0, finder.count), finder);
-  std::int32_t runs = 0;
-  Kokkos::parallel_reduce(
-      "weft::grouping::count_runs", Range(space, finder.count - 1, finder.count),
-      KOKKOS_LAMBDA(std::int64_t last, std::int32_t & sum) {
-        sum += finder.run_of[finder.order[last]] + 1;
-      },
-      runs);
-  return runs;
-}
 
 void count_up(const Space& space, std::int64_t count, std::int32_t* starts, std::int32_t* order,
               std::int32_t* run_of) {
@@ -153,6 +126,11 @@ void count_up(const Space& space, std::int64_t count, std::int32_t* starts, std:
         starts[at] = static_cast<std::int32_t>(at);
         if (at < count) order[at] = run_of[at] = static_cast<std::int32_t>(at);
       });
+}
+
+/// As few passes as the shape allows, with digits of one size.
+int digit_bits_for(int key_bits, SortShape shape) {
+  return static_cast<int>(divide_up(key_bits, divide_up(key_bits, shape.max_digit_bits)));
 }
 
 }  // namespace
@@ -165,12 +143,25 @@ SortShape SortShape::suited_to(const Space& space, std::int64_t count) {
           .max_digit_bits = count < 1 << 15 ? 10 : 11};
 }
 
+const std::int32_t* Ascending::at_least(const Space& space, std::int64_t count) {
+  if (count > std::ssize(values_)) {
+    values_ =
+        allocate<std::int32_t>("weft::grouping::ascending",
+                               std::min<std::int64_t>(count + count / 4, std::int64_t{1} << 31U));
+    std::int32_t* const values = values_.data();
+    Kokkos::parallel_for(
+        "weft::grouping::count_up", Range(space, 0, std::ssize(values_)),
+        KOKKOS_LAMBDA(std::int64_t at) { values[at] = static_cast<std::int32_t>(at); });
+  }
+  return values_.data();
+}
+
 void Grouping::take_as_distinct_and_sorted(const Space& space) {
-  runs_ = size();
-  spare_keys_.resize(runs_);
+  const std::int64_t count = size();
+  spare_keys_.resize(count);
   std::swap(keys_, spare_keys_);
-  count_up(space, runs_, starts_.resize(runs_ + 1), order_.resize(runs_),
-           spare_order_.resize(runs_));
+  count_up(space, count, starts_.resize(count + 1), order_.resize(count),
+           spare_order_.resize(count));
 }
 
 void Grouping::sort(const Space& space, std::int64_t key_limit, SortShape shape) {
@@ -179,33 +170,50 @@ void Grouping::sort(const Space& space, std::int64_t key_limit, SortShape shape)
   order_.resize(count);
   spare_order_.resize(count);
   starts_.resize(count + 1);
-  runs_ = 0;
   if (count == 0) return;
-  if (space_is_host) space.fence();
-
   const int key_bits = std::max(bits_to_count(key_limit), 1);
-  const auto digit_bits =
-      static_cast<int>(divide_up(key_bits, divide_up(key_bits, shape.max_digit_bits)));
+#ifdef KOKKOS_ENABLE_CUDA
+  return sort_with_cub(space, key_bits);
+#endif
+  if (!use_host_loops() || count > shape.tile_keys || key_bits + position_bits >= 64)
+    return sort_in_tiles(space, key_bits, shape);
+  wait_for_kernels(space);
+  sort_on_one_thread(key_bits, shape);
+}
+
+void Grouping::sort_on_one_thread(int key_bits, SortShape shape) {
+  const int digit_bits = digit_bits_for(key_bits, shape);
+  const auto passes = static_cast<int>(divide_up(key_bits, digit_bits));
+  sort_packed(size(), passes, digit_bits, keys_.data(), spare_keys_.data(),
+              scratch_.resize(std::int64_t{passes} << digit_bits));
+  unpack_runs(size(), keys_.data(), order_.data(), spare_keys_.data(), starts_.data(),
+              spare_order_.data());
+}
+
+void Grouping::sort_in_tiles(const Space& space, int key_bits, SortShape shape) {
+  const std::int64_t count = size();
+  const int digit_bits = digit_bits_for(key_bits, shape);
   const std::int64_t digits = std::int64_t{1} << digit_bits;
-  if (space_is_host && count <= shape.tile_keys && key_bits + position_bits < 64) {
-    const auto passes = static_cast<int>(divide_up(key_bits, digit_bits));
-    sort_packed(count, passes, digit_bits, keys_.data(), spare_keys_.data(),
-                histograms_.resize(passes * digits));
-    runs_ = unpack_runs(count, keys_.data(), order_.data(), spare_keys_.data(), starts_.data(),
-                        spare_order_.data());
-    return;
-  }
-  histograms_.resize(divide_up(count, shape.tile_keys) * digits);
+  scratch_.resize(divide_up(count, shape.tile_keys) * digits);
   for (int shift = 0; shift < key_bits; shift += digit_bits) {
     run_pass(space, {count, shape.tile_keys, digits, shift, keys_.data(),
                      shift == 0 ? nullptr : order_.data(), spare_keys_.data(), spare_order_.data(),
-                     histograms_.data()});
+                     scratch_.data()});
     std::swap(keys_, spare_keys_);
     std::swap(order_, spare_order_);
   }
+  Kokkos::parallel_scan("weft::grouping::find_runs", Range(space, 0, count),
+                        RunFinder{{count, keys_.data(), order_.data(), spare_keys_.data(),
+                                   starts_.data(), spare_order_.data()}});
+}
 
-  runs_ = find_runs(space, {count, keys_.data(), order_.data(), spare_keys_.data(), starts_.data(),
-                            spare_order_.data()});
+std::int64_t Grouping::count_runs(const Space& space) const {
+  const Groups found = groups();
+  std::int64_t runs = 0;
+  Kokkos::parallel_reduce(
+      "weft::grouping::count_runs", Range(space, 0, 1),
+      KOKKOS_LAMBDA(std::int64_t, std::int64_t & sum) { sum += found.count(); }, runs);
+  return runs;
 }
 
 }  // namespace weft::detail

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "weft/core/columns.hpp"
+#include "weft/core/detail/kernels/row_address.hpp"
+#include "weft/core/views.hpp"
+#include "weft/numeric/detail/fixed_point.hpp"
+
+namespace weft {
+
+struct StepOptions {
+  /// Each value of a gradient is clipped to this size. It is from 2^-90 to 2^31, and the same on
+  /// all ranks. If a row has n gradients in a step, their values are rounded by at most n * 2^-29
+  /// times this, or n * 2^-60 times with `Precision::wide`.
+  float gradient_bound = 0;
+
+  /// An id that stands for none, so that a kernel can leave gaps in a list. Neither read its row
+  /// nor add to it.
+  std::optional<std::int64_t> padding = std::nullopt;
+};
+
+/// How many tallies a step has.
+inline constexpr int max_tallies = 8;
+
+namespace detail {
+
+class FusedStep;
+
+/// What a step's kernels leave for the host.
+struct StepStatus {
+  std::int64_t tallies[max_tallies];
+  std::int32_t refused_magnitude;  ///< Of a gradient past the limit, or 0.
+  std::int32_t has_bad_id;
+  std::int64_t rows;
+};
+
+/// Of the sum of one distinct id.
+struct SumHeader {
+  float units_per_one;
+  std::int32_t lock;
+};
+
+}  // namespace detail
+
+/// The rows of a step's ids, and the sums of their gradients, for use inside kernels. `index`
+/// counts through the step's lists end to end. Valid until the step ends.
+///
+/// The sums are integers, so any threads may add to them in any order.
+class StepRows {
+ public:
+  StepRows() = default;
+
+  /// The `dim` values of a row. If `dim` is a multiple of 4, they can be read as `Columns` of 4.
+  KOKKOS_FUNCTION const float* operator[](std::int64_t index) const {
+    return addresses_[index].floats();
+  }
+
+  /// Adds to a row's gradient, from `column` on. Add to each column of an index at most once.
+  template <int Count>
+  KOKKOS_FUNCTION void add(std::int64_t index, int column,
+                           const Columns<float, Count>& gradient) const {
+    const std::int64_t sum = sum_of_[index];
+    const float units_per_one = headers_[sum].units_per_one;
+    for (int x = 0; x < Count; ++x) {
+      const float value = clipped(gradient[x]);
+      const std::int64_t at = sum * dim_ + column + x;
+      if (is_wide_) {
+        Kokkos::atomic_add(static_cast<std::int64_t*>(sums_) + at,
+                           detail::to_units<std::int64_t>(value, units_per_one));
+      } else {
+        Kokkos::atomic_add(static_cast<std::int32_t*>(sums_) + at,
+                           detail::to_units(value, units_per_one));
+      }
+    }
+  }
+
+  /// The same for whole rows of `count` consecutive indices, `stride` floats apart, and much
+  /// faster. It is for a host's kernels, and not for one in which other threads call `add`.
+  void add_rows(std::int64_t first_index, std::int64_t count, const float* gradients,
+                std::int64_t stride) const;
+
+  /// Adds to one of the step's tallies, such as its loss in whole units.
+  KOKKOS_FUNCTION void tally(int which, std::int64_t amount) const {
+    Kokkos::atomic_add(&status_->tallies[which], amount);
+  }
+
+ private:
+  friend detail::FusedStep;
+
+  [[nodiscard]] KOKKOS_FUNCTION float clipped(float value) const {
+    const std::int32_t magnitude = detail::magnitude_bits(value);
+    if (magnitude <= bound_bits_) return value;
+    if (magnitude >= detail::gradient_limit_bits)
+      Kokkos::atomic_fetch_max(&status_->refused_magnitude, magnitude);
+    return value < 0 ? -detail::from_bits(bound_bits_) : detail::from_bits(bound_bits_);
+  }
+
+  const detail::RowAddress* addresses_ = nullptr;
+  const std::int32_t* sum_of_ = nullptr;
+  detail::SumHeader* headers_ = nullptr;
+  void* sums_ = nullptr;
+  detail::StepStatus* status_ = nullptr;
+  std::int64_t ids_ = 0;
+  int dim_ = 0;
+  std::int32_t bound_bits_ = 0;
+  bool is_wide_ = false;
+  bool has_threads_ = false;
+};
+
+}  // namespace weft

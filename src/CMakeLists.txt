@@ -106,6 +106,7 @@ weft_add_sources(weft
     weft/embedding/detail/lookup/lookups_simd.cpp
     weft/numeric/detail/dense/operations_simd.cpp
     weft/numeric/detail/exact/terms_simd.cpp
+    weft/numeric/detail/running_sums_simd.cpp
     weft/numeric/detail/sums_simd.cpp
     weft/numeric/exact_sum.cpp
     weft/reshard/detail/box_tree.cpp
@@ -224,7 +225,6 @@ weft_add_sources(weft
     weft/embedding/detail/update/updater.cpp
     weft/embedding/exchange.cpp
     weft/embedding/partition.cpp
-    weft/embedding/step_rows.cpp
     weft/embedding/table.cpp
     weft/mesh/profile.cpp
     weft/numeric/detail/dense/kernels.cpp

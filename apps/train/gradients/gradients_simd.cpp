@@ -39,7 +39,7 @@ HWY_INLINE void score_pairs(const float* lanes, float sign, WeightOf weight_of, 
                             LaneLosses& losses) {
   alignas(64) float scores[lane_count];
   for (std::int64_t pair = 0; pair < lane_count; pair += width) {
-    hn::Store(sum_neighbours<lane_count>(lanes + pair * lane_count), floats, scores + pair);
+    hn::Store(sum_lanes_of_pairs(lanes + pair * lane_count), floats, scores + pair);
   }
 #pragma omp simd
   for (int pair = 0; pair < lane_count; ++pair) {
@@ -75,7 +75,6 @@ class SampleKernel {
       const float* const* const negatives = &rows_.negative[tile * Negatives];
       alignas(64) float slopes[tile_centres * Negatives];
       for (std::size_t top = first; top < end; top += strip_centres) {
-        prefetch_negative(top);
         run_strip(top, std::min(top + strip_centres, end), negatives,
                   slopes + (top - first) * Negatives);
       }
@@ -95,20 +94,12 @@ class SampleKernel {
   }
 
  private:
-  HWY_INLINE void prefetch_negative(std::size_t top) const {
-    if (const std::size_t soon = Negatives + top / strip_centres; soon < rows_.negatives) {
-      prefetch_row(rows_.negative[soon], rows_.dim);
-    }
-  }
-
   HWY_INLINE void run_strip(std::size_t top, std::size_t end, const float* const* negatives,
                             float* slopes) {
     constexpr std::size_t pairs = strip_centres * Negatives;
     alignas(64) float lanes[pairs * lane_count];
-    constexpr std::size_t lookahead = 16;
-    const std::size_t soon = top + lookahead < rows_.centres ? top + lookahead : top;
-    dot_all<Negatives>(&rows_.input[top], negatives, rows_.dim, lanes, &rows_.input[soon],
-                       &rows_.context[soon]);
+    const std::size_t soon = top + SampleRows::lookahead;
+    dot_all<Negatives>(&rows_.input[top], negatives, rows_.dim, lanes, &rows_.input[soon]);
     alignas(64) float weights[pairs];
     for (std::size_t y = 0; y < strip_centres; ++y) {
       const Reach reach = top + y < end ? rows_.reach[top + y] : Reach{0, 0};
@@ -122,6 +113,7 @@ class SampleKernel {
           lanes + first * lane_count, 1, [some](int pair) { return some[pair]; }, slopes + first,
           losses);
     }
+    prefetch_row(rows_.negative[Negatives + top / strip_centres], rows_.dim);
     score_contexts(pairs_.first_of(end), losses);
     loss_units_ += losses.total();
 
@@ -132,7 +124,8 @@ class SampleKernel {
                   .terms = Negatives,
                   .target = rows_.gradients,
                   .target_rows = strip_centres,
-                  .dim = rows_.dim}
+                  .dim = rows_.dim,
+                  .soon = &rows_.context[soon]}
         .run();
     for (std::size_t centre = top; centre < end; ++centre)
       combine<true>(pairs_.of_centre(centre), rows_.dim, gradient(centre - top));

@@ -76,6 +76,15 @@ HWY_INLINE Floats mul_add(Floats left, Floats right, Floats addend) {
 }
 #endif
 
+/// GCC would load it anew for each product, and loads are what these loops are short of.
+HWY_INLINE Floats load_once(const float* source) {
+  Floats values = hn::LoadU(floats, source);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  asm("" : "+v"(values.raw));
+#endif
+  return values;
+}
+
 // A block of sums stays in registers: AVX-512 has 32 of those, and AVX2 has 16.
 inline constexpr std::int64_t block_height = 4;
 inline constexpr std::int64_t block_width = width == 16 ? 4 : 2;
@@ -93,26 +102,25 @@ struct Block {
 
 /// Writes the lane sums of each of `block_height` left rows with each of `Count` right rows.
 ///
-/// Meanwhile it asks for `block_height` rows of each of two lists, a line at a time. All at once,
-/// they would fill the processor's queue of misses, and stall it.
+/// Meanwhile it asks for the `block_height` rows of `soon`, a line at a time. All at once, they
+/// would fill the processor's queue of misses, and stall it.
 template <std::int64_t Count>
-HWY_INLINE void dot_all(const float* const* left, const float* const* right, std::int64_t dim,
-                        float* lanes, const float* const* soon, const float* const* also_soon) {
+HWY_NOINLINE void dot_all(const float* const* left, const float* const* right, std::int64_t dim,
+                          float* lanes, const float* const* soon) {
   for (std::int64_t first = 0; first < Count; first += block_width) {
     const float* const wanted = soon[first * block_height / Count];
-    const float* const also_wanted = also_soon[first * block_height / Count];
     for (std::int64_t lane = 0; lane < lane_count; lane += width) {
       Block<block_width> block;
       std::int64_t column = lane;
       do {
         __builtin_prefetch(wanted + column);
-        __builtin_prefetch(also_wanted + column);
+        Floats others[block_width];
+        for (std::int64_t x = 0; x < block_width; ++x)
+          others[x] = load_once(right[first + x] + column);
         for (std::int64_t y = 0; y < block_height; ++y) {
-          const Floats value = hn::LoadU(floats, left[y] + column);
-          for (std::int64_t x = 0; x < block_width; ++x) {
-            block.sums[y][x] =
-                mul_add(value, hn::LoadU(floats, right[first + x] + column), block.sums[y][x]);
-          }
+          const Floats value = load_once(left[y] + column);
+          for (std::int64_t x = 0; x < block_width; ++x)
+            block.sums[y][x] = mul_add(value, others[x], block.sums[y][x]);
         }
         column += lane_count;
       } while (column < dim);
@@ -128,19 +136,22 @@ HWY_INLINE void dot_all(const float* const* left, const float* const* right, std
 /// Writes the lane sums of each of `block_height` left rows with the right row beside it.
 HWY_INLINE void dot_each(const float* const* left, const float* const* right, std::int64_t dim,
                          float* lanes) {
-  for (std::int64_t lane = 0; lane < lane_count; lane += width) {
-    Block<1> block;
-    std::int64_t column = lane;
-    do {
-      for (std::int64_t y = 0; y < block_height; ++y) {
-        block.sums[y][0] = mul_add(hn::LoadU(floats, left[y] + column),
-                                   hn::LoadU(floats, right[y] + column), block.sums[y][0]);
-      }
-      column += lane_count;
-    } while (column < dim);
+  constexpr std::int64_t parts = lane_count / width;
+  Block<parts> block;
+  std::int64_t column = 0;
+  do {
     for (std::int64_t y = 0; y < block_height; ++y) {
-      hn::Store(block.sums[y][0], floats, lanes + y * lane_count + lane);
+      for (std::int64_t x = 0; x < parts; ++x) {
+        const std::int64_t at = column + x * width;
+        block.sums[y][x] = mul_add(hn::LoadU(floats, left[y] + at),
+                                   hn::LoadU(floats, right[y] + at), block.sums[y][x]);
+      }
     }
+    column += lane_count;
+  } while (column < dim);
+  for (std::int64_t y = 0; y < block_height; ++y) {
+    for (std::int64_t x = 0; x < parts; ++x)
+      hn::Store(block.sums[y][x], floats, lanes + y * lane_count + x * width);
   }
 }
 
@@ -161,6 +172,31 @@ HWY_INLINE Floats sum_neighbours(const float* values) {
   }
 }
 
+/// The dot products of a vector of pairs, from their lane sums.
+HWY_INLINE Floats sum_lanes_of_pairs(const float* lanes) {
+#if HWY_TARGET == HWY_AVX2
+  // The same order, with few shuffles that cross the halves of a vector, which are slow.
+  const auto neighbours = [](__m256 low, __m256 high) HWY_ATTR {
+    return _mm256_add_ps(_mm256_shuffle_ps(low, high, 0x88), _mm256_shuffle_ps(low, high, 0xdd));
+  };
+  const auto fours = [&](const float* first) HWY_ATTR {
+    const auto of_pair = [&](std::int64_t pair)
+                             HWY_ATTR { return hn::Load(floats, first + pair * lane_count).raw; };
+    return Floats{
+        neighbours(neighbours(of_pair(0), of_pair(1)), neighbours(of_pair(2), of_pair(3)))};
+  };
+  const auto eights = [&](const float* first) HWY_ATTR {
+    const Floats low = fours(first);
+    const Floats high = fours(first + std::int64_t{4} * lane_count);
+    return hn::Add(hn::ConcatLowerLower(floats, high, low),
+                   hn::ConcatUpperUpper(floats, high, low));
+  };
+  return hn::Add(eights(lanes), eights(lanes + width));
+#else
+  return sum_neighbours<lane_count>(lanes);
+#endif
+}
+
 /// Target row y is the sum, over k from 0 to `terms` - 1 in order, of source row k times
 /// `factors[y * y_step + k * k_step]`. The target's rows are a multiple of `block_height`.
 struct MatrixProduct {
@@ -172,6 +208,7 @@ struct MatrixProduct {
   float* target;
   std::int64_t target_rows;
   std::int64_t dim;
+  const float* const* soon = nullptr;  ///< As in `dot_all`, or null.
 
   HWY_INLINE void run() const {
     for (std::int64_t top = 0; top < target_rows; top += block_height) {
@@ -185,15 +222,20 @@ struct MatrixProduct {
 
   template <std::int64_t Width>
   HWY_INLINE void run_block(std::int64_t top, std::int64_t column) const {
+    for (std::int64_t y = 0; soon != nullptr && y < block_height; ++y) {
+      for (std::int64_t at = 0; at < Width * width; at += lane_count)
+        __builtin_prefetch(soon[y] + column + at);
+    }
     Block<Width> block;
     std::int64_t k = 0;
     do {
+      Floats source[Width];
+      for (std::int64_t x = 0; x < Width; ++x)
+        source[x] = load_once(sources[k] + column + x * width);
       for (std::int64_t y = 0; y < block_height; ++y) {
         const Floats factor = hn::Set(floats, factors[(top + y) * y_step + k * k_step]);
-        for (std::int64_t x = 0; x < Width; ++x) {
-          block.sums[y][x] =
-              mul_add(factor, hn::LoadU(floats, sources[k] + column + x * width), block.sums[y][x]);
-        }
+        for (std::int64_t x = 0; x < Width; ++x)
+          block.sums[y][x] = mul_add(factor, source[x], block.sums[y][x]);
       }
     } while (++k < terms);
     for (std::int64_t y = 0; y < block_height; ++y) {

@@ -37,8 +37,8 @@ void SampleRows::pad() {
       next += dim;
     }
   }
-  std::fill(input.begin() + centres, input.end(), input[centres - 1]);
-  std::fill(context.begin() + centres, context.end(), context[centres - 1]);
+  for (std::size_t at = centres; at % centres_per_negative != 0; ++at)
+    input[at] = input[centres - 1];
 }
 
 }  // namespace weft::app::simd

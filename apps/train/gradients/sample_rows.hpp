@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -23,14 +24,19 @@ class SampleRows {
         first_input(span.first_centre),
         first_context(work.pairs.context_row(span.first_centre)),
         first_negative(work.pairs.negative_row(span.first_negative)) {
-    for (std::size_t at = 0; at < centres; ++at) {
-      input[at] = rows[first_input + static_cast<std::int64_t>(at)];
-      context[at] = rows[first_context + static_cast<std::int64_t>(at)];
-    }
-    for (std::size_t at = 0; at < negatives; ++at)
-      negative[at] = rows[first_negative + static_cast<std::int64_t>(at)];
+    const auto list = [&](const float** target, std::size_t count, std::int64_t first) {
+      const std::int64_t last = work.pairs.negative_row(work.pairs.negatives) - 1;
+      for (std::int64_t row = first; row < first + static_cast<std::int64_t>(count); ++row)
+        *target++ = rows[std::min(row, last)];
+    };
+    list(input.data(), centres + lookahead + centres_per_negative, first_input);
+    list(context.data(), centres + lookahead + centres_per_negative, first_context);
+    list(negative.data(), negatives + lookahead, first_negative);
     pad();
   }
+
+  /// How many rows ahead the kernel prefetches.
+  static constexpr std::size_t lookahead = 16;
 
   std::size_t centres;
   std::size_t negatives;
@@ -42,10 +48,11 @@ class SampleRows {
   std::int64_t first_context;
   std::int64_t first_negative;
 
-  /// The last centre is repeated to the end, for loops that take several at a time.
-  std::array<const float*, block_tokens> input;
-  std::array<const float*, block_tokens> context;
-  std::array<const float*, block_negatives> negative;
+  /// The last centre is repeated to the end of its strip. The rows after that are those that follow
+  /// in the step, which are only to be prefetched.
+  std::array<const float*, block_tokens + lookahead + centres_per_negative> input;
+  std::array<const float*, block_tokens + lookahead + centres_per_negative> context;
+  std::array<const float*, block_negatives + lookahead> negative;
 
   /// Room for `lane_count` rows, which is this thread's.
   float* gradients = nullptr;

@@ -46,17 +46,19 @@ struct DrawSamples {
   }
 
   KOKKOS_FUNCTION void mark_tokens(const Team& team, std::int64_t sample) const {
-    const auto separator = static_cast<std::int64_t>(probabilities.negatives.size());
+    const std::int64_t separator = probabilities.separator;
     const auto first = static_cast<std::uint64_t>(first_sample + sample) * block_tokens;
     const auto window = static_cast<std::uint64_t>(probabilities.window);
     const Random random = probabilities.for_tokens;
     const std::int64_t* const block = tokens + sample * block_tokens;
     const std::uint32_t* const keep = probabilities.keep.data();
+    const auto last = static_cast<std::int64_t>(probabilities.keep.size()) - 1;
     std::uint8_t* const marks = all_centres[sample].marks;
     Kokkos::parallel_for(Kokkos::TeamThreadRange(team, int{block_tokens}), [=](int at) {
       const std::uint64_t bits = random.bits(first + static_cast<std::uint64_t>(at));
       // Masked, since a host would mispredict a branch.
-      const std::uint32_t is_kept = bits >> 32U <= keep[block[at]] ? ~0U : 0;
+      const std::uint32_t is_kept =
+          bits >> 32U <= keep[block[at] < last ? block[at] : last] ? ~0U : 0;
       const std::uint32_t is_separator = block[at] == separator ? ~0U : 0;
       marks[at] = static_cast<std::uint8_t>(
           ((1 + below(static_cast<std::uint32_t>(bits), window)) & is_kept) | is_separator);
@@ -108,12 +110,15 @@ struct DrawSamples {
 
   [[nodiscard]] KOKKOS_FUNCTION std::int64_t negative_at(std::uint64_t position) const {
     const std::uint64_t bits = probabilities.for_negatives.bits(position);
-    const std::uint32_t slot =
-        below(static_cast<std::uint32_t>(bits >> 32U), probabilities.negatives.size());
-    const AliasSlot drawn = probabilities.negatives(slot);
+    // The number of strata is a power of two.
+    const std::int32_t* const stratum =
+        &probabilities.first_slot(position & (probabilities.first_slot.size() - 2));
+    const auto slots = static_cast<std::uint64_t>(stratum[1] - stratum[0]);
+    const AliasSlot slot =
+        probabilities.negatives(stratum[0] + below(static_cast<std::uint32_t>(bits >> 32U), slots));
     // Masked: a host would mispredict a branch, and a GPU would put a pair on its stack.
-    const std::int64_t keeps = static_cast<std::uint32_t>(bits) <= drawn.threshold ? -1 : 0;
-    return drawn.other + ((slot - std::int64_t{drawn.other}) & keeps);
+    const std::int32_t keeps = static_cast<std::uint32_t>(bits) <= slot.threshold ? -1 : 0;
+    return slot.other + ((slot.word - slot.other) & keeps);
   }
 };
 
@@ -133,11 +138,19 @@ Vector<T> upload(const char* label, const std::vector<T>& values) {
 
 Sampler::Probabilities probabilities_for(std::span<const Word> vocabulary, const Recipe& recipe) {
   std::vector<std::uint32_t> keep = keep_thresholds(vocabulary, recipe.sample);
-  keep.push_back(0);
+  // Only the few most frequent words are ever dropped, so this stays in the first cache.
+  while (!keep.empty() && keep.back() == UINT32_MAX) keep.pop_back();
+  keep.push_back(UINT32_MAX);
   const Random random(static_cast<std::uint64_t>(recipe.seed));
+  const NegativeSlots negatives = negative_slots(
+      vocabulary, recipe.method == Method::skip_gram_1 ? 1 : recipe.tile_negatives());
   return {upload("weft::train::keep", keep),
-          upload("weft::train::negatives", negative_slots(vocabulary)), random.stream(token_stream),
-          random.stream(negative_stream), static_cast<int>(recipe.window)};
+          upload("weft::train::negatives", negatives.slots),
+          upload("weft::train::strata", negatives.first_slot),
+          std::ssize(vocabulary),
+          random.stream(token_stream),
+          random.stream(negative_stream),
+          static_cast<int>(recipe.window)};
 }
 
 }  // namespace

@@ -15,8 +15,10 @@ namespace weft::app {
 class Sampler {
  public:
   struct Probabilities {
-    Vector<std::uint32_t> keep;  ///< For each word, and one more for the separator.
+    Vector<std::uint32_t> keep;  ///< By word; the last stands for all later ones.
     Vector<AliasSlot> negatives;
+    Vector<std::int32_t> first_slot;  ///< Of each stratum, and one more.
+    std::int64_t separator;
     Random for_tokens;
     Random for_negatives;
     int window;

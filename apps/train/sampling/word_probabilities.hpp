@@ -14,13 +14,21 @@ namespace weft::app {
 /// A `sample` of 0 keeps all.
 std::vector<std::uint32_t> keep_thresholds(std::span<const Word> vocabulary, double sample);
 
-/// Walker's alias method: pick a slot evenly, then its own word by this chance, or else `other`.
+/// Walker's alias method: pick a slot evenly, then its `word` by this chance, or else `other`.
 struct AliasSlot {
   std::uint32_t threshold;
+  std::int32_t word;
   std::int32_t other;
 };
 
-/// Draws each word in proportion to its count to the power 3/4.
-std::vector<AliasSlot> negative_slots(std::span<const Word> vocabulary);
+struct NegativeSlots {
+  std::vector<AliasSlot> slots;
+  std::vector<std::int32_t> first_slot;  ///< Of each stratum, and one more.
+};
+
+/// Gives each word a chance in proportion to its count to the power 3/4. The words are cut, in
+/// their order, into *strata* of equal chance, each with slots of its own. A word may lie in
+/// several.
+NegativeSlots negative_slots(std::span<const Word> vocabulary, int strata);
 
 }  // namespace weft::app

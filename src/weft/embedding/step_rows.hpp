@@ -6,7 +6,7 @@
 #include "weft/core/columns.hpp"
 #include "weft/core/detail/kernels/row_address.hpp"
 #include "weft/core/views.hpp"
-#include "weft/numeric/detail/fixed_point.hpp"
+#include "weft/numeric/detail/running_sums.hpp"
 
 namespace weft {
 
@@ -36,12 +36,6 @@ struct StepStatus {
   std::int64_t rows;
 };
 
-/// Of the sum of one distinct id.
-struct SumHeader {
-  float units_per_one;
-  std::int32_t lock;
-};
-
 }  // namespace detail
 
 /// The rows of a step's ids, and the sums of their gradients, for use inside kernels. `index`
@@ -61,25 +55,38 @@ class StepRows {
   template <int Count>
   KOKKOS_FUNCTION void add(std::int64_t index, int column,
                            const Columns<float, Count>& gradient) const {
-    const std::int64_t sum = sum_of_[index];
-    const float units_per_one = headers_[sum].units_per_one;
+#if !defined(__CUDA_ARCH__) && !defined(__HIP_DEVICE_COMPILE__)
+    if (uses_host_loops_)
+      return note(detail::simd::add_block(sums_, {index, 1, gradient.values, 0, column, Count}));
+#endif
+    const std::int64_t sum = sums_.sum_of[index];
+    const float units_per_one = sums_.headers[sum].units_per_one;
     for (int x = 0; x < Count; ++x) {
-      const float value = clipped(gradient[x]);
-      const std::int64_t at = sum * dim_ + column + x;
-      if (is_wide_) {
-        Kokkos::atomic_add(static_cast<std::int64_t*>(sums_) + at,
+      note(detail::magnitude_bits(gradient[x]));
+      const float value = sums_.clipped(gradient[x]);
+      const std::int64_t at = sum * sums_.dim + column + x;
+      if (sums_.is_wide) {
+        Kokkos::atomic_add(static_cast<std::int64_t*>(sums_.sums) + at,
                            detail::to_units<std::int64_t>(value, units_per_one));
       } else {
-        Kokkos::atomic_add(static_cast<std::int32_t*>(sums_) + at,
+        Kokkos::atomic_add(static_cast<std::int32_t*>(sums_.sums) + at,
                            detail::to_units(value, units_per_one));
       }
     }
   }
 
-  /// The same for whole rows of `count` consecutive indices, `stride` floats apart, and much
-  /// faster. It is for a host's kernels, and not for one in which other threads call `add`.
+  /// The same for the whole rows of `count` consecutive indices, `stride` floats apart. It is for a
+  /// host's kernels alone, and much faster there.
   void add_rows(std::int64_t first_index, std::int64_t count, const float* gradients,
-                std::int64_t stride) const;
+                std::int64_t stride) const {
+    if (uses_host_loops_)
+      return note(
+          detail::simd::add_block(sums_, {first_index, count, gradients, stride, 0, sums_.dim}));
+    for (std::int64_t row = 0; row < count; ++row) {
+      for (int column = 0; column < sums_.dim; ++column)
+        add(first_index + row, column, Columns<float, 1>{{gradients[row * stride + column]}});
+    }
+  }
 
   /// Adds to one of the step's tallies, such as its loss in whole units.
   KOKKOS_FUNCTION void tally(int which, std::int64_t amount) const {
@@ -89,24 +96,15 @@ class StepRows {
  private:
   friend detail::FusedStep;
 
-  [[nodiscard]] KOKKOS_FUNCTION float clipped(float value) const {
-    const std::int32_t magnitude = detail::magnitude_bits(value);
-    if (magnitude <= bound_bits_) return value;
+  KOKKOS_FUNCTION void note(std::int32_t magnitude) const {
     if (magnitude >= detail::gradient_limit_bits)
       Kokkos::atomic_fetch_max(&status_->refused_magnitude, magnitude);
-    return value < 0 ? -detail::from_bits(bound_bits_) : detail::from_bits(bound_bits_);
   }
 
   const detail::RowAddress* addresses_ = nullptr;
-  const std::int32_t* sum_of_ = nullptr;
-  detail::SumHeader* headers_ = nullptr;
-  void* sums_ = nullptr;
+  detail::RunningSums sums_;
   detail::StepStatus* status_ = nullptr;
-  std::int64_t ids_ = 0;
-  int dim_ = 0;
-  std::int32_t bound_bits_ = 0;
-  bool is_wide_ = false;
-  bool has_threads_ = false;
+  bool uses_host_loops_ = false;
 };
 
 }  // namespace weft

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 #include "weft/core/portable.hpp"
@@ -34,9 +35,13 @@ WEFT_HOST_DEVICE constexpr std::int64_t count_up_to(const std::int64_t* values, 
 
 /// The smallest b with `count <= 2^b`.
 WEFT_HOST_DEVICE constexpr int bits_to_count(std::int64_t count) {
+#ifdef __CUDA_ARCH__
   int bits = 0;
   for (std::int64_t rest = count - 1; rest > 0; rest >>= 1) ++bits;
   return bits;
+#else
+  return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(count > 0 ? count - 1 : 0)));
+#endif
 }
 
 }  // namespace weft::detail

@@ -17,22 +17,7 @@ namespace weft::detail::simd::HWY_NAMESPACE {
 namespace {
 
 #include "weft/core/detail/kernels/row_simd_common.inc"
-
-constexpr hn::CappedTag<std::int32_t, lane_count> ints;
-using Ints = hn::Vec<decltype(ints)>;
-
-// Without a vector unit, Highway's NearestInt is a long chain of branches.
-HWY_INLINE Ints nearest_ints(Floats values) {
-#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
-  alignas(64) float lanes[width];
-  alignas(64) std::int32_t rounded[width];
-  hn::Store(values, floats, lanes);
-  for (int at = 0; at < width; ++at) rounded[at] = to_units(lanes[at], 1);
-  return hn::Load(ints, rounded);
-#else
-  return hn::NearestInt(values);
-#endif
-}
+#include "weft/numeric/detail/units_simd.inc"
 
 /// Adds a run to `Count` vectors of columns, which stay in registers throughout.
 template <int Count>
@@ -133,7 +118,7 @@ HWY_INLINE void write_sums(Sums sums,  // a copy, so that the stores cannot seem
 }
 
 HWY_INLINE Floats from_units(const std::int32_t* sums, float unit) {
-  return hn::Mul(hn::ConvertTo(floats, hn::Load(ints, sums)), hn::Set(floats, unit));
+  return hn::Mul(hn::ConvertTo(floats, hn::LoadU(ints, sums)), hn::Set(floats, unit));
 }
 
 HWY_INLINE Floats from_units(const std::int64_t* sums, float unit) {
@@ -145,53 +130,98 @@ HWY_INLINE Floats from_units(const std::int64_t* sums, float unit) {
 /// In lane order. `sum` has zeros beyond `dim`.
 template <class Sum>
 HWY_INLINE float mean_square(const Sum* sum, int dim, float scale) {
-  alignas(64) float lanes[lane_count];
-  for (int lane = 0; lane < lane_count; lane += width) {
-    auto squares = hn::Zero(floats);
-    for (int column = lane; column < dim; column += lane_count) {
-      const auto gradient = from_units(sum + column, scale);
-      squares = mul_add(gradient, gradient, squares);
+  Floats squares[lane_count / width];
+  for (Floats& part : squares) part = hn::Zero(floats);
+  for (int column = 0; column < dim; column += lane_count) {
+    for (std::int64_t part = 0; part < lane_count / width; ++part) {
+      const auto gradient = from_units(sum + column + part * width, scale);
+      squares[part] = mul_add(gradient, gradient, squares[part]);
     }
-    hn::Store(squares, floats, lanes + lane);
   }
+  alignas(64) float lanes[lane_count];
+  for (std::int64_t part = 0; part < lane_count / width; ++part)
+    hn::Store(squares[part], floats, lanes + part * width);
   return sum_lanes(lanes) / static_cast<float>(dim);
 }
 
+/// In `room`, unless the run is one stored sum of whole vectors, which can be read where it lies.
+template <class Sum>
+HWY_INLINE const Sum* total_of(const PartialSumRuns& sums, std::int64_t run, Sum* room) {
+  const std::int64_t at = sums.runs.starts[run];
+  const std::int64_t position = sums.runs.order[at];
+  if (sums.runs.starts[run + 1] > at + 1 || sums.dim % lane_count != 0 || sums.is_own(position)) {
+    sum_run(sums, run, room);
+    return room;
+  }
+  const std::int64_t soon = sums.runs.order[std::min(at + lookahead, sums.runs.positions - 1)];
+  if (!sums.is_own(soon)) prefetch_row(sums.sums_of<Sum>(soon), sums.dim);
+  return sums.sums_of<Sum>(position);
+}
+
+/// A row whose gradient is `sum` times `scale`.
+template <class Sum>
+struct SummedRow {
+  std::int64_t row;
+  const Sum* sum;
+  float scale;
+  RowFactors factors;
+};
+
+/// Meanwhile it asks for the weights of the row `soon`, a line at a time.
+template <OptimizerRule::Kind OfKind, class Sum>
+HWY_INLINE void apply_to_row(const OptimizerRule& rule, int dim, SummedRow<Sum> summed,
+                             std::int64_t soon) {
+  const std::int64_t row = summed.row;
+  const Sum* const sum = summed.sum;
+  const float scale = summed.scale;
+  const RowFactors factors = summed.factors;
+  int column = 0;  // NOLINT(misc-const-correctness): for some kinds
+  if constexpr (OfKind == OptimizerRule::Kind::rowwise_adagrad ||
+                OfKind == OptimizerRule::Kind::sgd) {
+    const int undecayed = rule.weight_decay == 0 ? dim : 0;
+    float* const weights = rule.weights + row * dim;
+    const float* const wanted = rule.weights + soon * dim;
+    for (; column + lane_count <= undecayed; column += lane_count) {
+      __builtin_prefetch(wanted + column);
+      for (int at = column; at < column + lane_count; at += width) {
+        hn::StoreU(mul_add(hn::Set(floats, factors.step), from_units(sum + at, scale),
+                           hn::LoadU(floats, weights + at)),
+                   floats, weights + at);
+      }
+    }
+  }
+  prefetch_row(rule.weights + soon * dim + column, dim - column);
+#pragma omp simd
+  for (int at = column; at < dim; ++at)
+    rule.apply<OfKind, has_fma>(factors, row * dim + at, in_units(sum[at]) * scale);
+}
+
+/// Each row is applied after the next has been summed, which hides the wait for its square root.
 template <class Sum, OptimizerRule::Kind OfKind>
 void update_runs(const RowUpdate& shared_update, std::int64_t begin, std::int64_t end) {
   constexpr bool is_rowwise = OfKind == OptimizerRule::Kind::rowwise_adagrad;
   const RowUpdate update = shared_update;
   const OptimizerRule rule = update.rule;
   const int dim = update.sums.dim;
-  alignas(64) Sum sum[max_dim + lane_count];
-  std::fill_n(sum + dim, lane_count, 0);
+  alignas(64) Sum sums[2][max_dim + lane_count];
+  for (Sum* const sum : sums) std::fill_n(sum + dim, lane_count, 0);
+  SummedRow<Sum> waiting{};
   for (std::int64_t run = begin; run < end; ++run) {
     prefetch_page(rule.weights + update.row_of(std::min(run + far_lookahead, end - 1)) * dim);
     const std::int64_t soon = update.row_of(std::min(run + lookahead, end - 1));
-    prefetch_row(rule.weights + soon * dim, dim);
     if constexpr (is_rowwise) prefetch_row(rule.squares + soon, 1);
     if constexpr (OfKind == OptimizerRule::Kind::adagrad || OfKind == OptimizerRule::Kind::adam)
       prefetch_row(rule.squares + soon * dim, dim);
     if constexpr (OfKind == OptimizerRule::Kind::adam) prefetch_row(rule.means + soon * dim, dim);
-    sum_run(update.sums, run, sum);
+    const Sum* const sum = total_of(update.sums, run, sums[run % 2]);
 
     const float scale = update.scale_of(run);
     const std::int64_t row = update.row_of(run);
     const RowFactors factors = rule.begin_row(row, is_rowwise ? mean_square(sum, dim, scale) : 0);
-    int column = 0;  // NOLINT(misc-const-correctness): for some kinds
-    if constexpr (is_rowwise || OfKind == OptimizerRule::Kind::sgd) {
-      const int undecayed = rule.weight_decay == 0 ? dim : 0;
-      for (float* const weights = rule.weights + row * dim; column + width <= undecayed;
-           column += width) {
-        hn::StoreU(mul_add(hn::Set(floats, factors.step), from_units(sum + column, scale),
-                           hn::LoadU(floats, weights + column)),
-                   floats, weights + column);
-      }
-    }
-#pragma omp simd
-    for (int at = column; at < dim; ++at)
-      rule.apply<OfKind, has_fma>(factors, row * dim + at, in_units(sum[at]) * scale);
+    if (run > begin) apply_to_row<OfKind>(rule, dim, waiting, soon);
+    waiting = {row, sum, scale, factors};
   }
+  if (end > begin) apply_to_row<OfKind>(rule, dim, waiting, waiting.row);
 }
 
 // In the order of the enumeration.
@@ -199,10 +229,6 @@ template <class Sum, class Kind = OptimizerRule::Kind>
 constexpr std::array update_by_kind{update_runs<Sum, Kind::sgd>, update_runs<Sum, Kind::adagrad>,
                                     update_runs<Sum, Kind::rowwise_adagrad>,
                                     update_runs<Sum, Kind::adam>};
-
-HWY_INLINE Ints magnitudes_at(const float* values) {
-  return hn::BitCast(ints, hn::Abs(hn::LoadU(floats, values)));
-}
 
 }  // namespace
 
@@ -255,25 +281,6 @@ void update_rows(const RowUpdate& update, std::int64_t begin, std::int64_t end) 
   by_kind.at(static_cast<std::size_t>(update.rule.kind))(update, begin, end);
 }
 
-bool add_if_within(const float* gradient, int dim, std::int32_t bound_bits, float units_per_one,
-                   std::int32_t* sums) {
-  if (dim < width) return false;
-  Ints largest = magnitudes_at(gradient + dim - width);
-#pragma GCC unroll 4
-  for (int column = 0; column + width < dim; column += width)
-    largest = hn::Max(largest, magnitudes_at(gradient + column));
-  if (!hn::AllFalse(ints, hn::Gt(largest, hn::Set(ints, bound_bits)))) return false;
-  const Floats scale = hn::Set(floats, units_per_one);
-  int column = 0;
-#pragma GCC unroll 4
-  for (; column + width <= dim; column += width) {
-    const Ints units = nearest_ints(hn::Mul(hn::LoadU(floats, gradient + column), scale));
-    hn::StoreU(hn::Add(hn::LoadU(ints, sums + column), units), ints, sums + column);
-  }
-  for (; column < dim; ++column) sums[column] += to_units(gradient[column], units_per_one);
-  return true;
-}
-
 }  // namespace weft::detail::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -285,7 +292,6 @@ HWY_EXPORT(largest_magnitude);
 HWY_EXPORT(sum_gradients);
 HWY_EXPORT(sum_partial_sums);
 HWY_EXPORT(update_rows);
-HWY_EXPORT(add_if_within);
 
 void row_magnitudes(const float* values, std::int64_t begin, std::int64_t end, int dim,
                     std::int32_t* target) {
@@ -306,11 +312,6 @@ void sum_runs(const PartialSumRuns& sums, std::int64_t begin, std::int64_t end, 
 
 void update_rows(const RowUpdate& update, std::int64_t begin, std::int64_t end) {
   HWY_DYNAMIC_DISPATCH(update_rows)(update, begin, end);
-}
-
-bool add_if_within(const float* gradient, int dim, std::int32_t bound_bits, float units_per_one,
-                   std::int32_t* sums) {
-  return HWY_DYNAMIC_DISPATCH(add_if_within)(gradient, dim, bound_bits, units_per_one, sums);
 }
 
 }  // namespace weft::detail::simd

@@ -13,8 +13,4 @@ void sum_runs(const GradientRuns& sums, std::int64_t begin, std::int64_t end, vo
 void sum_runs(const PartialSumRuns& sums, std::int64_t begin, std::int64_t end, void* target);
 void update_rows(const RowUpdate& update, std::int64_t begin, std::int64_t end);
 
-/// Adds a row to its sums, unless a value has `magnitude_bits` over `bound_bits`; returns whether.
-bool add_if_within(const float* gradient, int dim, std::int32_t bound_bits, float units_per_one,
-                   std::int32_t* sums);
-
 }  // namespace weft::detail::simd

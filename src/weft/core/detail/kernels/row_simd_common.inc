@@ -35,6 +35,16 @@ HWY_INLINE void prefetch_page(const void* row) {
   __builtin_prefetch(row, 0, 1);
 }
 
+/// It also takes the line from the cache of a core that has read it. Compilers give x86 the
+/// instruction only by a flag, but every processor with AVX2 knows it.
+HWY_INLINE void prefetch_for_writing(const void* line) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  asm("prefetchw %a0" : : "p"(line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 template <class T>
 HWY_INLINE void prefetch_row(const T* row, int dim) {
   constexpr int per_cache_line = 64 / sizeof(T);

@@ -30,6 +30,10 @@ HWY_INLINE void gather_floats(const Gather& gather, std::int64_t begin, std::int
     prefetch_row(sources[std::min(row + lookahead, end - 1)].floats(),
                  static_cast<int>(std::min<std::int64_t>(dim, 256)));
     const float* const source = sources[row].floats();
+    // Another rank may have read the last rows that were gathered here.
+    const float* const soon = target + std::min(lookahead, end - 1 - row) * dim;
+    for (std::int64_t column = 0; !IsBulk && column < dim; column += lane_count)
+      prefetch_for_writing(soon + column);
     for (std::int64_t column = 0; column < dim; column += width) {
       if constexpr (IsBulk) {
         hn::Stream(hn::LoadU(floats, source + column), floats, target + column);

@@ -68,7 +68,8 @@ void run_pass(const Space& space, const RadixPass& pass) {
 
 /// The same sort for one thread, with a key and its position in one word. That halves the stores,
 /// and lets one sweep count the digits of all passes. The words end up in `keys`.
-void sort_packed(std::int64_t count, int passes, int digit_bits, std::int64_t* keys,
+template <class Passes>
+void sort_packed(std::int64_t count, Passes passes, int digit_bits, std::int64_t* keys,
                  std::int64_t* spare, std::int32_t* histograms) {
   const std::int64_t digits = std::int64_t{1} << digit_bits;
   std::fill_n(histograms, passes * digits, 0);
@@ -184,8 +185,12 @@ void Grouping::sort(const Space& space, std::int64_t key_limit, SortShape shape)
 void Grouping::sort_on_one_thread(int key_bits, SortShape shape) {
   const int digit_bits = digit_bits_for(key_bits, shape);
   const auto passes = static_cast<int>(divide_up(key_bits, digit_bits));
-  sort_packed(size(), passes, digit_bits, keys_.data(), spare_keys_.data(),
-              scratch_.resize(std::int64_t{passes} << digit_bits));
+  const auto sort_in = [&](auto count) {
+    sort_packed(size(), count, digit_bits, keys_.data(), spare_keys_.data(),
+                scratch_.resize(std::int64_t{passes} << digit_bits));
+  };
+  // Most tables need two, and a count that the compiler knows makes the first sweep much shorter.
+  passes == 2 ? sort_in(std::integral_constant<int, 2>()) : sort_in(passes);
   unpack_runs(size(), keys_.data(), order_.data(), spare_keys_.data(), starts_.data(),
               spare_order_.data());
 }

@@ -26,8 +26,8 @@ struct RoutedStart {
   [[nodiscard]] KOKKOS_FUNCTION std::int64_t sums() const { return requests; }
 
   KOKKOS_FUNCTION void operator()(std::int64_t at, std::int64_t /*sums*/) const {
-    if (at == 0) *status = {};
-    if (at < requests) headers[at] = {fixed_point.units_per_one(at), 0};
+    if (at == 0) *status = {{}, 0, 0, requests};
+    if (at < requests) headers[at] = {fixed_point.units_per_one(at), 0, 0};
   }
 };
 
@@ -60,7 +60,7 @@ struct LoneStart {
     totals[2 * at] = groups.keys[at];
     totals[2 * at + 1] = groups.runs.starts[at + 1] - groups.runs.starts[at];
     shifts[at] = static_cast<std::uint8_t>(bits_to_count(totals[2 * at + 1]));
-    headers[at] = {FixedPoint{exponent, shifts}.units_per_one(at), 0};
+    headers[at] = {FixedPoint{exponent, shifts}.units_per_one(at), 0, 0};
   }
 };
 
@@ -75,7 +75,8 @@ void start_in_teams(const char* label, const Space& space, const Start& start, s
       });
 }
 
-/// Calls `start` for each of `count` places, and for one if there are none, and zeroes its sums.
+/// Calls `start` for each of `count` places, and for one if there are none. It zeroes the sums, but
+/// not for the host's loops.
 template <class Start>
 void start_sums(const Space& space, const Start& start, std::int64_t count, void* sums,
                 std::int64_t sum_bytes) {
@@ -85,14 +86,20 @@ void start_sums(const Space& space, const Start& start, std::int64_t count, void
     return in_stretches(label, 0, count, [=](std::int64_t begin, std::int64_t end) {
       const std::int64_t rows = start.sums();
       for (std::int64_t at = begin; at < end; ++at) start(at, rows);
-      if (begin >= rows) return;
-      std::memset(static_cast<std::byte*>(sums) + begin * sum_bytes, 0,
-                  static_cast<std::size_t>((std::min(end, rows) - begin) * sum_bytes));
     });
   }
   (sum_bytes % 16 == 0 ? start_in_teams<4, Start>
                        : start_in_teams<1, Start>)(label, space, start, count,
                                                    static_cast<std::int32_t*>(sums), sum_bytes / 4);
+}
+
+/// The host's loops leave the sums that nothing was added to as they found them.
+void zero_unstarted(const RunningSums& sums, std::int64_t count, std::int64_t sum_bytes) {
+  for (std::int64_t sum = 0; sum < count; ++sum) {
+    if (sums.headers[sum].is_started != 0) continue;
+    std::memset(static_cast<std::byte*>(sums.sums) + sum * sum_bytes, 0,
+                static_cast<std::size_t>(sum_bytes));
+  }
 }
 
 }  // namespace
@@ -106,11 +113,11 @@ StepRows FusedStep::begin(Shard& shard, SumSender& sender, std::span<const IdLis
     status_.resize(1);
   };
   StepRows rows;
-  rows.dim_ = shard.dim;
-  rows.bound_bits_ = magnitude_bits(bound);
-  rows.is_wide_ = shard.has_wide_sums;
-  rows.has_threads_ = shard.router.space.concurrency() > 1;
-  exponent_ = exponent_above(rows.bound_bits_ - 1);
+  sums_.dim = shard.dim;
+  sums_.bound_bits = magnitude_bits(bound);
+  sums_.is_wide = shard.has_wide_sums;
+  sums_.has_threads = shard.router.space.concurrency() > 1;
+  exponent_ = exponent_above(sums_.bound_bits - 1);
   if (is_alone(shard)) {
     shard.router.groups.together([&] {
       check_all();
@@ -119,7 +126,9 @@ StepRows FusedStep::begin(Shard& shard, SumSender& sender, std::span<const IdLis
   } else {
     begin_routed(shard, sender, lists, rows, check_all);
   }
-  rows.headers_ = headers_.data();
+  sums_.headers = headers_.data();
+  rows.sums_ = sums_;
+  rows.uses_host_loops_ = use_host_loops();
   rows.status_ = status_.data();
   is_open_ = true;
   return rows;
@@ -133,16 +142,16 @@ void FusedStep::begin_alone(const Shard& shard, std::span<const IdList> lists, S
   const std::int64_t ids = groups.runs.positions;
   const std::int64_t most_runs = std::min(ids, router.partition.rows() + 1);
   each_alone_.at_least(router.space, most_runs + 1);
-  rows.ids_ = ids;
-  rows.sum_of_ = groups.run_of;
+  sums_.indices = ids;
+  sums_.sum_of = groups.run_of;
   rows.addresses_ = addresses_.resize(ids);
-  rows.sums_ = sums_.resize(most_runs * shard.sum_bytes());
+  sums_.sums = lone_sums_.resize(most_runs * shard.sum_bytes());
   start_sums(
       router.space,
       LoneStart{groups, layout.padding(), keys_.bad_id(), shard.weights(), shard.dim, exponent_,
                 addresses_.data(), updates_.own.totals.resize(2 * most_runs),
                 updates_.own.shifts.resize(most_runs), headers_.resize(most_runs), status_.data()},
-      ids, rows.sums_, shard.sum_bytes());
+      ids, sums_.sums, shard.sum_bytes());
 }
 
 void FusedStep::begin_routed(Shard& shard, SumSender& sender, std::span<const IdList> lists,
@@ -159,23 +168,23 @@ void FusedStep::begin_routed(Shard& shard, SumSender& sender, std::span<const Id
                        sender.make_room(routes, shard.sum_bytes());
                        headers_.resize(requests.count);
                      },
-                     {requests.count, rows.bound_bits_});
+                     {requests.count, sums_.bound_bits});
   if (bounds.differs()) {
     bad_input("table: ranks have a gradient_bound from {} to {}; give all the same",
               from_bits(static_cast<std::int32_t>(bounds.min)),
               from_bits(static_cast<std::int32_t>(bounds.max)));
   }
-  rows.sums_ = sender.request_sums(most_requests.max * shard.sum_bytes());
+  sums_.sums = sender.request_sums(most_requests.max * shard.sum_bytes());
   find_update_routes(router, shard.sum_bytes(), routes, updates_);
   shift_by_count(router, routes, updates_, [&] { rows.addresses_ = shard.pull(plan); });
-  rows.ids_ = routes.ids;
-  rows.sum_of_ = requests.groups().run_of;
+  sums_.indices = routes.ids;
+  sums_.sum_of = requests.groups().run_of;
   start_sums(router.space,
              RoutedStart{requests.count,
                          {exponent_, updates_.hops[0].of_requests.data()},
                          headers_.data(),
                          status_.data()},
-             requests.count, rows.sums_, shard.sum_bytes());
+             requests.count, sums_.sums, shard.sum_bytes());
 }
 
 void FusedStep::end(Shard& shard, SumSender& sender, std::span<const IdList> lists,
@@ -184,6 +193,7 @@ void FusedStep::end(Shard& shard, SumSender& sender, std::span<const IdList> lis
   is_open_ = false;
   StepStatus status{};
   copy_to_host(router.space, &status, status_.data(), 1);
+  if (use_host_loops()) zero_unstarted(sums_, status.rows, shard.sum_bytes());
   const std::exception_ptr failure = failure_of([&] {
     if (status.has_bad_id != 0) keys_.check_ids(router.space, lists);
     if (status.refused_magnitude != 0) refuse_gradient(status.refused_magnitude);
@@ -202,7 +212,7 @@ void FusedStep::end(Shard& shard, SumSender& sender, std::span<const IdList> lis
     const std::int32_t* const numbers = each_alone_.at_least(router.space, status.rows + 1);
     const RowRuns& rows = updates_.own;
     update_rows(router.space,
-                {{shard.dim, shard.has_wide_sums, {numbers, numbers, status.rows}, sums_.data()},
+                {{shard.dim, shard.has_wide_sums, {numbers, numbers, status.rows}, sums_.sums},
                  {exponent_, rows.shifts.data()},
                  rows.totals.data(),
                  rule_for(shard)},

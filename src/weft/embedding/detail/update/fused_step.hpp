@@ -31,6 +31,7 @@ class FusedStep {
 
   bool is_open_ = false;
   int exponent_ = 0;
+  RunningSums sums_;
   Buffer<StepStatus> status_{"weft::table::step_status"};
   Buffer<SumHeader> headers_{"weft::table::sum_headers"};
 
@@ -41,7 +42,7 @@ class FusedStep {
   KeyGroups keys_;
   Ascending each_alone_;
   Buffer<RowAddress> addresses_{"weft::plan::addresses"};
-  Buffer<std::byte> sums_{"weft::table::request_sums"};
+  Buffer<std::byte> lone_sums_{"weft::table::request_sums"};
 };
 
 }  // namespace weft::detail

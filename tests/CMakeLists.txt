@@ -157,8 +157,9 @@ weft_add_suite(dense
 set_property(TEST dense.np1 dense.np2 dense.np3 dense.np4 APPEND PROPERTY LABELS reshard)
 add_dependencies(layer_reshard test_dense)
 weft_add_suite(embedding PLAIN embedding/torch_cases.cpp
-  KOKKOS embedding/exchange_test.cpp embedding/grouping_test.cpp embedding/second_stream_test.cpp
-         embedding/table_checkpoint_test.cpp embedding/table_test.cpp)
+  KOKKOS embedding/exchange_test.cpp embedding/fused_step_test.cpp embedding/grouping_test.cpp
+         embedding/levels_test.cpp embedding/second_stream_test.cpp embedding/table_checkpoint_test.cpp
+         embedding/table_test.cpp)
 weft_add_suite(apps PLAIN apps/mul_add_simd_test.cpp apps/options_test.cpp
                KOKKOS apps/export_test.cpp apps/gradients_test.cpp apps/sampler_test.cpp
                USES weft_command_headers)
@@ -197,6 +198,10 @@ target_link_libraries(weft_test_cluster_files PRIVATE ${CMAKE_DL_LIBS})
 add_library(weft_test_labels MODULE support/labels.cpp)
 target_compile_options(weft_test_labels PRIVATE ${weft_warnings})
 
+add_library(weft_test_two_nodes MODULE support/two_nodes.cpp)
+target_compile_options(weft_test_two_nodes PRIVATE ${weft_warnings})
+target_link_libraries(weft_test_two_nodes PRIVATE MPI::MPI_CXX)
+
 add_executable(misbehaving)
 weft_add_sources(misbehaving KOKKOS cli/misbehaving.cpp USES weft_test_headers)
 target_link_libraries(misbehaving PRIVATE Weft::weft)
@@ -206,7 +211,7 @@ weft_add_sources(test_cli
   PLAIN cli/checkpoints_test.cpp cli/convert_test.cpp cli/data_test.cpp cli/durability_test.cpp
         cli/elastic_test.cpp cli/examples_test.cpp cli/hangs_test.cpp cli/interruption_test.cpp
         cli/job.cpp cli/main.cpp cli/messages_test.cpp cli/ownership_test.cpp
-        cli/reports_test.cpp cli/usage_test.cpp cli/watching_test.cpp
+        cli/reports_test.cpp cli/step_costs_test.cpp cli/usage_test.cpp cli/watching_test.cpp
   USES weft_test_headers)
 target_link_libraries(test_cli PRIVATE weft_test_support Weft::weft)
 list(JOIN MPIEXEC_PREFLAGS " " preflags)
@@ -223,6 +228,7 @@ weft_pass_to_cli_tests(WEFT_PROGRAM weft_cli)
 weft_pass_to_cli_tests(WEFT_LABELS weft_test_labels)
 weft_pass_to_cli_tests(WEFT_FAULTS weft_test_faults)
 weft_pass_to_cli_tests(WEFT_CLUSTER_FILES weft_test_cluster_files)
+weft_pass_to_cli_tests(WEFT_TWO_NODES weft_test_two_nodes)
 weft_pass_to_cli_tests(WEFT_MISBEHAVING misbehaving)
 
 function(weft_add_cli_test name filter)

@@ -11,9 +11,11 @@ TEST(Export, WritesEveryRowInOrderWhateverTheBatch) {
   std::vector<Word> vocabulary(23);
   for (std::size_t id = 0; id < 23; ++id) vocabulary[id].text = "w\u00f6rd" + std::to_string(id);
   Table table(world(), {.rows = 23, .dim = 3, .initial_range = 0.5F}, Sgd());
+  std::optional<Plan> plan;
+  const auto rows = [&](const Ids& words) { return table.lookup(plan.emplace(table.plan(words))); };
   app::export_vectors(
-      world(), table, vocabulary, folder / "small", [] {}, 50);
-  app::export_vectors(world(), table, vocabulary, folder / "large", [] {});
+      world(), 3, rows, vocabulary, folder / "small", [] {}, 50);
+  app::export_vectors(world(), 3, rows, vocabulary, folder / "large", [] {});
   EXPECT_EQ(read_file(folder / "small"), read_file(folder / "large"));
   EXPECT_TRUE(read_file(folder / "small").starts_with("23 3\nw\u00f6rd0 "));
 

@@ -37,21 +37,22 @@ struct PlainGradients {
         input(input_rows.size()),
         output(output_rows.size()) {
     const auto reach = to_host(pairs.reach, pairs.centres);
-    std::int64_t negative = pairs.centres;
-    for (const app::Tile tile : to_host(pairs.tile_list, pairs.tiles)) {
-      for (int centre = tile.first_centre; centre < tile.first_centre + tile.centres; ++centre) {
+    for (const app::SampleSpan sample : to_host(pairs.spans, pairs.samples)) {
+      for (int index = 0; index < sample.centres; ++index) {
+        const int centre = sample.first_centre + index;
+        const std::int64_t negative =
+            pairs.centres + sample.first_negative +
+            std::int64_t{index / pairs.tile_centres()} * pairs.tile_negatives;
         const app::Reach span = reach[static_cast<std::size_t>(centre)];
         for (int context = centre - span.before; context <= centre + span.after; ++context) {
           if (context == centre) continue;
           ++contexts;
           add_pair(centre, context, -1, 1);
-          for (int k = 0; k < app::tile_negatives; ++k) {
+          for (int k = 0; k < pairs.tile_negatives; ++k)
             add_pair(centre, negative + k, 1,
-                     static_cast<double>(recipe.negatives) / app::tile_negatives);
-          }
+                     static_cast<double>(recipe.negatives) / pairs.tile_negatives);
         }
       }
-      negative += app::tile_negatives;
     }
   }
 
@@ -91,13 +92,14 @@ void check_gradients(const app::Recipe& recipe, int document_length) {
   std::vector<std::int64_t> tokens(samples * app::block_tokens);
   for (auto& token : tokens) token = dice.below(document_length) == 0 ? words : dice.below(words);
   app::Sampler sampler(std::vector<Word>(words, {"word", 1}), recipe, samples);
-  const app::Pairs pairs = sampler.draw({to_space(tokens, app::block_tokens), 0});
+  const app::Pairs pairs = sampler.draw({to_space(tokens, app::block_tokens), 0}, false);
 
   const int dim = static_cast<int>(recipe.dim);
   Table input(world(), {.rows = words, .dim = dim, .initial_range = 1.0F, .seed = 1}, {});
   Table output(world(), {.rows = words, .dim = dim, .initial_range = 0.5F, .seed = 2}, {});
   const Plan centres = input.plan(to_space(to_host(pairs.words, pairs.centres)));
-  const Plan partners = output.plan(to_space(to_host(pairs.words, pairs.word_count())));
+  const Plan partners =
+      output.plan(to_space(to_host(pairs.words, pairs.centres + pairs.negatives)));
   const Floats input_rows = to_host(input.lookup(centres));
   const PlainGradients plain(pairs, recipe, input_rows, to_host(output.lookup(partners)));
 
@@ -105,14 +107,21 @@ void check_gradients(const app::Recipe& recipe, int document_length) {
   for_each_simd([&] {
     const PulledRows pulled_input = input.lookup_in_place(centres);
     app::Gradients gradients(recipe, samples);
-    const auto result = gradients.compute(pairs, pulled_input, output.lookup_in_place(partners));
-    const std::tuple bits(to_host(result.input), to_host(result.output), result.loss.units);
+    const auto stored = to_space(Floats(plain.input.size() + plain.output.size()));
+    const auto tallies = to_space(std::vector<std::int64_t>(2));
+    gradients.compute(
+        pairs, app::StoredGradients{pulled_input, output.lookup_in_place(partners), pairs.centres,
+                                    dim, stored.data(), tallies.data()});
+    const app::Loss loss{to_host(tallies)[app::loss_tally], to_host(tallies)[app::context_tally]};
+    const std::tuple bits(to_host(stored.data(), std::ssize(plain.input)),
+                          to_host(stored.data() + plain.input.size(), std::ssize(plain.output)),
+                          loss.units);
     if (!first) first = bits;
     EXPECT_TRUE(bits == *first);
     expect_close(std::get<0>(bits), plain.input);
     expect_close(std::get<1>(bits), plain.output);
-    EXPECT_EQ(result.loss.contexts, plain.contexts);
-    EXPECT_NEAR(static_cast<double>(result.loss.units) / app::loss_units_per_one, plain.loss,
+    EXPECT_EQ(loss.contexts, plain.contexts);
+    EXPECT_NEAR(static_cast<double>(loss.units) / app::loss_units_per_one, plain.loss,
                 1e-3 * plain.loss);
   });
 }
@@ -121,6 +130,7 @@ TEST(Gradients, MatchAPlainModelAndAreTheSameBitsAtEverySimdWidth) {
   for (const std::int64_t dim : {1, 16, 50, 128, 176}) {
     SCOPED_TRACE(dim);
     check_gradients({.dim = dim, .sample = 0}, 10);
+    check_gradients({.dim = dim, .sample = 0, .method = app::Method::skip_gram_1}, 10);
   }
 }
 

@@ -15,20 +15,25 @@ using Ids = std::vector<std::int64_t>;
 /// A step's pairs on the host.
 struct Drawn {
   Drawn(const std::vector<Word>& vocabulary, const app::Recipe& recipe, const Ids& tokens,
-        std::int64_t first_sample = 0) {
+        std::int64_t first_sample = 0, bool has_gaps = false) {
     app::Sampler sampler(vocabulary, recipe, std::ssize(tokens) / block_tokens);
-    const app::Pairs pairs = sampler.draw({to_space(tokens, block_tokens), first_sample});
+    const app::Pairs pairs = sampler.draw({to_space(tokens, block_tokens), first_sample}, has_gaps);
     centres = to_host(pairs.words, pairs.centres);
-    negatives = to_host(pairs.words + pairs.centres, pairs.word_count() - pairs.centres);
-    for (const app::Reach reach : to_host(pairs.reach, pairs.centres)) {
-      before.push_back(reach.before);
-      after.push_back(reach.after);
+    negatives = to_host(pairs.words + pairs.centres, pairs.negatives);
+    if (has_gaps) {
+      std::erase(centres, app::no_word);
+      std::erase(negatives, app::no_word);
     }
-    for (const app::Tile tile : to_host(pairs.tile_list, pairs.tiles))
-      tiles.push_back(tile.centres);
+    for (const app::SampleSpan span : to_host(pairs.spans, pairs.samples)) {
+      lengths.push_back(span.centres);
+      for (const app::Reach reach : to_host(pairs.reach + span.first_centre, span.centres)) {
+        before.push_back(reach.before);
+        after.push_back(reach.after);
+      }
+    }
   }
 
-  Ids centres, negatives, before, after, tiles;
+  Ids centres, negatives, before, after, lengths;
 };
 
 std::vector<Word> with_counts(const Ids& counts) {
@@ -71,12 +76,12 @@ TEST(Sampler, WindowsStopAtTheEndsOfDocumentsAndSamples) {
     ++centre;
   }
   EXPECT_EQ(centre, drawn.centres.size());
-  EXPECT_EQ(std::accumulate(drawn.tiles.begin(), drawn.tiles.end(), std::int64_t{0}), centre);
+  EXPECT_EQ(std::accumulate(drawn.lengths.begin(), drawn.lengths.end(), std::int64_t{0}), centre);
   EXPECT_NEAR(widths_seen[1], widths_seen[3], 150);
   EXPECT_GT(widths_seen[2], 900);
 }
 
-TEST(Sampler, ASampleDoesNotDependOnItsBatch) {
+TEST(Sampler, ASampleDependsNeitherOnItsBatchNorOnGaps) {
   const auto vocabulary = with_counts({900, 500, 30, 20, 10});
   const app::Recipe recipe{.sample = 0.02};
   Ids tokens = random_tokens(6, 5);
@@ -84,9 +89,9 @@ TEST(Sampler, ASampleDoesNotDependOnItsBatch) {
   const auto middle = tokens.begin() + std::ptrdiff_t{2} * block_tokens;
   const Drawn whole(vocabulary, recipe, tokens, 40);
   const Drawn front(vocabulary, recipe, {tokens.begin(), middle}, 40);
-  const Drawn back(vocabulary, recipe, {middle, tokens.end()}, 42);
+  const Drawn back(vocabulary, recipe, {middle, tokens.end()}, 42, true);
   for (const auto part :
-       {&Drawn::centres, &Drawn::negatives, &Drawn::before, &Drawn::after, &Drawn::tiles}) {
+       {&Drawn::centres, &Drawn::negatives, &Drawn::before, &Drawn::after, &Drawn::lengths}) {
     Ids joined = front.*part;
     joined.insert(joined.end(), (back.*part).begin(), (back.*part).end());
     EXPECT_EQ(joined, whole.*part);
@@ -111,6 +116,15 @@ TEST(Sampler, DrawsWithWord2vecsOdds) {
     EXPECT_NEAR(seen_in(drawn.negatives) / static_cast<double>(drawn.negatives.size()),
                 std::pow(count, 0.75) / total_weight, 0.008);
   }
+}
+
+TEST(Sampler, ATileHasANegativeFromEachStratum) {
+  const Drawn drawn(with_counts(Ids(80, 1)), {.sample = 0}, random_tokens(9, 80));
+  ASSERT_FALSE(drawn.negatives.empty());
+  for (std::size_t at = 0; at < drawn.negatives.size(); ++at)
+    ASSERT_EQ(drawn.negatives[at] / 10, at % 8);
+  const Drawn one_word(with_counts({3}), {.sample = 0}, random_tokens(1, 1));
+  EXPECT_EQ(one_word.negatives, Ids(one_word.negatives.size(), 0));
 }
 
 }  // namespace

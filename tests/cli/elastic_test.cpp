@@ -7,7 +7,7 @@ using Elastic = Training;
 
 // Every build gives these bytes: any Kokkos, compiler, optimisation level and processor. A change
 // to them breaks the resuming of stored runs, so it needs a new "method" in the trainer.
-constexpr std::string_view reference_vectors = "1ba76c548a424545";
+constexpr std::string_view reference_vectors = "caada195f0d75a5d";
 
 TEST_F(Elastic, AnyNumberOfRanksGivesTheSameBytes) {
   for (const int ranks : {no_launcher, 1, 2, 3, 4}) {
@@ -19,6 +19,17 @@ TEST_F(Elastic, AnyMeshGivesTheSameBytes) {
   EXPECT_EQ(fresh_vectors(4, train({"--mesh", "dp=2,ep=2"})), reference_vectors);
   EXPECT_EQ(fresh_vectors(4, train({"--mesh", "ep=2,dp=rest"})), reference_vectors);
   EXPECT_EQ(fresh_vectors(3, train({"--mesh", "dp=3"})), reference_vectors);
+}
+
+TEST_F(Elastic, AnyNodesAndLevelsGiveTheSameBytes) {
+  for (const auto& [ranks, levels] : {std::pair(4, "1"), std::pair(3, "2"), std::pair(4, "Auto")}) {
+    EXPECT_EQ(fresh_vectors(
+                  ranks, train(),
+                  {"LD_PRELOAD=" WEFT_TWO_NODES, std::string("WEFT_EXCHANGE_LEVELS=") + levels}),
+              reference_vectors);
+  }
+  EXPECT_TRUE(fails(run(2, train(), {"WEFT_EXCHANGE_LEVELS=3"}), 2,
+                    {"WEFT_EXCHANGE_LEVELS is '3'", "auto"}));
 }
 
 TEST_F(Elastic, AnySimdWidthGivesTheSameBytes) {

@@ -20,6 +20,12 @@ class Training : public ::testing::Test {
     return train_on(corpus, Words{"--dim", "24", "--batch", "5", "--epochs", "3"} + more);
   }
 
+  /// The variable that loads it. Kokkos 4 has the first name, and Kokkos 3 the second.
+  [[nodiscard]] static std::string kokkos_tool(const std::string& library) {
+    const bool is_new = !mentions(run(no_launcher, {"info", "--json"}).out, {R"("Kokkos":"3.)"});
+    return (is_new ? "KOKKOS_TOOLS_LIBS=" : "KOKKOS_PROFILE_LIBRARY=") + library;
+  }
+
   /// Expects success, and returns the checksum of the vectors.
   [[nodiscard]] std::string vectors_after(const Outcome& outcome) const {
     EXPECT_EQ(outcome.status, 0) << outcome.err;

@@ -92,10 +92,7 @@ TEST_F(Watching, MetricsThatCannotBeWrittenDoNotStopTheRun) {
 }
 
 TEST_F(Watching, KokkosToolsSeeOnlyLabelsOfWeftAndOfKokkos) {
-  // Kokkos 4 has the first name, and Kokkos 3 the second.
-  const bool is_new = !mentions(run(no_launcher, {"info", "--json"}).out, {R"("Kokkos":"3.)"});
-  const std::string tool =
-      std::string(is_new ? "KOKKOS_TOOLS_LIBS=" : "KOKKOS_PROFILE_LIBRARY=") + WEFT_LABELS;
+  const std::string tool = kokkos_tool(WEFT_LABELS);
   std::string seen = run(no_launcher, train({"--stop-after", "2"}), {tool, "WEFT_SIMD=off"}).out;
   seen += run(no_launcher, train(), {tool}).out;
   EXPECT_TRUE(mentions(seen, {"region weft::train::gradients", "region weft::table::step",

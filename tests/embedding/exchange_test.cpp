@@ -192,7 +192,7 @@ TEST(Exchange, PassesDglsCasesOnAnyRanks) {
 template <class Id, class Value>
 void check_random_steps(std::uint64_t seed) {
   Dice dice(seed);
-  const Nodes nodes(1 + dice.below(4));
+  const Nodes nodes(dice);
   Model<Id, Value> model{
       random_partition(dice, 1 + dice.below(dice.below(2) == 0 ? 3 : 90), world().size()),
       std::array<int, 4>{1, 3, 16, 37}.at(dice.below(4U)), seed, 20};

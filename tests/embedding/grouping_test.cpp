@@ -25,11 +25,13 @@ TEST(Grouping, MatchesAMapInHostAndDeviceShapes) {
         Space(), limit,
         seed % 2 == 0 ? detail::SortShape{64, 4} : detail::SortShape::suited_to(Space(), count));
 
-    ASSERT_EQ(grouping.runs(), std::ssize(positions_of)) << "seed " << seed;
-    const auto run_keys = to_host(grouping.run_keys(), grouping.runs());
-    const auto starts = to_host(grouping.starts(), grouping.runs() + 1);
-    const auto order = to_host(grouping.order(), count);
-    const auto run_of = to_host(grouping.run_of(), count);
+    const std::int64_t runs = grouping.count_runs(Space());
+    ASSERT_EQ(runs, std::ssize(positions_of)) << "seed " << seed;
+    const detail::Groups groups = grouping.groups();
+    const auto run_keys = to_host(groups.keys, runs);
+    const auto starts = to_host(groups.runs.starts, runs + 1);
+    const auto order = to_host(groups.runs.order, count);
+    const auto run_of = to_host(groups.run_of, count);
     std::size_t run = 0;
     for (const auto& [key, positions] : positions_of) {
       ASSERT_EQ(run_keys[run], key);

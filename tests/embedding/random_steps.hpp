@@ -56,7 +56,7 @@ struct Lookup {
       : is_pooled(dice.below(2) == 0),
         is_weighted(is_pooled && dice.below(2) == 0),
         pooling(is_pooled && dice.below(2) == 0 ? Pooling::mean : Pooling::sum),
-        bags(dice.below(std::size_t{60})) {
+        bags(dice.below(dice.below(4) == 0 ? std::size_t{300} : 60)) {
     for (Bag& bag : bags) {
       for (int count = is_pooled ? dice.below(6) : 1; count > 0; --count) {
         bag.ids.push_back(dice.below(1 + dice.below(shape.rows)));
@@ -141,7 +141,7 @@ inline TableOptions random_options(Dice& dice) {
   return {.rows = 1 + dice.below(dice.below(2) == 0 ? 4 : 100),
           .dim = dims[dice.below(dims.size())],
           .seed = dice.below(std::uint64_t{1000}),
-          .precision = dice.below(3) == 0 ? Precision::by_step : Precision::by_row};
+          .precision = static_cast<Precision>(dice.below(3))};
 }
 
 /// With random replicas and a random partition.

@@ -14,17 +14,28 @@ namespace weft::test {
 using Numbers = std::vector<std::int64_t>;
 
 /// For as long as it lives, ranks take themselves to be on this many nodes, so that rows travel
-/// through shared memory, as messages, or both.
+/// through shared memory, as messages, or both. `levels` is as WEFT_EXCHANGE_LEVELS, with 0 for
+/// auto.
 class Nodes {
  public:
-  explicit Nodes(int count) { node_ += world().rank() % count; }
+  explicit Nodes(int count, int levels = 2) {
+    job_.node += world().rank() % count;
+    job_.exchange_levels = levels;
+  }
+  explicit Nodes(Dice& dice) : Nodes(1 + dice.below(world().size()), 2) {
+    if (dice.below(2) == 0) job_.exchange_levels = dice.below(2);
+  }
   Nodes(const Nodes&) = delete;
   Nodes& operator=(const Nodes&) = delete;
-  ~Nodes() { node_ = real_; }
+  ~Nodes() {
+    job_.node = real_node_;
+    job_.exchange_levels = real_levels_;
+  }
 
  private:
-  int& node_ = detail::group_of(world()).job->node;
-  int real_ = node_;
+  detail::Job& job_ = *detail::group_of(world()).job;
+  int real_node_ = job_.node;
+  int real_levels_ = job_.exchange_levels;
 };
 
 /// By remainder, or by ranges of which some may be empty.

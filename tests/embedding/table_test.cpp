@@ -37,7 +37,7 @@ TEST_F(Tables, PoolBagsAndGiveTheGradientsOfTheirWeights) {
   for (std::uint64_t seed = 0; seed < 24; ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
-    const Nodes nodes(1 + dice.below(3));
+    const Nodes nodes(dice);
     const TableOptions options = random_options(dice);
     Table table = table_on(world(), dice, options, adagrad);
     const Floats rows = all_rows(table);
@@ -106,7 +106,7 @@ TEST_F(Tables, FollowEveryOptimizerAndHaveTheSameBitsOnAnyMeshAndSimdWidth) {
     for (const Step& step : steps) take(step, plain);
     const Floats expected = trained(alone, dice, options, optimizer, steps);
     expect_near(expected, plain.weights, 2e-5);
-    const Nodes nodes(1 + dice.below(4));
+    const Nodes nodes(dice);
     for_each_simd([&] {
       EXPECT_TRUE(trained(world(), Dice(dice.below(std::uint64_t{9999})), options, optimizer,
                           steps) == expected);
@@ -132,8 +132,39 @@ TEST_F(Tables, ManyEqualGradientsCannotOverflow) {
   EXPECT_FLOAT_EQ(all_rows(table).at(0), -2.0F * each * static_cast<float>(world().size()));
 }
 
+TEST_F(Tables, WideSumsKeepTwentyBitsOfAMillionGradients) {
+  const auto each = static_cast<std::size_t>(1'000'000 / world().size());
+  const float gradient = 1 + 0x1p-20F;
+  const auto mean_with = [&](Precision precision) {
+    const Nodes nodes(2);
+    Table table(world(), {.rows = 1, .dim = 1, .initial_range = 0.0F, .precision = precision},
+                Sgd{1});
+    table.update(table.plan(to_space(Numbers(each))), to_space(Floats(each, gradient), 1));
+    return -all_rows(table).at(0) / static_cast<double>(each * world().size());
+  };
+  EXPECT_NEAR(mean_with(Precision::wide), gradient, 0x1p-23);
+  EXPECT_EQ(mean_with(Precision::by_row), 1);
+}
+
+TEST_F(Tables, GradientsAndResultsMayStartAtAnyFloat) {
+  const auto trained_from = [&](std::size_t offset) {
+    Table table(world(), {.rows = 3, .dim = 8}, Adam{});
+    const Plan plan = table.plan(to_space(Numbers{2, 0, 2}));
+    const auto storage = to_space(Floats(32));
+    const Matrix<float> rows(storage.data() + offset, 3, 8);
+    table.lookup(plan, rows);
+    table.update(plan, rows);
+    const Bags bags{to_space(Numbers{0, 1, 1, 3})};
+    table.pool(plan, bags, rows);
+    table.update(plan, bags, rows);
+    return all_rows(table);
+  };
+  for_each_simd([&] { EXPECT_EQ(trained_from(1), trained_from(0)); });
+}
+
 TEST_F(Tables, BadIdsBagsAndGradientsFailOnAllRanksAndChangeNothing) {
   Dice dice(1);
+  const Nodes nodes(2);
   Table table = table_on(world(), dice, {.rows = 10, .dim = 100}, adagrad);
   const Floats before = all_rows(table);
   const auto refuses = [](Phrases phrases, const std::function<void()>& work) {
@@ -213,6 +244,7 @@ TEST_F(Tables, BadOptionsAreNamed) {
 TEST_F(Tables, ASteadyStepAllocatesNoViews) {
   if (!can_count_allocations()) GTEST_SKIP() << "the double needs the hook";
   Dice dice(4);
+  const Nodes nodes(2);
   Table table = table_on(world(), dice, {.rows = 1000, .dim = 16}, Adam());
   const auto ids = ids_below(500);
   const Bags bags{to_space(Numbers{0, 100, 500})};

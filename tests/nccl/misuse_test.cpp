@@ -154,7 +154,7 @@ TEST_F(Misuse, OfGroups) {
   EXPECT_EQ(ncclGroupEnd(), ncclInvalidUsage);
   EXPECT_TRUE(caught("no work in it"));
   ncclSend(memory, 1, ncclInt32, world().rank(), comm, stream);
-  EXPECT_TRUE(caught("without its receive"));
+  EXPECT_TRUE(caught("to itself"));
   ncclGroupStart();
   cudaStreamSynchronize(stream);
   EXPECT_TRUE(caught("inside a group"));

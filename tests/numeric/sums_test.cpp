@@ -71,7 +71,7 @@ Int32s total_in_some_grouping(const Terms& terms, Dice& dice) {
   const auto in_order = to_space(order);
   const Vector<std::int32_t> total("total", terms.dim);
   const detail::PartialSumRuns second{
-      terms.dim, partial.data(), {one_run.data(), in_order.data(), groups}};
+      terms.dim, false, {one_run.data(), in_order.data(), groups}, partial.data()};
   detail::sum_runs(Space(), second, 0, 1, total.data());
   return to_host(total);
 }

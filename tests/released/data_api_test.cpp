@@ -148,6 +148,9 @@ TEST(ReleasedData, Orders) {
   EXPECT_TRUE(cut.next() && cut.microbatches().count == 2);
   const std::shared_ptr<const void> kept = cut.keep_batch();
   EXPECT_EQ(to_host(cut.microbatch(1).ids()), second);
+  cut.seek(0);
+  Space().fence();
+  EXPECT_EQ(cut.next_local().value().first_sample, 0);
 }
 
 }  // namespace

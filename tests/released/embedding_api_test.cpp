@@ -21,6 +21,38 @@ float sum_in_place(const PulledRows& rows, const weft::Ids& ids) {
   return total;
 }
 
+void add_rows_to_themselves(const StepRows& rows) {
+  Kokkos::parallel_for(
+      "add", Range(0, 1), KOKKOS_LAMBDA(std::int64_t at) {
+        Columns<float, 4> gradient = Columns<float, 4>::load(rows[at]);
+        gradient[0] = gradient.values[1] + 1;
+        Columns<float, 4> copy{};
+        gradient.store(copy.values);
+        rows.add(at, 0, copy);
+        rows.tally(max_tallies - 1, 3);
+      });
+}
+
+TEST(ReleasedEmbedding, FusedSteps) {
+  Table table(world().split(world().rank(), 0, "alone"),
+              {.rows = 1, .dim = 4, .initial_range = 0, .precision = Precision::wide}, Sgd{1});
+  const auto ids = to_space(Longs{0, -1});
+  const StepOptions options{.gradient_bound = 1, .padding = -1};
+  add_rows_to_themselves(table.begin_step(ids, options));
+  std::array<std::int64_t, max_tallies> tallies{};
+  table.end_step(tallies);
+  EXPECT_EQ(tallies.back(), 3);
+  const Floats gradient{0, 5, 0, 0};
+  StepRows rows;
+  rows = table.begin_step({weft::Ids(ids)}, options);
+  if (space_is_host) rows.add_rows(0, 1, gradient.data(), 4);
+  table.end_step();
+  const std::array<weft::Ids, 1> lists{ids};
+  rows = table.begin_step(std::span<const weft::Ids>(lists), options);
+  table.end_step();
+  EXPECT_EQ(to_host(table.local_weights()), (Floats{-1, space_is_host ? -1.0F : 0, 0, 0}));
+}
+
 TEST(ReleasedEmbedding, Partitions) {
   const Partition partition = Partition::by_range({0, 2, 5});
   EXPECT_TRUE(partition.rows() == 5 && partition.parts() == 2 && partition.owner(3) == 1);

@@ -33,6 +33,7 @@ TEST(ReleasedComm, TheRuntime) {
   EXPECT_NE(job.backend(), Backend::automatic);
   EXPECT_EQ(backend_named(name_of(Backend::mpi)), Backend::mpi);
   EXPECT_FALSE(job.summary().empty() || job.stop_requested() || job.stop_requested(job.world()));
+  EXPECT_FALSE(job.stop_signalled());
   const Placement& place = job.placement();
   EXPECT_FALSE(place.host.empty() || place.cores.empty() || place.node > job.world().rank());
   EXPECT_EQ(place.gpu < 0, place.gpu_name.empty() && place.gpu_uuid.empty());

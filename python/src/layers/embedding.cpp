@@ -116,7 +116,9 @@ TableHandle make_table(Group& group, const Group* replicas, nb::handle rule,
     options.read("initial_range", table.initial_range);
     options.read("seed", table.seed);
     options.read("precision", table.precision,
-                 {{"by_row", Precision::by_row}, {"by_step", Precision::by_step}});
+                 {{"by_row", Precision::by_row},
+                  {"by_step", Precision::by_step},
+                  {"wide", Precision::wide}});
     table.wire = dtype_named(options.get<std::string>("wire"));
     options.read("allow_growth", table.allow_growth);
     return std::pair(table, sparse_optimizer_of(rule));

@@ -95,6 +95,7 @@ class Table:
             rank `i % group.size`.
         initial_range: Weights start uniform within this of zero; by default 1 / dim.
         precision: Whether gradients are rounded relative to the largest of the row, or the step.
+            "wide" is by row with 64-bit sums, for rows that have very many gradients in a step.
         wire: The type that looked-up rows travel as.
         allow_growth: Whether it may be loaded from a checkpoint with fewer rows.
     """
@@ -110,7 +111,7 @@ class Table:
         bounds: Sequence[int] | None = None,
         initial_range: float | None = None,
         seed: int = 0,
-        precision: Literal["by_row", "by_step"] = "by_row",
+        precision: Literal["by_row", "by_step", "wide"] = "by_row",
         wire: Literal["float32", "float16", "bfloat16"] = "float32",
         allow_growth: bool = False,
     ) -> None:

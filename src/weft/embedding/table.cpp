@@ -353,8 +353,8 @@ void Table::describe(State& state, const std::string& name) {
   const auto require_no_gradients = [shard] {
     if (!shard->awaits_step) return;
     bad_input(
-        "the table has accumulated gradients, which no checkpoint holds; call step or end_step "
-        "first");
+        "the table has accumulated gradients, which no checkpoint holds; call step first, or "
+        "end_step");
   };
   for (const Member& member : shard->members) {
     for (const detail::RowArray& array : shard->arrays) {

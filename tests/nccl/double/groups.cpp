@@ -44,17 +44,10 @@ bool advance_all(Operations& operations) {
 }
 
 ncclResult_t check_group(const Operations& operations) {
-  std::map<const Member*, int> unpaired;
   std::map<const Member*, cudaStream_t> streams;
   for (const Operation& operation : operations) {
     if (streams.emplace(operation.member.get(), operation.stream).first->second != operation.stream)
       return violation(ncclInvalidUsage, "a communicator on several streams in one group");
-    if (operation.is_transfer() && operation.peer == operation.member->rank) {
-      unpaired[operation.member.get()] += operation.kind == Kind::send ? 1 : -1;
-    }
-  }
-  if (std::ranges::any_of(unpaired, [](const auto& entry) { return entry.second != 0; })) {
-    return violation(ncclInvalidUsage, "a send to oneself without its receive in the same group");
   }
   for (const Mark& last : state().last_launch) {
     for (const auto& [member, stream] : streams) {

@@ -146,6 +146,8 @@ ncclResult_t Operation::check() const {
     return violation(ncclInvalidArgument, "a type or an operator that is not known");
   if (peer < 0 || peer >= member->size)
     return violation(ncclInvalidArgument, "a root or a peer outside the communicator");
+  if (is_transfer() && peer == member->rank)  // NCCL allows it, but a copy is faster
+    return violation(ncclInvalidUsage, "a transfer from a rank to itself");
   if (!stream_of(stream)) return violation(ncclUnhandledCudaError, "a stream that is not alive");
   if (!buffers_are_alive(*this))
     return violation(ncclInvalidArgument, "a buffer that is not device memory");

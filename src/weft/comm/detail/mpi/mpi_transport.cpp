@@ -164,7 +164,8 @@ class MpiTransport::Issuer {
   }
 
   // Uneven parts go point to point, because MPI_Alltoallv has `int` offsets. Each rank starts with
-  // its own neighbour, so that no rank is everyone's first.
+  // its own neighbour, so that no rank is everyone's first. Sends come before receives: a peer that
+  // is already waiting then answers this rank's request to send before its own data fills the link.
   void all_to_all() {
     const auto& [sent, received] = std::tie(call_.sent, call_.received);
     if (call_.operation == Operation::all_to_all && sent.bytes <= piece_) {
@@ -174,12 +175,12 @@ class MpiTransport::Issuer {
                    MPI_BYTE);
     }
     for (int distance = 1; distance < size_; ++distance) {
-      const int source = (rank_ + size_ - distance) % size_;
-      receive(received.part(source, size_), source, collective_tag);
-    }
-    for (int distance = 1; distance < size_; ++distance) {
       const int target = (rank_ + distance) % size_;
       send(sent.part(target, size_), target, collective_tag);
+    }
+    for (int distance = 1; distance < size_; ++distance) {
+      const int source = (rank_ + size_ - distance) % size_;
+      receive(received.part(source, size_), source, collective_tag);
     }
     std::ranges::copy(sent.part(rank_, size_), received.part(rank_, size_).data());
   }

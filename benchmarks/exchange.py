@@ -124,10 +124,10 @@ def prepare(setup: Setup) -> Comparison:
 
     targets = [
         Target("gloo pull", "pull", 5, title="Sparse pull / PyTorch on gloo"),
-        Target("gather", "pull", 0.5, title="Sparse pull / local gather"),
+        Target("gather", "pull", 0.8, title="Sparse pull / local gather"),
         Target("gloo zipf pull", "zipf pull", 10, title="Sparse pull, Zipf / gloo"),
         Target("gloo push", "push", 3, title="Sparse push / gloo"),
-        Target(peer, "one rank pooled_step", 1, title=f"Pooled table step / {peer}"),
+        Target(peer, "one rank pooled_step", 2, title=f"Pooled table step / {peer}"),
         Target("step_units", "step", most=0.15),
         Target("zipf step_units", "zipf step", most=0.15),
         Target("pooled_step_units", "pooled_step", most=0.15),

@@ -22,6 +22,7 @@ class Setup:
     weft: Path
     threaded_weft: Path | None
     folder: Path  # empty, and removed afterwards
+    other_weft: Path | None = None  # an earlier release, to compare with
 
     def command(self, ranks: int, *arguments: object) -> list[object]:
         return ["mpiexec", "-n", ranks, self.weft, *arguments]
@@ -84,6 +85,12 @@ def run(*command: object, threads: int = 1) -> Finished:
 
 def gcide() -> Path:
     return Path(run(ROOT / "scripts/fetch-gcide").output)
+
+
+def packed_gcide(setup: Setup) -> Path:
+    packed = setup.folder / "packed"
+    setup.report(1, "data", "pack", gcide(), "--out", packed)
+    return packed
 
 
 def labelled(label: str, figures: Figures) -> Figures:

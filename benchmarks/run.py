@@ -17,6 +17,7 @@ from harness import ROOT, Comparison, Setup, run
 
 TOPICS = ["training", "growth", "collectives", "dense", "exchange", "data", "checkpoint", "convert"]
 TOPICS += ["gpt", "bindings"]  # these need the Python package
+TOPICS += ["batches", "network"]  # the last needs root
 
 
 def measure(comparison: Comparison, rounds: int) -> dict[str, Any]:
@@ -44,6 +45,7 @@ def main() -> int:
     parser.add_argument("topics", nargs="*", help=f"some of {', '.join(TOPICS)}; by default all")
     parser.add_argument("--weft", type=Path, default=ROOT / "build/release/bin/weft")
     parser.add_argument("--threaded-weft", type=Path, help="a build on OpenMP, to time threads")
+    parser.add_argument("--other-weft", type=Path, help="another build of weft, to compare with")
     parser.add_argument("--dir", type=Path, default=Path(), help="on the file system to time")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--json", type=Path, help="also write the figures here, for plot.py")
@@ -58,11 +60,13 @@ def main() -> int:
         os.environ.pop(name, None)
 
     print(run(given.weft, "--version").output)
+    if given.other_weft:
+        print("compared with", run(given.other_weft, "--version").output)
     results = {}
     for topic in given.topics or TOPICS:
         print(f"\n=== {topic}", flush=True)
         with tempfile.TemporaryDirectory(dir=given.dir) as folder:
-            setup = Setup(given.weft, given.threaded_weft, Path(folder).resolve())
+            setup = Setup(given.weft, given.threaded_weft, Path(folder).resolve(), given.other_weft)
             results[topic] = measure(importlib.import_module(topic).prepare(setup), given.rounds)
         if given.json:
             given.json.write_text(json.dumps(results))

@@ -63,14 +63,14 @@ class Trainers:
     def rate(self, seconds: float) -> float:
         return float(self.words * EPOCHS / seconds / 1e6)
 
-    def weft(self, seed: int) -> Figures:
+    def weft(self, name: str, program: Path, seed: int) -> Figures:
         """Times the whole command: starting MPI, training, checkpoints and writing the vectors."""
         out = self.setup.folder / "run"
         options = ("--data", self.packed, "--out", out, "--seed", seed)
-        seconds = run(*self.setup.command(CORES, "train", *options)).seconds
+        seconds = run("mpiexec", "-n", CORES, program, "train", *options).seconds
         vectors = KeyedVectors.load_word2vec_format(out / "vectors.bin", binary=True)
         shutil.rmtree(out)
-        return {"Weft": self.rate(seconds)} | labelled("Weft, ", scores_of(vectors))
+        return {name: self.rate(seconds)} | labelled(f"{name}, ", scores_of(vectors))
 
     def gensim(self, seed: int) -> Figures:
         """Times the training alone."""
@@ -116,7 +116,13 @@ def prepare(setup: Setup) -> Comparison:
     trainers = Trainers(setup)
 
     def take_round(number: int) -> Figures:
-        figures = trainers.weft(number + 1) | trainers.gensim(number + 1) | trainers.fasttext()
+        seed = number + 1
+        figures = trainers.weft("Weft", setup.weft, seed)
+        if setup.other_weft:
+            figures |= trainers.weft("other", setup.other_weft, seed)
+            for score in SCORES:
+                figures[f"gain in {score}"] = figures[f"Weft, {score}"] - figures[f"other, {score}"]
+        figures |= trainers.gensim(seed) | trainers.fasttext()
         figures["faster peer"] = max(figures["gensim"], figures["fastText"])
         for score in SCORES:
             figures[f"lead in {score}"] = figures[f"Weft, {score}"] - figures[f"gensim, {score}"]
@@ -125,9 +131,12 @@ def prepare(setup: Setup) -> Comparison:
     targets = [
         Target("Weft", "faster peer", 10, title="Training / faster of gensim and fastText"),
         *(Target(f"lead in {score}", least=-0.02) for score in SCORES),
-        Target("2 ranks", "1 rank", 1.7, title="Training on 2 ranks / on 1"),
+        Target("2 ranks", "1 rank", 1.85, title="Training on 2 ranks / on 1"),
         Target("2 separate jobs", "1 rank"),
     ]
+    if setup.other_weft:
+        targets.append(Target("Weft", "other", 1.5, title="Training / the other build's"))
+        targets += [Target(f"gain in {score}", least=-0.02) for score in SCORES]
     if setup.threaded_weft:
         targets.append(Target("2 threads", "1 thread", 1.6, title="Training on 2 threads / on 1"))
     return Comparison("M words/s on GCIDE, and scores", take_round, targets)

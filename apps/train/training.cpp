@@ -17,12 +17,21 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Ending = TrainingReport::Ending;
 
-/// Grows as the root of the data. Small data then has enough steps to learn in, and large data has
-/// samples for many ranks. Stored runs depend on this.
-std::int64_t default_batch(std::int64_t tokens, Method method) {
-  const std::int64_t most = method == Method::skip_gram_1 ? 64 : 4096;
+std::int64_t blocks_in_run(std::int64_t tokens, const Recipe& recipe) {
+  return (tokens + block_tokens - 1) / block_tokens * recipe.epochs;
+}
+
+/// The default is as large as leaves enough steps to learn in, so that many ranks or a GPU have
+/// work. Stored runs depend on it.
+std::int64_t batch_for(std::int64_t tokens, const Recipe& recipe) {
+  if (recipe.batch > 0) return recipe.batch;
   std::int64_t batch = 1;
-  while (batch < most && 256 * batch * batch < tokens / block_tokens) batch *= 2;
+  if (recipe.method == Method::skip_gram_1) {
+    while (batch < 64 && 256 * batch * batch < tokens / block_tokens) batch *= 2;
+  } else {
+    constexpr std::int64_t enough_steps = 1500;
+    while (batch < 4096 && blocks_in_run(tokens, recipe) >= 2 * batch * enough_steps) batch *= 2;
+  }
   return batch;
 }
 
@@ -50,8 +59,8 @@ std::vector<Word> checked_vocabulary(const Communicator& ranks, const Tokens& to
 }
 
 std::int64_t steps_for(std::int64_t tokens, const Recipe& recipe) {
-  const std::int64_t batch = recipe.batch > 0 ? recipe.batch : default_batch(tokens, recipe.method);
-  return ((tokens + block_tokens - 1) / block_tokens * recipe.epochs + batch - 1) / batch;
+  const std::int64_t batch = batch_for(tokens, recipe);
+  return (blocks_in_run(tokens, recipe) + batch - 1) / batch;
 }
 
 const char* way_to_more_steps(const Recipe& recipe) {
@@ -122,8 +131,9 @@ class Run {
   void set_up(const Mesh& mesh, const Tokens& tokens, const Recipe& given, Method method) {
     state_ = {};
     model_.reset();
+    recipe_ = given;
     recipe_.method = method;
-    recipe_.batch = given.batch > 0 ? given.batch : default_batch(tokens.size(), method);
+    recipe_.batch = batch_for(tokens.size(), recipe_);
     loader_.emplace(ranks_, tokens,
                     LoaderOptions{.block_size = block_tokens,
                                   .global_batch = recipe_.batch,

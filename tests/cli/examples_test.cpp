@@ -46,6 +46,13 @@ class Examples : public Training {
   const fs::path alone = folder / "alone";
 };
 
+TEST_F(Examples, AFusedStepLearnsAlikeOnAnyRanks) {
+  const std::string losses = output_of("fused_step", 1);
+  EXPECT_GT(std::stod(losses.substr(5)), 0.4);
+  EXPECT_LT(std::stod(losses.substr(losses.rfind(' '))), 0.01);
+  EXPECT_EQ(output_of("fused_step", 3), losses);
+}
+
 TEST_F(Examples, CollectivesAddUpAlongAnAxis) {
   EXPECT_EQ(output_of("collectives", 4), "even ranks add up to 2, and odd ranks to 4\n");
   EXPECT_EQ(output_of("collectives", 2), "even ranks add up to 0, and odd ranks to 1\n");

@@ -5,6 +5,7 @@
 #include "support/ranks.hpp"
 #include "support/views.hpp"
 #include "weft/core/detail/arithmetic.hpp"
+#include "weft/core/detail/kernels/row_loops.hpp"
 #include "weft/numeric/detail/sum_kernels.hpp"
 
 namespace weft::test {
@@ -87,6 +88,51 @@ TEST(FixedPointSums, IgnoreOrderAndGroupingAndAreWithinHalfAUnitForEachTerm) {
                   terms.count * terms.unit() / 2)
           << seed;
     }
+  }
+}
+
+TEST(FixedPointSums, OfLongRunsAreTheSameWhenThreadsShareThem) {
+  constexpr int dim = 8;
+  Dice dice(1);
+  Int32s starts{0};
+  Int32s run_of;
+  for (const int length : {65, 1, 64, 200, 65, 65, 3, 128, 1000}) {
+    run_of.insert(run_of.end(), length, static_cast<std::int32_t>(starts.size() - 1));
+    starts.push_back(starts.back() + length);
+  }
+  Int32s order(run_of.size());
+  std::iota(order.begin(), order.end(), 0);
+  Floats values(run_of.size() * dim);
+  for (float& value : values) value = dice.signed_unit();
+  const auto arrays =
+      std::tuple(to_space(values), to_space(starts), to_space(order), to_space(run_of),
+                 to_space(std::vector<std::uint8_t>(starts.size(), 10)));
+  for (const bool is_wide : {false, true}) {
+    const std::int64_t row_bytes = std::int64_t{dim} * (is_wide ? 8 : 4);
+    detail::GradientRuns runs{
+        dim,
+        std::get<0>(arrays).data(),
+        nullptr,
+        {std::get<1>(arrays).data(), std::get<2>(arrays).data(), std::ssize(order)},
+        {0, std::get<4>(arrays).data(), is_wide}};
+    const auto target = allocate<std::byte>("sums", 9 * row_bytes);
+    detail::sum_runs(Space(), runs, 0, 9, target.data());
+    const auto serial = to_host(target);
+    const auto room = allocate<std::byte>(
+        "room", detail::divide_up(std::ssize(order), detail::longest_serial_run) * row_bytes);
+    detail::sum_long_runs(Space(), runs, std::get<3>(arrays).data(), room);
+    ASSERT_NE(runs.long_sums, nullptr);
+    for_each_simd([&] {
+      detail::sum_runs(Space(), runs, 0, 9, target.data());
+      EXPECT_TRUE(to_host(target) == serial);
+    });
+  }
+}
+
+TEST(RowLoops, GiveAGpusBlockSeveralRows) {
+  for (const auto& [pieces, rows] : {std::pair(1, 256), {3, 64}, {16, 16}, {32, 8}, {1024, 8}}) {
+    EXPECT_EQ(detail::gpu_block_for(pieces).rows, rows);
+    EXPECT_EQ(detail::gpu_block_for(pieces).lanes, 256 / rows);
   }
 }
 

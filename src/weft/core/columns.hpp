@@ -14,7 +14,7 @@ struct alignas(sizeof(T) * Count) Columns {
 
   /// Both take an address that is a multiple of the size of all the values.
   WEFT_HOST_DEVICE static Columns load(const T* source) {
-#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+#ifdef __CUDA_ARCH__
     return *reinterpret_cast<const Columns*>(source);
 #else
     Columns columns;
@@ -24,8 +24,16 @@ struct alignas(sizeof(T) * Count) Columns {
   }
 
   WEFT_HOST_DEVICE void store(T* target) const {
-#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
-    *reinterpret_cast<Columns*>(target) = *this;
+#ifdef __CUDA_ARCH__
+    if constexpr (sizeof(Columns) == 16) {  // nvcc would sometimes write integers one by one
+      std::uint32_t words[4];
+      std::memcpy(words, this, sizeof words);
+      asm volatile("st.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(target), "r"(words[0]), "r"(words[1]),
+                   "r"(words[2]), "r"(words[3])
+                   : "memory");
+    } else {
+      *reinterpret_cast<Columns*>(target) = *this;
+    }
 #else
     std::memcpy(target, this, sizeof *this);
 #endif

@@ -66,7 +66,8 @@ void Exchange::pull_rows(const Plan& plan, const detail::Rows<const std::byte>& 
   const detail::RowAddress* const sources = router_->pull(plan, shard.array.data, row_bytes);
   detail::gather_rows(router_->space,
                       {row_bytes, sources, rows.array.data,
-                       detail::alignment_of_rows(row_bytes, shard.array.data, rows.array.data)},
+                       detail::alignment_of_rows(row_bytes, shard.array.data, rows.array.data),
+                       detail::Router::order_of(plan)},
                       {0, rows.count});
 }
 

@@ -55,9 +55,9 @@ class StepRows {
   template <int Count>
   KOKKOS_FUNCTION void add(std::int64_t index, int column,
                            const Columns<float, Count>& gradient) const {
-#if !defined(__CUDA_ARCH__) && !defined(__HIP_DEVICE_COMPILE__)
-    if (uses_host_loops_)
-      return note(detail::simd::add_block(sums_, {index, 1, gradient.values, 0, column, Count}));
+#ifndef __CUDA_ARCH__
+    const detail::GradientBlock block{index, 1, gradient.values, 0, column, Count};
+    if (uses_host_loops_) return note(detail::simd::add_block(sums_, block));
 #endif
     const std::int64_t sum = sums_.sum_of[index];
     const float units_per_one = sums_.headers[sum].units_per_one;
@@ -66,8 +66,8 @@ class StepRows {
       const float value = sums_.clipped(gradient[x]);
       const std::int64_t at = sum * sums_.dim + column + x;
       if (sums_.is_wide) {
-        Kokkos::atomic_add(static_cast<std::int64_t*>(sums_.sums) + at,
-                           detail::to_units<std::int64_t>(value, units_per_one));
+        add_atomically(static_cast<std::int64_t*>(sums_.sums) + at,
+                       detail::to_units<std::int64_t>(value, units_per_one));
       } else {
         Kokkos::atomic_add(static_cast<std::int32_t*>(sums_.sums) + at,
                            detail::to_units(value, units_per_one));
@@ -90,11 +90,17 @@ class StepRows {
 
   /// Adds to one of the step's tallies, such as its loss in whole units.
   KOKKOS_FUNCTION void tally(int which, std::int64_t amount) const {
-    Kokkos::atomic_add(&status_->tallies[which], amount);
+    add_atomically(&status_->tallies[which], amount);
   }
 
  private:
   friend detail::FusedStep;
+
+  // CUDA has an instruction for this type alone. For others of its size Kokkos 3 loops.
+  KOKKOS_FUNCTION static void add_atomically(std::int64_t* sum, std::int64_t amount) {
+    using Bits = unsigned long long;  // NOLINT(google-runtime-int)
+    Kokkos::atomic_add(reinterpret_cast<Bits*>(sum), static_cast<Bits>(amount));
+  }
 
   KOKKOS_FUNCTION void note(std::int32_t magnitude) const {
     if (magnitude >= detail::gradient_limit_bits)

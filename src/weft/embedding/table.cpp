@@ -193,10 +193,11 @@ struct Table::Impl {
     const detail::ProfileRegion region("weft::table::lookup");
     float* result = nullptr;
     const RowAddress* const sources = pull(plan, [&] { result = room(); });
-    detail::gather_rows(shard->router.space,
-                        {shard->row_bytes(), sources, reinterpret_cast<std::byte*>(result),
-                         detail::alignment_of_rows(shard->row_bytes(), result)},
-                        {0, plan.size()});
+    detail::gather_rows(
+        shard->router.space,
+        {shard->row_bytes(), sources, reinterpret_cast<std::byte*>(result),
+         detail::alignment_of_rows(shard->row_bytes(), result), Router::order_of(plan)},
+        {0, plan.size()});
     return result;
   }
 

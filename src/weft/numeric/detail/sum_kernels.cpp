@@ -25,8 +25,8 @@ void write_sums(const Space& space, const Sums& sums, std::int64_t begin, std::i
   for_each_piece(
       "weft::table::sum_gradients", space, begin, end, sums.dim / Width,
       KOKKOS_LAMBDA(std::int64_t run, std::int64_t piece) {
-        sum_of_run<Sum, Width>(sums, run, piece * Width)
-            .store(target + run * sums.dim + piece * Width);
+        const auto sum = sum_of_run<Sum, Width>(sums, run, piece * Width);
+        sum.store(target + run * sums.dim + piece * Width);
       });
 }
 

@@ -11,15 +11,26 @@ using HostRange =
     Kokkos::RangePolicy<Kokkos::DefaultHostExecutionSpace, Kokkos::IndexType<std::int64_t>,
                         Kokkos::Schedule<Kokkos::Dynamic>>;
 
+struct BlockShape {
+  int rows;
+  int lanes;  ///< For each row.
+};
+
+/// 256 threads, of which a row takes up to a warp.
+constexpr BlockShape gpu_block_for(std::int64_t pieces) {
+  const int lanes = 1 << bits_to_count(std::min<std::int64_t>(pieces, 32));
+  return {256 / lanes, lanes};
+}
+
 /// Teams in which each thread has a row, and its vector lanes share the row's `pieces`, so that
 /// their accesses coalesce. Short rows take few lanes, and a block of a GPU then holds more of
 /// them.
 inline Teams teams_for_rows(const Space& space, std::int64_t rows, std::int64_t pieces,
                             int most_rows_in_a_team = 256) {
-  const int lanes = space_is_host ? 1 : 1 << bits_to_count(std::min<std::int64_t>(pieces, 32));
-  const int size =
-      std::min(space_is_host ? team_size_for(space) : 256 / lanes, most_rows_in_a_team);
-  return {space, static_cast<int>(divide_up(rows, size)), size, lanes};
+  const BlockShape block =
+      space_is_host ? BlockShape{team_size_for(space), 1} : gpu_block_for(pieces);
+  const int size = std::min(block.rows, most_rows_in_a_team);
+  return {space, static_cast<int>(divide_up(rows, size)), size, block.lanes};
 }
 
 /// It may lie past the last row.

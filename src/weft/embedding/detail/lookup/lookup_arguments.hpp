@@ -15,6 +15,9 @@ struct Gather {
   const RowAddress* sources;
   std::byte* target;
   int alignment;  ///< Of all rows, as `alignment_of_rows` gives it.
+
+  /// Null, or all rows in the order of their sources' addresses, in which a host reads them faster.
+  const std::int32_t* order = nullptr;
 };
 
 struct BagList {

@@ -24,14 +24,20 @@ template <bool IsBulk>
 HWY_INLINE void gather_floats(const Gather& gather, std::int64_t begin, std::int64_t end) {
   const std::int64_t dim = gather.row_bytes / 4;
   const RowAddress* const sources = gather.sources;
-  float* target = reinterpret_cast<float*>(gather.target) + begin * dim;
-  for (std::int64_t row = begin; row < end; ++row, target += dim) {
-    prefetch_page(sources[std::min(row + far_lookahead, end - 1)].values);
-    prefetch_row(sources[std::min(row + lookahead, end - 1)].floats(),
+  // Only stores that pass the caches cost the same in any order.
+  const auto row_at = [&](std::int64_t at) -> std::int64_t {
+    at = std::min(at, end - 1);
+    return IsBulk && gather.order != nullptr ? gather.order[at] : at;
+  };
+  for (std::int64_t place = begin; place < end; ++place) {
+    if (IsBulk) __builtin_prefetch(sources + row_at(place + 2 * far_lookahead));
+    prefetch_page(sources[row_at(place + far_lookahead)].values);
+    prefetch_row(sources[row_at(place + lookahead)].floats(),
                  static_cast<int>(std::min<std::int64_t>(dim, 256)));
-    const float* const source = sources[row].floats();
+    const float* const source = sources[row_at(place)].floats();
+    float* const target = reinterpret_cast<float*>(gather.target) + row_at(place) * dim;
     // Another rank may have read the last rows that were gathered here.
-    const float* const soon = target + std::min(lookahead, end - 1 - row) * dim;
+    const float* const soon = target + std::min(lookahead, end - 1 - place) * dim;
     for (std::int64_t column = 0; !IsBulk && column < dim; column += lane_count)
       prefetch_for_writing(soon + column);
     for (std::int64_t column = 0; column < dim; column += width) {

@@ -36,6 +36,11 @@ class Router {
   /// The same for a plan of this router's, without waiting: only the counts are ready.
   static const Routes& counts_of(const Plan& plan) { return plan.state_->routes; }
 
+  /// The positions of a pull's ids, by owner and row. Local.
+  static const std::int32_t* order_of(const Plan& plan) {
+    return counts_of(plan).hops[0].groups().runs.order;
+  }
+
   /// Local.
   static LookupResults& results_of(const Plan& plan) { return plan.state_->results; }
 

@@ -55,11 +55,13 @@ void SumSender::send_and_update(const Shard& shard, const Routes& routes,
     const std::uintptr_t own_origin =
         reinterpret_cast<std::uintptr_t>(sent) +
         static_cast<std::uintptr_t>((own_requests.offset - own_arrivals.offset) * bytes);
-    address_arrivals(space,
-                     all_to_all_.run({sent, requests.to_all, buffers.arrived.data(),
-                                      requests.from_all, bytes, own_origin},
-                                     is_shared, is_last ? meanwhile : Meanwhile()),
-                     buffers.addresses);
+    if (!has_gradients || groups.shards.size() > 1) {
+      const RowTransfer transfer{sent,  requests.to_all, buffers.arrived.data(), requests.from_all,
+                                 bytes, own_origin};
+      address_arrivals(space,
+                       all_to_all_.run(transfer, is_shared, is_last ? meanwhile : Meanwhile()),
+                       buffers.addresses);
+    }
     sums = {.dim = shard.dim,
             .is_wide = shard.has_wide_sums,
             .runs = (is_last ? updates.own.by_row.groups() : routes.hops[1].groups()).runs,

@@ -18,8 +18,8 @@ class SumSender {
   /// must have agreed on something since their last step. Collective.
   std::byte* request_sums(std::int64_t most_bytes);
 
-  /// The sums are those of `gradients`, or with none they have been written already. `meanwhile`
-  /// runs during the last hop, and if it throws no row changes. Collective.
+  /// The sums are those of `gradients`, or with none they have been written already. Then
+  /// `meanwhile` runs during the last hop, and if it throws no row changes. Collective.
   void send_and_update(const Shard& shard, const Routes& routes, const UpdateRoutes& updates,
                        int exponent, const GradientRuns* gradients,
                        const Meanwhile& meanwhile = {});

@@ -114,7 +114,8 @@ Updater::Agreement Updater::agree(Shard& shard, SumSender& sender) {
 }
 
 void Updater::make_room(const Shard& shard, SumSender& sender, const Routes& routes) {
-  sender.make_room(routes, shard.sum_bytes());
+  // A rank's own sums are never stored.
+  sender.make_room(routes, shard.router.groups.shards.size() > 1 ? shard.sum_bytes() : 0);
   long_sums_.resize(bytes_for_long_runs(routes.ids, shard.sum_bytes()));
 }
 

@@ -32,7 +32,7 @@ endfunction()
 if(WEFT_SANITIZE OR Kokkos_ENABLE_CUDA OR NOT WEFT_INSTALL)
   return()
 endif()
-weft_add_script_test(released flags stored_run)
+weft_add_script_test(released flags stored_run stored_methods)
 weft_add_script_test(limits options data checkpoints)
 weft_add_test(soak 1 env MPIEXEC=${MPIEXEC_EXECUTABLE}
   ${PROJECT_SOURCE_DIR}/scripts/soak 15 1 $<TARGET_FILE:weft_cli>)

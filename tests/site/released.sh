@@ -19,7 +19,7 @@ test_flags() {
   local text=(--format jsonl --field body --skip-bad-lines --documents line --min-count 1)
   local files=(--type u16 --padding none)
   export WEFT_TIMEOUT=100 WEFT_SIMD=avx2 WEFT_SHARED_MEMORY=0 WEFT_CHECK=0 WEFT_ALONE=0 \
-    WEFT_BACKEND=mpi WEFT_COMM_CONFIG=nccl.json
+    WEFT_EXCHANGE_LEVELS=auto WEFT_BACKEND=mpi WEFT_COMM_CONFIG=nccl.json
   "$weft" --version
   "$weft" --help
   "$weft" train --help
@@ -98,6 +98,25 @@ test_stored_run() {
     [[ $(cksum <run/vectors.bin) == "849752140 5766" ]] || fail "other bytes on $ranks ranks"
     rm -r run
   done
+}
+
+# resumes STORED LINES DIM STEP CHECKSUM: by the kernels of a host, and by those of a GPU.
+resumes() {
+  local launch
+  write_corpus corpus.txt "$2"
+  for launch in 1:off 2: 3:off 4:; do
+    cp -r "$source_tree/tests/released/data/$1" run
+    WEFT_SIMD=${launch#*:} on_ranks "${launch%:*}" "$weft" train --data corpus.txt --out run --dim "$3" 2>log
+    mentions log "resuming from step $4"
+    [[ $(cksum <run/vectors.bin) == "$5" ]] || fail "$1 has other bytes on $launch"
+    rm -r run
+  done
+}
+
+# The first has a default batch that a new run on its data would not get.
+test_stored_methods() {
+  resumes run-v1-longer 6000 4 "700 of 763" "1429890396 3206"
+  resumes run-v2 300 8 "20 of 80" "283367492 5766"
 }
 
 run_case

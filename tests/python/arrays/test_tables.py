@@ -27,6 +27,15 @@ def test_a_table_does_not_depend_on_the_ranks(world, alone, rule):
     assert np.array_equal(shared.local_weights, np.asarray(whole.local_weights)[shared.own_rows])
 
 
+def test_wide_sums_keep_the_low_bits_of_many_gradients(alone):
+    count, gradient = 2**16, np.float32(1 + 2**-20)
+    for precision, expected in (("by_row", 1), ("wide", gradient)):
+        table = weft.Table(1, 1, weft.Sgd(1), group=alone, initial_range=0, precision=precision)
+        table.accumulate(table.plan(np.zeros(count, np.int64)), np.full((count, 1), gradient))
+        table.step()
+        assert np.asarray(table.local_weights).item() == -expected * count
+
+
 def test_bags_and_results_that_stay(world):
     bounds = [0] * world.size + [6]
     table = weft.Table({"a": 2, "b": 4}, 2, weft.Sgd(1), bounds=bounds, initial_range=0)

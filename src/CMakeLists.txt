@@ -229,6 +229,7 @@ weft_add_sources(weft
     weft/mesh/profile.cpp
     weft/numeric/detail/dense/kernels.cpp
     weft/numeric/detail/exact/accumulator.cpp
+    weft/numeric/detail/sum_copies.cpp
     weft/numeric/detail/sum_kernels.cpp
     weft/reshard/detail/moving/mover.cpp
     weft/state/detail/device_memory.cpp

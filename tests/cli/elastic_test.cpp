@@ -41,7 +41,7 @@ TEST_F(Elastic, AnyNumberOfThreadsGivesTheSameBytes) {
   if (run(no_launcher, {"--version"}).out.find("OpenMP") == std::string::npos) {
     GTEST_SKIP() << "this Kokkos does not run kernels on OpenMP";
   }
-  for (const std::string threads : {"1", "2", "3"}) {
+  for (const std::string threads : {"1", "2", "3", "10"}) {
     const Outcome outcome = run(no_launcher, train(), {"OMP_NUM_THREADS=" + threads});
     EXPECT_TRUE(mentions(outcome.err, {"OpenMP, " + threads + " thread"}));
     EXPECT_EQ(vectors_after(outcome), reference_vectors);

@@ -41,7 +41,7 @@ struct StepStatus {
 /// The rows of a step's ids, and the sums of their gradients, for use inside kernels. `index`
 /// counts through the step's lists end to end. Valid until the step ends.
 ///
-/// The sums are integers, so any threads may add to them in any order.
+/// The sums are integers, so the threads of a kernel may add to them in any order.
 class StepRows {
  public:
   StepRows() = default;
@@ -57,7 +57,7 @@ class StepRows {
                            const Columns<float, Count>& gradient) const {
 #ifndef __CUDA_ARCH__
     const detail::GradientBlock block{index, 1, gradient.values, 0, column, Count};
-    if (uses_host_loops_) return note(detail::simd::add_block(sums_, block));
+    if (uses_host_loops_) return note(detail::add_on_host(sums_, block));
 #endif
     const std::int64_t sum = sums_.sum_of[index];
     const float units_per_one = sums_.headers[sum].units_per_one;
@@ -81,7 +81,7 @@ class StepRows {
                 std::int64_t stride) const {
     if (uses_host_loops_)
       return note(
-          detail::simd::add_block(sums_, {first_index, count, gradients, stride, 0, sums_.dim}));
+          detail::add_on_host(sums_, {first_index, count, gradients, stride, 0, sums_.dim}));
     for (std::int64_t row = 0; row < count; ++row) {
       for (int column = 0; column < sums_.dim; ++column)
         add(first_index + row, column, Columns<float, 1>{{gradients[row * stride + column]}});

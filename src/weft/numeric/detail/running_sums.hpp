@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "weft/numeric/detail/fixed_point.hpp"
@@ -23,7 +24,25 @@ struct RunningSums {
   int dim = 0;
   std::int32_t bound_bits = 0;  ///< The `magnitude_bits` that values are clipped to.
   bool is_wide = false;
-  bool has_threads = false;
+
+  /// A host's threads add to copies of their own, since a row that two share would keep moving
+  /// between their caches. The first copy is the arrays above; the others lie `copy_rows` apart in
+  /// these.
+  int copies = 1;
+  bool shares_copies = false;  ///< Whether there are more threads, which must then lock.
+  std::int64_t copy_rows = 0;
+  SumHeader* copied_headers = nullptr;
+  std::byte* copied_sums = nullptr;
+
+  [[nodiscard]] std::int64_t sum_bytes() const { return std::int64_t{dim} * (is_wide ? 8 : 4); }
+
+  [[nodiscard]] RunningSums copy(int number) const {
+    RunningSums copy = *this;
+    if (number == 0) return copy;
+    copy.headers = copied_headers + (number - 1) * copy_rows;
+    copy.sums = copied_sums + (number - 1) * copy_rows * sum_bytes();
+    return copy;
+  }
 
   [[nodiscard]] WEFT_HOST_DEVICE float clipped(float value) const {
     if (magnitude_bits(value) <= bound_bits) return value;
@@ -42,10 +61,17 @@ struct GradientBlock {
   int columns;
 };
 
+/// The host's way to add, to the calling thread's copy. Returns the largest `magnitude_bits` of a
+/// value that it clipped, or 0.
+std::int32_t add_on_host(const RunningSums& sums, const GradientBlock& block);
+
 namespace simd {
 
-/// The host's way to add. Returns the largest `magnitude_bits` of a value that it clipped, or 0.
+/// The same for one copy.
 std::int32_t add_block(const RunningSums& sums, const GradientBlock& block);
+
+/// Leaves the totals of all copies, for the sums in [begin, end), in the first.
+void merge_copies(const RunningSums& sums, std::int64_t begin, std::int64_t end);
 
 }  // namespace simd
 }  // namespace weft::detail

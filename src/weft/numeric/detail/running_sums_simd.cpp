@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 #include "weft/core/lanes.hpp"
 #include "weft/numeric/detail/running_sums.hpp"
@@ -66,7 +67,38 @@ HWY_INLINE void add_row(const float* gradient, std::int64_t dim, SumHeader heade
     row[column] = (row[column] & keeps) + to_units(gradient[column], header.units_per_one);
 }
 
+template <class Sum>
+HWY_INLINE void merge_copy(const RunningSums& total, const RunningSums& part, std::int64_t begin,
+                           std::int64_t end) {
+  const std::int64_t dim = total.dim;
+  for (std::int64_t sum = begin; sum < end; ++sum) {
+    const Sum* const from = static_cast<const Sum*>(part.sums) + sum * dim;
+    Sum* const to = static_cast<Sum*>(total.sums) + sum * dim;
+    if (sum + lookahead < end && part.headers[sum + lookahead].is_started != 0) {
+      prefetch_row(from + lookahead * dim, total.dim);
+      prefetch_row(to + lookahead * dim, total.dim);
+    }
+    if (part.headers[sum].is_started == 0) continue;
+    const Sum keeps = std::exchange(total.headers[sum].is_started, 1) != 0 ? -1 : 0;
+#pragma omp simd
+    for (std::int64_t column = 0; column < dim; ++column)
+      to[column] = (to[column] & keeps) + from[column];
+  }
+}
+
 }  // namespace
+
+void merge_copies(const RunningSums& sums, std::int64_t begin, std::int64_t end) {
+  for (int copy = 1; copy < sums.copies; ++copy) {
+    sums.is_wide ? merge_copy<std::int64_t>(sums, sums.copy(copy), begin, end)
+                 : merge_copy<std::int32_t>(sums, sums.copy(copy), begin, end);
+  }
+  for (std::int64_t sum = begin; sum < end; ++sum) {
+    if (sums.headers[sum].is_started == 0)
+      std::fill_n(static_cast<std::byte*>(sums.sums) + sum * sums.sum_bytes(), sums.sum_bytes(),
+                  std::byte{});
+  }
+}
 
 std::int32_t add_block(const RunningSums& shared_sums, const GradientBlock& block) {
   const RunningSums sums = shared_sums;  // so that the stores cannot seem to change it
@@ -83,7 +115,7 @@ std::int32_t add_block(const RunningSums& shared_sums, const GradientBlock& bloc
     __builtin_prefetch(sums.headers + soon);
     // One lock for a row costs far less than an atomic addition for each of its values.
     const std::atomic_ref lock(header.is_locked);
-    while (sums.has_threads && lock.exchange(1, std::memory_order_acquire) != 0) {
+    while (sums.shares_copies && lock.exchange(1, std::memory_order_acquire) != 0) {
     }
     if (has_vectors && is_within(gradient, sums.dim, sums.bound_bits)) {
       add_row(gradient, sums.dim, {header.units_per_one, 0, header.is_started}, rows + sum * dim,
@@ -106,6 +138,11 @@ HWY_AFTER_NAMESPACE();
 namespace weft::detail::simd {
 
 HWY_EXPORT(add_block);
+HWY_EXPORT(merge_copies);
+
+void merge_copies(const RunningSums& sums, std::int64_t begin, std::int64_t end) {
+  HWY_DYNAMIC_DISPATCH(merge_copies)(sums, begin, end);
+}
 
 std::int32_t add_block(const RunningSums& sums, const GradientBlock& block) {
   return HWY_DYNAMIC_DISPATCH(add_block)(sums, block);

@@ -1,7 +1,5 @@
 #include "weft/embedding/detail/update/fused_step.hpp"
 
-#include <cstring>
-
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/kernels/row_loops.hpp"
 #include "weft/embedding/detail/update/optimizer_state.hpp"
@@ -93,15 +91,6 @@ void start_sums(const Space& space, const Start& start, std::int64_t count, void
                                                    static_cast<std::int32_t*>(sums), sum_bytes / 4);
 }
 
-/// The host's loops leave the sums that nothing was added to as they found them.
-void zero_unstarted(const RunningSums& sums, std::int64_t count, std::int64_t sum_bytes) {
-  for (std::int64_t sum = 0; sum < count; ++sum) {
-    if (sums.headers[sum].is_started != 0) continue;
-    std::memset(static_cast<std::byte*>(sums.sums) + sum * sum_bytes, 0,
-                static_cast<std::size_t>(sum_bytes));
-  }
-}
-
 }  // namespace
 
 StepRows FusedStep::begin(Shard& shard, SumSender& sender, std::span<const IdList> lists,
@@ -116,7 +105,6 @@ StepRows FusedStep::begin(Shard& shard, SumSender& sender, std::span<const IdLis
   sums_.dim = shard.dim;
   sums_.bound_bits = magnitude_bits(bound);
   sums_.is_wide = shard.has_wide_sums;
-  sums_.has_threads = shard.router.space.concurrency() > 1;
   exponent_ = exponent_above(sums_.bound_bits - 1);
   if (is_alone(shard)) {
     shard.router.groups.together([&] {
@@ -126,7 +114,6 @@ StepRows FusedStep::begin(Shard& shard, SumSender& sender, std::span<const IdLis
   } else {
     begin_routed(shard, sender, lists, rows, check_all);
   }
-  sums_.headers = headers_.data();
   rows.sums_ = sums_;
   rows.uses_host_loops_ = use_host_loops();
   rows.status_ = status_.data();
@@ -146,12 +133,14 @@ void FusedStep::begin_alone(const Shard& shard, std::span<const IdList> lists, S
   sums_.sum_of = groups.run_of;
   rows.addresses_ = addresses_.resize(ids);
   sums_.sums = lone_sums_.resize(most_runs * shard.sum_bytes());
-  start_sums(
-      router.space,
-      LoneStart{groups, layout.padding(), keys_.bad_id(), shard.weights(), shard.dim, exponent_,
-                addresses_.data(), updates_.own.totals.resize(2 * most_runs),
-                updates_.own.shifts.resize(most_runs), headers_.resize(most_runs), status_.data()},
-      ids, sums_.sums, shard.sum_bytes());
+  sums_.headers = headers_.resize(most_runs);
+  copies_.make_room(sums_, most_runs);
+  start_sums(router.space,
+             LoneStart{groups, layout.padding(), keys_.bad_id(), shard.weights(), shard.dim,
+                       exponent_, addresses_.data(), updates_.own.totals.resize(2 * most_runs),
+                       updates_.own.shifts.resize(most_runs), sums_.headers, status_.data()},
+             ids, sums_.sums, shard.sum_bytes());
+  if (use_host_loops()) SumCopies::start(sums_, groups.count());
 }
 
 void FusedStep::begin_routed(Shard& shard, SumSender& sender, std::span<const IdList> lists,
@@ -166,7 +155,8 @@ void FusedStep::begin_routed(Shard& shard, SumSender& sender, std::span<const Id
                      [&] {
                        check();
                        sender.make_room(routes, shard.sum_bytes());
-                       headers_.resize(requests.count);
+                       sums_.headers = headers_.resize(requests.count);
+                       copies_.make_room(sums_, requests.count);
                      },
                      {requests.count, sums_.bound_bits});
   if (bounds.differs()) {
@@ -185,6 +175,7 @@ void FusedStep::begin_routed(Shard& shard, SumSender& sender, std::span<const Id
                          headers_.data(),
                          status_.data()},
              requests.count, sums_.sums, shard.sum_bytes());
+  SumCopies::start(sums_, requests.count);
 }
 
 void FusedStep::end(Shard& shard, SumSender& sender, std::span<const IdList> lists,
@@ -193,7 +184,7 @@ void FusedStep::end(Shard& shard, SumSender& sender, std::span<const IdList> lis
   is_open_ = false;
   StepStatus status{};
   copy_to_host(router.space, &status, status_.data(), 1);
-  if (use_host_loops()) zero_unstarted(sums_, status.rows, shard.sum_bytes());
+  SumCopies::merge(sums_, status.rows);
   const std::exception_ptr failure = failure_of([&] {
     if (status.has_bad_id != 0) keys_.check_ids(router.space, lists);
     if (status.refused_magnitude != 0) refuse_gradient(status.refused_magnitude);

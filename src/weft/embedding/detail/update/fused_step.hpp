@@ -5,6 +5,7 @@
 
 #include "weft/embedding/detail/update/sum_sender.hpp"
 #include "weft/embedding/step_rows.hpp"
+#include "weft/numeric/detail/sum_copies.hpp"
 
 namespace weft::detail {
 
@@ -32,6 +33,7 @@ class FusedStep {
   bool is_open_ = false;
   int exponent_ = 0;
   RunningSums sums_;
+  SumCopies copies_;
   Buffer<StepStatus> status_{"weft::table::step_status"};
   Buffer<SumHeader> headers_{"weft::table::sum_headers"};
 

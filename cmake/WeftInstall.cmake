@@ -5,7 +5,7 @@ install(TARGETS weft weft_reproducible EXPORT WeftExports)
 set(weft_headers ${weft_public_headers}
   weft/comm/detail/calls/call.hpp weft/comm/detail/calls/view_calls.hpp weft/core/detail/memory/huge_pages.hpp
   weft/core/detail/kernels/row_address.hpp weft/core/detail/memory/strides.hpp
-  weft/numeric/detail/exact/digits.hpp weft/numeric/detail/fixed_point.hpp weft/numeric/detail/running_sums.hpp
+  weft/numeric/detail/exact/digits.hpp weft/numeric/detail/fixed_point.hpp weft/numeric/detail/sparse/running_sums.hpp
   weft/state/detail/contents.hpp weft/state/detail/recorded_setting.hpp)
 foreach(header IN LISTS weft_headers)
   cmake_path(GET header PARENT_PATH folder)

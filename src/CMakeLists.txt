@@ -106,8 +106,8 @@ weft_add_sources(weft
     weft/embedding/detail/lookup/lookups_simd.cpp
     weft/numeric/detail/dense/operations_simd.cpp
     weft/numeric/detail/exact/terms_simd.cpp
-    weft/numeric/detail/running_sums_simd.cpp
-    weft/numeric/detail/sums_simd.cpp
+    weft/numeric/detail/sparse/running_sums_simd.cpp
+    weft/numeric/detail/sparse/sums_simd.cpp
     weft/numeric/exact_sum.cpp
     weft/reshard/detail/box_tree.cpp
     weft/reshard/detail/flat_state.cpp
@@ -229,8 +229,8 @@ weft_add_sources(weft
     weft/mesh/profile.cpp
     weft/numeric/detail/dense/kernels.cpp
     weft/numeric/detail/exact/accumulator.cpp
-    weft/numeric/detail/sum_copies.cpp
-    weft/numeric/detail/sum_kernels.cpp
+    weft/numeric/detail/sparse/sum_copies.cpp
+    weft/numeric/detail/sparse/sum_kernels.cpp
     weft/reshard/detail/moving/mover.cpp
     weft/state/detail/device_memory.cpp
   USES fmt::fmt MPI::MPI_CXX Threads::Threads ZLIB::ZLIB

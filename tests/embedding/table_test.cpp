@@ -241,6 +241,20 @@ TEST_F(Tables, BadOptionsAreNamed) {
   EXPECT_TRUE(refuses({"rows 2", "rows 1"}, {.rows = 1 + world().rank(), .dim = 1}));
 }
 
+TEST_F(Tables, ALoopOfUpdatesAloneReusesPlansOfAnotherSpace) {
+  if (!can_count_allocations()) GTEST_SKIP() << "the double needs the hook";
+  const Nodes nodes(1);
+  Table table(world(), {.rows = 50, .dim = 2}, Sgd());
+  const auto ids = ids_below(50);
+  const auto gradients = to_space(Floats(100), 2);
+  const auto steps = [&] {
+    for (int step = 0; step < 4; ++step)
+      table.update(table.plan(ids, {.space = Space()}), gradients);
+  };
+  EXPECT_GT(views_allocated_by(steps), 0);
+  EXPECT_EQ(views_allocated_by(steps), 0);
+}
+
 TEST_F(Tables, ASteadyStepAllocatesNoViews) {
   if (!can_count_allocations()) GTEST_SKIP() << "the double needs the hook";
   Dice dice(4);

@@ -6,7 +6,7 @@
 #include "support/views.hpp"
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/kernels/row_loops.hpp"
-#include "weft/numeric/detail/sum_kernels.hpp"
+#include "weft/numeric/detail/sparse/sum_kernels.hpp"
 
 namespace weft::test {
 namespace {

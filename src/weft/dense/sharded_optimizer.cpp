@@ -8,7 +8,7 @@
 #include "weft/dense/detail/optimizer_shard.hpp"
 #include "weft/dense/detail/rule_calls.hpp"
 #include "weft/numeric/detail/exact/accumulator.hpp"
-#include "weft/numeric/detail/sum_kernels.hpp"
+#include "weft/numeric/detail/sparse/sum_kernels.hpp"
 #include "weft/state/detail/boxes.hpp"
 
 namespace weft {

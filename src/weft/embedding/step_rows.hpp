@@ -6,7 +6,7 @@
 #include "weft/core/columns.hpp"
 #include "weft/core/detail/kernels/row_address.hpp"
 #include "weft/core/views.hpp"
-#include "weft/numeric/detail/running_sums.hpp"
+#include "weft/numeric/detail/sparse/running_sums.hpp"
 
 namespace weft {
 

@@ -182,7 +182,7 @@ struct Table::Impl {
   /// Returns where the row of each id lies. `check` also makes room for the result.
   const RowAddress* pull(const Plan& plan, const std::function<void()>& check) const {
     require_no_fused_step();
-    shard->router.prepare(plan, detail::Direction::pull, shard->dim * size_of(shard->wire), check);
+    shard->prepare_pull(plan, check);
     return shard->pull(plan);
   }
 

@@ -148,7 +148,8 @@ class Table {
 
   /// Starts a *fused step*, the fastest kind: it plans, looks the rows up in place, and gives your
   /// kernels sums to add their gradients to, so that no gradient is ever stored. There is a list
-  /// for each member. Until `end_step`, make no other collective call on the table.
+  /// for each member. Kernels that use the result, or change the ids, must be on the table's
+  /// execution space. The table's next collective call must be `end_step`.
   [[nodiscard]] StepRows begin_step(std::span<const Ids> lists, const StepOptions& options);
   [[nodiscard]] StepRows begin_step(std::initializer_list<Ids> lists, const StepOptions& options) {
     return begin_step(std::span(lists.begin(), lists.size()), options);

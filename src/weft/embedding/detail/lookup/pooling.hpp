@@ -2,7 +2,7 @@
 
 #include "weft/embedding/bags.hpp"
 #include "weft/embedding/detail/lookup/lookup_arguments.hpp"
-#include "weft/numeric/detail/row_sums.hpp"
+#include "weft/numeric/detail/sparse/row_sums.hpp"
 
 // What is particular to bags. All is ordered on `space`.
 namespace weft::detail {

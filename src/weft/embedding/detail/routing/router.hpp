@@ -44,6 +44,12 @@ class Router {
   /// Local.
   static LookupResults& results_of(const Plan& plan) { return plan.state_->results; }
 
+  /// Lets plans for another execution space take over the buffers of all uses so far. Local.
+  void wait_for_uses() {
+    wait_for_kernels(space);
+    uses_finished_ = uses_;
+  }
+
   /// Runs `check`, makes room, and agrees on the outcome, the plan and the size of a row, while
   /// the ids are still on their way. One of the next three calls must follow.
   /// Returns the ranges over all ranks of two `values` of the caller's.
@@ -54,7 +60,12 @@ class Router {
   /// Returns where the row of each id lies, until the router is next used.
   const RowAddress* pull(const Plan& plan, const std::byte* shard, std::int64_t row_bytes);
 
-  /// The same for rows of floats that are rounded to a 16-bit type on the way, this rank's own too.
+  /// For `prepare`'s check, before `pull_rounded`. Local.
+  static void make_room_to_widen(const Plan& plan, int dim) {
+    plan.state_->buffers.widened.at_least(counts_of(plan).hops[0].count * dim);
+  }
+
+  /// `pull` for rows of floats that are rounded to a 16-bit type on the way, this rank's own too.
   const RowAddress* pull_rounded(const Plan& plan, const float* shard, int dim, ElementType wire);
 
   /// Returns where each row that has arrived lies.

@@ -97,7 +97,10 @@ std::array<MinMax, 2> Router::prepare(const Plan& plan, Direction direction, std
     for (std::size_t hop = 0; hop < hops.size(); ++hop) {
       state.buffers.hops.at(hop).request_rows.at_least(hops[hop].count * row_bytes);
       state.buffers.hops.at(hop).arrival_rows.at_least(hops[hop].arrivals * row_bytes);
+      state.buffers.hops.at(hop).outgoing.at_least(
+          std::max(hops[hop].count, hops[hop].arrivals + 1));
     }
+    state.buffers.addresses.at_least(pulls ? routes.ids : hops.front().arrivals);
     if (space_is_host)
       wait_for_kernels(space);  // the last ReceivedRows may be overwritten from here on
   });

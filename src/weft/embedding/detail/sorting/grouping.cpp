@@ -157,20 +157,21 @@ const std::int32_t* Ascending::at_least(const Space& space, std::int64_t count) 
   return values_.data();
 }
 
-void Grouping::take_as_distinct_and_sorted(const Space& space) {
-  const std::int64_t count = size();
-  spare_keys_.resize(count);
-  std::swap(keys_, spare_keys_);
-  count_up(space, count, starts_.resize(count + 1), order_.resize(count),
-           spare_order_.resize(count));
-}
-
-void Grouping::sort(const Space& space, std::int64_t key_limit, SortShape shape) {
-  const std::int64_t count = size();
+std::int64_t* Grouping::prepare(std::int64_t count) {
   spare_keys_.resize(count);
   order_.resize(count);
   spare_order_.resize(count);
   starts_.resize(count + 1);
+  return keys_.resize(count);
+}
+
+void Grouping::take_as_distinct_and_sorted(const Space& space) {
+  std::swap(keys_, spare_keys_);
+  count_up(space, size(), starts_.data(), order_.data(), spare_order_.data());
+}
+
+void Grouping::sort(const Space& space, std::int64_t key_limit, SortShape shape) {
+  const std::int64_t count = size();
   if (count == 0) return;
   const int key_bits = std::max(bits_to_count(key_limit), 1);
 #ifdef KOKKOS_ENABLE_CUDA

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "weft/core/detail/kernels/buffers.hpp"
-#include "weft/numeric/detail/row_sums.hpp"
+#include "weft/numeric/detail/sparse/row_sums.hpp"
 
 namespace weft::detail {
 
@@ -43,7 +43,7 @@ struct Groups {
 class Grouping {
  public:
   /// Room for the list, to be filled before `sort`. Positions are 32-bit, so `count < 2^31`.
-  std::int64_t* prepare(std::int64_t count) { return keys_.resize(count); }
+  std::int64_t* prepare(std::int64_t count);
 
   /// For keys in [0, key_limit). It looks only at the bits that those have.
   void sort(const Space& space, std::int64_t key_limit, SortShape shape);

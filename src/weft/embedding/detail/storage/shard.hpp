@@ -42,7 +42,17 @@ struct Shard {
   [[nodiscard]] std::int64_t row_bytes() const { return dim * std::int64_t{sizeof(float)}; }
   [[nodiscard]] std::int64_t sum_bytes() const { return (has_wide_sums ? 2 : 1) * row_bytes(); }
 
-  /// Follows `Router::prepare`, and returns where the row of each id lies. Collective.
+  /// As `Router::prepare`, for a `pull`. Collective.
+  std::array<MinMax, 2> prepare_pull(const Plan& plan, const std::function<void()>& check,
+                                     std::array<std::int64_t, 2> values = {}) {
+    const auto check_all = [&] {
+      check();
+      if (wire != ElementType::f32) Router::make_room_to_widen(plan, dim);
+    };
+    return router.prepare(plan, Direction::pull, dim * size_of(wire), std::cref(check_all), values);
+  }
+
+  /// Returns where the row of each id lies. Collective.
   const RowAddress* pull(const Plan& plan) {
     if (wire != ElementType::f32) return router.pull_rounded(plan, weights(), dim, wire);
     return router.pull(plan, reinterpret_cast<const std::byte*>(weights()), row_bytes());

@@ -4,7 +4,7 @@
 #include "weft/core/detail/kernels/row_loops.hpp"
 #include "weft/embedding/detail/update/optimizer_state.hpp"
 #include "weft/embedding/detail/update/updater.hpp"
-#include "weft/numeric/detail/sum_kernels.hpp"
+#include "weft/numeric/detail/sparse/sum_kernels.hpp"
 
 namespace weft::detail {
 namespace {
@@ -151,14 +151,15 @@ void FusedStep::begin_routed(Shard& shard, SumSender& sender, std::span<const Id
   const Routes& routes = Router::counts_of(plan);
   const Requests& requests = routes.hops[0];
   const auto [most_requests, bounds] =
-      router.prepare(plan, Direction::pull, shard.dim * size_of(shard.wire),
-                     [&] {
-                       check();
-                       sender.make_room(routes, shard.sum_bytes());
-                       sums_.headers = headers_.resize(requests.count);
-                       copies_.make_room(sums_, requests.count);
-                     },
-                     {requests.count, sums_.bound_bits});
+      shard.prepare_pull(plan,
+                         [&] {
+                           check();
+                           sender.make_room(routes, shard.sum_bytes());
+                           make_room_for_routes(routes, updates_);
+                           sums_.headers = headers_.resize(requests.count);
+                           copies_.make_room(sums_, requests.count);
+                         },
+                         {requests.count, sums_.bound_bits});
   if (bounds.differs()) {
     bad_input("table: ranks have a gradient_bound from {} to {}; give all the same",
               from_bits(static_cast<std::int32_t>(bounds.min)),

@@ -5,7 +5,7 @@
 
 #include "weft/embedding/detail/update/sum_sender.hpp"
 #include "weft/embedding/step_rows.hpp"
-#include "weft/numeric/detail/sum_copies.hpp"
+#include "weft/numeric/detail/sparse/sum_copies.hpp"
 
 namespace weft::detail {
 

@@ -1,7 +1,7 @@
 #include "weft/embedding/detail/update/sum_sender.hpp"
 
 #include "weft/embedding/detail/update/optimizer_state.hpp"
-#include "weft/numeric/detail/sum_kernels.hpp"
+#include "weft/numeric/detail/sparse/sum_kernels.hpp"
 
 namespace weft::detail {
 namespace {

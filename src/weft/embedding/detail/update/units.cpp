@@ -73,13 +73,6 @@ void spread_shifts(const Space& space, const std::int32_t* run_of, const std::ui
       KOKKOS_LAMBDA(std::int64_t at) { target[at] = shifts[run_of[at]]; });
 }
 
-void make_room_for_shifts(const Routes& routes, UpdateRoutes& updates) {
-  for (std::size_t hop = 0; hop <= routes.last_hop(); ++hop) {
-    updates.hops.at(hop).of_requests.resize(routes.hops.at(hop).count);
-    updates.hops.at(hop).of_arrivals.resize(routes.hops.at(hop).arrivals);
-  }
-}
-
 /// From the exponents of the last hop's arrivals, if `has_exponents`, and the counts.
 void settle_row_shifts(const Router& router, const Routes& routes, UpdateRoutes& updates,
                        bool has_exponents) {
@@ -121,11 +114,22 @@ void return_shifts(const Router& router, const Routes& routes, UpdateRoutes& upd
 
 }  // namespace
 
+void make_room_for_routes(const Routes& routes, UpdateRoutes& updates) {
+  if (updates.serial == routes.serial) return;
+  for (std::size_t hop = 0; hop <= routes.last_hop(); ++hop) {
+    updates.hops.at(hop).of_requests.resize(routes.hops.at(hop).count);
+    updates.hops.at(hop).of_arrivals.resize(routes.hops.at(hop).arrivals);
+  }
+  const std::int64_t arrivals = routes.hops.at(routes.last_hop()).arrivals;
+  updates.own.by_row.prepare(arrivals);
+  updates.own.totals.resize(2 * arrivals);
+  updates.own.shifts.resize(arrivals);
+}
+
 void find_update_routes(const Router& router, std::int64_t sum_bytes, const Routes& routes,
                         UpdateRoutes& updates) {
   if (updates.serial == routes.serial) return;
   const ShardGroups& groups = router.groups;
-  make_room_for_shifts(routes, updates);
   total_by_row(router, routes.hops.at(routes.last_hop()).arrived, groups.shards.size() == 1,
                updates.own);
   if (groups.replicas) {

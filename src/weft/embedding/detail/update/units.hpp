@@ -4,7 +4,7 @@
 #include "weft/embedding/detail/routing/router.hpp"
 
 // Finding, for each row of a step, how many gradients it has and how large they are, on all ranks.
-// All calls are collective.
+// All calls but the first are collective.
 namespace weft::detail {
 
 /// Arrivals in a run for each row that they ask for.
@@ -39,6 +39,9 @@ struct UpdateRoutes {
   Buffer<std::uint8_t> joined_shifts{"weft::plan::shifts"};
   Buffer<std::int32_t> largest{"weft::table::magnitudes"};  ///< Of each request.
 };
+
+/// Comes before the next, and before an agreement on whether it failed.
+void make_room_for_routes(const Routes& routes, UpdateRoutes& updates);
 
 /// Groups the arrivals by row, over all replicas too. Does nothing if `updates` are of these
 /// routes.

@@ -4,7 +4,7 @@
 #include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/embedding/detail/lookup/pooling.hpp"
 #include "weft/embedding/detail/update/optimizer_state.hpp"
-#include "weft/numeric/detail/sum_kernels.hpp"
+#include "weft/numeric/detail/sparse/sum_kernels.hpp"
 
 namespace weft::detail {
 namespace {
@@ -95,6 +95,7 @@ std::int32_t Updater::measure(Shard& shard) {
 Updater::Agreement Updater::agree(Shard& shard, SumSender& sender) {
   std::int32_t mine = 0;
   const std::exception_ptr failure = failure_of([&] {
+    shard.router.wait_for_uses();
     mine = measure(shard);
     if (mine >= gradient_limit_bits) refuse_gradient(mine);
     if (routes_.size() == 1) make_room(shard, sender, *routes_.front());
@@ -116,6 +117,7 @@ Updater::Agreement Updater::agree(Shard& shard, SumSender& sender) {
 void Updater::make_room(const Shard& shard, SumSender& sender, const Routes& routes) {
   // A rank's own sums are never stored.
   sender.make_room(routes, shard.router.groups.shards.size() > 1 ? shard.sum_bytes() : 0);
+  make_room_for_routes(routes, update_routes_[&routes]);
   long_sums_.resize(bytes_for_long_runs(routes.ids, shard.sum_bytes()));
 }
 

@@ -3,11 +3,11 @@
 #include <utility>
 
 #include "weft/core/lanes.hpp"
-#include "weft/numeric/detail/running_sums.hpp"
+#include "weft/numeric/detail/sparse/running_sums.hpp"
 
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "weft/numeric/detail/running_sums_simd.cpp"
+#define HWY_TARGET_INCLUDE "weft/numeric/detail/sparse/running_sums_simd.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -16,7 +16,7 @@ namespace weft::detail::simd::HWY_NAMESPACE {
 namespace {
 
 #include "weft/core/detail/kernels/row_simd_common.inc"
-#include "weft/numeric/detail/units_simd.inc"
+#include "weft/numeric/detail/sparse/units_simd.inc"
 
 template <class Sum>
 HWY_NOINLINE std::int32_t add_with_clipping(const RunningSums& sums, const GradientBlock& block,

@@ -1,10 +1,10 @@
-#include "weft/numeric/detail/sum_kernels.hpp"
+#include "weft/numeric/detail/sparse/sum_kernels.hpp"
 
 #include <algorithm>
 
 #include "weft/core/detail/kernels/row_loops.hpp"
 #include "weft/core/lanes.hpp"
-#include "weft/numeric/detail/sums_simd.hpp"
+#include "weft/numeric/detail/sparse/sums_simd.hpp"
 
 namespace weft::detail {
 namespace {

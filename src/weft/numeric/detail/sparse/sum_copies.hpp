@@ -1,7 +1,7 @@
 #pragma once
 
 #include "weft/core/detail/kernels/buffers.hpp"
-#include "weft/numeric/detail/running_sums.hpp"
+#include "weft/numeric/detail/sparse/running_sums.hpp"
 
 namespace weft::detail {
 

@@ -1,4 +1,4 @@
-#include "weft/numeric/detail/sum_copies.hpp"
+#include "weft/numeric/detail/sparse/sum_copies.hpp"
 
 #include <algorithm>
 

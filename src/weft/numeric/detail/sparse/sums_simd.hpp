@@ -1,6 +1,6 @@
 #pragma once
 
-#include "weft/numeric/detail/row_sums.hpp"
+#include "weft/numeric/detail/sparse/row_sums.hpp"
 
 // The host's forms of the kernels in sum_kernels.hpp, for the rows or runs in [begin, end). Each
 // picks its instruction set when it runs.

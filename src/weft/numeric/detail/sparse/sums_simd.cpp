@@ -1,4 +1,4 @@
-#include "weft/numeric/detail/sums_simd.hpp"
+#include "weft/numeric/detail/sparse/sums_simd.hpp"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "weft/numeric/detail/sums_simd.cpp"
+#define HWY_TARGET_INCLUDE "weft/numeric/detail/sparse/sums_simd.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -17,7 +17,7 @@ namespace weft::detail::simd::HWY_NAMESPACE {
 namespace {
 
 #include "weft/core/detail/kernels/row_simd_common.inc"
-#include "weft/numeric/detail/units_simd.inc"
+#include "weft/numeric/detail/sparse/units_simd.inc"
 
 /// Adds a run to `Count` vectors of columns, which stay in registers throughout.
 template <int Count>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "weft/core/detail/kernels/buffers.hpp"
-#include "weft/numeric/detail/row_sums.hpp"
+#include "weft/numeric/detail/sparse/row_sums.hpp"
 
 // Each runs as a GPU-shaped Kokkos kernel, or on a host with SIMD as the loop in sums_simd.hpp,
 // with the same result bit for bit. All are local, and ordered on `space`.

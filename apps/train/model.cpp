@@ -2,7 +2,6 @@
 
 #include <optional>
 
-#include "common/command.hpp"
 #include "train/gradients/gradients.hpp"
 #include "train/sampling/sampler.hpp"
 
@@ -38,16 +37,10 @@ Workspace make_workspace(const Mesh& mesh, std::span<const Word> vocabulary, con
       recipe.method == Method::skip_gram_1 ? 2 * block_tokens + block_negatives : 0;
   std::optional<Workspace> workspace;
   mesh.all().together([&] {
-    try {
-      workspace.emplace(
-          Workspace{{vocabulary, recipe, samples},
-                    {recipe, samples},
-                    allocate<float>("weft::train::gradients", samples * stored_rows * recipe.dim)});
-    } catch (const std::exception&) {
-      bad_input(
-          "no memory for a step of {} blocks a rank at --dim {}; lower --batch, or use more nodes",
-          samples, recipe.dim);
-    }
+    workspace.emplace(
+        Workspace{{vocabulary, recipe, samples},
+                  {recipe, samples},
+                  allocate<float>("weft::train::gradients", samples * stored_rows * recipe.dim)});
   });
   return *workspace;
 }

@@ -11,8 +11,8 @@ class StepCosts : public Training {
 
   /// What a tool counts in a step. It is the difference of two runs, which leaves out starting and
   /// saving, and is rounded down, which leaves out buffers that grow.
-  Counts in_a_step(int ranks, const Words& arguments, const Words& environment,
-                   const Words& names) const {
+  [[nodiscard]] Counts in_a_step(int ranks, const Words& arguments, const Words& environment,
+                                 const Words& names) const {
     Counts counts;
     for (const int steps : {10, 50}) {
       const Outcome outcome =

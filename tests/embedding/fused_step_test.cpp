@@ -85,7 +85,7 @@ void take_fused(const FusedCase& step, Table& table, const Communicator& ranks, 
   std::array<std::int64_t, 2> tallies{1, 10};
   table.end_step(tallies);
   EXPECT_EQ(tallies[0], ranks.size());
-  EXPECT_EQ(tallies[1], 10 * ranks.size() + std::ssize(step.ids) -
+  EXPECT_EQ(tallies[1], std::int64_t{10} * ranks.size() + std::ssize(step.ids) -
                             std::count(step.ids.begin(), step.ids.end(), padding));
 }
 

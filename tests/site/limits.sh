@@ -40,7 +40,7 @@ test_options() {
   refuses 64 "${train[@]}" --window 65
   refuses 64 "${train[@]}" --negatives 65
   refuses 1048576 "${train[@]}" --batch 1048577
-  refuses "no memory" "${train[@]}" --batch 100000 --dim 4096 --epochs 1000000
+  refuses "out of memory; lower --dim, --batch" "${train[@]}" --batch 100000 --dim 4096 --epochs 1000000
   refuses 4294967296 data pack corpus.txt --out packed --chunk-size 4294967297
   refuses 16 info --mesh "$(printf 'a%d=1,' {1..16})last"
   refuses mesh info --mesh a=16777217,b=16777217,c=16777217

@@ -78,7 +78,7 @@ HWY_INLINE Floats mul_add(Floats left, Floats right, Floats addend) {
 
 /// GCC would load it anew for each product, and loads are what these loops are short of.
 HWY_INLINE Floats load_once(const float* source) {
-  Floats values = hn::LoadU(floats, source);
+  Floats values = hn::LoadU(floats, source);  // NOLINT(misc-const-correctness): on x86
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
   asm("" : "+v"(values.raw));
 #endif
@@ -96,6 +96,14 @@ struct Block {
   HWY_INLINE Block() {
     for (auto& line : sums) {
       for (Floats& sum : line) sum = hn::Zero(floats);
+    }
+  }
+
+  /// `sums[y][x]` goes to `target + y * y_step + x * x_step`.
+  HWY_INLINE void store(float* target, std::int64_t y_step, std::int64_t x_step) const {
+    for (std::int64_t y = 0; y < block_height; ++y) {
+      for (std::int64_t x = 0; x < Width; ++x)
+        hn::StoreU(sums[y][x], floats, target + y * y_step + x * x_step);
     }
   }
 };
@@ -124,11 +132,7 @@ HWY_NOINLINE void dot_all(const float* const* left, const float* const* right, s
         }
         column += lane_count;
       } while (column < dim);
-      for (std::int64_t y = 0; y < block_height; ++y) {
-        for (std::int64_t x = 0; x < block_width; ++x) {
-          hn::Store(block.sums[y][x], floats, lanes + (y * Count + first + x) * lane_count + lane);
-        }
-      }
+      block.store(lanes + first * lane_count + lane, Count * lane_count, lane_count);
     }
   }
 }
@@ -149,10 +153,7 @@ HWY_INLINE void dot_each(const float* const* left, const float* const* right, st
     }
     column += lane_count;
   } while (column < dim);
-  for (std::int64_t y = 0; y < block_height; ++y) {
-    for (std::int64_t x = 0; x < parts; ++x)
-      hn::Store(block.sums[y][x], floats, lanes + y * lane_count + x * width);
-  }
+  block.store(lanes, lane_count, width);
 }
 
 /// The sums of `Count` neighbouring values, for a vector of such groups. Adding neighbours level by
@@ -238,11 +239,7 @@ struct MatrixProduct {
           block.sums[y][x] = mul_add(factor, source[x], block.sums[y][x]);
       }
     } while (++k < terms);
-    for (std::int64_t y = 0; y < block_height; ++y) {
-      for (std::int64_t x = 0; x < Width; ++x) {
-        hn::StoreU(block.sums[y][x], floats, target + (top + y) * dim + column + x * width);
-      }
-    }
+    block.store(target + top * dim + column, dim, width);
   }
 };
 

@@ -142,7 +142,7 @@ void Router::return_rows(PlanState& state, std::int64_t row_bytes, int alignment
   const auto me = static_cast<std::size_t>(groups.shards.rank());
   for (std::size_t hop = state.routes.last_hop() + 1; hop-- > 0; is_packed = false) {
     const Requests& requests = state.routes.hops.at(hop);
-    HopBuffers& buffers = state.buffers.hops.at(hop);
+    const HopBuffers& buffers = state.buffers.hops.at(hop);
     std::byte* const sent = send_buffer(state, hop);
     for (const Segment rows : around(requests.from_all[me], requests.arrivals)) {
       if (!is_packed)

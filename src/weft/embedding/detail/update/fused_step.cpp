@@ -1,5 +1,7 @@
 #include "weft/embedding/detail/update/fused_step.hpp"
 
+#include <cmath>
+
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/kernels/row_loops.hpp"
 #include "weft/embedding/detail/update/optimizer_state.hpp"
@@ -97,7 +99,7 @@ StepRows FusedStep::begin(Shard& shard, SumSender& sender, std::span<const IdLis
                           float bound, const std::function<void()>& check) {
   const auto check_all = [&] {
     check();
-    if (!(bound >= 0x1p-90F && bound <= 0x1p31F))
+    if (std::isnan(bound) || bound < 0x1p-90F || bound > 0x1p31F)
       bad_input("table: gradient_bound is {}; use 2^-90 to 2^31", bound);
     status_.resize(1);
   };

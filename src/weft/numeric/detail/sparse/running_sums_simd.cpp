@@ -36,9 +36,10 @@ HWY_NOINLINE std::int32_t add_with_clipping(const RunningSums& sums, const Gradi
 HWY_INLINE bool is_within(const float* gradient, std::int64_t dim, std::int32_t bound_bits) {
   Ints largest = magnitudes_at(gradient + dim - width);
   Ints also = largest;
+  constexpr std::int64_t two_vectors = std::int64_t{2} * width;
   std::int64_t column = 0;
 #pragma GCC unroll 4
-  for (; column + 2 * width <= dim; column += 2 * width) {
+  for (; column + two_vectors <= dim; column += two_vectors) {
     largest = hn::Max(largest, magnitudes_at(gradient + column));
     also = hn::Max(also, magnitudes_at(gradient + column + width));
   }

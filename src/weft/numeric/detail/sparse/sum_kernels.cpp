@@ -154,7 +154,7 @@ void write_magnitudes(const char* label, const Space& space, const float* values
         std::int32_t largest = 0;
         Kokkos::parallel_reduce(
             Kokkos::ThreadVectorRange(team, dim / Width),
-            [&](int piece, std::int32_t& so_far) {
+            [&](std::int64_t piece, std::int32_t& so_far) {
               const auto columns =
                   Columns<float, Width>::load(values + (row * dim + piece * Width));
               for (const float value : columns.values)

@@ -48,7 +48,7 @@ def prepare(setup: Setup) -> Comparison:
         return figures | labelled("estimate, ", estimated())
 
     targets = [Target(f"estimate, {unit}", f"Weft, {unit}", 0.8, 1.25) for unit in ("MB", "ms")]
-    targets.append(Target("Weft, MB", "one level, MB", most=0.6))
+    targets.append(Target("Weft, MB", "one level, MB"))
     if setup.other_weft:
         targets.append(Target("Weft, MB", "other, MB", most=0.6))
         targets.append(

@@ -50,9 +50,10 @@ void declare_options(Options& options, TrainArguments& into) {
   options.number("sample", recipe.sample, 0, 1,
                  "thin out words more frequent than this; 0 for none");
   options.number("rate", recipe.rate, 1e-9, 1e30, "the first learning rate; it falls evenly to 0");
-  options.integer("batch", recipe.batch, 1, 1 << 20,
-                  "blocks of 256 tokens in a step, over all ranks (default: by the data, from 1 "
-                  "to 4096)");
+  options.integer(
+      "batch", recipe.batch, 1, 1 << 20,
+      "blocks of 256 tokens in a step, over all ranks (default: by the run's length, from 1 "
+      "to 4096)");
   options.integer("seed", recipe.seed, 0, any, "decides every random choice");
   options.text("mesh", "SHAPE", into.mesh,
                "tables are sharded over ep ranks, in dp copies, as in dp=2,ep=4");

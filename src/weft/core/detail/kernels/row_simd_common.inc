@@ -39,7 +39,7 @@ HWY_INLINE void prefetch_page(const void* row) {
 /// instruction only by a flag, but every processor with AVX2 knows it.
 HWY_INLINE void prefetch_for_writing(const void* line) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-  asm("prefetchw %a0" : : "p"(line));
+  asm("prefetchw (%0)" : : "r"(line));
 #else
   __builtin_prefetch(line, 1);
 #endif

@@ -32,7 +32,7 @@ class Interruption : public Training {
 
   /// Long enough that it cannot finish while a test looks on.
   [[nodiscard]] Words endless(const Words& more = {"--checkpoint-every", "20"}) const {
-    return train_on(corpus, Words{"--dim", "16", "--epochs", "100000"} + more);
+    return train_on(corpus, Words{"--dim", "16", "--batch", "1", "--epochs", "100000"} + more);
   }
 
   void wait_for_progress(Job& job) const {

@@ -33,7 +33,8 @@ class Ownership : public Training {
   }
 
   [[nodiscard]] Words endless() const {
-    return train_on(corpus, {"--dim", "8", "--epochs", "100000", "--checkpoint-every", "50"});
+    return train_on(
+        corpus, {"--dim", "8", "--batch", "1", "--epochs", "100000", "--checkpoint-every", "50"});
   }
 
   void stall_after_a_save(Job& job) const {

@@ -104,7 +104,7 @@ TEST_F(Usage, DivergenceIsReportedAndKeepsEarlierCheckpoints) {
   fs::remove_all(out);
   EXPECT_TRUE(fails(run(2, train({"--rate", "1e25"})), 1, {"diverged by step 2", "gradient"}));
   EXPECT_TRUE(fails(run(no_launcher, train_on(corpus, {"--dim", "8", "--rate", "500", "--sample",
-                                                       "0", "--epochs", "100000"})),
+                                                       "0", "--batch", "1", "--epochs", "100000"})),
                     1, {"diverged", "the loss is"}))
       << "a long run is stopped early";
 }

@@ -13,6 +13,7 @@ std::int64_t rounds = 0;
 std::int64_t messages = 0;
 std::int64_t bytes = 0;
 bool is_in_round = false;
+bool is_first_rank = false;
 
 int world_rank_of(MPI_Comm comm, int rank) {
   MPI_Group group = MPI_GROUP_NULL;
@@ -50,12 +51,20 @@ void count_collective(MPI_Comm comm) {
   is_in_round = false;
 }
 
+// Not in MPI_Finalize, which a build with sanitizers defines for itself.
+[[gnu::destructor]] void print_counts() {
+  if (!is_first_rank) return;
+  std::printf("rounds: %lld\nmessages: %lld\nbytes: %lld\n", static_cast<long long>(rounds),
+              static_cast<long long>(messages), static_cast<long long>(bytes));
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
 int MPI_Comm_split_type(MPI_Comm comm, int /*type*/, int key, MPI_Info /*info*/, MPI_Comm* part) {
+  is_first_rank = own_rank(MPI_COMM_WORLD) == 0;
   return PMPI_Comm_split(comm, node_of(comm, own_rank(comm)), key, part);
 }
 
@@ -101,14 +110,6 @@ int MPI_Allgather(const void* sent, int count, MPI_Datatype type, void* received
                   int received_count, MPI_Datatype received_type, MPI_Comm comm) {
   count_collective(comm);
   return PMPI_Allgather(sent, count, type, received, received_count, received_type, comm);
-}
-
-int MPI_Finalize() {
-  if (own_rank(MPI_COMM_WORLD) == 0) {
-    std::printf("rounds: %lld\nmessages: %lld\nbytes: %lld\n", static_cast<long long>(rounds),
-                static_cast<long long>(messages), static_cast<long long>(bytes));
-  }
-  return PMPI_Finalize();
 }
 }
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)

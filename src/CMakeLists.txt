@@ -147,6 +147,7 @@ weft_add_sources(weft
     weft/checkpoint/writer.cpp
     weft/comm/detail/mpi/mpi_session.cpp
     weft/comm/detail/patterns/node_memory.cpp
+    weft/comm/detail/patterns/resumable_job.cpp
     weft/comm/detail/patterns/set_union.cpp
     weft/comm/detail/settings/group_plan.cpp
     weft/comm/detail/settings/selection.cpp
@@ -163,7 +164,9 @@ weft_add_sources(weft
     weft/core/detail/encoding/manifest.cpp
     weft/core/detail/fail.cpp
     weft/core/detail/io/folder_lock.cpp
+    weft/core/detail/io/journal.cpp
     weft/core/detail/io/process.cpp
+    weft/core/detail/io/resumable_output.cpp
     weft/core/detail/io/staging.cpp
     weft/core/detail/io/stamps.cpp
     weft/core/detail/io/waiting.cpp

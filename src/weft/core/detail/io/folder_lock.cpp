@@ -123,6 +123,14 @@ bool FolderLock::is_held() const {
   return state && state->record == record_ && !state->is_copy();
 }
 
+bool FolderLock::is_held_if_readable() const noexcept {
+  try {
+    return is_held();
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
 void FolderLock::check() const {
   if (is_held()) return;
   fail(Error::Kind::io,

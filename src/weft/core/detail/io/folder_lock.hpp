@@ -27,6 +27,9 @@ class FolderLock {
   /// Throws an `io` Error if the folder's path no longer leads to this lock.
   void check() const;
 
+  /// The same as an answer, for destructors.
+  [[nodiscard]] bool is_held_if_readable() const noexcept;
+
  private:
   void wait_for_owner(std::chrono::steady_clock::time_point deadline) const;
   [[nodiscard]] bool is_held() const;

@@ -26,6 +26,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view partial_mark = ".weft-partial-";
 constexpr std::string_view no_writer = "discarded-";
+constexpr std::string_view next_writer = "resume";
 constexpr std::string_view inner_name = "output";
 constexpr std::string_view ready_name = ".weft-ready";
 constexpr std::string_view old_name = ".weft-old";
@@ -41,6 +42,11 @@ fs::path hidden_beside(const fs::path& target, std::string_view suffix) {
 fs::path partial_path_of(const fs::path& target, std::string_view writer) {
   return hidden_beside(target,
                        fmt::format("{}{}{:08x}", partial_mark, writer, std::random_device()()));
+}
+
+fs::path target_of(const fs::path& partial) {
+  const std::string name = partial.filename();
+  return partial.parent_path() / name.substr(1, name.rfind(partial_mark) - 1);
 }
 
 bool is_partial(std::string_view name) {
@@ -146,6 +152,7 @@ void recover_in(const fs::path& folder, const std::string& only) {
     const fs::path target = folder / name.substr(1, mark - 1);
     if (!only.empty() && target.filename() != only) continue;
     const std::string writer = is_replaced ? "" : name.substr(mark + partial_mark.size());
+    if (writer == next_writer) continue;
     const Liveness liveness = writer.starts_with(no_writer) ? Liveness::ended : liveness_of(writer);
     if (is_replaced && (!path_exists(target) || (is_folder(target) && names_in(target).empty()))) {
       rename_durably(folder / name, target);
@@ -164,6 +171,14 @@ void recover_in(const fs::path& folder, const std::string& only) {
 
 fs::path partial_path(const fs::path& target) {
   return partial_path_of(target, own_process_id());
+}
+
+fs::path another_partial_path(const fs::path& partial) {
+  return partial_path(target_of(partial));
+}
+
+fs::path resume_path(const fs::path& partial) {
+  return hidden_beside(target_of(partial), fmt::format("{}{}", partial_mark, next_writer));
 }
 
 void recover(const fs::path& target) {

@@ -14,6 +14,10 @@ namespace weft::detail {
 /// A hidden name beside `target` that nothing else uses.
 std::filesystem::path partial_path(const std::filesystem::path& target);
 
+/// From one such name: another for the same target, and the one of its ResumableOutput.
+std::filesystem::path another_partial_path(const std::filesystem::path& partial);
+std::filesystem::path resume_path(const std::filesystem::path& partial);
+
 /// Puts right what crashed writers of `target` left. It removes partial output only if its writer
 /// has provably ended, and else warns of it.
 void recover(const std::filesystem::path& target);

@@ -12,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr Format pack_format{"weft-tokens", 1};
+constexpr Format pack_format{"weft-tokens", 2};
 
 Json or_null(std::optional<std::int64_t> value) {
   return value ? Json(*value) : Json();
@@ -20,6 +20,20 @@ Json or_null(std::optional<std::int64_t> value) {
 
 std::optional<std::int64_t> unless_null(const Json& json) {
   return json.is_null() ? std::nullopt : std::optional(json.get<std::int64_t>());
+}
+
+std::vector<ChunkRecord> decode_chunks(const fs::path& folder, const Json& list) {
+  std::vector<ChunkRecord> chunks;
+  for (const Json& chunk : list)
+    chunks.push_back({plain_file_name(folder, chunk.at("file")), chunk.at("checksum")});
+  return chunks;
+}
+
+Json encode_chunks(const std::vector<ChunkRecord>& chunks) {
+  Json list = Json::array();
+  for (const ChunkRecord& chunk : chunks)
+    list.push_back({{"file", chunk.file}, {"checksum", chunk.checksum}});
+  return list;
 }
 
 PackManifest decode_pack(const fs::path& folder, const Json& json) {
@@ -35,9 +49,10 @@ PackManifest decode_pack(const fs::path& folder, const Json& json) {
   for (const Json& source : json.at("sources")) {
     manifest.sources.push_back({source.at("name"), source.at("checksum")});
   }
-  for (const Json& chunk : json.at("chunks")) {
-    manifest.chunks.push_back({plain_file_name(folder, chunk.at("file")), chunk.at("checksum")});
-  }
+  manifest.chunks = decode_chunks(folder, json.at("chunks"));
+  if (json.at("version") == 1) return manifest;
+  json.at("row_length").get_to(manifest.row_length);
+  manifest.masks = decode_chunks(folder, json.at("masks"));
   return manifest;
 }
 
@@ -62,10 +77,14 @@ void write_pack_manifest(const fs::path& folder, const PackManifest& manifest) {
   for (const SourceRecord& source : manifest.sources) {
     json["sources"].push_back({{"name", source.name}, {"checksum", source.checksum}});
   }
-  for (const ChunkRecord& chunk : manifest.chunks) {
-    json["chunks"].push_back({{"file", chunk.file}, {"checksum", chunk.checksum}});
+  json["chunks"] = encode_chunks(manifest.chunks);
+  // The oldest version that will do, so that earlier releases read what they can.
+  const bool needs_second = manifest.row_length > 0 || !manifest.masks.empty();
+  if (needs_second) {
+    json["row_length"] = manifest.row_length;
+    json["masks"] = encode_chunks(manifest.masks);
   }
-  write_manifest(folder, pack_format, std::move(json));
+  write_manifest(folder, {pack_format.name, needs_second ? 2 : 1}, std::move(json));
 }
 
 PackManifest read_pack_manifest(const fs::path& folder) {
@@ -79,6 +98,10 @@ PackManifest read_pack_manifest(const fs::path& folder) {
       !is_within(manifest.chunk_size, 1, max_chunk_size) ||
       !is_within(manifest.tokens, 1, max_file_tokens) ||
       !is_within(manifest.documents.value_or(0), 0, manifest.tokens) ||
+      !is_within(manifest.row_length, 0, INT32_MAX) ||
+      (manifest.row_length > 0 &&
+       (!manifest.separator || manifest.tokens % manifest.row_length != 0)) ||
+      (!manifest.masks.empty() && manifest.masks.size() != manifest.chunks.size()) ||
       !manifest.settings.contains("tokenizer") ||
       std::ssize(manifest.chunks) != divide_up(manifest.tokens, manifest.chunk_size)) {
     damaged("'{}' is damaged: {} chunks of {} do not fit {} tokens with {} ids",
@@ -105,6 +128,7 @@ void require_only_pack(const fs::path& folder) {
   const PackManifest manifest = read_pack_manifest(folder);
   std::set own_files{std::string(lexicon_file_of(manifest.settings.at("tokenizer")))};
   for (const ChunkRecord& chunk : manifest.chunks) own_files.insert(chunk.file);
+  for (const ChunkRecord& mask : manifest.masks) own_files.insert(mask.file);
   require_only(folder, own_files);
 }
 

@@ -36,6 +36,10 @@ struct PackManifest {
   std::vector<ChunkRecord> chunks;
   std::string vocabulary_checksum;  ///< Empty if the ids came from files that have none.
   std::string fingerprint;
+
+  // Only version 2 has these.
+  std::int64_t row_length = 0;     ///< Above 0 if documents lie whole in rows.
+  std::vector<ChunkRecord> masks;  ///< None, or the loss mask of each chunk.
 };
 
 /// Whether the folder has a manifest, sound or not, that is not plainly some other program's.

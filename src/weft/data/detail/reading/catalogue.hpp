@@ -25,6 +25,12 @@ struct Catalogue {
   std::optional<std::int64_t> documents;
   std::unique_ptr<Lexicon> lexicon;
 
+  /// If above 0, documents lie whole in rows of this many tokens, which separators fill up.
+  std::int64_t row_length = 0;
+
+  /// Null, or as many ids as this has: 0 for each token that is never a target, and else 1.
+  std::shared_ptr<const Catalogue> loss_mask;
+
   [[nodiscard]] std::size_t file_at(std::int64_t position) const {
     // Most datasets have files of one size.
     const auto guess = static_cast<std::size_t>(position / std::max<std::int64_t>(starts[1], 1));

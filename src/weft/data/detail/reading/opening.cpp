@@ -77,6 +77,7 @@ class Opening {
   /// Encodes what there is to learn of a loose file. A packed one is only checked.
   void examine(std::int64_t number, Encoder& findings) const {
     const StoredFile& listed = catalogue_->files[static_cast<std::size_t>(number)];
+    if (number < std::ssize(masks_)) check_chunk(masks_[static_cast<std::size_t>(number)]);
     if (!listed.checksum.empty()) return check_chunk(listed);
     const auto chunk = indexed_.find(number);
     const bool is_indexed = chunk != indexed_.end();
@@ -124,6 +125,7 @@ class Opening {
         is_one_pack ? packs_[0].manifest.fingerprint : checksum(identity.bytes());
     if (is_one_pack) catalogue.sole_pack = packs_[0].folder;
     if (loose_files_ == 0) describe_packs();
+    take_rows_and_masks();
     return catalogue_;
   }
 
@@ -145,22 +147,56 @@ class Opening {
                 earlier.folder.string(), folder.string());
     }
     if (!vocabulary.empty()) catalogue_->vocabulary_checksum = vocabulary;
+    list_chunks(folder, manifest, manifest.chunks, chunk_type_for(manifest.id_count),
+                manifest.id_count, watch, catalogue_->files);
+    list_chunks(folder, manifest, manifest.masks, ElementType::u8, 2, watch, masks_);
+    packs_.push_back({folder, std::move(manifest), loose_files_});
+  }
+
+  static void list_chunks(const fs::path& folder, const PackManifest& manifest,
+                          const std::vector<ChunkRecord>& chunks, ElementType type,
+                          std::int64_t id_count, const std::shared_ptr<const PackWatch>& watch,
+                          std::vector<StoredFile>& files) {
     std::int64_t left = manifest.tokens;
-    for (ChunkRecord& chunk : manifest.chunks) {
+    for (const ChunkRecord& chunk : chunks) {
       const std::int64_t tokens = std::min(left, manifest.chunk_size);
       left -= tokens;
-      catalogue_->files.push_back({.facts = {folder / chunk.file,
-                                             TokenFile::Format::litpkds,
-                                             chunk_type_for(manifest.id_count),
-                                             tokens,
-                                             manifest.chunk_size - tokens,
-                                             {}},
-                                   .header_bytes = litpkds_header_bytes,
-                                   .largest_id = static_cast<std::uint64_t>(manifest.id_count - 1),
-                                   .checksum = std::move(chunk.checksum),
-                                   .pack = watch});
+      files.push_back({.facts = {folder / chunk.file,
+                                 TokenFile::Format::litpkds,
+                                 type,
+                                 tokens,
+                                 manifest.chunk_size - tokens,
+                                 {}},
+                       .header_bytes = litpkds_header_bytes,
+                       .largest_id = static_cast<std::uint64_t>(id_count - 1),
+                       .checksum = chunk.checksum,
+                       .pack = watch});
     }
-    packs_.push_back({folder, std::move(manifest), loose_files_});
+  }
+
+  /// Rows and masks hold for all of a dataset, or for none of it.
+  void take_rows_and_masks() {
+    Catalogue& catalogue = *catalogue_;
+    for (const Pack& pack : packs_) {
+      const PackManifest& first = packs_[0].manifest;
+      const PackManifest& manifest = pack.manifest;
+      const bool is_plain = manifest.row_length == 0 && manifest.masks.empty();
+      const bool is_alike =
+          manifest.row_length == first.row_length && manifest.masks.empty() == first.masks.empty();
+      if (!is_alike || (!is_plain && (loose_files_ > 0 || manifest.separator != first.separator))) {
+        bad_input(
+            "{} cannot be joined, since they differ in the length of their rows, in having "
+            "prompts, or in their separator; mix them instead, or pack them alike",
+            catalogue.name);
+      }
+      catalogue.row_length = manifest.row_length;
+    }
+    if (masks_.empty()) return;
+    auto mask = std::make_shared<Catalogue>();
+    mask->name = "the loss mask of " + catalogue.name;
+    mask->files = std::move(masks_);
+    mask->starts = catalogue.starts;
+    catalogue.loss_mask = std::move(mask);
   }
 
   static void check_chunk(const StoredFile& chunk) {
@@ -204,6 +240,7 @@ class Opening {
   TokensOptions options_;
   std::shared_ptr<Catalogue> catalogue_ = std::make_shared<Catalogue>();
   std::vector<Pack> packs_;
+  std::vector<StoredFile> masks_;
   std::map<std::int64_t, LitdataChunk> indexed_;  // by the number of the file
   std::int64_t loose_files_ = 0;
 };

@@ -64,6 +64,7 @@ std::int64_t verify_catalogue(Heartbeat& heartbeat, const Catalogue& catalogue) 
       end -= file.stored();
     }
   });
+  if (catalogue.loss_mask) verify_catalogue(heartbeat, *catalogue.loss_mask);
   return ranks.all_reduce(static_cast<std::int64_t>(largest), Reduction::max);
 }
 

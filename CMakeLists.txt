@@ -15,6 +15,7 @@ option(WEFT_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(WEFT_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(WEFT_FUZZ "Build for libFuzzer, with Clang" OFF)
 option(WEFT_WITH_NCCL "Use NCCL if Kokkos has CUDA" ON)
+option(WEFT_WITH_PARQUET "Read Parquet if libparquet is found" ON)
 option(WEFT_REQUIRE_CUDA "Refuse a Kokkos without CUDA" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -2,7 +2,7 @@
 # weft_NAME, and sets NAME_FOUND.
 function(weft_find_c_library name)
   find_path(${name}_INCLUDE_DIR NAMES ${name}.h lib${name}.h)
-  find_library(${name}_LIBRARY ${name})
+  find_library(${name}_LIBRARY NAMES ${name} ${name}-8) # PCRE2 has one for each width of character
   if(NOT ${name}_INCLUDE_DIR OR NOT ${name}_LIBRARY)
     return()
   endif()

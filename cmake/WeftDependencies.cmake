@@ -37,6 +37,8 @@ find_package(nlohmann_json 3.10 QUIET)
 weft_require(nlohmann_json_FOUND "nlohmann-json 3.10" nlohmann-json3-dev)
 weft_find_c_library(deflate)
 weft_require(deflate_FOUND "libdeflate" libdeflate-dev)
+weft_find_c_library(pcre2)
+weft_require(pcre2_FOUND "PCRE2 10.40" libpcre2-dev)
 weft_find_c_library(utf8proc)
 weft_require(utf8proc_FOUND "utf8proc" libutf8proc-dev)
 weft_find_c_library(xxhash)
@@ -55,6 +57,18 @@ file(WRITE ${PROJECT_BINARY_DIR}/missing-packages.txt "${weft_missing_packages}"
 if(weft_missing)
   message(FATAL_ERROR "Weft needs these, in the version given or later:${weft_missing}\n"
     "Install them (on Debian, scripts/build does), or add their prefixes to CMAKE_PREFIX_PATH.")
+endif()
+
+set(weft_uses_parquet FALSE)
+if(WEFT_WITH_PARQUET)
+  find_package(Parquet QUIET CONFIG)
+  if(TARGET Parquet::parquet_shared AND Parquet_VERSION VERSION_GREATER_EQUAL 14)
+    set(weft_uses_parquet TRUE)
+    message(STATUS "Parquet ${Parquet_VERSION}: ${Parquet_DIR}")
+  elseif(Parquet_ROOT)
+    message(FATAL_ERROR "There is no shared libparquet 14 or later in ${Parquet_ROOT}; set "
+                        "Parquet_ROOT to its prefix, or WEFT_WITH_PARQUET=OFF")
+  endif()
 endif()
 
 include(CheckCXXSymbolExists)

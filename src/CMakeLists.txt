@@ -79,25 +79,43 @@ weft_add_sources(weft
     weft/data/detail/order/permutation.cpp
     weft/data/detail/order/python_random.cpp
     weft/data/detail/order/schedule.cpp
+    weft/data/detail/packing/best_fit.cpp
     weft/data/detail/packing/chunks.cpp
-    weft/data/detail/packing/encoding.cpp
+    weft/data/detail/packing/draft/draft.cpp
+    weft/data/detail/packing/draft/encoding.cpp
+    weft/data/detail/packing/draft/word_ids.cpp
+    weft/data/detail/packing/draft/word_numbers.cpp
+    weft/data/detail/packing/inputs/parquet_shares.cpp
+    weft/data/detail/packing/inputs/text_shares.cpp
     weft/data/detail/packing/text_source.cpp
     weft/data/detail/packing/token_source.cpp
-    weft/data/detail/packing/word_ids.cpp
-    weft/data/detail/packing/word_numbers.cpp
     weft/data/detail/reading/lexicon.cpp
     weft/data/detail/reading/mapped_tokens.cpp
     weft/data/detail/reading/prefetcher.cpp
     weft/data/detail/reading/verification.cpp
     weft/data/detail/reading/widen.cpp
-    weft/data/detail/text/bpe_encoder.cpp
     weft/data/detail/text/documents.cpp
     weft/data/detail/text/json_lines.cpp
-    weft/data/detail/text/merges.cpp
+    weft/data/detail/text/json_strings_simd.cpp
     weft/data/detail/text/splitter.cpp
     weft/data/detail/text/text_share.cpp
-    weft/data/detail/text/unicode.cpp
     weft/data/detail/text/utf8_sanitizer.cpp
+    weft/data/detail/tokenizers/encoder.cpp
+    weft/data/detail/tokenizers/models/bpe.cpp
+    weft/data/detail/tokenizers/models/merges.cpp
+    weft/data/detail/tokenizers/models/unigram.cpp
+    weft/data/detail/tokenizers/models/vocabulary.cpp
+    weft/data/detail/tokenizers/models/word_piece.cpp
+    weft/data/detail/tokenizers/patterns/regex.cpp
+    weft/data/detail/tokenizers/patterns/scanner.cpp
+    weft/data/detail/tokenizers/patterns/scanner_simd.cpp
+    weft/data/detail/tokenizers/patterns/unicode.cpp
+    weft/data/detail/tokenizers/piece_cache.cpp
+    weft/data/detail/tokenizers/stages/added_tokens.cpp
+    weft/data/detail/tokenizers/stages/matchers.cpp
+    weft/data/detail/tokenizers/stages/normalizers.cpp
+    weft/data/detail/tokenizers/stages/pre_tokenizers.cpp
+    weft/data/detail/tokenizers/stages/precompiled.cpp
     weft/data/litgpt.cpp
     weft/data/litgpt_builder.cpp
     weft/data/samples.cpp
@@ -179,13 +197,19 @@ weft_add_sources(weft
     weft/data/detail/formats/npy.cpp
     weft/data/detail/formats/pack_manifest.cpp
     weft/data/detail/formats/token_file.cpp
-    weft/data/detail/formats/tokenizer_json.cpp
     weft/data/detail/packing/existing_pack.cpp
-    weft/data/detail/packing/input_stats.cpp
-    weft/data/detail/packing/inputs.cpp
+    weft/data/detail/packing/inputs/input_stats.cpp
+    weft/data/detail/packing/inputs/inputs.cpp
     weft/data/detail/reading/opening.cpp
     weft/data/detail/reading/pack_watch.cpp
     weft/data/detail/reading/parts.cpp
+    weft/data/detail/tokenizers/files/config.cpp
+    weft/data/detail/tokenizers/files/end_of_text.cpp
+    weft/data/detail/tokenizers/files/tiktoken.cpp
+    weft/data/detail/tokenizers/files/tokenizer_json.cpp
+    weft/data/detail/tokenizers/models/model.cpp
+    weft/data/detail/tokenizers/patterns/regex_syntax.cpp
+    weft/data/detail/tokenizers/stages/decoders.cpp
     weft/data/pack.cpp
     weft/data/tokenizer.cpp
     weft/mesh/cost.cpp
@@ -237,7 +261,7 @@ weft_add_sources(weft
     weft/reshard/detail/moving/mover.cpp
     weft/state/detail/device_memory.cpp
   USES fmt::fmt MPI::MPI_CXX Threads::Threads ZLIB::ZLIB
-       weft_deflate weft_utf8proc weft_xxhash weft_zstd)
+       weft_deflate weft_pcre2 weft_utf8proc weft_xxhash weft_zstd)
 
 # The NCCL back end is plain C++. Where Kokkos has no CUDA it is built for the tests alone, which
 # link it ahead of the library and so in place of no_nccl.cpp and no_gpu.cpp.
@@ -269,5 +293,15 @@ else()
   endif()
 endif()
 
-target_compile_definitions(weft_plain PRIVATE ZLIB_CONST)
+# Apart, since libparquet's prefix may hold other versions of the headers that the rest uses.
+if(weft_uses_parquet)
+  weft_add_plain_objects(weft_parquet
+    SOURCES weft/data/detail/packing/inputs/parquet_file.cpp USES Parquet::parquet_shared)
+  target_sources(weft PRIVATE $<TARGET_OBJECTS:weft_parquet>)
+  target_link_libraries(weft PRIVATE Parquet::parquet_shared)
+else()
+  target_sources(weft_plain PRIVATE weft/data/detail/packing/inputs/no_parquet.cpp)
+endif()
+
+target_compile_definitions(weft_plain PRIVATE PCRE2_CODE_UNIT_WIDTH=8 ZLIB_CONST)
 target_compile_definitions(weft_cold PRIVATE WEFT_VERSION="${PROJECT_VERSION}")

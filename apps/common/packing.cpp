@@ -54,7 +54,7 @@ void add_text_options(Options& options, PackOptions& pack) {
         pack.field = name;
         pack.json_lines = pack.json_lines.value_or(true);
       },
-      "the member of each JSON line that has the text (default text)");
+      "the member of each JSON line, or the Parquet column, that has the text (default text)");
   options.flag("skip-bad-lines", pack.skip_bad_lines,
                "count and leave out lines that are not JSON or lack the field");
   options.integer("min-count", pack.min_count, 1, std::numeric_limits<std::int64_t>::max(),

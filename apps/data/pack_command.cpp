@@ -26,16 +26,20 @@ ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments) {
   bool omits_template = false;
   bool wants_json = false;
 
-  Options options(
-      "data pack", "INPUT... --out DIR [options]",
-      "Packs files and folders of text or JSON Lines (plain, gzip or zstd), or of "
-      "tokens. The ranks share\nthe work, and any number of them gives the same bytes.");
+  Options options("data pack", "INPUT... --out DIR [options]",
+                  "Packs files and folders of text or JSON Lines (plain, gzip or zstd), of "
+                  "Parquet, or of tokens.\nThe ranks share the work, and any number of them gives "
+                  "the same bytes. After a stop or a kill,\nthe same command goes on.");
   options.operands(inputs);
   options.required_text("out", "DIR", folder, "the folder to make");
   options.custom(
       "tokenizer", "NAME", [&](const std::string& name) { choose_tokenizer(name, pack); },
       "words: runs of letters, lower-cased (default); whitespace: whatever stands between blanks; "
-      "bytes; or the path of a Hugging Face tokenizer.json");
+      "bytes; or the path of a Hugging Face tokenizer.json or a tiktoken file");
+  options.custom(
+      "expression", "NAME", [&](const std::string& name) { pack.tokenizer_expression = name; },
+      "how a tiktoken file cuts text: gpt2, p50k, cl100k, o200k, llama3 or qwen (default: by the "
+      "file's name)");
   options.custom(
       "separator", "TOKEN", [&](const std::string& token) { pack.separator = token; },
       "what ends each document, for bytes or a tokenizer.json: eos (default), none, an id or a "
@@ -43,6 +47,16 @@ ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments) {
   options.flag("no-template", omits_template,
                "leave out what the tokenizer puts around each text, such as <|begin_of_text|>");
   add_text_options(options, pack);
+  options.custom(
+      "prompt-field", "NAME",
+      [&](const std::string& name) {
+        pack.prompt_field = name;
+        pack.json_lines = pack.json_lines.value_or(true);
+      },
+      "for fine-tuning: the field that goes before --field, and is masked out of the loss");
+  options.integer(
+      "row-length", pack.row_length, 2, 1 << 24,
+      "keep documents whole, by best fit, in rows of this many tokens: the loader's block size");
   add_token_file_options(options, pack.token_files);
   options.integer("chunk-size", pack.chunk_size, 1, std::int64_t{1} << 32U,
                   "tokens in each file (default 4194304, or all if they are fewer)");

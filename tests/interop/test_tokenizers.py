@@ -1,7 +1,7 @@
 """Checks Weft's ids against the tokenizers library. Usage: test_tokenizers.py WEFT MPIEXEC..."""
 
+import base64
 import json
-import random
 import subprocess
 import sys
 import tempfile
@@ -9,149 +9,121 @@ import unittest
 from pathlib import Path
 
 SKIPPED = 77
+sys.dont_write_bytecode = True
 
 try:
     import numpy as np
+    import tokenizer_families as families
     from huggingface_hub import hf_hub_download
-    from tokenizers import (
-        AddedToken,
-        Regex,
-        Tokenizer,
-        decoders,
-        models,
-        normalizers,
-        pre_tokenizers,
-        processors,
-        trainers,
-    )
+    from tokenizers import Tokenizer
 except ImportError as error:
     print(f"skipped: {error}")
     sys.exit(SKIPPED)
 
 WEFT, *LAUNCHER = sys.argv[1:]
-LLAMA3 = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
-    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
-END = "<|endoftext|>"
-PARTS = [
-    *[
-        "the",
-        " the",
-        "ing",
-        "King",
-        " weft",
-        "a",
-        "e",
-        "'s",
-        "'LL",
-        "'\u017f",
-        "'re",
-        "'",
-        "42",
-        "7",
-    ],
-    *[" ", " ", "  ", "     ", "\n", "\r\n", "\t", "\u00a0", "\u180e", "\u2028", "\x85", "\x1c"],
-    *["!", "...", "<|", END, "\0", "é", "\u0301", "\u0323", "\u07fd", "\u0958", "\u212b", "½", "٣"],
-    *["語", "。", "한", "\u1112", "\u1161", "\u11ab", "\u11a7", "слово", "😀", "\u200d", "\ufeff"],
-]
-
-
-def mixed_texts(count, seed):
-    dice = random.Random(seed)
-    return ["".join(dice.choices(PARTS, k=dice.randrange(1, 60))) for _ in range(count)]
-
-
-def every_character():
-    """In places where its class, its combining class and its parts each change the ids."""
-    planes = (*range(0xD800), *range(0xE000, 0x32400), *range(0xE0000, 0xE0200))
-    texts = [f"a{chr(code)}\u0334 1{chr(code)}'s{chr(code)}" for code in planes]
-    return ["".join(texts[start : start + 500]) for start in range(0, len(texts), 500)]
-
-
-def trained(family):
-    tokenizer = Tokenizer(models.BPE(ignore_merges=family == "llama3"))
-    if family != "llama3":
-        tokenizer.normalizer = normalizers.NFC()
-    steps = [pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=family == "neox")]
-    if family != "neox":
-        regex = LLAMA3 if family == "llama3" else LLAMA3.replace("{1,3}", "")
-        steps.insert(0, pre_tokenizers.Split(Regex(regex), "isolated"))
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
-    alphabet = pre_tokenizers.ByteLevel.alphabet()
-    trainer = trainers.BpeTrainer(vocab_size=1500, initial_alphabet=alphabet, show_progress=False)
-    tokenizer.train_from_iterator(mixed_texts(2000, 0), trainer)
-
-    # Merges across the ends of pieces, so that ending one in the wrong place shows in the ids.
-    saved = json.loads(tokenizer.to_str())
-    vocabulary, merges = saved["model"]["vocab"], saved["model"]["merges"]
-    for pair in [[first, byte] for first in "a1s" for byte in sorted(alphabet)]:
-        if "".join(pair) not in vocabulary:
-            vocabulary["".join(pair)] = len(vocabulary)
-            merges.append(pair)
-    vocabulary.setdefault("KingKingKing", len(vocabulary))  # which no merge reaches
-    tokenizer = Tokenizer.from_str(json.dumps(saved))
-
-    tokenizer.add_special_tokens([END, "<|begin|>"])
-    if family == "neox":
-        tokenizer.add_tokens([AddedToken(" " * count, normalized=True) for count in range(2, 25)])
-    if family == "llama3":
-        begin = ("<|begin|>", tokenizer.token_to_id("<|begin|>"))
-        template = processors.TemplateProcessing(single="<|begin|> $A", special_tokens=[begin])
-        tokenizer.post_processor = processors.Sequence([processors.ByteLevel(), template])
-    return tokenizer
+PUBLISHED = {
+    "openai-community/gpt2": "<|endoftext|>",
+    "google-bert/bert-base-uncased": "[SEP]",
+    "FacebookAI/roberta-base": "</s>",
+    "HuggingFaceTB/SmolLM2-135M-Instruct": "<|im_end|>",
+    "google-t5/t5-small": "</s>",
+    "FacebookAI/xlm-roberta-base": "</s>",
+}
+# The second is longer than Weft encodes at once.
+LONG_TEXTS = ["ab" * 9000, "".join(families.mixed_texts(2500, 2))]
+TEXTS = [*families.mixed_texts(2000, 1), "KingKingKing", *families.code(), *LONG_TEXTS]
+TEXTS += families.every_character(step=61)
 
 
 class SameIds(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.out = self.folder / "out"
 
-    def check(self, eos):
-        tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
-        long = "".join(mixed_texts(8000, 2))
-        texts = [*mixed_texts(3000, 1), "KingKingKing", long, "ab" * 9000, *every_character()]
+    def pack(self, texts, *options):
         lines = [json.dumps({"text": t}, ensure_ascii=n % 2 == 0) for n, t in enumerate(texts)]
         (self.folder / "in.jsonl").write_text("\n".join(lines), encoding="utf-8")
-        out = self.folder / "out"
-        pack = [WEFT, "data", "pack", self.folder / "in.jsonl", "--tokenizer", self.folder]
-        subprocess.run([*LAUNCHER, *pack, "--out", out, "--chunk-size", "20000000"], check=True)
+        pack = [WEFT, "data", "pack", self.folder / "in.jsonl", "--out", self.out, "--overwrite"]
+        subprocess.run([*LAUNCHER, *pack, *options], check=True, stdout=subprocess.DEVNULL)
+        manifest = json.loads((self.out / "manifest.json").read_text())
+        dtype = {"U16": "<u2", "I32": "<i4"}[manifest["dtype"]]
+        chunks = [
+            np.fromfile(self.out / one["file"], dtype, offset=24) for one in manifest["chunks"]
+        ]
+        return np.concatenate(chunks)[: manifest["tokens"]].tolist()
 
-        count = json.loads((out / "manifest.json").read_text())["tokens"]
-        ours = np.fromfile(out / "chunk_0000000000.bin", "<u2", count, offset=24).tolist()
-        start = 0
-        for text, encoding in zip(texts, tokenizer.encode_batch_fast(texts), strict=True):
-            theirs = [*encoding.ids, eos]
-            self.assertTrue(ours[start : start + len(theirs)] == theirs, ascii(text[:300]))
+    def check_ids(self, tokenizer, end, ours):
+        eos, start = tokenizer.token_to_id(end), 0
+        tail = tokenizer.encode("").ids[-1:]
+        for text, encoding in zip(TEXTS, tokenizer.encode_batch_fast(TEXTS), strict=True):
+            theirs = encoding.ids + ([] if tail == [eos] else [eos])
+            found = ours[start : start + len(theirs)]
+            if found != theirs:
+                at = next(n for n, one in enumerate(theirs) if found[n : n + 1] != [one])
+                shown = [
+                    [*map(tokenizer.id_to_token, ids[max(at - 4, 0) : at + 6])]
+                    for ids in (found, theirs)
+                ]
+                self.fail(ascii(f"{shown[0]} in place of {shown[1]}, in {text[:200]!r}"))
             start += len(theirs)
-        self.assertEqual(start, count)
+        self.assertEqual(start, len(ours))
 
-        cat = [WEFT, "data", "cat", out, "--block-size", "9000", "--no-shuffle", "--take", "1"]
-        decoded = subprocess.check_output([*cat, "--text"]).decode(errors="replace")
-        tokenizer.decoder = decoders.ByteLevel()
-        self.assertEqual(decoded, tokenizer.decode(ours[:9000], skip_special_tokens=False) + "\n\n")
+    def check(self, path, end):
+        tokenizer = Tokenizer.from_file(str(path))
+        ours = self.pack(TEXTS, "--tokenizer", path, "--separator", end)
+        self.check_ids(tokenizer, end, ours)
 
-    def check_trained(self, family):
-        tokenizer = trained(family)
-        tokenizer.save(str(self.folder / "tokenizer.json"))
-        (self.folder / "tokenizer_config.json").write_text(json.dumps({"eos_token": END}))
-        self.check(tokenizer.token_to_id(END))
+        # Up to the end of a document, so that no character is cut in two.
+        count = ours.index(tokenizer.token_to_id(end), 9000) + 1
+        cat = [
+            WEFT,
+            "data",
+            "cat",
+            self.out,
+            "--block-size",
+            str(count),
+            "--no-shuffle",
+            "--take",
+            "1",
+        ]
+        decoded = subprocess.check_output([*cat, "--text"]).decode()
+        theirs = tokenizer.decode(ours[:count], skip_special_tokens=False)
+        self.assertTrue(decoded.rstrip("\n") == theirs.rstrip("\n"), "decoded otherwise")
 
-    def test_gpt2(self):
+    def test_published_files(self):
+        for name, end in PUBLISHED.items():
+            with self.subTest(name):
+                try:
+                    path = hf_hub_download(name, "tokenizer.json")
+                except OSError as error:
+                    self.skipTest(f"cannot download it: {error}")
+                self.check(path, end)
+
+    def test_trained_families(self):
+        for family in families.FAMILIES:
+            with self.subTest(family):
+                families.trained(family).save(str(self.folder / "tokenizer.json"))
+                self.check(self.folder / "tokenizer.json", families.END)
+
+    def test_gpt2_as_a_tiktoken_file(self):
         try:
-            for name in ("tokenizer.json", "tokenizer_config.json", "generation_config.json"):
-                (self.folder / name).symlink_to(hf_hub_download("openai-community/gpt2", name))
+            tokenizer = Tokenizer.from_file(
+                hf_hub_download("openai-community/gpt2", "tokenizer.json")
+            )
         except OSError as error:
-            self.skipTest(f"cannot download GPT-2's tokenizer: {error}")
-        self.check(50256)
-
-    def test_gpt_neox(self):
-        self.check_trained("neox")
-
-    def test_llama3(self):
-        self.check_trained("llama3")
-
-    def test_qwen(self):
-        self.check_trained("qwen")
+            self.skipTest(f"cannot download it: {error}")
+        visible = [byte for byte in range(256) if 32 < byte < 127 or (byte > 160 and byte != 173)]
+        hidden = [byte for byte in range(256) if byte not in visible]
+        byte_of = {chr(b): b for b in visible} | {chr(256 + n): b for n, b in enumerate(hidden)}
+        path = self.folder / "r50k_base.tiktoken"
+        with path.open("w") as file:
+            for rank in range(50256):
+                token = bytes(byte_of[letter] for letter in tokenizer.id_to_token(rank))
+                print(base64.b64encode(token).decode(), rank, file=file)
+        ours = self.pack(TEXTS, "--tokenizer", path)
+        self.check_ids(tokenizer, families.END, ours)
+        # The pack keeps it as a file that the library reads too.
+        self.check_ids(Tokenizer.from_file(str(self.out / "tokenizer.json")), families.END, ours)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ class Weft(CMakePackage, CudaPackage):
         description="CUDA architecture",
     )
     variant("nccl", default=True, when="+cuda", description="Move device memory with NCCL")
+    variant("parquet", default=False, description="Read Parquet files")
     variant("openmp", default=False, description="Run host kernels on threads")
 
     depends_on("cxx", type="build")
@@ -49,6 +50,8 @@ class Weft(CMakePackage, CudaPackage):
     depends_on("highway@1:")
     depends_on("libdeflate")
     depends_on("nlohmann-json@3.10:")
+    depends_on("pcre2@10.40:+jit")
+    depends_on("arrow@14:+parquet+snappy+zlib+zstd+lz4", when="+parquet")
     depends_on("utf8proc")
     depends_on("xxhash@0.8:")
     depends_on("zlib-api")
@@ -67,5 +70,6 @@ class Weft(CMakePackage, CudaPackage):
         return [
             self.define("WEFT_BUILD_TESTS", self.run_tests),
             self.define("WEFT_WITH_NCCL", self.spec.satisfies("+nccl")),
+            self.define_from_variant("WEFT_WITH_PARQUET", "parquet"),
             self.define_from_variant("WEFT_REQUIRE_CUDA", "cuda"),
         ]

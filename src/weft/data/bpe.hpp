@@ -14,8 +14,10 @@ namespace weft {
 class BpeTokenizer;
 
 namespace detail {
-struct BpeModel;
-const BpeModel& model_of(const BpeTokenizer& tokenizer);
+namespace tokenizers {
+struct Pipeline;
+}
+const tokenizers::Pipeline& pipeline_of(const BpeTokenizer& tokenizer);
 }  // namespace detail
 
 struct EncodeOptions {
@@ -23,14 +25,18 @@ struct EncodeOptions {
   bool with_template = true;
 };
 
-/// A Hugging Face tokenizer with byte-level BPE: the GPT-2, GPT-NeoX, Llama-3 and Qwen families.
-/// It gives the ids that the `tokenizers` library does. Copies are cheap, and threads may share
-/// one. All calls are local.
+/// A Hugging Face tokenizer: BPE, and in spite of the name also Unigram, WordPiece or WordLevel. It
+/// gives the ids that the `tokenizers` library does. Copies are cheap, and threads may share one.
+/// All calls are local.
 class BpeTokenizer {
  public:
-  /// From a tokenizer.json, or a folder that has one. Any other kind of tokenizer is an Error that
-  /// names it. The file's truncation and padding are ignored.
+  /// From a tokenizer.json, a folder that has one, or a .tiktoken file with its published name. A
+  /// stage that is not known is an Error that names it. Truncation and padding are ignored.
   explicit BpeTokenizer(const std::filesystem::path& path);
+
+  /// From a tiktoken file of any name, with the expression of "gpt2", "p50k", "cl100k", "o200k",
+  /// "llama3" or "qwen". An empty one is as if none were given.
+  BpeTokenizer(const std::filesystem::path& path, std::string_view expression);
 
   /// A byte that is not UTF-8 is read as U+FFFD.
   [[nodiscard]] std::vector<std::int64_t> encode(std::string_view text,
@@ -50,9 +56,9 @@ class BpeTokenizer {
   [[nodiscard]] std::optional<std::int64_t> eos() const;
 
  private:
-  friend const detail::BpeModel& detail::model_of(const BpeTokenizer& tokenizer);
+  friend const detail::tokenizers::Pipeline& detail::pipeline_of(const BpeTokenizer& tokenizer);
 
-  std::shared_ptr<const detail::BpeModel> model_;
+  std::shared_ptr<const detail::tokenizers::Pipeline> pipeline_;
 };
 
 }  // namespace weft

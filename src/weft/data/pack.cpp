@@ -1,15 +1,18 @@
 #include "weft/data/pack.hpp"
 
 #include <set>
+
+#include "weft/core/detail/encoding/codec.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/io/byte_reader.hpp"
 #include "weft/core/detail/io/stamps.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
-#include "weft/core/detail/launch_progress.hpp"
+#include "weft/core/version.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
+#include "weft/data/detail/packing/best_fit.hpp"
 #include "weft/data/detail/packing/chunks.hpp"
 #include "weft/data/detail/packing/existing_pack.hpp"
-#include "weft/data/detail/packing/inputs.hpp"
+#include "weft/data/detail/packing/inputs/inputs.hpp"
 #include "weft/data/detail/reading/opening.hpp"
 
 namespace weft {
@@ -24,6 +27,18 @@ void check_options(const fs::path& folder, const PackOptions& options) {
     detail::bad_input("chunk-size is {}; use 1 to {}, or 0 for the default", options.chunk_size,
                       detail::max_chunk_size);
   }
+  if (options.row_length < 0 || options.row_length == 1 || options.row_length > 1 << 24) {
+    detail::bad_input("row-length is {}; use 2 to 2^24, or 0 for no rows", options.row_length);
+  }
+  if (!options.prompt_field.empty() && options.prompt_field == options.field) {
+    detail::bad_input("prompt-field and field are both '{}'; name the response as the field",
+                      options.field);
+  }
+  if (!options.tokenizer_expression.empty() && options.tokenizer != TokenizerKind::bpe) {
+    detail::bad_input(
+        "the expression is '{}', but there is no tiktoken file; give one as the tokenizer",
+        options.tokenizer_expression);
+  }
   if ((options.tokenizer == TokenizerKind::bpe) == options.tokenizer_file.empty()) {
     detail::bad_input(
         "the tokenizer is {}, with the file '{}'; give a tokenizer.json for bpe, and only then",
@@ -31,47 +46,74 @@ void check_options(const fs::path& folder, const PackOptions& options) {
   }
 }
 
+/// All that the output depends on. Empty if the inputs cannot be read again.
+std::string identity_of(const detail::PackSource& source, const PackOptions& options) {
+  if (!source.can_be_read_twice()) return {};
+  // Count it up with any change to the drafts or the journals, or to the ids that a text gets.
+  constexpr int layout = 1;
+  detail::Encoder out;
+  out.text("pack")
+      .number(layout)
+      .text(version())
+      .number(detail::piece_bytes())
+      .number(options.chunk_size);
+  out.text(fmt::format("{} {} {}", options.json_lines ? static_cast<int>(*options.json_lines) : -1,
+                       options.token_files.type ? name_of(*options.token_files.type) : "",
+                       options.token_files.padding.value_or(INT64_MIN)));
+  for (const auto& [key, value] : source.settings()) out.text(key).text(value);
+  for (const fs::path& file : source.files()) {
+    const detail::Stamp stamp = detail::stamp_at(file).value_or(detail::Stamp());
+    out.text(fs::absolute(file).lexically_normal().string())
+        .number(stamp.bytes)
+        .text(std::to_string(stamp.nanoseconds));
+  }
+  return out.bytes();
+}
+
+void write_ids(detail::Heartbeat& heartbeat, const detail::ResumableJob& job,
+               detail::PackSource& source, const PackOptions& options,
+               detail::PackManifest& manifest, PackReport& report) {
+  detail::ChunkFiles chunks(heartbeat, job);
+  detail::IdSequence ids = source.prepare(job, manifest, report);
+  if (options.row_length > 0 && manifest.row_length == 0) {
+    manifest.row_length = options.row_length;
+    ids = detail::in_rows(heartbeat, std::move(ids), manifest.separator.value_or(0),
+                          options.row_length, report.warnings);
+  }
+  chunks.write(ids, manifest);
+}
+
 void write_anew(detail::Heartbeat& heartbeat, detail::PackSource& source, const fs::path& folder,
                 const PackOptions& options, const detail::InputWatch& watch, PackReport& report) {
   const Communicator& ranks = heartbeat.ranks();
-  std::optional<detail::StagedDirectory> staged;
   detail::PackManifest manifest;
-  ranks.on_first_rank([&] {
-    detail::note_work_begun();
-    staged.emplace(folder, [&](const fs::path& target) {
-      detail::require_replaceable_by(target, manifest, options.overwrite);
-    });
-  });
-  const fs::path place = ranks.broadcast(staged ? staged->path().string() : "");
-
   manifest.settings = source.settings();
   manifest.chunk_size = options.chunk_size;
-  try {
-    detail::write_chunks(heartbeat, source.prepare(place, manifest, report), place, manifest);
-    ranks.together([&] { source.clean_up(); });
-    ranks.on_first_rank([&] { watch.check(); });
-  } catch (const Error& error) {
-    // A rank that left first might exit, and the launcher would then kill rank 0 as it tidies up.
-    ranks.on_first_rank([&] {
-      staged.reset();
-      if (error.kind() != Error::Kind::stopped) watch.check();  // which may be the cause
-    });
-    throw;
-  }
-  ranks.on_first_rank([&] {
-    const std::exception_ptr failure = detail::failure_of([&] {
-      write_pack_manifest(place, manifest);
-      PackReport result = report;
-      result.tokens = manifest.tokens;
-      result.documents = manifest.documents;
-      result.id_count = manifest.id_count;
-      result.separator = manifest.separator;
-      if (options.before_commit) options.before_commit(result);
-      staged->commit();
-      detail::note_work_kept();
-    });
-    staged.reset();
-    if (failure) std::rethrow_exception(failure);
+  std::string identity;
+  ranks.on_first_rank([&] { identity = identity_of(source, options); });
+  const auto check = [&](const fs::path& target) {
+    detail::require_replaceable_by(target, manifest, options.overwrite);
+  };
+  detail::ResumableJob job(ranks, folder, check, identity);
+
+  const auto work = [&] {
+    try {
+      write_ids(heartbeat, job, source, options, manifest, report);
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::stopped)
+        ranks.on_first_rank([&] { watch.check(); });  // which may be the cause
+      throw;
+    }
+  };
+  job.complete(work, [&] {
+    watch.check();
+    write_pack_manifest(job.output(), manifest);
+    PackReport result = report;
+    result.tokens = manifest.tokens;
+    result.documents = manifest.documents;
+    result.id_count = manifest.id_count;
+    result.separator = manifest.separator;
+    if (options.before_commit) options.before_commit(result);
   });
 }
 
@@ -113,6 +155,10 @@ PackReport pack_dataset(const Communicator& ranks, const std::vector<fs::path>& 
   for (const auto& [key, value] : source->settings())
     settings += fmt::format(", {} {}", key, value);
   ranks.require_same("pack", settings);
+  if (options.row_length > 0 && source->settings()["separator"] == "none") {
+    detail::bad_input("row-length is {}, but there is no separator to end documents with; name one",
+                      options.row_length);
+  }
 
   const detail::ExistingPack existing = detail::examine_folder(heartbeat, folder, *source, options);
   report.reused = existing.is_reusable;

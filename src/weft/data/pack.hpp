@@ -33,6 +33,8 @@ struct PackOptions {
 
   /// By default a file is JSON Lines if its name has the extension .jsonl, .ndjson or .json.
   std::optional<bool> json_lines = std::nullopt;
+
+  /// The member of a JSON line, or the column of a Parquet file, which may hold lists of ids.
   std::string field = "text";
 
   /// Whether a line that is not JSON, or lacks the field, is counted and left out, or an Error.
@@ -60,6 +62,17 @@ struct PackOptions {
 
   /// Called on rank 0 just before new files take their place. If it throws, they do not.
   std::function<void(const PackReport&)> before_commit = nullptr;
+
+  /// For a tiktoken file: the name that BpeTokenizer takes.
+  std::string tokenizer_expression = {};
+
+  /// For fine-tuning: a second field or column, whose tokens come before those of `field` and are
+  /// masked out of the loss.
+  std::string prompt_field = {};
+
+  /// If above 0, documents are kept whole, in rows of this many tokens that are filled by best fit.
+  /// A Loader then takes it as its `block_size`.
+  std::int64_t row_length = 0;
 };
 
 struct PackReport {
@@ -71,7 +84,7 @@ struct PackReport {
   std::int64_t id_count = 0;
   std::optional<std::int64_t> separator;
 
-  /// Met in this run, so 0 if it was `reused`.
+  /// Met while packing, so 0 if it was `reused`.
   std::int64_t invalid_bytes = 0;
   std::int64_t skipped_lines = 0;
 
@@ -80,11 +93,12 @@ struct PackReport {
 };
 
 /// Packs files and folders into LITPKDS files with a manifest. The inputs are text or JSON Lines
-/// (plain, gzip or zstd), or else all token files. `folder` appears whole or not at all. An input
-/// that changes meanwhile is an `io` Error.
+/// (plain, gzip or zstd) or Parquet, or else all token files. `folder` appears whole or not at all.
+/// An input that changes meanwhile is an `io` Error.
 ///
 /// Collective. The ranks share the work, and the output is the same for any number of them. Text is
-/// read once, so it may come from a pipe; rank 0 then reads alone.
+/// read once, so it may come from a pipe; rank 0 then reads alone. Without a pipe, a call that was
+/// stopped or killed leaves its work in a hidden folder, and the same call goes on from there.
 PackReport pack_dataset(const Communicator& ranks, const std::vector<std::filesystem::path>& inputs,
                         const std::filesystem::path& folder, const PackOptions& options = {});
 

@@ -11,7 +11,7 @@ enum class TokenizerKind {
   words,       ///< Runs of letters in any script, lower-cased and composed (NFC).
   whitespace,  ///< Whatever stands between blanks, unchanged: item ids, graph nodes.
   bytes,       ///< The bytes of UTF-8, as the ids 0 to 255.
-  bpe,         ///< A BpeTokenizer.
+  bpe,         ///< A BpeTokenizer, which is any tokenizer from a file.
 };
 
 /// What counts as one document in plain text.

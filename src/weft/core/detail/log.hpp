@@ -17,6 +17,12 @@ void warn(fmt::format_string<Args...> format, Args&&... args) {
   log_message(Message::Kind::warning, fmt::format(format, std::forward<Args>(args)...));
 }
 
+/// A line on how the work stands.
+template <class... Args>
+void note(fmt::format_string<Args...> format, Args&&... args) {
+  log_message(Message::Kind::progress, fmt::format(format, std::forward<Args>(args)...));
+}
+
 bool is_new_warning(const std::string& text);
 
 /// For what would come again at every save or load.

@@ -9,12 +9,15 @@
 namespace weft::detail {
 namespace {
 
-// Ranks leave an all-reduce together, so they also come to the next one at about the same time.
-constexpr std::chrono::milliseconds beat_interval(250);
-
 struct Cancelled : std::exception {};
 
 }  // namespace
+
+// Ranks leave an all-reduce together, so they also come to the next one at about the same time.
+std::chrono::milliseconds& Heartbeat::interval() {
+  static std::chrono::milliseconds time(250);
+  return time;
+}
 
 void Heartbeat::run(const std::string& task, std::int64_t total_bytes,
                     const std::function<void()>& work) {
@@ -46,7 +49,7 @@ void Heartbeat::run(const std::string& task, std::int64_t total_bytes,
 
 void Heartbeat::advance(std::int64_t bytes) {
   done_ += bytes;
-  if (Clock::now() - last_beat_ < beat_interval) return;
+  if (Clock::now() - last_beat_ < interval()) return;
   reduce_status(true, false);
   if (some_failed_ || is_stopping_) throw Cancelled();
 }

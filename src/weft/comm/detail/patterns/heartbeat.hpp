@@ -22,6 +22,9 @@ class Heartbeat {
     std::string stop_message = {};
   };
 
+  /// Between two beats. Tests lower it.
+  static std::chrono::milliseconds& interval();
+
   explicit Heartbeat(Communicator ranks) : ranks_(std::move(ranks)) {}
   Heartbeat(Communicator ranks, Options options)
       : ranks_(std::move(ranks)), options_(std::move(options)) {}

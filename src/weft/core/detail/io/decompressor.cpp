@@ -100,7 +100,8 @@ std::unique_ptr<Decompressor> Decompressor::for_file(const fs::path& path, std::
   };
   refuse_if(start.starts_with("\xfd\x37\x7a\x58\x5a"sv), "xz");
   refuse_if(start.starts_with("PK\x03\x04"sv), "zip");
-  refuse_if(start.starts_with("PAR1\x15"sv), "Parquet");
+  if (start.starts_with("PAR1\x15"sv))
+    bad_input("'{}' is Parquet; to pack it, give it a name that ends in .parquet", path.string());
   refuse_if(path.extension() == ".bz2" && start.starts_with("BZh"), "bzip2");
   return nullptr;
 }

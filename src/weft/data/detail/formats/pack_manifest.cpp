@@ -4,7 +4,6 @@
 #include "weft/core/detail/encoding/manifest.hpp"
 #include "weft/core/detail/io/staging.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
-#include "weft/data/detail/formats/tokenizer_json.hpp"
 #include "weft/data/detail/formats/vocabulary_file.hpp"
 
 namespace weft::detail {

@@ -11,6 +11,8 @@
 // What a packed folder's manifest says. docs/formats.md specifies it.
 namespace weft::detail {
 
+inline constexpr const char* tokenizer_name = "tokenizer.json";
+
 struct SourceRecord {
   std::string name;
   std::string checksum;

@@ -1,15 +1,18 @@
 #include "weft/data/detail/packing/chunks.hpp"
 
-#include <algorithm>
-#include <numeric>
+#include <deque>
+#include <map>
+#include <set>
 
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/encoding/checksum.hpp"
+#include "weft/core/detail/encoding/codec.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/io/journal.hpp"
+#include "weft/core/detail/log.hpp"
+#include "weft/core/detail/text/join.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 
-// A chunk is written by the rank that has its first token, so no file has two writers. The ids of a
-// rank before its first such token are its *head*, and reach that writer through a scratch file.
 namespace weft::detail {
 namespace {
 
@@ -18,82 +21,149 @@ namespace fs = std::filesystem;
 constexpr std::int64_t default_chunk_size = 1 << 22;
 constexpr std::int64_t max_chunks = 1 << 22;
 
+struct WrittenChunk {
+  std::int64_t number;
+  std::string checksum;
+  std::string mask_checksum;  // empty if it has none
+  std::uint64_t id_sum;
+
+  [[nodiscard]] std::string record() const {
+    return Encoder()
+        .number(number)
+        .text(checksum)
+        .text(mask_checksum)
+        .text(std::to_string(id_sum))
+        .bytes();
+  }
+};
+
+/// By their numbers.
+std::map<std::int64_t, WrittenChunk> chunks_in(std::string_view records) {
+  std::map<std::int64_t, WrittenChunk> chunks;
+  for (Decoder in(records); in.has_more();) {
+    const WrittenChunk chunk{in.number(), std::string(in.text()), std::string(in.text()),
+                             std::stoull(std::string(in.text()))};
+    chunks.emplace(chunk.number, chunk);
+  }
+  return chunks;
+}
+
+/// Writes one series of files, such as that of the masks.
 class ChunkWriter {
  public:
-  ChunkWriter(fs::path folder, ElementType type, std::int64_t chunk_size, std::int64_t first_number)
+  ChunkWriter(fs::path folder, const char* prefix, ElementType type, std::int64_t chunk_size)
       : folder_(std::move(folder)),
-        header_(litpkds_header(type, chunk_size)),
-        chunk_bytes_(chunk_size * size_of(type)),
-        number_(first_number) {}
+        prefix_(prefix),
+        type_(type),
+        header_(litpkds_header(type, chunk_size)) {}
 
-  /// The bytes that the open chunk still takes.
-  [[nodiscard]] std::int64_t room() const { return room_; }
-
-  /// Of the finished chunks, one after another.
-  [[nodiscard]] const std::string& checksums() const { return checksums_; }
-
-  void append(std::string_view bytes) {
-    while (!bytes.empty()) {
-      if (room_ == 0) {
-        file_ = File::create(folder_ / chunk_name("chunk", number_++));
-        write(header_);
-        room_ = chunk_bytes_;
-      }
-      const std::string_view part = bytes.substr(0, static_cast<std::size_t>(room_));
-      write(part);
-      bytes.remove_prefix(part.size());
-      room_ -= std::ssize(part);
-      if (room_ > 0) continue;
-      // It is synced after the next one is written, by when the disk has had its time.
-      checksums_ += checksum_.finish();
-      file_->start_writeback(0, 0);
-      sync();
-      unsynced_ = std::move(file_);
-    }
+  void begin(std::int64_t number) {
+    files_.push_back(File::create(folder_ / chunk_name(prefix_, number)));
+    write(header_);
   }
 
-  void sync() {
-    if (unsynced_) unsynced_->sync();
-    unsynced_.reset();
+  void append(std::span<const std::int64_t> ids) {
+    narrowed_.clear();
+    append_narrowed(narrowed_, type_, ids);
+    write(narrowed_);
+  }
+
+  /// Returns the checksum. A file is synced after the next is written, by when the disk has had its
+  /// time.
+  std::string finish() {
+    files_.back().start_writeback(0, 0);
+    sync(1);
+    return checksum_.finish();
+  }
+
+  void sync(std::size_t left_out = 0) {
+    for (; files_.size() > left_out; files_.pop_front()) files_.front().sync();
   }
 
  private:
   void write(std::string_view bytes) {
     checksum_.add(std::as_bytes(std::span(bytes)));
-    file_->append(bytes);
+    files_.back().append(bytes);
   }
 
   fs::path folder_;
+  const char* prefix_;
+  ElementType type_;
   std::string header_;
-  std::int64_t chunk_bytes_;
-  std::int64_t number_;
-  std::optional<File> file_;
-  std::optional<File> unsynced_;
-  std::int64_t room_ = 0;
+  std::string narrowed_;
+  std::deque<File> files_;  // that are not yet synced
   RunningChecksum checksum_;
-  std::string checksums_;
 };
 
-fs::path head_path(const fs::path& folder, std::size_t rank) {
-  return folder / fmt::format("head-{}", rank);
-}
+class ChunkPairWriter {
+ public:
+  ChunkPairWriter(Heartbeat& heartbeat, const IdSequence& ids, const PackManifest& manifest,
+                  const fs::path& folder)
+      : heartbeat_(heartbeat),
+        ids_(ids),
+        manifest_(manifest),
+        type_(chunk_type_for(manifest.id_count)),
+        chunks_(folder, "chunk", type_, manifest.chunk_size),
+        masks_(folder, "mask", ElementType::u8, manifest.chunk_size) {}
 
-void append_head(Heartbeat& heartbeat, const fs::path& path, ChunkWriter& chunks) {
-  File head = File::open(path, Error::Kind::io);
-  std::string bytes(1 << 20, '\0');
-  while (const std::size_t count = head.read(std::as_writable_bytes(std::span(bytes)))) {
-    chunks.append(std::string_view(bytes).substr(0, count));
-    heartbeat.advance();
+  WrittenChunk write(std::int64_t number) {
+    const std::int64_t first = number * manifest_.chunk_size;
+    const std::int64_t count = std::min(manifest_.chunk_size, ids_.count - first);
+    chunks_.begin(number);
+    if (ids_.has_masks) masks_.begin(number);
+    IdSum sum(first);
+    ids_.for_each_block(first, first + count, [&](std::span<std::int64_t> ids) {
+      sum.add(ids);
+      append(ids);
+    });
+    const std::int64_t padding = manifest_.separator.value_or(0);
+    const IdSequence filling{manifest_.chunk_size, [&](std::int64_t, std::span<std::int64_t> ids) {
+                               std::ranges::fill(ids, ids_.has_masks ? masked(padding) : padding);
+                             }};
+    filling.for_each_block(count, filling.count, [&](std::span<std::int64_t> ids) { append(ids); });
+    return {number, chunks_.finish(), ids_.has_masks ? masks_.finish() : "", sum.value()};
   }
-  remove_file(std::move(head));
-}
 
-void pad(Heartbeat& heartbeat, ElementType type, std::int64_t id, ChunkWriter& chunks) {
-  std::string padding;
-  append_narrowed(padding, type, std::vector(1 << 16, id));
-  for (; chunks.room() > 0; heartbeat.advance()) {
-    chunks.append(std::string_view(padding).substr(0, static_cast<std::size_t>(chunks.room())));
+  void sync() {
+    chunks_.sync();
+    masks_.sync();
   }
+
+ private:
+  void append(std::span<std::int64_t> ids) {
+    if (ids_.has_masks) {
+      mask_.resize(ids.size());
+      for (std::size_t at = 0; at < ids.size(); ++at) {
+        mask_[at] = ids[at] < 0 ? 0 : 1;
+        ids[at] = std::max(ids[at], masked(ids[at]));
+      }
+      masks_.append(mask_);
+    }
+    chunks_.append(ids);
+    heartbeat_.advance(std::ssize(ids) * size_of(type_));
+  }
+
+  Heartbeat& heartbeat_;
+  const IdSequence& ids_;
+  const PackManifest& manifest_;
+  ElementType type_;
+  ChunkWriter chunks_;
+  ChunkWriter masks_;
+  std::vector<std::int64_t> mask_;
+};
+
+void list_in_manifest(std::string_view records, PackManifest& manifest) {
+  std::uint64_t sum = 0;
+  for (const auto& [number, chunk] : chunks_in(records)) {
+    sum += chunk.id_sum;
+    manifest.chunks.push_back({chunk_name("chunk", number), chunk.checksum});
+    if (!chunk.mask_checksum.empty())
+      manifest.masks.push_back({chunk_name("mask", number), chunk.mask_checksum});
+  }
+  const std::string rows =
+      manifest.row_length > 0 ? fmt::format(" in rows of {}", manifest.row_length) : "";
+  manifest.fingerprint =
+      checksum(fmt::format("{}{:016x}{}", manifest.vocabulary_checksum, sum, rows));
 }
 
 }  // namespace
@@ -102,63 +172,60 @@ std::string IdSum::total(const Communicator& ranks) const {
   return fmt::format("{:016x}", ranks.all_reduce(sum_, Reduction::sum));
 }
 
-void write_chunks(Heartbeat& heartbeat, const Part& part, const fs::path& folder,
-                  PackManifest& manifest) {
-  const Communicator& ranks = heartbeat.ranks();
-  const auto rank = static_cast<std::size_t>(ranks.rank());
-  const std::vector<std::int64_t> counts = ranks.all_gather(part.count);
-  const std::int64_t first = std::reduce(counts.begin(), counts.begin() + ranks.rank());
-  manifest.tokens = std::reduce(counts.begin(), counts.end());
-  if (manifest.chunk_size == 0) manifest.chunk_size = std::min(manifest.tokens, default_chunk_size);
-  const std::int64_t chunk_size = manifest.chunk_size;
-  const ElementType type = chunk_type_for(manifest.id_count);
-  const std::int64_t first_chunk = divide_up(first, chunk_size);
-
-  ChunkWriter chunks(folder, type, chunk_size, first_chunk);
-  IdSum sum(first);
-  heartbeat.run("write", manifest.tokens * size_of(type), [&] {
-    if (divide_up(manifest.tokens, chunk_size) > max_chunks) {
-      bad_input("{} tokens in chunks of {} would be over {} files; raise chunk-size",
-                manifest.tokens, chunk_size, max_chunks);
+ChunkFiles::ChunkFiles(Heartbeat& heartbeat, const ResumableJob& job)
+    : heartbeat_(heartbeat), job_(job) {
+  heartbeat.ranks().on_first_rank([&] {
+    const std::vector<std::string> names = names_in(job.output());
+    std::set<std::string> unfinished(names.begin(), names.end());
+    for (const auto& [number, chunk] :
+         chunks_in(join_text(Journal::read_all(job.scratch(), "chunks"), ""))) {
+      const std::string mask = chunk_name("mask", number);
+      if ((!chunk.mask_checksum.empty() && !unfinished.contains(mask)) ||
+          unfinished.erase(chunk_name("chunk", number)) == 0)
+        continue;
+      unfinished.erase(mask);
+      finished_ += chunk.record();
     }
-    auto head_bytes = static_cast<std::size_t>(
-        std::min(first_chunk * chunk_size - first, part.count) * size_of(type));
-    std::optional<File> head;
-    if (head_bytes > 0) head = File::create(head_path(folder, rank));
-    std::string narrowed;
-    part.read([&](std::span<const std::int64_t> ids) {
-      sum.add(ids);
-      narrowed.clear();
-      append_narrowed(narrowed, type, ids);
-      const std::string_view for_head = std::string_view(narrowed).substr(0, head_bytes);
-      if (!for_head.empty()) head->append(for_head);
-      head_bytes -= for_head.size();
-      chunks.append(std::string_view(narrowed).substr(for_head.size()));
-      heartbeat.advance(std::ssize(narrowed));
-    });
-    if (head) head->sync();
+    for (const std::string& name : unfinished)
+      remove_file(File::open(job.output() / name, Error::Kind::io));
   });
-  heartbeat.run("finish", 0, [&] {
-    std::int64_t missing = chunks.room() / size_of(type);
-    for (std::size_t next = rank + 1; next < counts.size() && missing > 0; ++next) {
-      if (counts[next] > 0) append_head(heartbeat, head_path(folder, next), chunks);
-      missing -= std::min(missing, counts[next]);
-    }
-    if (chunks.room() != missing * size_of(type)) {
-      fail(Error::Kind::io, "a scratch file in '{}' came up short; check the file system",
-           folder.string());
-    }
-    pad(heartbeat, type, manifest.separator.value_or(0), chunks);
-    chunks.sync();
-  });
+  finished_ = heartbeat.ranks().broadcast(std::move(finished_));
+}
 
-  manifest.fingerprint = checksum(manifest.vocabulary_checksum + sum.total(ranks));
-  for (const std::string& checksums : ranks.gather(chunks.checksums())) {
-    for (std::size_t at = 0; at < checksums.size(); at += 16) {
-      manifest.chunks.push_back(
-          {chunk_name("chunk", std::ssize(manifest.chunks)), checksums.substr(at, 16)});
-    }
-  }
+void ChunkFiles::write(const IdSequence& ids, PackManifest& manifest) {
+  const Communicator& ranks = heartbeat_.ranks();
+  manifest.tokens = ids.count;
+  if (manifest.chunk_size == 0) manifest.chunk_size = std::min(ids.count, default_chunk_size);
+  const std::int64_t count = divide_up(ids.count, manifest.chunk_size);
+  const std::map<std::int64_t, WrittenChunk> finished = chunks_in(finished_);
+  const std::int64_t left = count - std::ssize(finished);
+  if (!finished.empty() && ranks.rank() == 0)
+    note("{} of {} chunks are left to write", left, count);
+
+  std::string written;
+  heartbeat_.run(
+      "write", left * manifest.chunk_size * size_of(chunk_type_for(manifest.id_count)), [&] {
+        if (count > max_chunks)
+          bad_input("{} tokens in chunks of {} would be over {} files; raise chunk-size", ids.count,
+                    manifest.chunk_size, max_chunks);
+        std::vector<std::int64_t> missing;
+        for (std::int64_t number = 0; number < count; ++number) {
+          if (!finished.contains(number)) missing.push_back(number);
+        }
+        ChunkPairWriter writer(heartbeat_, ids, manifest, job_.output());
+        Journal journal(job_.scratch(), "chunks");
+        const std::int64_t end = slice_start(left, ranks.rank() + 1, ranks.size());
+        for (std::int64_t at = slice_start(left, ranks.rank(), ranks.size()); at < end; ++at) {
+          const std::string record = writer.write(missing[static_cast<std::size_t>(at)]).record();
+          written += record;
+          journal.add(record);
+          if (!journal.is_due() && at + 1 < end) continue;
+          writer.sync();
+          journal.flush();
+        }
+      });
+  const std::vector<std::string> records = ranks.gather(written);
+  ranks.on_first_rank([&] { list_in_manifest(finished_ + join_text(records, ""), manifest); });
 }
 
 }  // namespace weft::detail

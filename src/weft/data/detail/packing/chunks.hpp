@@ -18,7 +18,9 @@ class IdSum {
     }
   }
 
-  /// As 16 hexadecimal digits. Collective.
+  [[nodiscard]] std::uint64_t value() const { return sum_; }
+
+  /// Of all ranks, as 16 hexadecimal digits. Collective.
   [[nodiscard]] std::string total(const Communicator& ranks) const;
 
  private:
@@ -26,9 +28,20 @@ class IdSum {
   std::uint64_t sum_ = 0;
 };
 
-/// Writes and syncs the chunk files. It sets the manifest's tokens, its chunk size if that is 0,
-/// and on rank 0 its chunks and fingerprint. Collective.
-void write_chunks(Heartbeat& heartbeat, const Part& part, const std::filesystem::path& folder,
-                  PackManifest& manifest);
+/// Writes a dataset's chunk files, and those of its loss mask, but for any that an earlier launch
+/// finished. Each is written by one rank. Both calls are collective.
+class ChunkFiles {
+ public:
+  /// Removes from the job's output all that is not a finished chunk.
+  ChunkFiles(Heartbeat& heartbeat, const ResumableJob& job);
+
+  /// Sets the manifest's tokens, chunks and fingerprint, and its chunk size if that is 0.
+  void write(const IdSequence& ids, PackManifest& manifest);
+
+ private:
+  Heartbeat& heartbeat_;
+  const ResumableJob& job_;
+  std::string finished_;  // their records
+};
 
 }  // namespace weft::detail

@@ -1,22 +1,14 @@
 #pragma once
 
-#include <functional>
 #include <memory>
-#include <span>
 
 #include "weft/comm/detail/patterns/heartbeat.hpp"
+#include "weft/comm/detail/patterns/resumable_job.hpp"
 #include "weft/data/detail/formats/pack_manifest.hpp"
-#include "weft/data/detail/packing/inputs.hpp"
+#include "weft/data/detail/packing/id_sequence.hpp"
+#include "weft/data/detail/packing/inputs/inputs.hpp"
 
 namespace weft::detail {
-
-using TakeIds = std::function<void(std::span<const std::int64_t>)>;
-
-/// One rank's ids. Those of all ranks, in order, are the dataset.
-struct Part {
-  std::int64_t count = 0;
-  std::function<void(const TakeIds&)> read;  ///< A bounded block at a time.
-};
 
 /// Where the ids of a packed folder come from.
 class PackSource {
@@ -33,13 +25,10 @@ class PackSource {
   /// Reads the inputs only for their checksums, which rank 0 gets. Collective.
   virtual std::vector<SourceRecord> checksum_inputs() = 0;
 
-  /// Finds the ids, with `folder` for its own files. It sets the manifest's id count and separator
-  /// on all ranks, and its sources, documents and vocabulary on rank 0. Collective.
-  virtual Part prepare(const std::filesystem::path& folder, PackManifest& manifest,
-                       PackReport& report) = 0;
-
-  /// Removes its scratch files.
-  virtual void clean_up() {}
+  /// Finds the ids. It sets the manifest's id count and separator on all ranks, and its sources,
+  /// documents and vocabulary on rank 0. Collective.
+  virtual IdSequence prepare(const ResumableJob& job, PackManifest& manifest,
+                             PackReport& report) = 0;
 };
 
 // Both are collective, and keep their arguments.

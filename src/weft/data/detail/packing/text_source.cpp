@@ -1,53 +1,29 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "weft/core/detail/arithmetic.hpp"
-#include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/io/journal.hpp"
+#include "weft/core/detail/log.hpp"
 #include "weft/core/detail/text/join.hpp"
-#include "weft/data/detail/formats/tokenizer_json.hpp"
-#include "weft/data/detail/packing/input_stats.hpp"
-#include "weft/data/detail/packing/word_ids.hpp"
-#include "weft/data/detail/text/json_lines.hpp"
-#include "weft/data/detail/text/text_share.hpp"
-#include "weft/data/detail/text/utf8_sanitizer.hpp"
+#include "weft/data/detail/packing/draft/word_ids.hpp"
+#include "weft/data/detail/packing/source.hpp"
+#include "weft/data/detail/tokenizers/pipeline.hpp"
 
 namespace weft::detail {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// Some of the stored bytes of one input.
-struct Assignment {
-  std::size_t input;
-  std::int64_t begin;
-  std::int64_t end;
-};
-
-std::int64_t total_bytes(const Inputs& inputs) {
-  std::int64_t total = 0;
-  for (const TextInput& text : inputs.texts) total += std::max<std::int64_t>(text.bytes, 1);
-  return total;
+std::int64_t bytes_in(const std::vector<InputShare>& shares) {
+  std::int64_t bytes = 0;
+  for (const InputShare& share : shares) bytes += share.end - share.begin;
+  return bytes;
 }
 
-/// A rank takes a slice of all the inputs' bytes. Only rank 0 has the job's pipes.
-std::vector<Assignment> assignments_of(const Communicator& ranks, const Inputs& inputs) {
-  const int readers = inputs.has_pipe ? 1 : ranks.size();
-  if (ranks.rank() >= readers) return {};
-  std::int64_t begin = slice_start(total_bytes(inputs), ranks.rank(), readers);
-  std::int64_t end = slice_start(total_bytes(inputs), ranks.rank() + 1, readers);
-  std::vector<Assignment> assignments;
-  for (std::size_t input = 0; input < inputs.texts.size(); ++input) {
-    const std::int64_t bytes = std::max<std::int64_t>(inputs.texts[input].bytes, 1);
-    if (begin < end && begin < bytes && end > 0) {
-      assignments.push_back(
-          {input, std::max<std::int64_t>(begin, 0), end < bytes ? end : TextShare::to_the_end});
-    }
-    begin -= bytes;
-    end -= bytes;
-  }
-  return assignments;
+std::vector<InputStats> stats_of(const std::vector<DraftSpan>& spans) {
+  std::vector<InputStats> stats;
+  for (const DraftSpan& span : spans) join_stats(stats, span.stats);
+  return stats;
 }
 
 class TextSource final : public PackSource {
@@ -56,27 +32,36 @@ class TextSource final : public PackSource {
       : heartbeat_(heartbeat),
         inputs_(inputs),
         options_(options),
-        encoding_(options, spill_file_) {}
+        encoding_(options, draft_, inputs.are_id_lists) {
+    const bool has_text = inputs.has(InputFormat::text);
+    if (has_text && !options.prompt_field.empty())
+      bad_input("{} has plain text, which has no prompt field; give JSON Lines or Parquet",
+                inputs.name);
+    if (!encoding_.takes_text() && (has_text || inputs.has(InputFormat::json_lines)))
+      bad_input("{} has both text and lists of ids; give a tokenizer.json, or pack them apart",
+                inputs.name);
+  }
 
   [[nodiscard]] PackSettings settings() const override {
-    PackSettings settings{{"tokenizer", std::string(name_of(options_.tokenizer))}};
-    if (!std::ranges::all_of(inputs_.texts, &TextInput::is_json_lines)) {
-      settings["documents"] = name_of(options_.documents);
-    }
-    if (std::ranges::any_of(inputs_.texts, &TextInput::is_json_lines)) {
+    PackSettings settings{
+        {"tokenizer", encoding_.takes_text() ? std::string(name_of(options_.tokenizer)) : "none"}};
+    if (inputs_.has(InputFormat::text)) settings["documents"] = name_of(options_.documents);
+    if (inputs_.has(InputFormat::json_lines) || inputs_.has(InputFormat::parquet)) {
       settings["field"] = options_.field;
       settings["skip-bad-lines"] = options_.skip_bad_lines ? "true" : "false";
     }
-    if (has_words()) {
+    if (encoding_.has_words()) {
       settings["min-count"] = std::to_string(options_.min_count);
     } else {
       settings["separator"] =
           encoding_.separator() ? std::to_string(*encoding_.separator()) : "none";
     }
     if (encoding_.bpe()) {
-      settings[tokenizer_name] = model_of(*encoding_.bpe()).checksum;
+      settings[tokenizer_name] = pipeline_of(*encoding_.bpe()).checksum;
       settings["template"] = options_.with_template ? "true" : "false";
     }
+    if (!options_.prompt_field.empty()) settings["prompt-field"] = options_.prompt_field;
+    if (options_.row_length > 0) settings["row-length"] = std::to_string(options_.row_length);
     return settings;
   }
 
@@ -90,145 +75,118 @@ class TextSource final : public PackSource {
   [[nodiscard]] bool can_be_read_twice() const override { return !inputs_.has_pipe; }
 
   std::vector<SourceRecord> checksum_inputs() override {
-    const auto only_read = [&](const Assignment& assignment, InputStats& stats) {
-      TextShare share = share_of(assignment);
-      read(share, stats, [](std::string_view) {});
-    };
-    return records_of(for_own_shares("check", only_read), inputs_);
+    std::vector<DraftSpan> own;
+    read_rest("check", {}, false, {nullptr, [&](const InputShare& share, const InputStats& stats) {
+                                     own.push_back({share, stats});
+                                   }});
+    return records_of(stats_of(gather_spans(ranks(), own)), inputs_);
   }
 
-  Part prepare(const fs::path& folder, PackManifest& manifest, PackReport& report) override {
-    const Communicator& ranks = heartbeat_.ranks();
-    ranks.together([&] { spill_file_.open(folder / fmt::format("draft-{}", ranks.rank())); });
-    const std::vector<InputStats> stats = for_own_shares(
-        "pack",
-        [&](const Assignment& assignment, InputStats& found) { encode(assignment, found); });
+  IdSequence prepare(const ResumableJob& job, PackManifest& manifest, PackReport& report) override {
+    const std::vector<DraftSpan> spans = encode(job.scratch());
+    const std::vector<InputStats> stats =
+        ranks().rank() == 0 ? stats_of(spans) : std::vector<InputStats>();
     manifest.sources = records_of(stats, inputs_);
-    report_stats(ranks, stats, inputs_, options_.tokenizer, report);
-    const std::int64_t documents = ranks.all_reduce(encoding_.documents(), Reduction::sum);
-    ranks.on_first_rank([&] {
-      if (documents > 0 || (has_words() && report.skipped_lines == 0)) return;
+    report_stats(ranks(), stats, inputs_, options_.tokenizer, report);
+    std::int64_t documents = 0;
+    std::int64_t largest_id = encoding_.separator().value_or(0);
+    for (const DraftSpan& span : spans) {
+      documents += span.documents;
+      largest_id = std::max(largest_id, span.largest_id);
+    }
+    IdSequence ids = sequence_of(spans, job.scratch(), draft_type());
+    ranks().on_first_rank([&] {
+      if (ids.count > 0 || (encoding_.has_words() && report.skipped_lines == 0)) return;
       if (report.warnings.empty()) bad_input("there is no text in {}; give some", inputs_.name);
       bad_input("there is no text in what was read of {}: {}", inputs_.name,
                 join_text(report.warnings, ". "));
     });
-    if (ranks.rank() == 0)
+    if (ranks().rank() == 0)
       std::ranges::copy(encoding_.warnings(), std::back_inserter(report.warnings));
-    if (has_words()) {
-      return number_words(heartbeat_, spill_file_, encoding_.words(), options_, inputs_.name,
-                          folder, manifest, report.warnings);
-    }
+    if (encoding_.has_words())
+      return number_words(heartbeat_, job, {spans, own_file_, encoding_.words(), inputs_.name},
+                          options_, manifest, report.warnings);
 
     manifest.documents = documents;
     manifest.separator = encoding_.separator();
-    manifest.id_count = encoding_.bpe() ? encoding_.bpe()->id_count() : 257;
-    manifest.vocabulary_checksum = encoding_.bpe() ? model_of(*encoding_.bpe()).checksum : "bytes";
-    ranks.on_first_rank([&] {
-      if (encoding_.bpe()) write_durably(folder / tokenizer_name, model_of(*encoding_.bpe()).text);
+    manifest.id_count = encoding_.id_count().value_or(largest_id + 1);
+    if (encoding_.takes_text())
+      manifest.vocabulary_checksum =
+          encoding_.bpe() ? pipeline_of(*encoding_.bpe()).checksum : "bytes";
+    ranks().on_first_rank([&] {
+      if (encoding_.bpe())
+        write_durably(job.output() / tokenizer_name, pipeline_of(*encoding_.bpe()).text);
     });
-    return {spill_file_.size(), [this](const TakeIds& take) {
-              std::vector<std::int64_t> wide;
-              spill_file_.read([&](const std::vector<std::int32_t>& ids) {
-                wide.assign(ids.begin(), ids.end());
-                take(wide);
-              });
-            }};
+    ids.has_masks = !options_.prompt_field.empty();
+    return ids;
   }
-
-  void clean_up() override { spill_file_.remove(); }
 
  private:
-  [[nodiscard]] bool has_words() const {
-    return options_.tokenizer == TokenizerKind::words ||
-           options_.tokenizer == TokenizerKind::whitespace;
+  [[nodiscard]] const Communicator& ranks() const { return heartbeat_.ranks(); }
+
+  [[nodiscard]] ElementType draft_type() const {
+    const bool is_narrow =
+        encoding_.id_count().value_or(INT32_MAX) <= 1 << 16 && options_.prompt_field.empty();
+    return is_narrow ? ElementType::u16 : ElementType::i32;
   }
 
-  std::vector<InputStats> for_own_shares(
-      const std::string& task, const std::function<void(const Assignment&, InputStats&)>& work) {
-    std::vector<InputStats> own;
-    heartbeat_.run(task, inputs_.has_pipe ? 0 : total_bytes(inputs_), [&] {
-      for (const Assignment& assignment : assignments_of(heartbeat_.ranks(), inputs_)) {
-        work(assignment, own.emplace_back(InputStats{static_cast<std::int64_t>(assignment.input)}));
-      }
+  /// Reads what the spans do not cover. Collective.
+  void read_rest(const std::string& task, const std::vector<DraftSpan>& finished, bool encodes,
+                 const ShareReader::Breaks& breaks) {
+    const std::vector<InputShare> shares = own_shares(ranks(), inputs_, finished);
+    const std::int64_t total = ranks().all_reduce(bytes_in(shares), Reduction::sum);
+    if (!finished.empty() && ranks().rank() == 0)
+      note("going on with an earlier launch's work; {} MB of {} are left to read",
+           divide_up(total, 1'000'000), inputs_.name);
+    heartbeat_.run(task, inputs_.has_pipe ? 0 : total, [&] {
+      for (const InputShare& share : shares)
+        ShareReader{inputs_, options_, encoding_, heartbeat_}.read(share, encodes, breaks);
     });
-    return gather_stats(heartbeat_.ranks(), own);
   }
 
-  [[nodiscard]] TextShare share_of(const Assignment& assignment) const {
-    const TextInput& input = inputs_.texts[assignment.input];
-    Cuts cuts{"\n"};
-    if (!input.is_json_lines) {
-      if (options_.documents != Documents::line) {
-        cuts.after = options_.documents == Documents::paragraph ? "\n\n" : "";
-      }
-      cuts.between_words = encoding_.encoder().can_cut_before_space();
-    }
-    return {input.path, assignment.begin, assignment.end, cuts,
-            [this](std::int64_t bytes) { heartbeat_.advance(bytes); }};
-  }
-
-  /// Passes the share to `take` in whole characters.
-  void read(TextShare& share, InputStats& stats,
-            const std::function<void(std::string_view)>& take) const {
-    Utf8Sanitizer sanitizer(options_.tokenizer == TokenizerKind::bytes);
-    share.read([&](std::string_view part) {
-      stats.crc = crc_of(part, stats.crc);
-      stats.bytes += std::ssize(part);
-      take(sanitizer.sanitize(part));
+  /// Returns the spans of all ranks and launches. Collective.
+  std::vector<DraftSpan> encode(const fs::path& scratch) {
+    std::vector<DraftSpan> finished = finished_spans(ranks(), scratch, draft_type());
+    Journal journal(scratch, "spans");
+    std::optional<WordFile> word_file;
+    ranks().together([&] {
+      draft_.open(scratch, draft_type());
+      own_file_ = draft_.name();
+      if (encoding_.has_words()) word_file.emplace(scratch / own_file_);
     });
-    take(sanitizer.finish());
-    stats.invalid_bytes = sanitizer.invalid_bytes();
-    stats.nuls = sanitizer.nuls();
-    stats.line_ends = sanitizer.line_ends();
-  }
-
-  void encode(const Assignment& assignment, InputStats& stats) {
-    TextShare share = share_of(assignment);
-    if (inputs_.texts[assignment.input].is_json_lines) {
-      JsonLinesScanner scanner(options_.field, encoding_,
-                               [&](std::int64_t line, const std::string& fault) {
-                                 if (!options_.skip_bad_lines) refuse_line(assignment, line, fault);
-                                 if (stats.bad_lines.count == 0) stats.first_fault = fault;
-                                 stats.bad_lines.note(line);
-                               });
-      read(share, stats, [&](std::string_view text) { scanner.feed(text); });
-      scanner.finish();
-      const FaultCount& halves = scanner.lone_surrogates();
-      stats.invalid_bytes.note(halves.first_line, halves.count);
-      stats.repeated_fields = scanner.repeated_fields();
-    } else {
-      if (share.is_inside()) encoding_.enter_document();
-      TextScanner scanner(options_.documents, encoding_, share.is_inside());
-      bool is_at_start = assignment.begin == 0 && !options_.json_lines;
-      read(share, stats, [&](std::string_view text) {
-        if (!text.empty() && std::exchange(is_at_start, false))
-          stats.starts_as_json = text.starts_with("{\"");
-        scanner.feed(text);
-      });
-      if (share.is_inside()) encoding_.leave_document(stats.line_ends + 1);
-      encoding_.end_document(stats.line_ends + 1);
+    const auto keep = [&] {
+      draft_.sync();
+      if (word_file) word_file->update(encoding_.words());
+      journal.flush();
+    };
+    std::vector<DraftSpan> own;
+    std::int64_t first = 0;
+    std::int64_t documents = 0;
+    const auto is_due = [&] { return !inputs_.has_pipe && journal.is_due(); };
+    const auto take = [&](const InputShare& share, const InputStats& stats) {
+      own.push_back({share, stats, own_file_, first, draft_.size() - first,
+                     encoding_.documents() - documents, encoding_.largest_listed_id()});
+      first = draft_.size();
+      documents = encoding_.documents();
+      if (!inputs_.has_pipe) journal.add(encode_span(own.back()));
+      if (is_due()) keep();
+    };
+    try {
+      read_rest("pack", finished, true, {is_due, take});
+      ranks().together(keep);
+    } catch (const Error&) {
+      draft_.close();
+      throw;
     }
-    stats.overlong = encoding_.take_overlong();
-  }
-
-  // The lines before a share are counted only now that they are needed.
-  [[noreturn]] void refuse_line(const Assignment& assignment, std::int64_t line,
-                                const std::string& fault) const {
-    if (assignment.begin > 0) {
-      share_of({assignment.input, 0, assignment.begin}).read([&](std::string_view text) {
-        line += std::ranges::count(text, '\n');
-      });
-    }
-    bad_input(
-        "'{}', line {}: {}. Mend it, or name the right field, or leave out all such lines with "
-        "skip-bad-lines",
-        inputs_.texts[assignment.input].path.string(), line, fault);
+    draft_.close();
+    return gather_spans(ranks(), own, std::move(finished));
   }
 
   Heartbeat& heartbeat_;
   const Inputs& inputs_;
   const PackOptions& options_;
-  SpillFile spill_file_;
+  DraftWriter draft_;
+  std::string own_file_;
   Encoding encoding_;
 };
 

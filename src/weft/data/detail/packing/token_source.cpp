@@ -4,7 +4,7 @@
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/text/spelling.hpp"
 #include "weft/data/detail/packing/chunks.hpp"
-#include "weft/data/detail/packing/encoding.hpp"
+#include "weft/data/detail/packing/draft/encoding.hpp"
 #include "weft/data/detail/reading/opening.hpp"
 #include "weft/data/detail/reading/verification.hpp"
 
@@ -18,6 +18,7 @@ const char* text_option_in(const PackOptions& options) {
   if (options.documents != usual.documents) return "option documents";
   if (options.field != usual.field) return "option field";
   if (options.json_lines != usual.json_lines) return "option format";
+  if (!options.prompt_field.empty()) return "option prompt-field";
   if (options.skip_bad_lines) return "option skip-bad-lines";
   if (options.min_count != usual.min_count) return "option min-count";
   return options.with_template ? nullptr : "option no-template";
@@ -38,9 +39,11 @@ class TokenSource final : public PackSource {
   }
 
   [[nodiscard]] PackSettings settings() const override {
-    if (origin_) return origin_->settings;
-    return {{"tokenizer", tokens_.tokenizer().value_or("none")},
-            {"separator", separator_ ? std::to_string(*separator_) : "none"}};
+    PackSettings settings{{"tokenizer", tokens_.tokenizer().value_or("none")},
+                          {"separator", separator_ ? std::to_string(*separator_) : "none"}};
+    if (origin_) settings = origin_->settings;
+    if (row_length_ > 0) settings["row-length"] = std::to_string(row_length_);
+    return settings;
   }
 
   [[nodiscard]] std::vector<std::filesystem::path> files() const override {
@@ -55,7 +58,7 @@ class TokenSource final : public PackSource {
     std::int64_t largest = std::max(separator_.value_or(0), tokens_.id_count().value_or(1) - 1);
     std::int64_t documents = 0;
     heartbeat_.run("scan", tokens_.size() * 2, [&] {
-      read([&](std::span<const std::int64_t> ids) {
+      sequence().for_each_block(first_, end_, [&](std::span<const std::int64_t> ids) {
         sum.add(ids);
         largest = std::max(largest, std::ranges::max(ids));
         if (separator_) documents += std::ranges::count(ids, *separator_);
@@ -69,22 +72,23 @@ class TokenSource final : public PackSource {
     return {{tokens_.files()[0].path.filename().string(), sum.total(ranks)}};
   }
 
-  Part prepare(const std::filesystem::path& folder, PackManifest& manifest,
-               PackReport& /*report*/) override {
+  IdSequence prepare(const ResumableJob& job, PackManifest& manifest,
+                     PackReport& /*report*/) override {
     // New checksums must not vouch for old damage.
     if (std::ranges::any_of(catalogue().files,
                             [](const auto& file) { return file.pack != nullptr; }))
       verify_catalogue(heartbeat_, catalogue());
     if (catalogue().lexicon) {
-      heartbeat_.ranks().on_first_rank([&] { catalogue().lexicon->copy_to(folder); });
+      heartbeat_.ranks().on_first_rank([&] { catalogue().lexicon->copy_to(job.output()); });
       manifest.vocabulary_checksum = catalogue().vocabulary_checksum;
     }
     manifest.sources = checksum_inputs();
     manifest.id_count = origin_ ? origin_->id_count : id_count_;
     manifest.separator = separator_;
     if (separator_) manifest.documents = documents_;
-    if (origin_) manifest.documents = origin_->documents;
-    return {end_ - first_, [this](const TakeIds& take) { read(take); }};
+    manifest.row_length = catalogue().row_length;
+    if (origin_ || manifest.row_length > 0) manifest.documents = tokens_.documents();
+    return sequence();
   }
 
  private:
@@ -100,19 +104,29 @@ class TokenSource final : public PackSource {
     if (!given.empty() && !separator_ && lower_case(given) != "none") {
       bad_input("the separator is '{}'; for token files, give an id or none", given);
     }
-    if (catalogue().lexicon && separator_ != tokens_.separator()) {
+    row_length_ = std::max(catalogue().row_length, options.row_length);
+    if (catalogue().row_length > 0 && options.row_length > 0 &&
+        options.row_length != catalogue().row_length) {
+      bad_input("{} already has rows of {} tokens; for another row-length, pack its text", name(),
+                catalogue().row_length);
+    }
+    if ((catalogue().lexicon || catalogue().row_length > 0) && separator_ != tokens_.separator()) {
       bad_input("the separator is '{}', but {} was packed with another; leave it out", given,
                 name());
     }
   }
 
-  void read(const TakeIds& take) const {
-    std::vector<std::int64_t> ids;
-    for (std::int64_t first = first_; first < end_; first += std::ssize(ids)) {
-      ids.resize(static_cast<std::size_t>(std::min<std::int64_t>(end_ - first, 1 << 16)));
+  [[nodiscard]] IdSequence sequence() const {
+    const auto read = [this, mask = std::vector<std::int64_t>()](
+                          std::int64_t first, std::span<std::int64_t> ids) mutable {
       tokens_.read(first, ids);
-      take(ids);
-    }
+      if (!catalogue().loss_mask) return;
+      mask.resize(ids.size());
+      tokens_of({catalogue().loss_mask, 0, tokens_.size()}).read(first, mask);
+      for (std::size_t at = 0; at < ids.size(); ++at)
+        ids[at] = mask[at] == 0 ? masked(ids[at]) : ids[at];
+    };
+    return {tokens_.size(), read, catalogue().loss_mask != nullptr};
   }
 
   Heartbeat& heartbeat_;
@@ -122,6 +136,7 @@ class TokenSource final : public PackSource {
   std::optional<std::int64_t> separator_;
   /// Of a packed folder that is only cut anew. The result is still the pack of the same text.
   std::optional<PackManifest> origin_;
+  std::int64_t row_length_ = 0;
   std::int64_t id_count_ = 0;
   std::int64_t documents_ = 0;
 };

@@ -3,8 +3,8 @@
 #include "weft/core/detail/fail.hpp"
 #include "weft/data/bpe.hpp"
 #include "weft/data/detail/formats/token_file.hpp"
-#include "weft/data/detail/formats/tokenizer_json.hpp"
 #include "weft/data/detail/formats/vocabulary_file.hpp"
+#include "weft/data/detail/tokenizers/pipeline.hpp"
 
 namespace weft::detail {
 namespace {
@@ -50,7 +50,7 @@ Lexicon::Decode Lexicon::load() const {
     return [words = read_words()](Ids ids) { return as_words(words, ids); };
   }
   const BpeTokenizer bpe(folder_ / tokenizer_name);
-  if (model_of(bpe).checksum != checksum_) {
+  if (pipeline_of(bpe).checksum != checksum_) {
     file_is_damaged(folder_ / tokenizer_name, "it fails its checksum");
   }
   return [bpe](Ids ids) { return bpe.decode(ids); };

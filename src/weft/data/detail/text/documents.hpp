@@ -19,6 +19,9 @@ class DocumentSink {
   /// More of the current document, in whole characters; it begins one if none is open.
   virtual void add(std::string_view text, std::int64_t line) = 0;
 
+  /// Begins a document with the whole of its prompt.
+  virtual void add_prompt(std::string_view text, std::int64_t line) { add(text, line); }
+
   /// Both do nothing if no document is open.
   virtual void end_document(std::int64_t line) = 0;
   virtual void drop_document() = 0;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "weft/core/detail/text/utf8.hpp"
+#include "weft/data/detail/text/json_strings.hpp"
 
 namespace weft::detail {
 namespace {
@@ -49,8 +50,13 @@ void JsonLinesScanner::feed(std::string_view text) {
     }
     text.remove_prefix(taken);
   }
-  if (!decoded_.empty()) sink_.add(decoded_, line_);
-  decoded_.clear();
+  if (prompt_.name.empty()) pass_on_document();
+}
+
+void JsonLinesScanner::pass_on_document() {
+  const std::span text = document_.decoded.all();
+  if (!text.empty()) sink_.add({text.data(), text.size()}, line_);
+  document_.decoded.clear();
 }
 
 /// Returns how many bytes it took, which may be none if the state changed.
@@ -99,16 +105,16 @@ void JsonLinesScanner::take_structure(char byte) {
 }
 
 void JsonLinesScanner::start_value(char byte) {
-  const bool is_wanted = std::exchange(is_wanted_value_, false);
+  const bool is_wanted = wanted_ != nullptr && closers_.size() == 1;
   if (is_wanted) {  // of two members with one name, the last counts
-    decoded_.clear();
+    wanted_->decoded.clear();
     sink_.drop_document();
-    if (has_field_) repeated_fields_.note(line_);
-    has_field_ = true;
-    field_is_string_ = byte == '"';
+    if (wanted_->is_present) repeated_fields_.note(line_);
+    wanted_->is_present = true;
+    wanted_->is_string = byte == '"';
   }
   if (byte == '"') {
-    role_ = is_wanted ? StringRole::document : StringRole::other;
+    role_ = is_wanted ? StringRole::wanted : StringRole::other;
     state_ = State::string;
   } else if (byte == '{' || byte == '[') {
     closers_ += byte == '{' ? '}' : ']';
@@ -140,6 +146,14 @@ bool JsonLinesScanner::take_scalar(char byte) {
 }
 
 std::size_t JsonLinesScanner::take_string(std::string_view text) {
+  if (role_ == StringRole::wanted && wanted_->decoded.size() > max_pair_bytes &&
+      !prompt_.name.empty()) {
+    reject_line(fmt::format("its field '{}' has over 64 MiB", wanted_->name));
+    return 0;
+  }
+  if (role_ == StringRole::wanted && high_surrogate_ == 0) {
+    if (const std::size_t taken = decode_json_string(text, wanted_->decoded)) return taken;
+  }
   const auto is_special = [](char byte) {
     return byte == '"' || byte == '\\' || static_cast<unsigned char>(byte) < ' ';
   };
@@ -161,15 +175,13 @@ std::size_t JsonLinesScanner::take_string(std::string_view text) {
 }
 
 void JsonLinesScanner::take_escape(char byte) {
-  constexpr std::string_view escapes = "\"\\/bfnrt";
-  constexpr std::string_view meanings = "\"\\/\b\f\n\r\t";
   if (byte == 'u') {
     hex_digits_ = 0;
     code_ = 0;
     state_ = State::hex_digit;
-  } else if (const std::size_t found = escapes.find(byte); found != std::string_view::npos) {
+  } else if (const char meaning = meaning_of_escape(byte); meaning != 0) {
     flush_surrogate();
-    emit(meanings.substr(found, 1));
+    emit({&meaning, 1});
     state_ = State::string;
   } else {
     reject_byte(byte);
@@ -198,13 +210,15 @@ void JsonLinesScanner::take_hex_digit(char byte) {
 
 void JsonLinesScanner::flush_surrogate() {
   if (std::exchange(high_surrogate_, 0) == 0) return;
-  if (role_ == StringRole::document) lone_surrogates_.note(line_);
+  if (role_ == StringRole::wanted) lone_surrogates_.note(line_);
   emit("\ufffd");
 }
 
 void JsonLinesScanner::emit(std::string_view text) {
-  if (role_ == StringRole::document) decoded_ += text;
-  if (role_ == StringRole::top_key && key_.size() <= field_.size() + max_shown_bytes) key_ += text;
+  if (role_ == StringRole::wanted) wanted_->decoded.append(text);
+  if (role_ == StringRole::top_key &&
+      key_.size() <= document_.name.size() + prompt_.name.size() + max_shown_bytes)
+    key_ += text;
 }
 
 void JsonLinesScanner::end_string() {
@@ -212,7 +226,8 @@ void JsonLinesScanner::end_string() {
   const bool is_key = role_ == StringRole::top_key || role_ == StringRole::inner_key;
   state_ = is_key ? State::colon : State::after_value;
   if (role_ != StringRole::top_key) return;
-  is_wanted_value_ = key_ == field_;
+  wanted_ = key_ == document_.name ? &document_ : nullptr;
+  if (!key_.empty() && key_ == prompt_.name) wanted_ = &prompt_;
   if (keys_seen_.size() + key_.size() > max_shown_bytes) return;
   keys_seen_.append(keys_seen_.empty() ? "'" : ", '").append(key_).append("'");
 }
@@ -229,29 +244,38 @@ void JsonLinesScanner::reject_byte(char byte) {
                                      : fmt::format("{:#04x}", static_cast<unsigned char>(byte))));
 }
 
+void JsonLinesScanner::check_field(const Field& field) {
+  if (!field.is_present) {
+    reject_line(fmt::format("it has no field '{}' (it has: {})", field.name, keys_seen_));
+  } else if (!field.is_string) {
+    reject_line(fmt::format("its field '{}' is not a string", field.name));
+  }
+}
+
 void JsonLinesScanner::end_line() {
-  if (state_ != State::line && state_ != State::nothing) {
-    if (state_ != State::after_value || !closers_.empty()) {
-      reject_line("it ends in the middle of an object");
-    } else if (!has_field_) {
-      reject_line(fmt::format("it has no field '{}' (it has: {})", field_, keys_seen_));
-    } else if (!field_is_string_) {
-      reject_line(fmt::format("its field '{}' is not a string", field_));
-    }
+  if (state_ == State::after_value && closers_.empty()) {
+    if (!prompt_.name.empty()) check_field(prompt_);
+    check_field(document_);
+  } else if (state_ != State::line && state_ != State::nothing) {
+    reject_line("it ends in the middle of an object");
   }
   if (state_ == State::nothing) {
     sink_.drop_document();
     on_bad_line_(line_, fault_);
   } else {
-    if (!decoded_.empty()) sink_.add(decoded_, line_);
+    const std::span prompt = prompt_.decoded.all();
+    if (!prompt.empty()) sink_.add_prompt({prompt.data(), prompt.size()}, line_);
+    pass_on_document();
     sink_.end_document(line_);
   }
   state_ = State::line;
   closers_.clear();
   keys_seen_.clear();
-  decoded_.clear();
-  is_wanted_value_ = false;
-  has_field_ = false;
+  for (Field* field : {&document_, &prompt_}) {
+    field->decoded.clear();
+    field->is_present = false;
+  }
+  wanted_ = nullptr;
   high_surrogate_ = 0;
   column_ = 1;
   ++line_;

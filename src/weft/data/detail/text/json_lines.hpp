@@ -5,20 +5,27 @@
 #include <string_view>
 
 #include "weft/data/detail/text/documents.hpp"
+#include "weft/data/detail/text/growing_list.hpp"
 
 namespace weft::detail {
 
 /// Finds the documents in JSON Lines: on each line, the string in one member of an object. It
-/// checks the whole syntax, and unlike a JSON library it never holds a whole line or string.
+/// checks the whole syntax, and unlike a JSON library it never holds a whole line or string,
+/// except for a prompt and its response, which may come in either order.
 class JsonLinesScanner {
  public:
   static constexpr std::size_t max_depth = 512;
+  static constexpr std::size_t max_pair_bytes = 64 << 20;
 
   /// Called with the number of a line that gives no document, and the reason. It may throw.
   using OnBadLine = std::function<void(std::int64_t, const std::string&)>;
 
-  JsonLinesScanner(std::string field, DocumentSink& sink, OnBadLine on_bad_line)
-      : field_(std::move(field)), sink_(sink), on_bad_line_(std::move(on_bad_line)) {}
+  JsonLinesScanner(std::string field, DocumentSink& sink, OnBadLine on_bad_line,
+                   std::string prompt_field = {})
+      : document_{std::move(field)},
+        prompt_{std::move(prompt_field)},
+        sink_(sink),
+        on_bad_line_(std::move(on_bad_line)) {}
 
   /// Whole characters, with "\n" line ends.
   void feed(std::string_view text);
@@ -44,7 +51,14 @@ class JsonLinesScanner {
     scalar,
     nothing
   };
-  enum class StringRole { other, top_key, inner_key, document };
+  enum class StringRole { other, top_key, inner_key, wanted };
+
+  struct Field {
+    std::string name;
+    GrowingList<char> decoded = {};
+    bool is_present = false;
+    bool is_string = false;
+  };
 
   std::size_t take(std::string_view text);
   std::size_t take_string(std::string_view text);
@@ -57,10 +71,13 @@ class JsonLinesScanner {
   void emit(std::string_view text);
   void flush_surrogate();
   void end_line();
+  void check_field(const Field& field);
+  void pass_on_document();
   void reject_line(std::string reason);
   void reject_byte(char byte);
 
-  std::string field_;
+  Field document_;
+  Field prompt_;  // with no name if there is none
   DocumentSink& sink_;
   OnBadLine on_bad_line_;
 
@@ -69,11 +86,8 @@ class JsonLinesScanner {
   StringRole role_ = StringRole::other;
   std::string key_;
   std::string keys_seen_;
-  std::string scalar_;  // with each run of digits shortened
-  std::string decoded_;
-  bool is_wanted_value_ = false;
-  bool has_field_ = false;
-  bool field_is_string_ = false;
+  std::string scalar_;       // with each run of digits shortened
+  Field* wanted_ = nullptr;  // that of the last key
   int hex_digits_ = 0;
   std::int32_t code_ = 0;
   std::int32_t high_surrogate_ = 0;

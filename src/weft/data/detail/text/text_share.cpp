@@ -30,14 +30,21 @@ TextShare::TextShare(const std::filesystem::path& path, std::int64_t begin, std:
   }
 }
 
-void TextShare::read(const std::function<void(std::string_view)>& take) {
-  if (!first_part_) return;
-  take(*first_part_);
+std::int64_t TextShare::read(const std::function<void(std::string_view)>& take,
+                             const std::function<bool()>& wants_end) {
+  if (!first_part_) return end_;
+  take(*std::exchange(first_part_, std::nullopt));
   is_inside_ = false;
-  for (std::string_view piece = next_piece(); !piece.empty(); piece = next_piece()) {
-    const auto cut = reader_.bytes_read() > end_ ? find_cut(piece) : std::nullopt;
+  for (std::int64_t end = end_;;) {
+    if (wants_end && wants_end()) end = std::min(end, reader_.bytes_read());
+    const std::string_view piece = next_piece();
+    if (piece.empty()) return end_;
+    const auto cut = reader_.bytes_read() > end ? find_cut(piece) : std::nullopt;
     take(piece.substr(0, cut.value_or(piece.size())));
-    if (cut) return;
+    if (!cut) continue;
+    if (reader_.bytes_read() > end_) return end_;
+    first_part_ = piece.substr(*cut);
+    return end;
   }
 }
 

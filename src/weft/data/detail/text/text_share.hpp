@@ -27,8 +27,11 @@ class TextShare {
   TextShare(const std::filesystem::path& path, std::int64_t begin, std::int64_t end, Cuts cuts,
             std::function<void(std::int64_t)> advance);
 
-  /// Passes all the text to `take`, in parts that may end anywhere.
-  void read(const std::function<void(std::string_view)>& take);
+  /// Passes the text to `take`, in parts that may end anywhere. Once `wants_end` says so, it acts
+  /// as if the share ended at the bytes read so far, and returns their number. Another call then
+  /// gives the share that begins there. It returns the true end when no text is left.
+  std::int64_t read(const std::function<void(std::string_view)>& take,
+                    const std::function<bool()>& wants_end = nullptr);
 
   /// Whether it starts, or after `read` whether it ends, inside a document.
   [[nodiscard]] bool is_inside() const { return is_inside_; }

@@ -2,21 +2,9 @@
 
 #include <algorithm>
 
-#include "weft/core/detail/encoding/little_endian.hpp"
 #include "weft/core/detail/text/utf8.hpp"
 
 namespace weft::detail {
-namespace {
-
-std::size_t end_of_ascii(std::string_view text, std::size_t at) {
-  while (at + 8 <= text.size() && (number_at<std::uint64_t>(text, at) & 0x8080808080808080) == 0) {
-    at += 8;
-  }
-  while (at < text.size() && static_cast<unsigned char>(text[at]) < 0x80) ++at;
-  return at;
-}
-
-}  // namespace
 
 std::string_view Utf8Sanitizer::sanitize(std::string_view part, bool is_last) {
   constexpr std::size_t longest_character = 4;
@@ -44,7 +32,8 @@ std::string_view Utf8Sanitizer::sanitize(std::string_view part, bool is_last) {
     nuls_.note(1 + line_ends_ + std::ranges::count(part.substr(0, nul), '\n'),
                std::ranges::count(part, '\0'));
   }
-  line_ends_ += std::count(part.begin(), part.end(), '\n');
+  for (std::size_t end = 0; (end = part.find('\n', end)) != std::string_view::npos; ++end)
+    ++line_ends_;
   return copied == 0 ? part : sanitized_.append(part.substr(copied));
 }
 

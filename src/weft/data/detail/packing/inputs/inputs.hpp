@@ -1,0 +1,38 @@
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "weft/data/pack.hpp"
+
+namespace weft::detail {
+
+enum class InputFormat { text, json_lines, parquet };
+
+struct TextInput {
+  std::filesystem::path path;
+  std::int64_t bytes = 0;
+  InputFormat format = InputFormat::text;
+};
+
+struct Inputs {
+  bool are_tokens = false;  ///< Then `texts` is empty.
+  bool has_pipe = false;
+  bool are_id_lists = false;  ///< In the column of the first Parquet file.
+  std::vector<TextInput> texts = {};
+  std::string name = {};  ///< For messages.
+
+  [[nodiscard]] bool has(InputFormat format) const {
+    return std::ranges::count(texts, format, &TextInput::format) > 0;
+  }
+};
+
+/// Walks the folders among `paths`, leaving out hidden files and `output`. Refuses a missing file
+/// or column at once, not hours into the work. Collective; `warnings` grows on rank 0.
+Inputs find_inputs(const Communicator& ranks, const std::vector<std::filesystem::path>& paths,
+                   const std::filesystem::path& output, const PackOptions& options,
+                   std::vector<std::string>& warnings);
+
+}  // namespace weft::detail

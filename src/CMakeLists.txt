@@ -26,6 +26,8 @@ target_link_options(weft_reproducible INTERFACE
 
 weft_add_sources(weft
   PLAIN
+    weft/checkpoint/detail/conversion/conversion.cpp
+    weft/checkpoint/detail/conversion/part_reader.cpp
     weft/checkpoint/detail/conversion/share.cpp
     weft/checkpoint/detail/foreign/address.cpp
     weft/checkpoint/detail/foreign/crc_audit.cpp
@@ -146,6 +148,7 @@ weft_add_sources(weft
   COLD
     weft/checkpoint/convert.cpp
     weft/checkpoint/detail/conversion/dcp_target.cpp
+    weft/checkpoint/detail/conversion/finished_steps.cpp
     weft/checkpoint/detail/conversion/folders.cpp
     weft/checkpoint/detail/conversion/hf_target.cpp
     weft/checkpoint/detail/conversion/selection.cpp

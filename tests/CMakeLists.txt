@@ -145,7 +145,8 @@ weft_add_suite(checkpoint
   PLAIN checkpoint/checkpoint_test.cpp checkpoint/series_test.cpp checkpoint/state_test.cpp
   KOKKOS checkpoint/resharding_test.cpp)
 weft_add_suite(converting LAYER checkpoint
-  PLAIN checkpoint/convert_test.cpp checkpoint/foreign_test.cpp checkpoint/verdicts_test.cpp)
+  PLAIN checkpoint/convert_test.cpp checkpoint/foreign_test.cpp
+        checkpoint/resumed_conversion_test.cpp checkpoint/verdicts_test.cpp)
 weft_add_suite(checkpoint_faults LAYER checkpoint
   PLAIN checkpoint/faults_test.cpp support/faults.cpp USES ${CMAKE_DL_LIBS})
 weft_add_suite(data PLAIN data/pack_test.cpp data/sharing_test.cpp data/verdicts_test.cpp

@@ -227,7 +227,9 @@ TEST_F(Convert, NothingIsOverwrittenUnasked) {
     convert_checkpoint(world(), source, folder / "new", {.should_stop = [] { return true; }});
   }));
   EXPECT_EQ(contents_of(target), before);
-  tamper([&] { EXPECT_EQ(names_in(folder.path()), (Names{"source", "target"})); });
+  tamper([&] {
+    EXPECT_EQ(names_in(folder.path()), (Names{".new.weft-partial-resume", "source", "target"}));
+  });
 }
 
 TEST(Patterns, AgreeWithABacktrackingSearch) {

@@ -57,6 +57,10 @@ struct ConvertReport {
 /// Writes any checkpoint that a CheckpointReader opens as the folder `target`, which appears whole
 /// or not at all. Tensors stream through small buffers. Collective: the ranks share the bytes
 /// evenly, and must all see both paths.
+///
+/// After a stop, a kill or an `io` Error, the same call on any ranks goes on from what was
+/// finished, to the bytes that the first would have written. If the source or the options have
+/// changed, it warns and starts afresh.
 ConvertReport convert_checkpoint(const Communicator& ranks, const std::filesystem::path& source,
                                  const std::filesystem::path& target,
                                  const ConvertOptions& options = {});

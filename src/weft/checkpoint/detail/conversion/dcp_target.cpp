@@ -1,4 +1,4 @@
-// Each rank writes one file of items, and rank 0 then describes them all in `.metadata`.
+// Each share is one file of items, and rank 0 then describes them all in `.metadata`.
 #include "weft/checkpoint/detail/conversion/targets.hpp"
 #include "weft/checkpoint/detail/formats/safetensors.hpp"
 #include "weft/checkpoint/detail/granularity.hpp"
@@ -7,15 +7,16 @@
 namespace weft::detail {
 namespace {
 
-std::string file_of(int rank) {
-  return fmt::format("__{}_0.distcp", rank);
+std::string file_of(int share) {
+  return fmt::format("__{}_0.distcp", share);
 }
 
 /// Writes items, and keeps an Index of them. An object has its item's name there, and no grid.
+/// Each item of a part is a step.
 class ItemFile {
  public:
-  ItemFile(const std::filesystem::path& folder, int rank)
-      : file_(File::create(folder / file_of(rank))), rank_(rank) {}
+  ItemFile(Conversion& conversion, int share)
+      : conversion_(conversion), file_(conversion.open(file_of(share))), share_(share) {}
 
   void add_value(const std::string& name, std::string_view archive) {
     const std::int64_t start = file_.position();
@@ -23,28 +24,33 @@ class ItemFile {
     note(name, {.is_object = true}, {}, start);
   }
 
-  void add_object(Share& share, const TargetPart& part) {
-    std::string bytes;
-    share.read_part(part, [&](auto more) {
-      bytes.append(reinterpret_cast<const char*>(more.data()), more.size());
+  void add_object(const TargetPart& part) {
+    const std::int64_t start = file_.position();
+    conversion_.step(part, file_, [&] {
+      std::string bytes;
+      conversion_.read(part, 0, part.bytes, [&](auto more) {
+        bytes.append(reinterpret_cast<const char*>(more.data()), more.size());
+      });
+      if (!is_torch_archive(bytes)) bytes = archive_of(Pickler().bytes(bytes).finish());
+      file_.append(bytes);
+      return std::string();
     });
     const TargetTensor& entry = *part.entry;
-    add_value(
-        entry.facts.shape.size() == 0 ? entry.key : entry_name(entry.key, entry.facts, part.box),
-        is_torch_archive(bytes) ? bytes : archive_of(Pickler().bytes(bytes).finish()));
+    note(entry.facts.shape.size() == 0 ? entry.key : entry_name(entry.key, entry.facts, part.box),
+         {.is_object = true}, {}, start);
   }
 
   // PyTorch holds a whole item in memory, so a large part becomes several, of whole rows if it can.
-  void add_tensor(Share& share, const TargetPart& part) {
+  void add_tensor(const TargetPart& part) {
     const std::int64_t count = volume(part.box.shape);
     std::int64_t step = 64 * granularity().share_bytes / size_of(part.entry->facts.type);
-    if (count <= step) return add_chunk(share, part);
+    if (count <= step) return add_chunk(part, part.box);
     std::int64_t row = count;
     for (std::size_t axis = 0; row > step; ++axis) row /= part.box.shape[axis];
     step -= step % row;
     for (std::int64_t first = 0; first < count; first += step) {
       for (const Region& box : boxes_of_run(part.box, first, std::min(first + step, count)))
-        add_chunk(share, {part.entry, box, 0});
+        add_chunk(part, box);
     }
   }
 
@@ -56,26 +62,33 @@ class ItemFile {
   }
 
  private:
-  void add_chunk(Share& share, const TargetPart& part) {
+  void add_chunk(const TargetPart& part, const Region& box) {
+    const TensorFacts& facts = part.entry->facts;
     const std::int64_t start = file_.position();
-    ZipWriter zip([&](std::string_view bytes) { file_.append(bytes); });
-    begin_tensor(zip, part.entry->facts.type, part.box.shape);
-    share.read_part(part, [&](auto bytes) {
-      zip.append({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    conversion_.step(part, file_, [&] {
+      ZipWriter zip([&](std::string_view bytes) { file_.append(bytes); });
+      begin_tensor(zip, facts.type, box.shape);
+      TargetPart chunk = part;
+      chunk.box = box;
+      conversion_.read(chunk, 0, volume(box.shape) * size_of(facts.type), [&](auto bytes) {
+        zip.append({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+      });
+      zip.finish();
+      return std::string();
     });
-    zip.finish();
-    note(part.entry->key, part.entry->facts, part.box, start);
+    note(part.entry->key, facts, box, start);
   }
 
   void note(const std::string& name, const TensorFacts& facts, const Region& box,
             std::int64_t start) {
     StoredTensor& tensor = index_.try_emplace(name, StoredTensor{facts}).first->second;
     tensor.boxes.push_back(box);
-    tensor.locations.push_back({{rank_}, start, file_.position() - start});
+    tensor.locations.push_back({{share_}, start, file_.position() - start});
   }
 
+  Conversion& conversion_;
   FileWriter file_;
-  int rank_;
+  int share_;
   Index index_;
 };
 
@@ -150,30 +163,30 @@ std::string metadata_of(const Index& index, const SharedValues& values) {
 
 }  // namespace
 
-void write_as_dcp(Share& share, const std::filesystem::path& folder) {
-  const int rank = share.ranks().rank();
-  const SharedValues& values = share.selection().values;
-  std::string written;
-  share.run([&] {
-    if (rank > 0 && share.parts().empty()) return;
-    ItemFile file(folder, rank);
-    for (const TargetPart& part : share.parts()) {
-      if (part.entry->facts.is_object) {
-        file.add_object(share, part);
-      } else {
-        file.add_tensor(share, part);
+void write_as_dcp(Conversion& conversion) {
+  const SharedValues& values = conversion.selection().values;
+  ShareMessages written;
+  conversion.run([&] {
+    for (const auto& [number, share] : conversion.shares()) {
+      if (number > 0 && share.parts.empty()) continue;
+      ItemFile file(conversion, number);
+      for (const TargetPart& part : share.parts) {
+        if (part.entry->facts.is_object) {
+          file.add_object(part);
+        } else {
+          file.add_tensor(part);
+        }
       }
+      for (const auto& [key, value] : values.common) {
+        if (number == 0) file.add_value(key, archive_of(Pickler().common(value).finish()));
+      }
+      written[number][0].bytes() = file.finish();
     }
-    for (const auto& [key, value] : values.common) {
-      if (rank == 0) file.add_value(key, archive_of(Pickler().common(value).finish()));
-    }
-    written = file.finish();
   });
-  PeerMessages messages;
-  messages[0].bytes() = std::move(written);
-  messages = sparse_all_to_all(share.ranks(), messages);
-  share.ranks().on_first_rank(
-      [&] { write_durably(folder / ".metadata", metadata_of(tensors_in(messages), values)); });
+  written = conversion.owners().exchange(written);
+  conversion.ranks().on_first_rank([&] {
+    write_durably(conversion.folder() / ".metadata", metadata_of(tensors_in(written[0]), values));
+  });
 }
 
 }  // namespace weft::detail

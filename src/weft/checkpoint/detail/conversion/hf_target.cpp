@@ -12,8 +12,6 @@
 namespace weft::detail {
 namespace {
 
-namespace fs = std::filesystem;
-
 struct HfShard {
   std::vector<const TargetTensor*> entries;
   std::int64_t bytes = 0;  // of tensors
@@ -72,11 +70,11 @@ void lay_out_header(HfShard& shard, const SharedValues& values, const std::strin
   shard.header += text;
 }
 
-void start_files(const fs::path& folder, const std::string& stem,
-                 const std::vector<HfShard>& shards, std::int64_t bytes) {
-  Json index{{"metadata", {{"total_size", bytes}}}};
+void start_files(Conversion& conversion, const std::string& stem,
+                 const std::vector<HfShard>& shards) {
+  Json index{{"metadata", {{"total_size", conversion.selection().bytes}}}};
   for (const HfShard& shard : shards) {
-    File file = File::create(folder / shard.name);
+    File file = conversion.open(shard.name);
     file.append(shard.header);
     // With its final size, so that no NFS client fills up a page that it shares with another. A
     // written last byte would leave such a page in this node's cache.
@@ -85,20 +83,38 @@ void start_files(const fs::path& folder, const std::string& stem,
     for (const TargetTensor* entry : shard.entries) index["weight_map"][entry->key] = shard.name;
   }
   if (shards.size() == 1) return;
-  write_durably(folder / (stem + ".safetensors.index.json"), index.dump(2) + '\n');
+  write_durably(conversion.folder() / (stem + ".safetensors.index.json"), index.dump(2) + '\n');
   if (stem == "adapter_model")
     warn(
         "PEFT reads only a single adapter_model.safetensors; raise the size of a shard to get one");
 }
 
+void write_part_at(Conversion& conversion, const TargetPart& part, std::int64_t position,
+                   FileWriter& file) {
+  const std::int64_t step = Conversion::step_bytes();
+  for (std::int64_t first = 0; first < part.bytes; first += step) {
+    conversion.step(part, file, [&] {
+      file.seek(position + first);
+      conversion.read(part, first, std::min(step, part.bytes - first),
+                      [&](auto bytes) { file.append(bytes); });
+      return std::string();
+    });
+  }
+}
+
 }  // namespace
 
-void write_as_hf(Share& share, const fs::path& folder, const std::string& stem,
-                 std::int64_t max_shard_bytes) {
-  const TargetContents& selection = share.selection();
+// Several for each rank of a small job, so that a later launch can use more ranks.
+int shares_for_hf(int ranks, std::int64_t bytes) {
+  const std::int64_t worthwhile = bytes / ranks / (4 * Conversion::step_bytes());
+  return ranks * static_cast<int>(std::clamp<std::int64_t>(worthwhile, 1, divide_up(256, ranks)));
+}
+
+void write_as_hf(Conversion& conversion, const std::string& stem, std::int64_t max_shard_bytes) {
+  const TargetContents& selection = conversion.selection();
   std::vector<HfShard> shards = shards_of(selection, stem, max_shard_bytes);
   Places places;
-  share.ranks().together([&] {
+  conversion.ranks().together([&] {
     const SharedValues none;
     const auto& settings = selection.values.settings;
     const std::string framework =
@@ -106,23 +122,25 @@ void write_as_hf(Share& share, const fs::path& folder, const std::string& stem,
     for (HfShard& shard : shards)
       lay_out_header(shard, &shard == shards.data() ? selection.values : none, framework, places);
   });
-  share.ranks().on_first_rank([&] { start_files(folder, stem, shards, selection.bytes); });
-  share.run([&] {
+  conversion.ranks().on_first_rank([&] { start_files(conversion, stem, shards); });
+  conversion.run([&] {
     const HfShard* open = nullptr;
     std::optional<FileWriter> file;
-    for (const TargetPart& part : share.parts()) {
-      if (part.bytes == 0) continue;
-      const Place& place = places.at(part.entry);
-      const HfShard& shard = *place.shard;
-      if (!file || open != &shard) {
-        open = &shard;
-        if (file) file->finish();
-        file.emplace(File::open_for_writing(folder / shard.name));
+    for (const auto& [number, share] : conversion.shares()) {
+      for (const TargetPart& part : share.parts) {
+        if (part.bytes == 0) continue;
+        const Place& place = places.at(part.entry);
+        const HfShard& shard = *place.shard;
+        if (!file || open != &shard) {
+          open = &shard;
+          if (file) file->finish();
+          file.emplace(File::open_for_writing(conversion.folder() / shard.name));
+        }
+        const TensorFacts& facts = part.entry->facts;
+        const std::int64_t before =
+            position_in(whole_of(facts.shape), part.box.offset) * size_of(facts.type);
+        write_part_at(conversion, part, std::ssize(shard.header) + place.offset + before, *file);
       }
-      const TensorFacts& facts = part.entry->facts;
-      file->seek(std::ssize(shard.header) + place.offset +
-                 position_in(whole_of(facts.shape), part.box.offset) * size_of(facts.type));
-      share.read_part(part, [&](auto bytes) { file->append(bytes); });
     }
     if (file) file->finish();
   });

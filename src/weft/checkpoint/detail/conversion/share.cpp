@@ -2,18 +2,15 @@
 
 #include "weft/checkpoint/detail/granularity.hpp"
 #include "weft/core/detail/arithmetic.hpp"
-#include "weft/reshard/detail/box_tree.hpp"
 
 namespace weft::detail {
 namespace {
 
-constexpr std::size_t most_open_files = 128;
-
-/// The box of each rank that has some of an entry, which starts at byte `start` of `total`. Objects
-/// and small tensors go whole to one rank. Others are cut on their first long axis.
+/// The box of each share that has some of an entry, which starts at byte `start` of `total`.
+/// Objects and small tensors go whole to one share. Others are cut on their first long axis.
 std::map<int, Region> boxes_of(const TargetTensor& entry, std::int64_t start, std::int64_t total,
-                               int ranks) {
-  const std::int64_t each = divide_up(total + 1, ranks);
+                               int shares) {
+  const std::int64_t each = divide_up(total + 1, shares);
   const Region whole = whole_of(entry.facts.shape);
   if (entry.facts.is_object || entry.bytes <= std::max<std::int64_t>(granularity().share_bytes, 16))
     return {{static_cast<int>((start + entry.bytes / 2) / each), whole}};
@@ -23,10 +20,10 @@ std::map<int, Region> boxes_of(const TargetTensor& entry, std::int64_t start, st
   const std::int64_t row_bytes = entry.bytes / rows;
   std::map<int, Region> boxes;
   for (std::int64_t row = 0; row < rows;) {
-    const std::int64_t rank = (start + row * row_bytes) / each;
-    Region& box = boxes[static_cast<int>(rank)] = whole;
+    const std::int64_t share = (start + row * row_bytes) / each;
+    Region& box = boxes[static_cast<int>(share)] = whole;
     box.offset[axis] = row;
-    row = std::min(rows, divide_up((rank + 1) * each - start, row_bytes));
+    row = std::min(rows, divide_up((share + 1) * each - start, row_bytes));
     box.shape[axis] = row - box.offset[axis];
   }
   return boxes;
@@ -43,86 +40,72 @@ StoredTensor pieces_in(const StoredTensor& tensor, const Region& box) {
   return found;
 }
 
+/// Replaces each part that stands for a grid by its objects.
+void attach_source(Share& share) {
+  for (TargetPart& part : std::exchange(share.parts, {})) {
+    const StoredTensor& stored = share.index.at(part.entry->source_key);
+    part.stored = &stored;
+    if (!stored.facts.is_object) share.parts.push_back(part);
+    for (; stored.facts.is_object && part.piece < stored.boxes.size(); ++part.piece) {
+      part.box = stored.boxes[part.piece];
+      part.bytes = stored.locations[part.piece].bytes;
+      share.parts.push_back(part);
+    }
+  }
+}
+
 }  // namespace
 
-Share::Share(OpenCheckpoint& source, const TargetContents& selection, Heartbeat& heartbeat)
-    : selection_(selection), heartbeat_(heartbeat), reader_(source.new_reader(most_open_files)) {
-  PeerMessages messages;
-  std::vector<TargetPart> own;
+// Consecutive shares read best. But what a launch leaves is consecutive too, so it is dealt out.
+int ShareOwners::rank_of(int share) const {
+  if (is_resumed) return share % ranks.size();
+  return static_cast<int>(std::int64_t{share} * ranks.size() / shares);
+}
+
+ShareMessages ShareOwners::exchange(const ShareMessages& outgoing) const {
+  PeerMessages by_rank;
+  for (const auto& [from, messages] : outgoing) {
+    for (const auto& [to, message] : messages)
+      by_rank[rank_of(to)].number(to).number(from).text(message.bytes());
+  }
+  by_rank = sparse_all_to_all(ranks, by_rank);
+  ShareMessages incoming;
+  for (const auto& [rank, message] : by_rank) {
+    for (Decoder in(message.bytes()); in.has_more();) {
+      PeerMessages& received = incoming[in.small_number()];
+      const int from = in.small_number();
+      received[from].bytes() += in.text();
+    }
+  }
+  return incoming;
+}
+
+std::map<int, Share> own_shares(const OpenCheckpoint& source, const TargetContents& selection,
+                                const ShareOwners& owners) {
+  std::map<int, Share> shares;
+  for (int number = 0; number < owners.shares; ++number) {
+    if (owners.rank_of(number) == owners.ranks.rank()) shares.try_emplace(number);
+  }
+  ShareMessages pieces;  // one planner has all of a tensor's, so the sender does not matter
   std::int64_t start = 0;
   for (const TargetTensor& entry : selection.entries) {
     const auto planned = source.index.find(entry.source_key);
-    for (const auto& [rank, box] : boxes_of(entry, start, selection.bytes, ranks().size())) {
-      if (rank == ranks().rank())
-        own.push_back({&entry, box, volume(box.shape) * size_of(entry.facts.type)});
+    for (const auto& [number, box] : boxes_of(entry, start, selection.bytes, owners.shares)) {
+      if (const auto own = shares.find(number); own != shares.end()) {
+        own->second.parts.push_back(
+            {&entry, nullptr, number, box, volume(box.shape) * size_of(entry.facts.type)});
+      }
       if (planned != source.index.end())
-        put_tensor(messages[rank], entry.source_key, pieces_in(planned->second, box));
+        put_tensor(pieces[0][number], entry.source_key, pieces_in(planned->second, box));
     }
     start += entry.bytes;
   }
-  index_ = tensors_in(sparse_all_to_all(ranks(), messages));
-  for (const TargetPart& part : own) {
-    const StoredTensor& stored = index_.at(part.entry->source_key);
-    if (!stored.facts.is_object) parts_.push_back(part);
-    for (std::size_t piece = 0; stored.facts.is_object && piece < stored.boxes.size(); ++piece)
-      parts_.push_back({part.entry, stored.boxes[piece], stored.locations[piece].bytes, piece});
+  pieces = owners.exchange(pieces);
+  for (auto& [number, share] : shares) {
+    share.index = tensors_in(pieces[number]);
+    attach_source(share);
   }
-}
-
-void Share::run(const std::function<void()>& work) {
-  heartbeat_.run("convert", selection_.bytes, work);
-  reader_->require_sound(heartbeat_);
-}
-
-void Share::read_part(const TargetPart& part, const Sink& sink) {
-  const std::string& key = part.entry->source_key;
-  const StoredTensor& stored = index_.at(key);
-  const auto room_for = [&](std::int64_t bytes) {
-    if (std::ssize(buffer_) < bytes) buffer_.resize(static_cast<std::size_t>(bytes));
-    return std::span(buffer_).first(static_cast<std::size_t>(bytes));
-  };
-  if (stored.facts.is_object) {
-    const ReadTask task = task_for(key, stored, part.piece);
-    for (std::int64_t block = 0; block < divide_up(part.bytes, reader_->block_bytes()); ++block) {
-      const auto room = room_for(reader_->run_of(task, block).count);
-      reader_->read(task, block, room.data());
-      sink(room);
-      heartbeat_.advance(std::ssize(room));
-    }
-    return;
-  }
-  const std::int64_t count = volume(part.box.shape);
-  if (count == 0) return;
-
-  // Pieces that lie side by side are read in turn, and each turn may repeat one block. So the more
-  // there are, the larger a portion is.
-  const BoxTree tree(stored.boxes);
-  std::vector<std::size_t> found;
-  const ElementType type = part.entry->facts.type;
-  const std::int64_t width = std::max(size_of(type), size_of(stored.facts.type));
-  for (std::int64_t first = 0, side_by_side = 1; first < count;) {
-    const std::int64_t portion =
-        granularity().chunk_bytes *
-        (side_by_side == 1 ? 1 : std::min<std::int64_t>(4 * side_by_side, 64));
-    const std::int64_t end = std::min(first + portion / width, count);
-    const auto room = room_for((end - first) * size_of(type));
-    std::byte* target = room.data();
-    side_by_side = 1;
-    for (const Region& box : boxes_of_run(part.box, first, end)) {
-      const Strided memory = row_major(target, size_of(type), box.shape);
-      tree.find(box, found);
-      for (const std::size_t piece : found) {
-        const Region common = intersect(stored.boxes[piece], box).value();
-        unpacker_.read_box(*reader_, task_for(key, stored, piece), common,
-                           {key, type, memory.within(box, common)});
-      }
-      side_by_side = std::max(side_by_side, std::ssize(found));
-      target += volume(box.shape) * size_of(type);
-    }
-    sink(room);
-    heartbeat_.advance(std::ssize(room));
-    first = end;
-  }
+  return shares;
 }
 
 }  // namespace weft::detail

@@ -1,50 +1,46 @@
 #pragma once
 
 #include "weft/checkpoint/detail/conversion/selection.hpp"
-#include "weft/checkpoint/detail/loading/unpacker.hpp"
 #include "weft/checkpoint/detail/reading/open_checkpoint.hpp"
 
+// All entries of a conversion are laid end to end and cut into equal stretches, its *shares*. The
+// first launch fixes their number, and with it the target's layout. Any rank can write any share,
+// and reads what that needs without the others.
 namespace weft::detail {
 
 /// A box of an entry whose elements are consecutive, or one object.
 struct TargetPart {
   const TargetTensor* entry;
+  const StoredTensor* stored;  ///< The source's pieces that it needs.
+  int share;
   Region box;
   std::int64_t bytes;
   std::size_t piece = 0;  ///< Of the source, for an object.
 };
 
-using Sink = std::function<void(std::span<const std::byte>)>;
-
-/// One rank's share of a conversion. All entries are laid end to end and cut into equal stretches,
-/// one for each rank, which then reads what it needs without the others.
-class Share {
- public:
-  /// Collective.
-  Share(OpenCheckpoint& source, const TargetContents& selection, Heartbeat& heartbeat);
-
-  [[nodiscard]] const Communicator& ranks() const { return heartbeat_.ranks(); }
-  [[nodiscard]] const TargetContents& selection() const { return selection_; }
-
-  /// In the order of the entries. A tensor has at most one.
-  [[nodiscard]] const std::vector<TargetPart>& parts() const { return parts_; }
-
-  /// Runs `work`, which reads parts, and then checks the CRCs of all that was read. Collective.
-  void run(const std::function<void()>& work);
-
-  /// Passes on the bytes of a part, or of a box of consecutive elements in it, in their new type.
-  void read_part(const TargetPart& part, const Sink& sink);
-
-  [[nodiscard]] const LossesByKey& cast_losses() const { return unpacker_.losses; }
-
- private:
-  const TargetContents& selection_;
-  Heartbeat& heartbeat_;
-  std::unique_ptr<BlockReader> reader_;
-  Index index_;  // the source's pieces that this rank needs
-  std::vector<TargetPart> parts_;
-  Unpacker unpacker_{false};
-  std::vector<std::byte> buffer_;
+struct Share {
+  Index index;                    ///< What the parts point at.
+  std::vector<TargetPart> parts;  ///< In the order of the entries. A tensor has at most one.
 };
+
+/// For each share, the messages that it sends to other shares, or has received from them.
+using ShareMessages = std::map<int, PeerMessages>;
+
+/// Which rank writes which share in this launch.
+struct ShareOwners {
+  Communicator ranks;
+  int shares;
+  bool is_resumed;
+
+  /// Rank 0 has share 0.
+  [[nodiscard]] int rank_of(int share) const;
+
+  /// A sparse all-to-all among shares. Collective.
+  [[nodiscard]] ShareMessages exchange(const ShareMessages& outgoing) const;
+};
+
+/// This rank's, by number; empty ones too. Collective.
+std::map<int, Share> own_shares(const OpenCheckpoint& source, const TargetContents& selection,
+                                const ShareOwners& owners);
 
 }  // namespace weft::detail

@@ -27,27 +27,39 @@ void CrcAudit::note(int file, const Storage& storage, std::string_view key, std:
   partial.stretches.push_back({offset, std::ssize(bytes), crc_of(bytes)});
 }
 
+void CrcAudit::put_note(Encoder& out, const Id& id, const PartialCrcs& partial) {
+  const auto& [file, position, bytes, crc] = id;
+  out.number(file).number(position).number(bytes).number(crc);
+  out.text(partial.key).number(std::ssize(partial.stretches));
+  for (const Stretch& stretch : partial.stretches)
+    out.number(stretch.offset).number(stretch.bytes).number(stretch.crc);
+}
+
+std::string CrcAudit::take_notes() {
+  Encoder out;
+  for (const auto& [id, partial] : std::exchange(partials_, {})) put_note(out, id, partial);
+  return std::move(out.bytes());
+}
+
+void CrcAudit::add_notes(std::string_view notes) {
+  for (Decoder in(notes); in.has_more();) {
+    const auto take_crc = [&] { return static_cast<std::uint32_t>(in.number()); };
+    PartialCrcs& partial = partials_[Id{in.small_number(), in.number(), in.number(), take_crc()}];
+    partial.key = in.text();
+    for (std::int64_t left = in.number(); left > 0; --left)
+      partial.stretches.push_back({in.number(), in.number(), take_crc()});
+  }
+}
+
 void CrcAudit::send_to_owners(const Communicator& ranks) {
   PeerMessages messages;
   for (const auto& [id, partial] : std::exchange(partials_, {})) {
     const auto& [file, position, bytes, crc] = id;
-    Encoder out;
-    out.number(file).number(position).number(bytes).number(crc);
-    const auto owner = static_cast<int>(hash_of(out.bytes()) % static_cast<unsigned>(ranks.size()));
-    out.text(partial.key).number(std::ssize(partial.stretches));
-    for (const Stretch& stretch : partial.stretches)
-      out.number(stretch.offset).number(stretch.bytes).number(stretch.crc);
-    messages[owner].bytes() += out.bytes();
+    const std::uint64_t hash =
+        hash_of(Encoder().number(file).number(position).number(bytes).number(crc).bytes());
+    put_note(messages[static_cast<int>(hash % static_cast<unsigned>(ranks.size()))], id, partial);
   }
-  for (const auto& [rank, message] : sparse_all_to_all(ranks, messages)) {
-    for (Decoder in(message.bytes()); in.has_more();) {
-      const auto take_crc = [&] { return static_cast<std::uint32_t>(in.number()); };
-      PartialCrcs& partial = partials_[Id{in.small_number(), in.number(), in.number(), take_crc()}];
-      partial.key = in.text();
-      for (std::int64_t left = in.number(); left > 0; --left)
-        partial.stretches.push_back({in.number(), in.number(), take_crc()});
-    }
-  }
+  for (const auto& [rank, message] : sparse_all_to_all(ranks, messages)) add_notes(message.bytes());
 }
 
 bool CrcAudit::passes(const Id& id, std::vector<Stretch>& stretches,

@@ -5,6 +5,7 @@
 
 #include "weft/checkpoint/detail/python/zip.hpp"
 #include "weft/comm/detail/patterns/heartbeat.hpp"
+#include "weft/core/detail/encoding/codec.hpp"
 
 namespace weft::detail {
 
@@ -17,6 +18,10 @@ class CrcAudit {
   /// `bytes` were read from `offset` of a storage that has a CRC. There may be none.
   void note(int file, const Storage& storage, std::string_view key, std::int64_t offset,
             std::string_view bytes);
+
+  /// Removes all that has been noted, and returns it for `add_notes` of any rank or launch.
+  std::string take_notes();
+  void add_notes(std::string_view notes);
 
   /// Returns this rank's findings, by file. The gaps of what is `sound` are not read again, and
   /// what passes is added to it. Collective.
@@ -38,6 +43,7 @@ class CrcAudit {
     std::vector<Stretch> stretches;
   };
 
+  static void put_note(Encoder& out, const Id& id, const PartialCrcs& partial);
   void send_to_owners(const Communicator& ranks);
   bool passes(const Id& id, std::vector<Stretch>& stretches, const std::filesystem::path& path,
               bool was_sound, Heartbeat& heartbeat);

@@ -18,6 +18,8 @@ class ForeignReader final : public BlockReader {
   void open_for(const ReadTask& task) override;
   void read(const ReadTask& task, std::int64_t block, std::byte* target) override;
   std::map<FileId, std::string> audit(Heartbeat& heartbeat) override;
+  std::string take_audit_notes() override { return audit_.take_notes(); }
+  void add_audit_notes(std::string_view notes) override { audit_.add_notes(notes); }
 
  private:
   struct OpenPiece {

@@ -34,6 +34,11 @@ class BlockReader {
     });
   }
 
+  /// Takes away what the reads so far have left for `audit` to check. Any reader of the same
+  /// checkpoint can be given it, also in a later launch.
+  virtual std::string take_audit_notes() { return {}; }
+  virtual void add_audit_notes(std::string_view /*notes*/) {}
+
   /// The task's elements in a block.
   [[nodiscard]] Run run_of(const ReadTask& task, std::int64_t block) const {
     const std::int64_t width = size_of(task.type);

@@ -7,8 +7,15 @@
 #include "weft/core/detail/fail.hpp"
 
 namespace weft::detail {
+namespace {
 
 namespace fs = std::filesystem;
+
+std::size_t place_of_checksum(std::int64_t block) {
+  return first_checksum_byte + static_cast<std::size_t>(block) * checksum_digits;
+}
+
+}  // namespace
 
 void ShardFile::begin(const Location& piece) {
   file_.seek(piece.position);
@@ -32,6 +39,15 @@ void ShardFile::finish(FileRecords& records) {
   records[plan_.id.name()] = {plan_.bytes, std::ssize(header_), checksum(header_)};
 }
 
+std::string ShardFile::checksums_of(const Location& piece) const {
+  const auto blocks = static_cast<std::size_t>(divide_up(piece.bytes, granularity().block_bytes));
+  return header_.substr(place_of_checksum(piece.first_block), blocks * checksum_digits);
+}
+
+void ShardFile::set_checksums(const Location& piece, std::string_view checksums) {
+  header_.replace(place_of_checksum(piece.first_block), checksums.size(), checksums);
+}
+
 void ShardFile::add_to_checksums(std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
     if (left_in_block_ == 0) left_in_block_ = std::min(granularity().block_bytes, left_in_piece_);
@@ -41,9 +57,7 @@ void ShardFile::add_to_checksums(std::span<const std::byte> bytes) {
     left_in_piece_ -= std::ssize(part);
     bytes = bytes.subspan(part.size());
     if (left_in_block_ > 0) continue;
-    running_.finish().copy(
-        &header_[first_checksum_byte + static_cast<std::size_t>(block_++) * checksum_digits],
-        checksum_digits);
+    running_.finish().copy(&header_[place_of_checksum(block_++)], checksum_digits);
   }
 }
 
@@ -58,12 +72,15 @@ FileRecords write_files(const fs::path& folder, const SavePlan& plan,
     }
     file.finish(records);
   }
-  if (plan.own_index_file >= 0) {
-    const std::string name = index_file_name(plan.own_index_file);
-    write_durably(folder / name, plan.index);
-    records[name] = {std::ssize(plan.index), std::ssize(plan.index), checksum(plan.index)};
-  }
+  write_index(folder, plan, records);
   return records;
+}
+
+void write_index(const fs::path& folder, const SavePlan& plan, FileRecords& records) {
+  if (plan.own_index_file < 0) return;
+  const std::string name = index_file_name(plan.own_index_file);
+  write_durably(folder / name, plan.index);
+  records[name] = {std::ssize(plan.index), std::ssize(plan.index), checksum(plan.index)};
 }
 
 FileRecords gather_records(const Communicator& ranks, const FileRecords& records) {

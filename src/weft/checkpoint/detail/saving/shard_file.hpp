@@ -16,11 +16,20 @@ using FileRecords = std::map<std::string, FileRecord>;
 class ShardFile {
  public:
   ShardFile(const std::filesystem::path& folder, const PlannedFile& plan)
-      : file_(File::create(folder / plan.id.name())), plan_(plan), header_(plan.header) {}
+      : ShardFile(File::create(folder / plan.id.name()), plan) {}
+  ShardFile(File file, const PlannedFile& plan)
+      : file_(std::move(file)), plan_(plan), header_(plan.header) {}
 
+  /// Also a part of a piece, from the start of one of its blocks.
   void begin(const Location& piece);
   void append(std::span<const std::byte> bytes);
   void finish(FileRecords& records);
+
+  /// Those of what has been appended, and the way to give those of what the file had already.
+  [[nodiscard]] std::string checksums_of(const Location& piece) const;
+  void set_checksums(const Location& piece, std::string_view checksums);
+
+  [[nodiscard]] FileWriter& writer() { return file_; }
 
  private:
   void add_to_checksums(std::span<const std::byte> bytes);
@@ -41,6 +50,9 @@ using AppendPiece = std::function<void(const PlannedPiece&, ShardFile&)>;
 FileRecords write_files(const std::filesystem::path& folder, const SavePlan& plan,
                         const AppendPiece& append_piece,
                         std::optional<ShardFile> first = std::nullopt);
+
+/// Writes and syncs the plan's index, if it is a planner's. Local.
+void write_index(const std::filesystem::path& folder, const SavePlan& plan, FileRecords& records);
 
 /// Those of all ranks, on rank 0. Collective.
 FileRecords gather_records(const Communicator& ranks, const FileRecords& records);

@@ -15,12 +15,13 @@ class FileWriter {
 
   explicit FileWriter(File file) : file_(std::move(file)) {}
 
+  [[nodiscard]] const std::filesystem::path& path() const { return file_.path(); }
   [[nodiscard]] std::int64_t position() const { return position_ + std::ssize(gathered_); }
   void seek(std::int64_t position);
   void append(std::span<const std::byte> bytes);
   void append(std::string_view text) { append(std::as_bytes(std::span(text))); }
 
-  /// Returns once all is on the disk.
+  /// Returns once all is on the disk. More may be written afterwards.
   void finish();
 
  private:

@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "cli/fixture.hpp"
+#include "weft/core/detail/text/spelling.hpp"
 
 namespace weft::test {
 namespace {
@@ -125,6 +127,42 @@ TEST_F(Converting, AKillOrAFullDiskAtEveryFileOperationLeavesTheOldOrTheNew) {
       EXPECT_TRUE(holds("hf") || (outcome.status != 0 && holds("hf_ranks"))) << format << operation;
     }
     EXPECT_GT(operation, 8);
+  }
+}
+
+TEST_F(Converting, AKilledConversionGoesOnOnOtherRanks) {
+  const auto has_synced_a_journal = [](const std::string& calls) {
+    return std::ranges::any_of(detail::split_at(calls, '\n'), [](std::string_view call) {
+      return call.starts_with("sync") && call.ends_with(".journal");
+    });
+  };
+  const auto command = [&](const fs::path& target, const char* format) {
+    return Words{"ckpt", "convert", samples / "dcp", target, "--to", format};
+  };
+  for (const char* format : {"weft", "hf", "dcp"}) {
+    SCOPED_TRACE(format);
+    const fs::path unbroken = folder / format;
+    ASSERT_EQ(run(2, command(unbroken, format)).status, 0);
+    // Rank 1 dies one file operation later each time, until some rank has recorded its work.
+    const fs::path target = out / format;
+    const fs::path calls = write_file(folder / "calls", "");
+    for (int operation = 1; !has_synced_a_journal(read_file(calls)); ++operation) {
+      const Outcome killed = run(
+          2, command(target, format),
+          {"FAULT=kill", "FAULT_RANK=1", "LD_PRELOAD=" WEFT_FAULTS, "FAULT_FOLDER=" + out.string(),
+           "FAULT_JOURNAL=" + calls.string(), "FAULT_AT=" + std::to_string(operation)});
+      ASSERT_NE(killed.status, 0);
+      ASSERT_TRUE(fs::remove(out.string() + ".struck"));
+      ASSERT_FALSE(fs::exists(target));
+    }
+    const Outcome resumed = run(3, command(target, format));
+    ASSERT_EQ(resumed.status, 0) << resumed.err;
+    EXPECT_TRUE(mentions(resumed.err, {"resuming: ", "already converted"}));
+    EXPECT_EQ(names_in(target), names_in(unbroken));
+    for (const std::string& name : names_in(unbroken))
+      EXPECT_TRUE(read_file(target / name) == read_file(unbroken / name)) << name;
+    fs::remove_all(target);
+    EXPECT_EQ(names_in(out), Words{});
   }
 }
 

@@ -47,4 +47,27 @@ test_progress() {
   mentions log "3 launches in a row"
 }
 
+# script_requeues NAME ARGUMENT...
+script_requeues() {
+  PATH=$source_tree/slurm:$PATH bash "$source_tree/slurm/$1.sbatch" "${@:2}" >log 2>&1 || true
+  rm requeued 2>/dev/null
+}
+
+test_tools() {
+  local name conversion=("$source_tree/tests/checkpoint/data/foreign/dcp" out/hf --to hf)
+  printf '#!/bin/sh\nexit 75\n' >bin/weft
+  chmod +x bin/weft
+  for name in pack convert; do
+    grep -qx '#SBATCH --requeue' "$source_tree/slurm/$name.sbatch" || fail "Slurm may not requeue $name"
+    script_requeues "$name" || fail "$name was not requeued: $(cat log)"
+  done
+
+  write_stopping_weft bin/weft "$scratch/out"
+  script_requeues convert "${conversion[@]}" || fail "a stopped conversion: $(cat log)"
+  [[ $(cat .weft-srun-7) == 0 ]] || fail "what it kept did not count as progress"
+  ! SLURM_RESTART_COUNT=1 script_requeues convert "${conversion[@]}" || fail "it did not end: $(cat log)"
+  mentions log "already converted"
+  [[ -f out/hf/model.safetensors ]] || fail "there is no target: $(cat log)"
+}
+
 run_case

@@ -79,6 +79,17 @@ test_requeue() {
   mentions "a run/report.html" "stopped by a signal" "2 launches"
 }
 
+test_requeue_conversion() {
+  local source=$source_tree/tests/checkpoint/data/foreign/dcp
+  mkdir stand-in
+  write_stopping_weft stand-in/weft "$PWD/out"
+  PATH=$PWD/stand-in:$PATH submit convert --nodes=2 --ntasks-per-node=2 -- "$source" "out/as hf" --to hf
+  expect_end COMPLETED 0 1
+  mentions "$log" "stopped before" "launch 2" "already converted"
+  weft ckpt convert "$source" alone --to hf
+  cmp "out/as hf/model.safetensors" alone/model.safetensors
+}
+
 # MPICH's ch3 takes SIGUSR1 for word of a dead rank, and would leave that rank out of sums.
 test_signals() {
   job=$(sbatch --parsable --ntasks=3 --wrap="exec weft-srun '$build/bin/misbehaving' 'sum after signals'")

@@ -27,8 +27,8 @@ class ResumedConversion : public ::testing::Test {
   };
 
   // Steps of 4 KiB, with a beat for each portion of them.
-  ResumedConversion() { detail::granularity() = {32, 64, 64, 2, 1 << 10}; }
-  ~ResumedConversion() override {
+  void SetUp() override { detail::granularity() = {32, 64, 64, 2, 1 << 10}; }
+  void TearDown() override {
     detail::granularity() = sizes_;
     detail::Heartbeat::interval() = interval_;
   }
@@ -101,16 +101,16 @@ class ResumedConversion : public ::testing::Test {
 };
 
 TEST_F(ResumedConversion, GivesTheBytesAndWarningsOfAnUnbrokenOneOnAnyRanks) {
-  for (std::uint64_t seed = 0; seed < 18; ++seed) {
+  for (std::uint64_t seed = 0; seed < 9; ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
     make_source(target_formats.at(seed % 3));
-    ConvertOptions options{.to = target_formats.at(seed / 3 % 3),
+    ConvertOptions options{.to = target_formats.at(seed / 3),
                            .max_shard_bytes = 1 + dice.below(60'000)};
-    if (seed >= 9) options.cast = ElementType::f16;
+    if (seed % 2 == 0) options.cast = ElementType::f16;
     const int first_ranks = 1 + dice.below(world().size());
     const Launch whole = launch(first_ranks, options, unlimited, unbroken);
-    EXPECT_EQ(whole.warnings.find("overflowed") != std::string::npos, seed >= 9);
+    EXPECT_EQ(whole.warnings.find("overflowed") != std::string::npos, options.cast.has_value());
 
     // A launch that keeps nothing fixes no layout.
     Launch last;

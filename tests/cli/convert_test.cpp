@@ -147,10 +147,10 @@ TEST_F(Converting, AKilledConversionGoesOnOnOtherRanks) {
     const fs::path target = out / format;
     const fs::path calls = write_file(folder / "calls", "");
     for (int operation = 1; !has_synced_a_journal(read_file(calls)); ++operation) {
-      const Outcome killed = run(
-          2, command(target, format),
-          {"FAULT=kill", "FAULT_RANK=1", "LD_PRELOAD=" WEFT_FAULTS, "FAULT_FOLDER=" + out.string(),
-           "FAULT_JOURNAL=" + calls.string(), "FAULT_AT=" + std::to_string(operation)});
+      const Outcome killed = run(2, command(target, format),
+                                 {"FAULT=kill", "FAULT_RANK=1", "LD_PRELOAD="s + WEFT_FAULTS,
+                                  "FAULT_FOLDER=" + out.string(), "FAULT_JOURNAL=" + calls.string(),
+                                  "FAULT_AT=" + std::to_string(operation)});
       ASSERT_NE(killed.status, 0);
       ASSERT_TRUE(fs::remove(out.string() + ".struck"));
       ASSERT_FALSE(fs::exists(target));

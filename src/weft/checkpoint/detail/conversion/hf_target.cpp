@@ -102,6 +102,28 @@ void write_part_at(Conversion& conversion, const TargetPart& part, std::int64_t 
   }
 }
 
+void write_values(Conversion& conversion, const Places& places) {
+  const HfShard* open = nullptr;
+  std::optional<FileWriter> file;
+  for (const auto& [number, share] : conversion.shares()) {
+    for (const TargetPart& part : share.parts) {
+      if (part.bytes == 0) continue;
+      const Place& place = places.at(part.entry);
+      const HfShard& shard = *place.shard;
+      if (!file || open != &shard) {
+        open = &shard;
+        if (file) file->finish();
+        file.emplace(File::open_for_writing(conversion.folder() / shard.name));
+      }
+      const TensorFacts& facts = part.entry->facts;
+      const std::int64_t before =
+          position_in(whole_of(facts.shape), part.box.offset) * size_of(facts.type);
+      write_part_at(conversion, part, std::ssize(shard.header) + place.offset + before, *file);
+    }
+  }
+  if (file) file->finish();
+}
+
 }  // namespace
 
 // Several for each rank of a small job, so that a later launch can use more ranks.
@@ -123,27 +145,7 @@ void write_as_hf(Conversion& conversion, const std::string& stem, std::int64_t m
       lay_out_header(shard, &shard == shards.data() ? selection.values : none, framework, places);
   });
   conversion.ranks().on_first_rank([&] { start_files(conversion, stem, shards); });
-  conversion.run([&] {
-    const HfShard* open = nullptr;
-    std::optional<FileWriter> file;
-    for (const auto& [number, share] : conversion.shares()) {
-      for (const TargetPart& part : share.parts) {
-        if (part.bytes == 0) continue;
-        const Place& place = places.at(part.entry);
-        const HfShard& shard = *place.shard;
-        if (!file || open != &shard) {
-          open = &shard;
-          if (file) file->finish();
-          file.emplace(File::open_for_writing(conversion.folder() / shard.name));
-        }
-        const TensorFacts& facts = part.entry->facts;
-        const std::int64_t before =
-            position_in(whole_of(facts.shape), part.box.offset) * size_of(facts.type);
-        write_part_at(conversion, part, std::ssize(shard.header) + place.offset + before, *file);
-      }
-    }
-    if (file) file->finish();
-  });
+  conversion.run([&] { write_values(conversion, places); });
 }
 
 }  // namespace weft::detail

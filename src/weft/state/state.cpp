@@ -16,6 +16,7 @@ void State::add(const std::string& name, const State& nested) {
   adopt(contents_.factories, inner.factories, first);
   adopt(contents_.common, inner.common, first);
   adopt(contents_.settings, inner.settings, first);
+  adopt(contents_.judges, inner.judges, first);
   adopt(contents_.recorded, inner.recorded, first);
   adopt(contents_.preconditions, inner.preconditions, first);
   adopt(contents_.non_persistent, inner.non_persistent, std::identity());

@@ -66,6 +66,19 @@ bool FlatState::is_persistent(std::string_view key) const {
   });
 }
 
+std::optional<std::string> FlatState::misfit_of(const std::string& key,
+                                                const SharedValues& saved) const {
+  const auto stored = saved.settings.find(key);
+  if (stored == saved.settings.end()) return "";
+  if (stored->second == settings.at(key)) return std::nullopt;
+  for (const auto& [judged, judge] : contents_.judges) {
+    if (judged != key) continue;
+    const std::optional<std::string> reason = judge(key, saved);
+    return reason && !reason->empty() ? " (" + *reason + ")" : reason;
+  }
+  return "";
+}
+
 SharedValues FlatState::shared_values() const {
   SharedValues values{{}, settings};
   for (const auto& [key, variable] : variables) {

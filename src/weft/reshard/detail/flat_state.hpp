@@ -27,6 +27,11 @@ class FlatState {
   [[nodiscard]] bool is_persistent(std::string_view key) const;
   [[nodiscard]] SharedValues shared_values() const;
 
+  /// Nothing if the setting `key` fits what was saved. Else what to say after the two values: a
+  /// reason in brackets, or no text.
+  [[nodiscard]] std::optional<std::string> misfit_of(const std::string& key,
+                                                     const SharedValues& saved) const;
+
   /// The streamed items by key, which is the order that all ranks take their rounds in.
   [[nodiscard]] std::vector<std::size_t> streams() const;
 

@@ -7,6 +7,7 @@
 #include <limits>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
@@ -99,6 +100,11 @@ struct SharedValues {
   std::map<std::string, std::string> settings;
 };
 
+/// For a setting that may change in some ways, and is called only if it has. Returns nothing if
+/// what was `saved` can be loaded all the same; else why not, which may be empty. Local.
+using SettingJudge =
+    std::function<std::optional<std::string>(const std::string& key, const SharedValues& saved)>;
+
 template <class T>
 using Keyed = std::vector<std::pair<std::string, T>>;
 
@@ -109,6 +115,7 @@ struct Contents {
   Keyed<Factory> factories;
   Keyed<Variable> common;
   Keyed<std::string> settings;
+  Keyed<SettingJudge> judges;  ///< By the keys of their settings.
   Keyed<std::shared_ptr<RecordedSetting>> recorded;
   /// Each throws if what is under its key can be neither saved nor loaded just now.
   Keyed<std::function<void()>> preconditions;

@@ -33,11 +33,12 @@ void check_shared_values(const std::string& folder, const SharedValues& saved,
                          const FlatState& flat) {
   std::vector<std::string> differences;
   for (const auto& [key, value] : flat.settings) {
+    const std::optional<std::string> misfit = flat.misfit_of(key, saved);
+    if (!misfit) continue;
     const auto stored = saved.settings.find(key);
-    if (stored != saved.settings.end() && stored->second == value) continue;
-    differences.push_back(fmt::format("{} was {}, and is now {}", key,
+    differences.push_back(fmt::format("{} was {}, and is now {}{}", key,
                                       stored == saved.settings.end() ? "not set" : stored->second,
-                                      value));
+                                      value, *misfit));
   }
   if (!differences.empty()) {
     bad_input(

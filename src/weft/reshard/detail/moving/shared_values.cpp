@@ -42,11 +42,12 @@ CommonValue value_of_bytes(std::int64_t kind, std::string_view bytes) {
 
 void require_fit(const SharedValues& values, const FlatState& to) {
   for (const auto& [key, value] : to.settings) {
+    const std::optional<std::string> misfit = to.misfit_of(key, values);
+    if (!misfit) continue;
     const auto source = values.settings.find(key);
-    if (source != values.settings.end() && source->second == value) continue;
     bad_input(
-        "reshard: the setting '{}' is {} in the source, but {} in the target; make them the same",
-        key, source == values.settings.end() ? "not set" : source->second, value);
+        "reshard: the setting '{}' is {} in the source, but {} in the target{}; make them the same",
+        key, source == values.settings.end() ? "not set" : source->second, value, *misfit);
   }
   for (const auto& [key, variable] : to.variables) {
     const auto source = values.common.find(std::string(key));

@@ -79,8 +79,11 @@ weft_add_sources(weft
     weft/data/detail/formats/vocabulary_file.cpp
     weft/data/detail/order/mixer.cpp
     weft/data/detail/order/permutation.cpp
+    weft/data/detail/order/plan.cpp
     weft/data/detail/order/python_random.cpp
+    weft/data/detail/order/sample_reader.cpp
     weft/data/detail/order/schedule.cpp
+    weft/data/detail/order/staged_mixer.cpp
     weft/data/detail/packing/best_fit.cpp
     weft/data/detail/packing/chunks.cpp
     weft/data/detail/packing/draft/draft.cpp

@@ -11,6 +11,23 @@
 #include "weft/data/detail/reading/prefetcher.hpp"
 
 namespace weft {
+namespace {
+
+/// Lets the plan differ from a checkpoint's in the steps that are still to come.
+detail::SettingJudge judge_of_plan(std::string plan, std::int64_t stride) {
+  return
+      [plan = std::move(plan), stride](const std::string& key, const detail::SharedValues& saved) {
+        // A State may have been nested since, which lengthens its keys.
+        const auto stored = saved.common.find(key.substr(0, key.rfind('.')) + ".position");
+        const std::int64_t* const position =
+            stored == saved.common.end() ? nullptr : std::get_if<std::int64_t>(&stored->second);
+        if (position == nullptr || *position < 0) return std::optional<std::string>("");
+        return detail::change_of_past(saved.settings.at(key), plan,
+                                      detail::divide_up(*position, stride));
+      };
+}
+
+}  // namespace
 
 struct Loader::Impl {
   using Memory = std::shared_ptr<std::int64_t>;
@@ -62,13 +79,16 @@ struct Loader::Impl {
     if (space_is_host) prefetcher->replace_lent(memory.get());
   }
 
+  [[nodiscard]] std::int64_t upcoming() const { return schedule->upcoming(position); }
+
   detail::HostBatch read() {
     samples = 0;
     set_kept_batch_aside();
-    return prefetcher->take(position);
+    return prefetcher->take(upcoming());
   }
 
   Batch advance(const detail::HostBatch& rows) {
+    position = upcoming();
     samples = schedule->after(position) - position;
     position += samples;
     const auto count = static_cast<std::size_t>(rows.count);
@@ -116,7 +136,7 @@ Loader::~Loader() = default;
 
 std::optional<Batch> Loader::next() {
   const detail::ProfileRegion region("weft::data::next_batch");
-  if (impl_->position >= impl_->schedule->end) return std::nullopt;
+  if (impl_->upcoming() >= impl_->schedule->end) return std::nullopt;
   detail::wait_for_kernels(impl_->space);  // a kernel or a copy may still be reading the last slot
   detail::HostBatch rows;
   impl_->ranks.together([&] { rows = impl_->read(); });
@@ -125,7 +145,7 @@ std::optional<Batch> Loader::next() {
 
 std::optional<Batch> Loader::next_local() {
   const detail::ProfileRegion region("weft::data::next_batch");
-  if (impl_->position >= impl_->schedule->end) return std::nullopt;
+  if (impl_->upcoming() >= impl_->schedule->end) return std::nullopt;
   return impl_->advance(impl_->read());
 }
 
@@ -159,19 +179,18 @@ std::shared_ptr<const void> Loader::keep_batch() const {
 }
 
 std::int64_t Loader::step() const {
-  return detail::divide_up(impl_->position, impl_->schedule->stride);
+  return impl_->schedule->step_at(impl_->position);
 }
 
 std::int64_t Loader::total_steps() const {
-  const std::int64_t left = std::max<std::int64_t>(impl_->schedule->end - impl_->position, 0);
-  return step() + detail::divide_up(left, impl_->schedule->stride);
+  return impl_->schedule->total_steps(impl_->position);
 }
 
 void Loader::seek(std::int64_t step) {
   const detail::Schedule& schedule = *impl_->schedule;
   impl_->ranks.require_same("loader: the step to seek", std::to_string(step));
   impl_->ranks.together([&] {
-    const std::int64_t last = detail::divide_up(schedule.end, schedule.stride);
+    const std::int64_t last = schedule.step_at(schedule.end);
     if (step < 0 || step > last)
       detail::bad_input("loader: cannot seek step {}; use 0 to {}", step, last);
   });
@@ -182,6 +201,9 @@ void Loader::describe(State& state, const std::string& name) {
   state.add(name + ".position", impl_->position);
   for (const auto& [key, value] : impl_->schedule->settings) {
     state.require(fmt::format("{}.{}", name, key), value);
+    if (key != "data" || !impl_->schedule->plan_may_change) continue;
+    detail::contents_of(state).judges.emplace_back(name + ".data",
+                                                   judge_of_plan(value, impl_->schedule->stride));
   }
   if (const detail::Schedule& schedule = *impl_->schedule; schedule.microbatches > 0) {
     state.record(name, "microbatch size",

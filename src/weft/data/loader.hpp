@@ -31,7 +31,7 @@ struct Batch {
 /// `global_batch` samples, across the ends of epochs, and each rank a consecutive slice of those.
 /// All ranks get the same number of steps; only the last step can be short. A run that is made
 /// longer after a short step goes on from the next sample, so its batches are not those of an
-/// unbroken run.
+/// unbroken run, unless it has `whole_steps`.
 class Loader {
  public:
   /// Collective over `ranks`, which all give the same data and options. Batches are copied on
@@ -69,15 +69,16 @@ class Loader {
   /// the loader, but not the Runtime. Local.
   [[nodiscard]] std::shared_ptr<const void> keep_batch() const;
 
-  /// The number of steps taken so far, and in the whole run: 2^62 if it has no end. Local.
+  /// The number of steps taken so far, and in the whole run: 2^62 if it has no end. Skipped
+  /// steps count once a later one is taken, so the two are equal after the last batch. Local.
   [[nodiscard]] std::int64_t step() const;
   [[nodiscard]] std::int64_t total_steps() const;
 
   /// Makes `step` the number of steps taken, as whole batches from the first sample. Collective.
   void seek(std::int64_t step);
 
-  /// Adds the position, which is one counter, and requires the data and the order to be the same.
-  /// Local.
+  /// Adds the position, which is one counter, and requires the data and the order to be the same,
+  /// but for stages and skipped steps that the checkpoint has not reached. Local.
   void describe(State& state, const std::string& name);
 
  private:

@@ -1,10 +1,22 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "weft/data/samples.hpp"
 
 namespace weft {
+
+/// The mix from some step on. Steps count from 0, so the first that has it is the one which `next`
+/// gives when `Loader::step` is `first_step`.
+struct MixStage {
+  std::int64_t first_step = 0;
+
+  /// A source that an earlier mix has too, by its length and fingerprint, goes on from where it
+  /// was. Any other starts with its first epoch, and one that is left out rests.
+  Mix mix = {};
+};
 
 /// For the elastic order. SampleOptions explains the members that it also has.
 struct LoaderOptions {
@@ -30,6 +42,30 @@ struct LoaderOptions {
   /// If above 0, a step's samples are cut into this many nearly equal microbatches, whatever the
   /// ranks. Each rank gets whole ones: the same that a GradientSum over those ranks gives it.
   std::int64_t microbatches = 0;
+
+  /// What follows the loader's own mix, in the order of the steps. These, and `skip`, may change
+  /// between launches from the checkpoint's step on. Changing what came before it is refused.
+  std::vector<MixStage> stages = {};
+
+  /// Ranges of steps that are passed over, with their samples. The others keep their numbers and
+  /// batches: `Loader::step` jumps, and `steps` counts the skipped ones too.
+  std::vector<Segment> skip = {};
+
+  /// Whether step n is always the `global_batch` samples from n times that on. The last is then
+  /// filled up from the next epoch, so a run that is made longer equals an unbroken one. After a
+  /// short step in an earlier launch, the samples that it lacked are passed over.
+  bool whole_steps = false;
+
+  /// Whether to prepare each batch for `Loader::for_training`. The rest is about that, and has
+  /// Megatron's names.
+  bool for_training = false;
+
+  bool reset_position_ids = true;    ///< Positions restart at each document, and not only each row.
+  bool reset_attention_mask = true;  ///< `cu_seqlens` cuts at each document, and not only each row.
+  bool eod_mask_loss = true;         ///< There is no loss where the input ends a document.
+
+  /// The id that ends a document. By default, each source's separator.
+  std::optional<std::int64_t> end_token = std::nullopt;
 };
 
 /// For lit-gpt's order. PackedDatasetOptions explains the members that it also has.

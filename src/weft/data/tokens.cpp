@@ -60,8 +60,14 @@ std::pair<Tokens, Tokens> Tokens::split(double fraction) const {
   if (std::isnan(fraction) || fraction < 0 || fraction > 1) {
     detail::bad_input("the fraction to hold out is {}; use 0 to 1", fraction);
   }
-  const std::int64_t held =
+  std::int64_t held =
       std::min<std::int64_t>(std::llround(fraction * static_cast<double>(size())), size());
+  if (const std::int64_t row = range_.catalogue->row_length; row > 0 && held > 0) {
+    const std::int64_t end = range_.first + size();
+    // The nearest cut that still holds something out.
+    const std::int64_t cut = std::min(end - held + row / 2, end - 1) / row * row;
+    held = std::min(end - cut, size());
+  }
   return {slice(0, size() - held), slice(size() - held, held)};
 }
 

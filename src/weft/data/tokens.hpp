@@ -70,7 +70,8 @@ class Tokens {
   /// `count` tokens from position `first` on, as a dataset of their own.
   [[nodiscard]] Tokens slice(std::int64_t first, std::int64_t count) const;
 
-  /// The tokens to train on, and the last `fraction` of them all, which is held out.
+  /// The tokens to train on, and the last `fraction` of them all, which is held out. Data that
+  /// has whole documents in rows is cut between two rows.
   [[nodiscard]] std::pair<Tokens, Tokens> split(double fraction) const;
 
   /// Tells datasets apart, wherever they lie. For a packed folder it covers every id and the

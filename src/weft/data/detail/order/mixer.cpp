@@ -62,4 +62,18 @@ Mixer::Draw Mixer::draw(std::int64_t sample) const {
   return {first, sample};
 }
 
+std::int64_t Mixer::count(std::size_t source, std::int64_t samples) const {
+  // A half that has no weight gets no samples, so `whole` is never 0.
+  for (std::size_t first = 0, end = sums_.size() - 1; end - first > 1 && samples > 0;) {
+    const std::size_t middle = (first + end) / 2;
+    const std::uint64_t whole = sums_[end] - sums_[first];
+    const std::uint64_t part = sums_[middle] - sums_[first];
+    const auto share =
+        static_cast<std::int64_t>((static_cast<__uint128_t>(samples) * part + whole / 2) / whole);
+    (source < middle ? end : first) = middle;
+    samples = source < middle ? share : samples - share;
+  }
+  return samples;
+}
+
 }  // namespace weft::detail

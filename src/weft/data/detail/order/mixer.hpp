@@ -25,6 +25,9 @@ class Mixer {
 
   [[nodiscard]] Draw draw(std::int64_t sample) const;
 
+  /// How many of the first `samples` come from one source.
+  [[nodiscard]] std::int64_t count(std::size_t source, std::int64_t samples) const;
+
   /// As a whole number, in the same ratio to the others.
   [[nodiscard]] std::uint64_t weight(std::size_t source) const {
     return sums_[source + 1] - sums_[source];

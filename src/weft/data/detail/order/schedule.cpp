@@ -7,19 +7,11 @@
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/log.hpp"
 #include "weft/core/detail/text/join.hpp"
+#include "weft/data/detail/order/sample_reader.hpp"
 #include "weft/data/litgpt.hpp"
 
 namespace weft::detail {
 namespace {
-
-std::string description_of(const Mix& mix) {
-  std::vector<std::string> parts;
-  for (const auto& [tokens, weight] : mix) {
-    parts.push_back(fmt::format("{} tokens ({})", tokens.size(), tokens.fingerprint()));
-    if (mix.size() > 1) parts.back() += fmt::format(" at weight {}", weight);
-  }
-  return join_text(parts, ", ");
-}
 
 void check_batch(std::int64_t block_size, const char* name, std::int64_t samples) {
   if (block_size >= 1 && samples >= 1 && samples <= INT32_MAX / block_size) return;
@@ -40,18 +32,23 @@ class Elastic final : public Schedule {
   Elastic(const Communicator& ranks, const Mix& mix, const LoaderOptions& options)
       : rank_(ranks.rank()),
         ranks_(ranks.size()),
-        samples_(mix, {options.block_size, options.overlap, options.seed, options.shuffle,
-                       options.shuffle_window, options.pad_last_block}) {
+        samples_(StagedMixer(mix, options.stages, std::max<std::int64_t>(options.global_batch, 1)),
+                 {options.block_size, options.overlap, options.seed, options.shuffle,
+                  options.shuffle_window, options.pad_last_block}) {
     check_batch(options.block_size, "global_batch", options.global_batch);
     block_size = options.block_size;
     stride = options.global_batch;
     end = options.steps != 0 ? length("steps", options.steps, stride)
                              : length("epochs", options.epochs, samples_.epoch_size());
+    has_whole_steps = options.whole_steps;
+    if (has_whole_steps) end = step_at(end) * stride;
+    skipped = SkippedSteps(options.skip, endless / stride);
+    plan_may_change = true;
     most_rows = divide_up(std::min(stride, end), ranks_);
     if (options.microbatches != 0) cut_into(options.microbatches);
     // Stored and compared as text. Count the order up with any change to the sequence.
     settings = {{"order", "elastic 1"},
-                {"data", description_of(mix)},
+                {"data", description_of(mix, options.stages, skipped)},
                 {"block_size", std::to_string(block_size)},
                 {"overlap", std::to_string(options.overlap)},
                 {"global_batch", std::to_string(stride)},
@@ -63,10 +60,10 @@ class Elastic final : public Schedule {
 
   HostBatch read(std::int64_t position, std::int64_t* ids) override {
     const std::int64_t samples = after(position) - position;
-    const std::int64_t skipped = first_of(rank_, samples);
-    const std::int64_t count = first_of(rank_ + 1, samples) - skipped;
-    samples_.read(position + skipped, {ids, static_cast<std::size_t>(count * block_size)});
-    return {ids, count, position + skipped};
+    const std::int64_t before = first_of(rank_, samples);
+    const std::int64_t count = first_of(rank_ + 1, samples) - before;
+    samples_.read(position + before, {ids, static_cast<std::size_t>(count * block_size)});
+    return {ids, count, position + before};
   }
 
  private:
@@ -104,6 +101,14 @@ class LitGpt final : public Schedule {
     check_batch(options.block_size, "batch_size", options.batch_size);
     if (options.workers < 0 || options.workers > 1024) {
       bad_input("loader: workers is {}; use 0 to 1024", options.workers);
+    }
+    for (const WeightedTokens& source : mix) {
+      const Catalogue& catalogue = *range_of(source.tokens).catalogue;
+      if (catalogue.row_length == 0 && !catalogue.loss_mask) continue;
+      bad_input(
+          "loader: {} has rows of whole documents or a loss mask, which lit-gpt's order would "
+          "ignore; use the elastic order",
+          catalogue.name);
     }
     const std::int64_t workers = std::max<std::int64_t>(options.workers, 1);
     for (std::int64_t worker = 0; worker < workers; ++worker) {
@@ -154,13 +159,30 @@ class LitGpt final : public Schedule {
 
 }  // namespace
 
+std::int64_t Schedule::upcoming(std::int64_t position) const {
+  if (position >= end) return position;
+  const std::int64_t step = step_at(position);
+  if (has_whole_steps) position = step * stride;
+  const std::optional<Segment> range = skipped.around(step);
+  return range ? position + (range->offset + range->count - step) * stride : position;
+}
+
+std::int64_t Schedule::total_steps(std::int64_t position) const {
+  const std::int64_t step = step_at(position);
+  if (upcoming(position) >= end) return step;
+  const std::int64_t total = has_whole_steps ? step_at(end) : step + step_at(end - position);
+  // So that a run whose last steps are skipped can tell that it is done.
+  const std::optional<Segment> last = skipped.around(total - 1);
+  return last ? last->offset : total;
+}
+
 std::unique_ptr<Schedule> elastic_schedule(const Communicator& ranks, const Mix& mix,
                                            const LoaderOptions& options) {
   std::unique_ptr<Schedule> schedule;
   ranks.together([&] { schedule = std::make_unique<Elastic>(ranks, mix, options); });
-  require_agreement(
-      ranks, *schedule,
-      fmt::format("{} samples, {} microbatches", schedule->end, options.microbatches));
+  require_agreement(ranks, *schedule,
+                    fmt::format("{} samples, {} microbatches{}", schedule->end,
+                                options.microbatches, options.whole_steps ? ", whole steps" : ""));
   return schedule;
 }
 

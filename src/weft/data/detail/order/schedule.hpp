@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "weft/core/detail/arithmetic.hpp"
-#include "weft/data/loader_options.hpp"
+#include "weft/data/detail/order/plan.hpp"
 
 namespace weft::detail {
 
@@ -22,8 +22,6 @@ struct HostBatch {
 /// step moves on by `stride`.
 class Schedule {
  public:
-  static constexpr std::int64_t endless = std::int64_t{1} << 62U;
-
   Schedule() = default;
   Schedule(const Schedule&) = delete;
   Schedule& operator=(const Schedule&) = delete;
@@ -36,6 +34,16 @@ class Schedule {
     return std::min(position + stride, end);
   }
 
+  /// Where the next step starts, for a run that stands at `position`. There is none unless that is
+  /// before the `end`.
+  [[nodiscard]] std::int64_t upcoming(std::int64_t position) const;
+
+  /// The number of the step at `position`; and the number after the last, for a run standing there.
+  [[nodiscard]] std::int64_t step_at(std::int64_t position) const {
+    return divide_up(position, stride);
+  }
+  [[nodiscard]] std::int64_t total_steps(std::int64_t position) const;
+
   /// Where a microbatch starts among a step's `samples`.
   [[nodiscard]] std::int64_t start_of(std::int64_t microbatch, std::int64_t samples) const {
     return slice_start(samples, microbatch, microbatches);
@@ -47,6 +55,9 @@ class Schedule {
   std::int64_t most_rows = 0;
   std::int64_t microbatches = 0;
   Segment own_microbatches;
+  SkippedSteps skipped;
+  bool has_whole_steps = false;
+  bool plan_may_change = false;
 
   /// All that the order depends on.
   std::vector<std::pair<std::string, std::string>> settings;

@@ -39,7 +39,7 @@ HostBatch Prefetcher::take(std::int64_t position) {
   } else {
     fill(slots_[lent_], lock);
   }
-  expected_ = schedule_.after(position);
+  expected_ = schedule_.upcoming(schedule_.after(position));
   is_paused_ = false;
   const Slot& slot = slots_[lent_];
   const bool wakes_thread = wants_to_read();
@@ -58,7 +58,7 @@ void Prefetcher::fill(Slot& slot, std::unique_lock<std::mutex>& lock) {
   const bool was_slow = std::chrono::steady_clock::now() - start > slow_read;
   lock.lock();
   is_reading_ = false;
-  ahead_ = schedule_.after(position);
+  ahead_ = schedule_.upcoming(schedule_.after(position));
   credit_ = was_slow ? reads_after_slow_one : std::max(credit_ - 1, 0);
 }
 

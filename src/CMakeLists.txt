@@ -121,6 +121,7 @@ weft_add_sources(weft
     weft/data/detail/tokenizers/stages/normalizers.cpp
     weft/data/detail/tokenizers/stages/pre_tokenizers.cpp
     weft/data/detail/tokenizers/stages/precompiled.cpp
+    weft/data/detail/training/training_writer.cpp
     weft/data/litgpt.cpp
     weft/data/litgpt_builder.cpp
     weft/data/samples.cpp

@@ -150,7 +150,7 @@ weft_add_suite(converting LAYER checkpoint
 weft_add_suite(checkpoint_faults LAYER checkpoint
   PLAIN checkpoint/faults_test.cpp support/faults.cpp USES ${CMAKE_DL_LIBS})
 weft_add_suite(data PLAIN data/pack_test.cpp data/sharing_test.cpp data/verdicts_test.cpp
-               KOKKOS data/loader_test.cpp data/plan_test.cpp
+               KOKKOS data/loader_test.cpp data/plan_test.cpp data/training_test.cpp
                USES nlohmann_json::nlohmann_json)
 weft_add_suite(dense
   KOKKOS dense/exact_sums_test.cpp dense/gradient_sum_test.cpp dense/optimizer_checkpoint_test.cpp

@@ -151,6 +151,26 @@ TEST(ReleasedData, Orders) {
   cut.seek(0);
   Space().fence();
   EXPECT_EQ(cut.next_local().value().first_sample, 0);
+
+  Loader planned(alone, tokens,
+                 {.block_size = 2,
+                  .global_batch = 1,
+                  .shuffle = false,
+                  .microbatches = 1,
+                  .stages = {MixStage{.first_step = 1, .mix = mix}},
+                  .skip = {Segment{0, 1}},
+                  .whole_steps = true,
+                  .for_training = true,
+                  .reset_position_ids = true,
+                  .reset_attention_mask = true,
+                  .eod_mask_loss = false,
+                  .end_token = 0});
+  EXPECT_TRUE(planned.next() && planned.step() == 2);
+  for (const TrainingBatch& batch : {planned.for_training(), planned.for_training(0)}) {
+    EXPECT_TRUE(to_host(batch.inputs)[0] == second[0] && to_host(batch.targets)[0] == second[1]);
+    EXPECT_TRUE(to_host(batch.position_ids)[0] == 0 && to_host(batch.loss_mask)[0] == 1);
+    EXPECT_TRUE(to_host(batch.cu_seqlens)[1] == 1 && batch.max_seqlen == 1);
+  }
 }
 
 }  // namespace

@@ -76,5 +76,19 @@ TEST(Released, StoredTablesAndLoadersGoOnAsIfUnbroken) {
   EXPECT_TRUE(diff_checkpoints(world(), folder / "unbroken", folder / "resumed").empty());
 }
 
+TEST(Released, AStoredLoaderTakesAStageASourceAndASkip) {
+  const Tokens tokens = open_tokens(stored("data/data/v1"));
+  const Mix mix{{tokens, 0.75}, {tokens.slice(1, 8), 0.25}};
+  const LoaderOptions options{.block_size = 2,
+                              .global_batch = 3,
+                              .steps = 20,
+                              .stages = {{5, {{tokens.slice(2, 6)}, {tokens}}}},
+                              .skip = {{5, 2}}};
+  Loader loader(world(), mix, options);
+  State state{{"loader", loader}};
+  load_checkpoint(world(), stored("released/data/library-v1"), state);
+  EXPECT_TRUE(loader.step() == 5 && loader.next() && loader.step() == 8);
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -52,7 +52,7 @@ struct Loader::Impl {
   Impl& operator=(const Impl&) = delete;
   ~Impl() { detail::wait_for_kernels(space); }
 
-  [[nodiscard]] std::int64_t capacity() const { return schedule->most_rows * schedule->block_size; }
+  [[nodiscard]] std::int64_t capacity() const { return schedule->most_words(); }
 
   [[nodiscard]] Memory new_slot() const {
     const auto buffer = std::make_shared<detail::PinnedBuffer>("weft::loader::slot");
@@ -93,20 +93,52 @@ struct Loader::Impl {
     position += samples;
     const auto count = static_cast<std::size_t>(rows.count);
     const auto width = static_cast<std::size_t>(schedule->block_size);
-    if (!space_is_host && count > 0) {
-      Kokkos::deep_copy(space, Vector<std::int64_t>(on_device.get(), count * width),
-                        detail::HostSpan<const std::int64_t>(rows.ids, count * width));
+    if (const auto words = static_cast<std::size_t>(rows.words); !space_is_host && words > 0) {
+      Kokkos::deep_copy(space, Vector<std::int64_t>(on_device.get(), words),
+                        detail::HostSpan<const std::int64_t>(rows.ids, words));
     }
+    on_host = rows.ids;
     batch = {Matrix<const std::int64_t>(batch_memory().get(), count, width), rows.first_sample};
     return batch;
+  }
+
+  void require_batch() const {
+    if (samples == 0) detail::bad_input("loader: there is no batch; call next first");
+  }
+
+  /// Of some of the last batch's rows, which have the `cu_seqlens` of this number.
+  [[nodiscard]] TrainingBatch for_training(const Batch& rows, std::int64_t list) const {
+    if (!schedule->training)
+      detail::bad_input("loader: its batches are only tokens; make it with for_training");
+    require_batch();
+    const detail::TrainingLayout& layout = *schedule->training;
+    const std::int64_t* const block = batch.tokens.data();
+    const std::int64_t first =
+        (rows.first_sample - batch.first_sample) * (schedule->block_size - 1);
+    const std::size_t count = rows.tokens.extent(0);
+    const std::size_t width = rows.tokens.extent(1) - 1;
+    const auto ids_at = [&](std::int64_t word) {
+      return Matrix<const std::int64_t>(block + word + first, count, width);
+    };
+    const auto& own = reinterpret_cast<const detail::SequenceList*>(on_host + layout.lists)[list];
+    return {ids_at(layout.inputs),
+            ids_at(layout.targets),
+            ids_at(layout.position_ids),
+            Matrix<const float>(reinterpret_cast<const float*>(block + layout.loss_mask) + first,
+                                count, width),
+            Vector<const std::int32_t>(
+                reinterpret_cast<const std::int32_t*>(block + layout.cu_seqlens) + own.first,
+                static_cast<std::size_t>(own.sequences + 1)),
+            own.longest};
   }
 
   Communicator ranks;
   Space space;
   std::unique_ptr<detail::Schedule> schedule;
   std::int64_t position = 0;
-  Batch batch;               // the last
-  std::int64_t samples = 0;  // of its step, over all ranks
+  Batch batch;                            // the last
+  std::int64_t samples = 0;               // of its step, over all ranks
+  const std::int64_t* on_host = nullptr;  // its slot
   std::vector<Memory> slots;
   Memory on_device;
   std::vector<Memory> spares;
@@ -161,7 +193,7 @@ Batch Loader::microbatch(std::int64_t number) const {
         "those that microbatches() gives",
         count, first, number);
   }
-  if (impl_->samples == 0) detail::bad_input("loader: there is no batch; call next first");
+  impl_->require_batch();
   const auto row_of = [&](std::int64_t microbatch) {
     return impl_->schedule->start_of(microbatch, impl_->samples) -
            impl_->schedule->start_of(first, impl_->samples);
@@ -172,6 +204,15 @@ Batch Loader::microbatch(std::int64_t number) const {
                                  static_cast<std::size_t>(row_of(number + 1) - row_of(number)),
                                  batch.tokens.extent(1)),
       batch.first_sample + row_of(number)};
+}
+
+TrainingBatch Loader::for_training() const {
+  return impl_->for_training(impl_->batch, 0);
+}
+
+TrainingBatch Loader::for_training(std::int64_t microbatch) const {
+  const Batch rows = this->microbatch(microbatch);
+  return impl_->for_training(rows, 1 + microbatch - microbatches().offset);
 }
 
 std::shared_ptr<const void> Loader::keep_batch() const {
@@ -205,6 +246,7 @@ void Loader::describe(State& state, const std::string& name) {
     detail::contents_of(state).judges.emplace_back(name + ".data",
                                                    judge_of_plan(value, impl_->schedule->stride));
   }
+  if (impl_->schedule->training) state.record(name, "masking", impl_->schedule->masks);
   if (const detail::Schedule& schedule = *impl_->schedule; schedule.microbatches > 0) {
     state.record(name, "microbatch size",
                  fmt::format("{}", static_cast<double>(schedule.stride) /

@@ -27,6 +27,22 @@ struct Batch {
   }
 };
 
+/// A Batch as a language model takes it, by Megatron's rules. Each matrix is contiguous, and has
+/// one column fewer than the tokens. Valid for as long as the Batch.
+struct TrainingBatch {
+  Matrix<const std::int64_t> inputs;   ///< All tokens of a row but the last.
+  Matrix<const std::int64_t> targets;  ///< All but the first.
+  Matrix<const std::int64_t> position_ids;
+
+  /// 1 where the target counts, and else 0. Prompts and padding never do.
+  Matrix<const float> loss_mask;
+
+  /// For FlashAttention: where each sequence starts among the inputs of all rows, and then their
+  /// number. A sequence is what a row has of one document, or its padding.
+  Vector<const std::int32_t> cu_seqlens;
+  std::int64_t max_seqlen = 0;
+};
+
 /// Serves batches, by default in the elastic order of `Samples`. A step takes the next
 /// `global_batch` samples, across the ends of epochs, and each rank a consecutive slice of those.
 /// All ranks get the same number of steps; only the last step can be short. A run that is made
@@ -65,8 +81,13 @@ class Loader {
   /// One of those, of the batch that `next` last gave. In a short step it may have no rows. Local.
   [[nodiscard]] Batch microbatch(std::int64_t number) const;
 
-  /// Keeps that batch valid for as long as the result lives, with no copy. The result may outlive
-  /// the loader, but not the Runtime. Local.
+  /// That batch, or one of its microbatches, if the options have `for_training`. Local, and waits
+  /// for nothing.
+  [[nodiscard]] TrainingBatch for_training() const;
+  [[nodiscard]] TrainingBatch for_training(std::int64_t microbatch) const;
+
+  /// Keeps that batch valid, in all those forms, for as long as the result lives, with no copy. The
+  /// result may outlive the loader, but not the Runtime. Local.
   [[nodiscard]] std::shared_ptr<const void> keep_batch() const;
 
   /// The number of steps taken so far, and in the whole run: 2^62 if it has no end. Skipped

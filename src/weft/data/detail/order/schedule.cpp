@@ -8,6 +8,7 @@
 #include "weft/core/detail/log.hpp"
 #include "weft/core/detail/text/join.hpp"
 #include "weft/data/detail/order/sample_reader.hpp"
+#include "weft/data/detail/training/training_writer.hpp"
 #include "weft/data/litgpt.hpp"
 
 namespace weft::detail {
@@ -23,6 +24,7 @@ void check_batch(std::int64_t block_size, const char* name, std::int64_t samples
 
 void require_agreement(const Communicator& ranks, const Schedule& schedule, std::string others) {
   for (const auto& [key, value] : schedule.settings) others += fmt::format(", {} {}", key, value);
+  if (schedule.training) others += ", " + schedule.masks;
   ranks.require_same("loader", others);
 }
 
@@ -46,6 +48,7 @@ class Elastic final : public Schedule {
     plan_may_change = true;
     most_rows = divide_up(std::min(stride, end), ranks_);
     if (options.microbatches != 0) cut_into(options.microbatches);
+    if (options.for_training) prepare_for_training(options);
     // Stored and compared as text. Count the order up with any change to the sequence.
     settings = {{"order", "elastic 1"},
                 {"data", description_of(mix, options.stages, skipped)},
@@ -62,11 +65,26 @@ class Elastic final : public Schedule {
     const std::int64_t samples = after(position) - position;
     const std::int64_t before = first_of(rank_, samples);
     const std::int64_t count = first_of(rank_ + 1, samples) - before;
-    samples_.read(position + before, {ids, static_cast<std::size_t>(count * block_size)});
-    return {ids, count, position + before};
+    samples_.read(position + before, {ids, static_cast<std::size_t>(count * block_size)}, places_);
+    if (!writer_) return {ids, count, position + before, count * block_size};
+    std::int64_t microbatch = own_microbatches.offset;
+    for (std::int64_t& cut : cuts_) cut = start_of(++microbatch, samples) - before;
+    return {ids, count, position + before,
+            writer_->write(ids, std::span(places_).first(static_cast<std::size_t>(count)), cuts_)};
   }
 
  private:
+  void prepare_for_training(const LoaderOptions& options) {
+    training.emplace(most_rows, block_size, own_microbatches.count);
+    writer_.emplace(samples_.sources(), options, *training);
+    places_.resize(static_cast<std::size_t>(most_rows));
+    cuts_.resize(static_cast<std::size_t>(own_microbatches.count));
+    masks = fmt::format(
+        "reset_position_ids {}, reset_attention_mask {}, eod_mask_loss {}, end_token {}",
+        options.reset_position_ids, options.reset_attention_mask, options.eod_mask_loss,
+        options.end_token ? std::to_string(*options.end_token) : "the separator");
+  }
+
   void cut_into(std::int64_t count) {
     if (count < 0 || count > stride)
       bad_input("loader: microbatches is {}; use up to the global_batch, {}", count, stride);
@@ -90,7 +108,10 @@ class Elastic final : public Schedule {
 
   std::int64_t rank_;
   std::int64_t ranks_;
-  Samples samples_;
+  SampleReader samples_;
+  std::optional<TrainingWriter> writer_;
+  std::vector<Samples::Place> places_;  // of the rows, for the writer
+  std::vector<std::int64_t> cuts_;
 };
 
 /// A position is a step. The workers take turns, a whole batch each.
@@ -148,7 +169,7 @@ class LitGpt final : public Schedule {
     const auto width = static_cast<std::size_t>(block_size);
     std::int64_t count = 0;
     while (count < most_rows && worker.next({ids + count * block_size, width})) ++count;
-    return {ids, count, (position * ranks_ + rank_) * most_rows};
+    return {ids, count, (position * ranks_ + rank_) * most_rows, count * block_size};
   }
 
  private:

@@ -8,6 +8,7 @@
 
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/data/detail/order/plan.hpp"
+#include "weft/data/detail/training/layout.hpp"
 
 namespace weft::detail {
 
@@ -16,6 +17,7 @@ struct HostBatch {
   const std::int64_t* ids = nullptr;
   std::int64_t count = 0;
   std::int64_t first_sample = 0;
+  std::int64_t words = 0;  ///< In use from `ids` on: the tokens, and any arrays for training.
 };
 
 /// Which rows a rank gets at each *position* of a run. Positions are the same on all ranks, and a
@@ -27,8 +29,12 @@ class Schedule {
   Schedule& operator=(const Schedule&) = delete;
   virtual ~Schedule() = default;
 
-  /// Into room for `most_rows`. Local, from any one thread at a time.
+  /// Into room for `most_words()`. Local, from any one thread at a time.
   virtual HostBatch read(std::int64_t position, std::int64_t* ids) = 0;
+
+  [[nodiscard]] std::int64_t most_words() const {
+    return training ? training->words : most_rows * block_size;
+  }
 
   [[nodiscard]] std::int64_t after(std::int64_t position) const {
     return std::min(position + stride, end);
@@ -58,6 +64,8 @@ class Schedule {
   SkippedSteps skipped;
   bool has_whole_steps = false;
   bool plan_may_change = false;
+  std::optional<TrainingLayout> training;
+  std::string masks;  ///< The options of that, if there is one.
 
   /// All that the order depends on.
   std::vector<std::pair<std::string, std::string>> settings;

@@ -15,5 +15,6 @@ void bind_checkpoints(nb::module_& native);
 void bind_dense(nb::module_& native);
 void bind_embedding(nb::module_& native);
 void bind_data(nb::module_& native);
+void bind_loader(nb::module_& native);
 
 }  // namespace weft::python

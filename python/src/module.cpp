@@ -34,4 +34,5 @@ NB_MODULE(_native, native) {  // NOLINT: nanobind's names
   bind_dense(native);
   bind_embedding(native);
   bind_data(native);
+  bind_loader(native);
 }

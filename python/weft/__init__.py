@@ -18,7 +18,7 @@ from weft._comm.group import Group
 from weft._comm.mesh import Mesh
 from weft._comm.session import from_mpi, init, set_message_sink, stop_requested, world
 from weft._comm.sums import exact_dot, exact_norm, exact_sum
-from weft._data import Loader, Tokens, pack
+from weft._data import Tokens, pack
 from weft._embedding.exchange import Exchange
 from weft._embedding.table import Adagrad, Adam, Bags, RowwiseAdagrad, Sgd, Table
 from weft._errors import (
@@ -29,7 +29,8 @@ from weft._errors import (
     StoppedError,
     StorageError,
 )
-from weft._native import Array, Batch, LoadReport, Plan, Request
+from weft._loader import Loader
+from weft._native import Array, Batch, LoadReport, Plan, Request, TrainingBatch
 from weft._state.reshard import Resharder, reshard
 from weft._state.sharded import ShardedArray
 
@@ -64,6 +65,7 @@ __all__ = [
     "StorageError",
     "Table",
     "Tokens",
+    "TrainingBatch",
     "convert_checkpoint",
     "diff_checkpoints",
     "exact_dot",

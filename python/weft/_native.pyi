@@ -250,6 +250,37 @@ def pack(
     arg0: Group, arg1: Sequence[str | os.PathLike], arg2: str | os.PathLike, arg3: dict, /
 ) -> None: ...
 
+class TrainingBatch:
+    """
+    A batch as a language model takes it. Its arrays are contiguous, and valid while kept.
+    """
+
+    @property
+    def inputs(self) -> Array:
+        """All tokens of each row but the last, as int64."""
+
+    @property
+    def targets(self) -> Array:
+        """All tokens of each row but the first, as int64."""
+
+    @property
+    def position_ids(self) -> Array:
+        """Of each input, as int64."""
+
+    @property
+    def loss_mask(self) -> Array:
+        """1 where the target counts, and else 0, as float32."""
+
+    @property
+    def cu_seqlens(self) -> Array:
+        """
+        Where each sequence starts among all inputs, and then their number, as int32.
+        """
+
+    @property
+    def max_seqlen(self) -> int:
+        """The length of the longest sequence."""
+
 class Batch:
     """
     This rank's share of one step. It stays valid for as long as it is kept.
@@ -271,6 +302,11 @@ class Batch:
 
     def microbatch(self, number: int) -> Array:
         """The rows of one of this rank's microbatches."""
+
+    def for_training(self, microbatch: int | None = None) -> TrainingBatch:
+        """
+        All rows, or those of one microbatch, if the loader was made with `for_training`.
+        """
 
 class Loader:
     @staticmethod

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
-from weft import _data, _native
+from weft import _loader, _native
 from weft._comm.group import Group
 from weft._comm.session import world
 from weft._errors import Error, InputError
@@ -152,7 +152,7 @@ class _ShardedOptimizer(torch.optim.Optimizer):
                 f"the optimizer was saved with {self._saved_count} microbatches, and goes on with "
                 f"{count}; for the same result as an unbroken run, go back to the saved number"
             )
-        least = min(_data.microbatch_counts.values(), default=0)
+        least = min(_loader.microbatch_counts.values(), default=0)
         if count < least and (count != self._count or self._saved_count):
             _native.warn(
                 f"the loader cuts a batch into {least} microbatches, and the optimizer takes only "

@@ -30,20 +30,20 @@ class Planning : public ::testing::Test {
     return mix;
   }
 
-  [[nodiscard]] Steps unbroken(const Mix& mix, const LoaderOptions& options) const {
+  [[nodiscard]] TokensByStep unbroken(const Mix& mix, const LoaderOptions& options) const {
     Loader loader(alone, mix, options);
     const std::int64_t total = loader.total_steps();
-    Steps steps = steps_of(alone, loader);
+    TokensByStep steps = steps_of(alone, loader);
     EXPECT_TRUE(loader.step() == total && loader.total_steps() == total);
     return steps;
   }
 
   /// Deals the samples out one by one, with a counter for each source.
-  static Steps plain_model(const Mix& first, const LoaderOptions& options) {
+  static TokensByStep plain_model(const Mix& first, const LoaderOptions& options) {
     std::map<std::string, std::int64_t> given;
     const Mix* mix = &first;
     std::int64_t sample = 0;  // of the stage
-    Steps steps;
+    TokensByStep steps;
     for (std::int64_t step = 0; step < options.steps; ++step) {
       for (const MixStage& stage : options.stages) {
         if (stage.first_step == step) std::tie(mix, sample) = std::pair(&stage.mix, 0);
@@ -62,9 +62,11 @@ class Planning : public ::testing::Test {
   }
 
   /// Runs up to a step, and saves.
-  Steps first_launch(const Mix& mix, const LoaderOptions& options, std::int64_t until) const {
+  // NOLINTNEXTLINE(modernize-use-nodiscard)
+  TokensByStep first_launch(const Mix& mix, const LoaderOptions& options,
+                            std::int64_t until) const {
     Loader loader(world(), mix, options);
-    Steps steps = steps_of(world(), loader, until);
+    TokensByStep steps = steps_of(world(), loader, until);
     save_checkpoint(world(), folder / "c", {{"loader", loader}});
     return steps;
   }
@@ -94,7 +96,7 @@ TEST_F(Planning, StagesAndSkipsAreThoseOfAPlainModel) {
       options.stages.push_back({step, any_mix(dice)});
     for (int left = dice.below(5); left > 0; --left)
       options.skip.push_back({dice.below(22), dice.below(6)});
-    const Steps expected = plain_model(mix, options);
+    const TokensByStep expected = plain_model(mix, options);
     EXPECT_EQ(unbroken(mix, options), expected) << "seed " << seed;
     Loader shared(world(), mix, options);
     EXPECT_EQ(steps_of(world(), shared), expected) << "seed " << seed;
@@ -107,7 +109,7 @@ TEST_F(Planning, APlanThatGrowsAtEachLaunchGivesTheBatchesOfTheLastPlan) {
     const Mix mix = any_mix(dice);
     LoaderOptions options{
         .block_size = 2, .global_batch = 1 + dice.below(9), .steps = 60, .seed = seed};
-    Steps joined = first_launch(mix, options, 1 + dice.below(5));
+    TokensByStep joined = first_launch(mix, options, 1 + dice.below(5));
     for (int launch = 0; launch < 4; ++launch) {
       const std::int64_t now = joined.rbegin()->first + 1;
       std::erase_if(options.stages, [&](const MixStage& one) { return one.first_step >= now; });
@@ -123,12 +125,12 @@ TEST_F(Planning, APlanThatGrowsAtEachLaunchGivesTheBatchesOfTheLastPlan) {
 }
 
 TEST_F(Planning, EachSourceFinishesItsShuffledEpochAcrossStages) {
-  const Steps steps = unbroken({{sources[0]}, {sources[1]}},
-                               {.block_size = 1,
-                                .global_batch = 3,
-                                .steps = 40,
-                                .stages = {{2, {{sources[2]}, {sources[1], 2}}},
-                                           {5, {{sources[1]}, {sources[2]}, {sources[0]}}}}});
+  const TokensByStep steps = unbroken(
+      {{sources[0]}, {sources[1]}}, {.block_size = 1,
+                                     .global_batch = 3,
+                                     .steps = 40,
+                                     .stages = {{2, {{sources[2]}, {sources[1], 2}}},
+                                                {5, {{sources[1]}, {sources[2]}, {sources[0]}}}}});
   std::array<Ids, 3> served;
   for (const auto& [step, ids] : steps) {
     for (const std::int64_t id : ids) served.at(static_cast<std::size_t>(id / 1000)).push_back(id);
@@ -149,7 +151,7 @@ TEST_F(Planning, AFarStepIsFoundAtOnce) {
                  .shuffle = false,
                  .stages = {{far, {{sources[0]}}}},
                  .skip = {{0, far}}});
-  EXPECT_EQ(steps_of(world(), loader), (Steps{{far, {1, 2}}}));
+  EXPECT_EQ(steps_of(world(), loader), (TokensByStep{{far, {1, 2}}}));
 }
 
 TEST_F(Planning, AChangeOfThePastIsRefusedBeforeAnythingIsLoaded) {
@@ -214,11 +216,11 @@ TEST_F(Planning, ANestedStateAndAReshardJudgeThePlanToo) {
 
 TEST_F(Planning, WithWholeStepsARunMadeLongerIsAnUnbrokenOne) {
   const Mix mix{{sources[0]}};
-  LoaderOptions options{.block_size = 1, .global_batch = 4, .epochs = 3, .whole_steps = true};
-  Steps expected = unbroken(mix, options);
+  const LoaderOptions options{.block_size = 1, .global_batch = 4, .epochs = 3, .whole_steps = true};
+  TokensByStep expected = unbroken(mix, options);
   EXPECT_TRUE(expected.size() == 8 && expected.at(7).size() == 4);
   for (const bool was_whole : {true, false}) {
-    Steps joined =
+    TokensByStep joined =
         first_launch(mix, {.block_size = 1, .global_batch = 4, .whole_steps = was_whole}, 99);
     Loader loader = resumed(mix, options);
     EXPECT_EQ(loader.total_steps(), 8);
@@ -234,7 +236,7 @@ TEST_F(Planning, AfterAShortStepASkipLeavesTheOtherBatchesAsTheyWere) {
   first_launch(mix, options, 99);
   options.epochs = 4;
   Loader plain = resumed(mix, options);
-  Steps expected = steps_of(world(), plain);
+  TokensByStep expected = steps_of(world(), plain);
   expected.erase(3);
   expected.erase(6);
   options.skip = {{3, 1}, {6, 1}};

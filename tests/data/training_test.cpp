@@ -52,7 +52,7 @@ void add_plainly(Arrays& arrays, const KnownRow& row, const LoaderOptions& optio
   }
 }
 
-class Training : public ::testing::Test {
+class ForTraining : public ::testing::Test {
  protected:
   Tokens bare(const Ids& ids) {
     const std::string name = std::to_string(files++) + ".bin";
@@ -117,7 +117,7 @@ class Training : public ::testing::Test {
   int files = 0;
 };
 
-TEST_F(Training, ADocumentEndsWithItsEndToken) {
+TEST_F(ForTraining, ADocumentEndsWithItsEndToken) {
   const Ids ids{1, 2, 7, 3, 4, 5};
   Arrays expected{{1, 2, 7, 3, 4}, {2, 7, 3, 4, 5}, {0, 1, 2, 0, 1}, {1, 1, 0, 1, 1}, {0, 3, 5}, 3};
   expect_row(bare(ids), {.end_token = 7}, expected);
@@ -128,7 +128,7 @@ TEST_F(Training, ADocumentEndsWithItsEndToken) {
              expected);
 }
 
-TEST_F(Training, PaddingIsOneSequenceWithoutLoss) {
+TEST_F(ForTraining, PaddingIsOneSequenceWithoutLoss) {
   const Arrays expected{{1, 2, 0, 0, 0}, {2, 0, 0, 0, 0}, {0, 1, 2, 0, 1},
                         {1, 1, 0, 0, 0}, {0, 3, 5},       3};
   expect_row(packed({1, 2, 0, 0, 0, 0}, 6), {.eod_mask_loss = false}, expected);
@@ -140,7 +140,7 @@ TEST_F(Training, PaddingIsOneSequenceWithoutLoss) {
   expect_row(packed({1, 2, 3, 0, 0, 0}, 6, {1, 1, 1, 0, 0, 0}), {}, open);
 }
 
-TEST_F(Training, APromptHasNoLossAndItsSeparatorsEndNothing) {
+TEST_F(ForTraining, APromptHasNoLossAndItsSeparatorsEndNothing) {
   expect_row(packed({1, 0, 2, 3, 0, 0, 0}, 7, {0, 0, 0, 1, 1, 0, 0}), {},
              {{1, 0, 2, 3, 0, 0},
               {0, 2, 3, 0, 0, 0},
@@ -150,7 +150,7 @@ TEST_F(Training, APromptHasNoLossAndItsSeparatorsEndNothing) {
               5});
 }
 
-TEST_F(Training, BatchesAndMicrobatchesOfAnyMixFollowThePlainRule) {
+TEST_F(ForTraining, BatchesAndMicrobatchesOfAnyMixFollowThePlainRule) {
   for (std::uint64_t seed = 0; seed < 40; ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
@@ -188,7 +188,7 @@ TEST_F(Training, BatchesAndMicrobatchesOfAnyMixFollowThePlainRule) {
   }
 }
 
-TEST_F(Training, AKeptBatchStaysAndOthersAllocateNothing) {
+TEST_F(ForTraining, AKeptBatchStaysAndOthersAllocateNothing) {
   std::optional<Loader> loader(
       std::in_place, alone, packed({1, 0, 2, 3, 4, 5}),
       LoaderOptions{
@@ -207,7 +207,7 @@ TEST_F(Training, AKeptBatchStaysAndOthersAllocateNothing) {
   expect_arrays(first, {{1, 0}, {0, 2}, {0, 1}, {1, 0}, {0, 2}, 2});
 }
 
-TEST_F(Training, RowsAreServedAndSplitOnlyWhole) {
+TEST_F(ForTraining, RowsAreServedAndSplitOnlyWhole) {
   const Tokens rows = packed(counting(40, 1), 4);
   for (const auto& [fraction, held] :
        {std::pair(0.0, 0), {0.03, 4}, {0.28, 12}, {0.33, 12}, {1, 40}})
@@ -223,7 +223,7 @@ TEST_F(Training, RowsAreServedAndSplitOnlyWhole) {
                          [&] { Loader::in_litgpt_order(world(), {{rows}}, {.block_size = 4}); }));
 }
 
-TEST_F(Training, BadOptionsFailOnAllRanks) {
+TEST_F(ForTraining, BadOptionsFailOnAllRanks) {
   const Tokens tokens = packed(counting(9));
   const auto refuses = [&](const Tokens& data, LoaderOptions options, Phrases phrases) {
     options.for_training = true;

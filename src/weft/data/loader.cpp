@@ -93,7 +93,8 @@ struct Loader::Impl {
     position += samples;
     const auto count = static_cast<std::size_t>(rows.count);
     const auto width = static_cast<std::size_t>(schedule->block_size);
-    if (const auto words = static_cast<std::size_t>(rows.words); !space_is_host && words > 0) {
+    if (!space_is_host && rows.words > 0) {
+      const auto words = static_cast<std::size_t>(rows.words);
       Kokkos::deep_copy(space, Vector<std::int64_t>(on_device.get(), words),
                         detail::HostSpan<const std::int64_t>(rows.ids, words));
     }

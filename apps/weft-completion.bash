@@ -11,7 +11,7 @@ _weft_options() {
     neighbors) echo --top --json ;;
     info) echo "--mesh --by-node $comm --json" ;;
     'data pack') echo "--out $text --separator --no-template --type --padding --chunk-size
-      --overwrite --json" ;;
+      --expression --prompt-field --row-length --overwrite --json" ;;
     'data info' | 'data verify') echo --type --padding --json ;;
     'data cat') echo --block-size --order --seed --no-shuffle --overlap --n-chunks --wrap --shard \
       --weights --skip --take --text --tokenizer --type --padding ;;
@@ -39,6 +39,7 @@ _weft_values() {
     */--only) echo all_reduce all_gather reduce_scatter all_to_all broadcast reduce send_receive ;;
     bench*/--type) echo f32 f16 bf16 ;;
     */--type) echo u8 u16 i32 u32 i64 ;;
+    */--expression) echo gpt2 p50k cl100k o200k llama3 qwen ;;
     train/--tokenizer) echo words whitespace ;;
     'data pack/--tokenizer') echo words whitespace bytes ;;
   esac

@@ -17,7 +17,7 @@ from harness import ROOT, Comparison, Setup, run
 
 TOPICS = ["training", "growth", "collectives", "dense", "exchange", "data", "checkpoint", "convert"]
 TOPICS += ["gpt", "bindings"]  # these need the Python package
-TOPICS += ["batches", "network"]  # the last needs root
+TOPICS += ["tokenizing", "batches", "network"]  # the last needs root
 
 
 def measure(comparison: Comparison, rounds: int) -> dict[str, Any]:

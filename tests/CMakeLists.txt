@@ -149,7 +149,8 @@ weft_add_suite(converting LAYER checkpoint
         checkpoint/resumed_conversion_test.cpp checkpoint/verdicts_test.cpp)
 weft_add_suite(checkpoint_faults LAYER checkpoint
   PLAIN checkpoint/faults_test.cpp support/faults.cpp USES ${CMAKE_DL_LIBS})
-weft_add_suite(data PLAIN data/pack_test.cpp data/sharing_test.cpp data/verdicts_test.cpp
+weft_add_suite(data PLAIN data/pack_test.cpp data/resumed_pack_test.cpp data/rows_test.cpp
+                          data/sharing_test.cpp data/verdicts_test.cpp
                KOKKOS data/loader_test.cpp data/plan_test.cpp data/training_test.cpp
                USES nlohmann_json::nlohmann_json)
 weft_add_suite(dense
@@ -283,6 +284,9 @@ endfunction()
 weft_add_interop_test(checkpoints specimen)
 weft_add_interop_test(converting weft_cli)
 weft_add_interop_test(dense dense_specimen)
+if(weft_uses_parquet)
+  weft_add_interop_test(parquet weft_cli)
+endif()
 weft_add_interop_test(tokenizers weft_cli)
 weft_add_interop_test(training weft_cli)
 

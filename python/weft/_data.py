@@ -91,18 +91,25 @@ def pack(
     min_count: int = 5,
     overwrite: bool = False,
     group: Group | None = None,
+    expression: str = "",
+    prompt_field: str = "",
+    row_length: int = 0,
 ) -> Tokens:
-    """Packs text or JSON Lines into `folder`, as `weft data pack` does, and opens it. Collective.
+    """Packs text, JSON Lines or Parquet into `folder`, as `weft data pack` does, and opens it.
 
-    A folder that already holds this data, packed in this way, is left as it is.
+    Collective. A folder that already holds this data, packed in this way, is left as it is. After
+    a stop or a kill, the same call goes on from what was finished.
 
     Args:
-        tokenizer: "words", "whitespace", "bytes", or the path of a Hugging Face tokenizer.json.
+        tokenizer: "words", "whitespace", "bytes", or the path of a tokenizer.json or tiktoken file.
         separator: What ends each document: "eos" by default, "none", an id or a token.
         documents: What counts as one in plain text.
-        field: That of JSON Lines which has the text.
+        field: That of JSON Lines, or the column of Parquet, which has the text.
         min_count: Rarer words are left out.
         overwrite: Whether to replace a folder that was packed otherwise.
+        expression: How a tiktoken file cuts text, such as "cl100k". By default its name tells.
+        prompt_field: For fine-tuning: what goes before `field`, and is masked out of the loss.
+        row_length: If above 0, documents are kept whole in rows of this many tokens, by best fit.
     """
     group = group or world()
     kind = tokenizer if tokenizer in _BUILT_IN_TOKENIZERS else "bpe"

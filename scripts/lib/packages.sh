@@ -83,6 +83,10 @@ conda_prefix() {
   echo "$prefix"
 }
 
+parquet_prefix() {
+  conda_prefix arrow libparquet=25
+}
+
 has_nccl() {
   [[ -n ${NCCL_ROOT:-}${NCCL_HOME:-} || -e /usr/local/cuda/include/nccl.h || -e /usr/include/nccl.h ]]
 }

@@ -1,18 +1,21 @@
 #include "weft/data/bpe.hpp"
 
+#include "data/small_tokenizers.hpp"
 #include "support/checks.hpp"
+#include "support/ranks.hpp"
 #include "support/tokens.hpp"
-#include "weft/data/detail/text/bpe_encoder.hpp"
+#include "weft/data/detail/tokenizers/encoder.hpp"
 
 // tests/interop/test_tokenizers.py compares with the `tokenizers` library itself.
 namespace weft::test {
 namespace {
 
-using detail::Pattern;
+using detail::tokenizers::max_stretch_bytes;
+using detail::tokenizers::Scanner;
 
 class Bpe : public ::testing::Test {
  protected:
-  void TearDown() override { detail::max_stretch_bytes() = stretch; }
+  void TearDown() override { max_stretch_bytes() = stretch; }
 
   [[nodiscard]] BpeTokenizer load(const std::string& json) const {
     write_file(folder / "tokenizer.json", json);
@@ -20,25 +23,92 @@ class Bpe : public ::testing::Test {
   }
 
   const TemporaryFolder folder;
-  const std::size_t stretch = detail::max_stretch_bytes();
+  const std::size_t stretch = max_stretch_bytes();
 };
 
-std::string pieces_of(Pattern pattern, std::string_view text) {
+std::string pieces_of(std::string_view family, std::string text) {
+  const std::size_t length = text.size();
+  text.append(Scanner::slack, '\'');
+  detail::tokenizers::Ends ends;
+  Scanner::for_expression(Scanner::expression_named(family))
+      .value()
+      .cut({text.data(), length}, 0, ends);
   std::string joined;
-  for (std::size_t start = 0, end = 0; start < text.size(); start = end) {
-    end = detail::Pieces(pattern, text).end_of(start);
-    joined.append(text.substr(start, end - start)).append("|");
+  for (std::size_t start = 0; const std::size_t end : ends.all()) {
+    joined.append(text, start, end - start).append("|");
+    start = end;
   }
   return joined;
 }
 
+/// With "|" after each.
+std::string matches_of(std::string_view expression, std::string_view text) {
+  std::vector<detail::tokenizers::Range> matches;
+  detail::tokenizers::Regex(expression).find_all(text, matches);
+  std::string joined;
+  for (const auto [begin, end] : matches)
+    joined.append(text.substr(begin, end - begin)).append("|");
+  return joined;
+}
+
 TEST(Pieces, FollowEachFamilysExpression) {
-  constexpr std::string_view text = "I'LL we've  12345(caf\u00e9)!\n\n \tx \n y  ";
-  EXPECT_EQ(pieces_of(Pattern::gpt2, text),
+  const std::string text = "I'LL we've  12345(caf\u00e9)!\n\n \tx \n y  ";
+  EXPECT_EQ(pieces_of("gpt2", text),
             "I|'|LL| we|'ve| | 12345|(|caf\u00e9|)!|\n\n |\t|x| \n| y|  |");
-  EXPECT_EQ(pieces_of(Pattern::llama3, text),
+  EXPECT_EQ(pieces_of("llama3", text),
             "I|'LL| we|'ve| | |123|45|(caf\u00e9|)!\n\n| |\tx| \n| y|  |");
-  EXPECT_EQ(pieces_of(Pattern::qwen, "123"), "1|2|3|");
+  EXPECT_EQ(pieces_of("qwen", "123"), "1|2|3|");
+  EXPECT_EQ(pieces_of("o200k", "getHTTPName's;\n/x"), "get|HTTPName's|;\n/|x|");
+}
+
+TEST(Pieces, AreTheSameByBitsAsByPcre2) {
+  const std::vector<std::string> parts{"a",
+                                       "word",
+                                       "Word",
+                                       "ABC",
+                                       "1",
+                                       "12345",
+                                       " ",
+                                       " ",
+                                       "   ",
+                                       "\t",
+                                       "\n",
+                                       "\r\n",
+                                       "'",
+                                       "'s",
+                                       "'Ll",
+                                       "/",
+                                       "!",
+                                       ".,",
+                                       std::string(70, ' '),
+                                       "\x7f",
+                                       "\u00e9",
+                                       "\u0301",
+                                       "\u00a0",
+                                       "\u0663",
+                                       "\U000105c0",
+                                       "\u180e"};
+  for_each_simd([&] {
+    for (const char* family : {"gpt2", "llama3", "qwen", "qwen3.5", "o200k", "nemotron"}) {
+      for (std::uint64_t seed = 0; seed < 60; ++seed) {
+        Dice dice(seed);
+        std::string text;
+        for (int count = dice.below(400); count > 0; --count)
+          text += parts[dice.below(parts.size() - (seed % 2) * 6)];
+        ASSERT_EQ(pieces_of(family, text), matches_of(Scanner::expression_named(family), text))
+            << family << ' ' << seed;
+      }
+    }
+  });
+}
+
+TEST(Expressions, MeanWhatTheyDoToOniguruma) {
+  EXPECT_EQ(matches_of("b{1,2}+", "bbbbb"), "bbbbb|");
+  EXPECT_EQ(matches_of("[a-z&&[^b]]+", "abcd"), "a|cd|");
+  EXPECT_EQ(matches_of("[^(a|[bc])]+", "xbyaz"), "x|y|z|");
+  EXPECT_EQ(matches_of(R"(^\h|\w$)", "fz\ng\u0301\n"), "f|z|\u0301|");
+  EXPECT_EQ(matches_of(R"(\p{Han}+|\u0041)", "\u8a9e\u3002\U0002ebf0A"), "\u8a9e|\U0002ebf0|A|");
+  EXPECT_EQ(matches_of("x*", "axb"), "|x||");
 }
 
 TEST_F(Bpe, MergesAsAPlainModelDoes) {
@@ -47,7 +117,7 @@ TEST_F(Bpe, MergesAsAPlainModelDoes) {
   const BpeTokenizer tokenizer = load(tokenizer_json(merges));
   for (std::uint64_t seed = 0; seed < 300; ++seed) {
     Dice dice(seed);
-    std::vector<std::string> parts(1 + dice.below(100U));
+    std::vector<std::string> parts(1 + dice.below(seed % 2 == 0 ? 20U : 200U));
     std::string text;
     for (std::string& part : parts) text += part = std::string(1, "aabc"[dice.below(4)]);
     while (true) {
@@ -81,22 +151,79 @@ TEST_F(Bpe, AddedTokensTemplatesAndWholePieces) {
       fails_with(Kind::input, {"id 260", "0 to 259"}, [&] { (void)tokenizer.decode(Ids{260}); }));
 }
 
+TEST_F(Bpe, OtherModelsAndTheirStages) {
+  const BpeTokenizer llama = load(like_llama2);
+  EXPECT_EQ(llama.encode("a b a!a??"), (Ids{4, 1, 5, 6, 2, 0}));
+  EXPECT_EQ(llama.decode(Ids{4, 1, 5, 6}), "a b a!");
+
+  const BpeTokenizer t5 = load(like_t5);
+  EXPECT_EQ(t5.encode("ab a??  <m>a bb abb"), (Ids{1, 5, 4, 0, 7, 2, 1, 8, 1, 5, 3}));
+  EXPECT_EQ(t5.decode(Ids{1, 5, 4}), "ab a");
+
+  const BpeTokenizer bert = load(like_bert);
+  EXPECT_EQ(bert.encode("\u00c1Bb!a\u4e16 abbbb ba"), (Ids{1, 4, 5, 6, 3, 7, 0, 0, 2}));
+  EXPECT_EQ(bert.decode(Ids{4, 5, 6, 3}), "abb! a");
+}
+
+TEST_F(Bpe, RememberedPiecesOfAnyLengthKeepTheirIds) {
+  const BpeTokenizer tokenizer = load(tokenizer_json({"a b", "ab ab", "\u0120 a"}));
+  Dice dice(1);
+  std::vector<std::string> words(300, " ");
+  for (std::string& word : words) {
+    for (int count = 1 + dice.below(dice.below(9) == 0 ? 1200 : 20); count > 0; --count)
+      word += "ab"[dice.below(2)];
+  }
+  std::string text;
+  Ids expected;
+  for (int count = 0; count < 3000; ++count) {
+    const std::string& word = words[dice.below(words.size())];
+    text += word;
+    std::ranges::copy(tokenizer.encode(word), std::back_inserter(expected));
+  }
+  EXPECT_TRUE(tokenizer.encode(text) == expected);
+}
+
+TEST_F(Bpe, ATiktokenFileNeedsItsExpression) {
+  constexpr std::string_view digits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string ranks;
+  for (std::size_t byte = 0; byte < 256; ++byte)
+    ranks += std::string{digits[byte / 4], digits[byte % 4 * 16]} + "== " + std::to_string(byte) +
+             "\r\n";
+  ranks += "MTI= 256\n\nMTIzNA== 257\nMzQ= 258\n";  // 12, 1234 and 34
+  const fs::path path = write_file(folder / "mine.tiktoken", "\ufeff" + ranks);
+  EXPECT_EQ(BpeTokenizer(path, "GPT2").encode("12345<|endoftext|>"), (Ids{257, '5', 259}));
+  const BpeTokenizer named(write_file(folder / "cl100k_base.tiktoken", ranks));
+  EXPECT_EQ(named.encode("12345"), (Ids{256, '3', '4', '5'}));
+  EXPECT_EQ(named.eos(), 259);
+  EXPECT_TRUE(fails_with(Kind::input, {"mine.tiktoken", "cl100k, o200k"},
+                         [&] { (void)BpeTokenizer(path); }));
+  for (const char* line : {"MTI 12x", "M!I= 300", "QUFB 256", "MTI= 300"}) {
+    write_file(path, ranks + line);
+    EXPECT_TRUE(fails_with(Kind::input, {"mine.tiktoken", "line 261"},
+                           [&] { (void)BpeTokenizer(path, "qwen"); }));
+  }
+}
+
 TEST_F(Bpe, ALongTextIsCutOnlyWhereItMakesNoDifference) {
   const std::vector<std::string> parts{"a", "b",      " ",      " ",      "\n",
                                        "1", "'s",     "'",      "!",      "<|end|>",
                                        "e", "\u0301", "\u0958", "\u4e16", "\u3002"};
   const std::vector<std::string> merges{"a b",           "1 1",      "' s",      "! !", "\u0120 a",
                                         "\u0120 \u0120", "! \u010a", "\u00bc !", "a 1", "a !"};
-  for (const std::string& changes : {std::string("{}"), llama3_splitting()}) {
-    const BpeTokenizer tokenizer = load(tokenizer_json(merges, changes));
+  for (const std::string& changes :
+       {std::string("{}"), llama3_splitting(), std::string(like_llama2), std::string(like_t5),
+        std::string(like_bert)}) {
+    const BpeTokenizer tokenizer = load(
+        changes.find("vocab") == std::string::npos ? tokenizer_json(merges, changes) : changes);
     for (std::uint64_t seed = 0; seed < 50; ++seed) {
       Dice dice(seed);
       std::string text;
       for (int count = 1; count < 600; ++count)
         text += count % 8 == 0 ? "zz." : parts[dice.below(parts.size())];
-      detail::max_stretch_bytes() = stretch;
+      max_stretch_bytes() = stretch;
       const Ids whole = tokenizer.encode(text);
-      detail::max_stretch_bytes() = 64;
+      max_stretch_bytes() = 64;
       ASSERT_EQ(tokenizer.encode(text), whole) << seed;
     }
   }
@@ -117,26 +244,27 @@ TEST_F(Bpe, TheEndOfTextComesFromTheConfiguration) {
                          [&] { eos_after("tokenizer_config.json", R"({"eos_token": "</s>"})"); }));
 }
 
-TEST_F(Bpe, OtherKindsAreRefusedByName) {
+TEST_F(Bpe, WhatIsUnknownIsRefusedByName) {
   const std::pair<const char*, const char*> cases[] = {
-      {R"({"model": {"type": "WordPiece"}})", "WordPiece"},
-      {R"({"model": {"type": "Unigram"}})", "Unigram"},
-      {R"({"model": {"byte_fallback": true}})", "SentencePiece"},
+      {R"({"model": {"type": "Morphemes"}})", "the model Morphemes"},
+      {R"({"model": {"type": "WordPiece"}})", "unk_token"},
       {R"({"model": {"dropout": 0.1}})", "dropout"},
-      {R"({"model": {"vocab": {"q": null}}})", "without the byte 113"},
       {R"({"model": {"vocab": {"q": 4000000000}}})", "4000000000"},
       {R"({"model": {"merges": ["x yz"]}})", "'yz'"},
       {R"({"model": null})", "is not a tokenizer.json"},
-      {R"({"normalizer": {"type": "Lowercase"}})", "Lowercase"},
-      {R"({"pre_tokenizer": {"type": "Metaspace"}})", "Metaspace"},
-      {R"({"pre_tokenizer": {"add_prefix_space": true}})", "add_prefix_space"},
-      {R"({"post_processor": {"type": "RobertaProcessing"}})", "RobertaProcessing"},
-      {R"({"added_tokens": [{"id": 256, "content": "<m>", "lstrip": true}]})", "lstrip"},
+      {R"({"normalizer": {"type": "Uppercase"}})", "Uppercase"},
+      {R"({"normalizer": {"type": "Precompiled", "precompiled_charsmap": "/////w=="}})",
+       "cut short"},
+      {R"({"pre_tokenizer": {"type": "UnicodeScripts"}})", "UnicodeScripts"},
+      {R"({"pre_tokenizer": {"type": "Split", "pattern": {"Regex": "(a"}}})", "'(a' (missing"},
+      {R"({"post_processor": {"type": "Shouting"}})", "Shouting"},
       {R"({"added_tokens": [{"id": 300, "content": "<m>"}]})", "makes it 256"}};
   for (const auto& refused : cases) {
     EXPECT_TRUE(fails_with(Kind::input, {"tokenizer.json", refused.second},
                            [&] { (void)load(tokenizer_json({}, refused.first)); }));
   }
+  const BpeTokenizer encodes = load(tokenizer_json({}, R"({"decoder": {"type": "CTC"}})"));
+  EXPECT_TRUE(fails_with(Kind::input, {"decoder CTC"}, [&] { (void)encodes.decode(Ids{1}); }));
   EXPECT_TRUE(fails_with(Kind::input, {"line 2"}, [&] { (void)load("{\n,"); }));
   EXPECT_TRUE(fails_with(Kind::input, {"32 levels"}, [&] { (void)load(std::string(99, '[')); }));
 }

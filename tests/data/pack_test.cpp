@@ -145,10 +145,10 @@ TEST_F(Pack, NeverDeletesAFileThatComesWhileItPacks) {
 TEST_F(Pack, APackOfALaterReleaseIsNotCalledBroken) {
   tamper([&] {
     fs::create_directory(out);
-    detail::write_manifest(out, {"weft-tokens", 2}, {});
+    detail::write_manifest(out, {"weft-tokens", 3}, {});
   });
   EXPECT_TRUE(
-      fails_with(Kind::input, {"version 2", "upgrade"}, [&] { pack("a b\n", {.min_count = 1}); }));
+      fails_with(Kind::input, {"version 3", "upgrade"}, [&] { pack("a b\n", {.min_count = 1}); }));
 }
 
 TEST_F(Pack, PackedAgainItKeepsItsVocabularyAndPassesOnNoDamage) {

@@ -4,7 +4,7 @@
 #include "support/tokens.hpp"
 #include "weft/core/detail/io/byte_reader.hpp"
 #include "weft/data/bpe.hpp"
-#include "weft/data/detail/text/bpe_encoder.hpp"
+#include "weft/data/detail/tokenizers/encoder.hpp"
 #include "weft/data/pack.hpp"
 
 // How ranks share the packing, with pieces so small that every kind of boundary comes up.
@@ -18,7 +18,7 @@ class Sharing : public ::testing::Test {
   Sharing() { detail::piece_bytes() = 32; }
   void TearDown() override {
     detail::piece_bytes() = piece;
-    detail::max_stretch_bytes() = stretch;
+    detail::tokenizers::max_stretch_bytes() = stretch;
   }
 
   /// On all ranks; and then on one, which must give the same files and warnings.
@@ -42,7 +42,7 @@ class Sharing : public ::testing::Test {
   }
 
   const std::int64_t piece = detail::piece_bytes();
-  const std::size_t stretch = detail::max_stretch_bytes();
+  const std::size_t stretch = detail::tokenizers::max_stretch_bytes();
   const SharedFolder folder;
   const fs::path out = folder / "out";
   const fs::path tokenizer = folder.with_file(
@@ -181,7 +181,7 @@ TEST_F(Sharing, FaultsAreCountedWithTheirLineInTheWholeFile) {
 }
 
 TEST_F(Sharing, TextWithNoEndOfAWordIsCutAlikeOnAnyRanks) {
-  detail::max_stretch_bytes() = 101;
+  detail::tokenizers::max_stretch_bytes() = 101;
   std::string text;
   for (int count = 1; count < 1500; ++count) text += count % 170 == 0 ? " " : "ab";
   const PackReport report =

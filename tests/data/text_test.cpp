@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/checks.hpp"
+#include "support/ranks.hpp"
 #include "weft/data/detail/text/json_lines.hpp"
 #include "weft/data/detail/text/utf8_sanitizer.hpp"
 
@@ -98,6 +99,26 @@ TEST(JsonLines, FaultsAreNamed) {
   EXPECT_EQ(scan_json(R"(["a"])"), "[1: it is not a JSON object]");
   EXPECT_EQ(scan_json(R"({"a": )" + std::string(600, '[')), "[1: it nests over 512 levels deep]");
   EXPECT_EQ(scan_json(R"({"text": "\ud83dx\ude00", "score": NaN})"), "\ufffdx\ufffd|");
+}
+
+TEST(JsonLines, LongStringsAreDecodedAsAJsonLibraryDoes) {
+  const std::vector<std::string> parts{
+      "plain text ", std::string(61, 'x'), "\n", "\"", "\\", "/", "\t\b\f\r", "\x01", "\u00e9",
+      "\u4e16",      "\U0001F600"};
+  for_each_simd([&] {
+    for (std::uint64_t seed = 0; seed < 100; ++seed) {
+      Dice dice(seed);
+      std::string text = "a";
+      for (int count = dice.below(80); count > 0; --count) text += parts[dice.below(parts.size())];
+      const std::string line =
+          Json{{"text", text}, {"url", std::string(99, 'u')}}.dump(-1, ' ', seed % 2 == 0);
+      ASSERT_EQ(scan_json(line + '\n' + line, 50 + 9 * seed), text + '|' + text + '|');
+    }
+    for (const char* fault : {"\t", "\\x", "\\u12g4", "\\u+123"}) {
+      EXPECT_TRUE(mentions(scan_json(R"({"text": "abc)" + (fault + std::string(99, 'x')) + "\"}"),
+                           {"not valid JSON"}));
+    }
+  });
 }
 
 TEST(JsonLines, AgreesWithAJsonLibraryOnDamagedLines) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "data/small_tokenizers.hpp"
 #include "support/files.hpp"
 #include "support/tokens.hpp"
 #include "weft/checkpoint/detail/foreign/detection.hpp"
@@ -177,32 +178,33 @@ std::vector<FuzzTarget> fuzz_targets() {
   const std::string whole = read_file(sample("hf/model-00001-of-00002.safetensors"));
   const std::string shard =
       read_file(sample("hf_ranks/shard-00001-model-00001-of-00001.safetensors"));
-  return {{"pickle",
-           parse_pickle,
-           {pickle_in(sample("state.pt")), pickle_in(sample("megatron_old/common.pt"))}},
-          {"zip",
-           parse_file,
-           {state, without_crcs(state), read_file(sample("state_old.pt")),
-            read_file(sample("unreadable.pt"))}},
-          {"dcp", parse_metadata, metadata_seeds()},
-          {"safetensors",
-           parse_safetensors,
-           {whole, whole.substr(8), shard, read_file(sample("hf/model.safetensors.index.json")),
-            R"({"__metadata__": {"weft_common": "{\"a\": 1, \"b\": {\"float\": \"nan\"}}"}})"}},
-          {"manifests",
-           parse_manifest,
-           {read_file(stored("checkpoint/data/v1/manifest.json")),
-            read_file(stored("checkpoint/data/v1/index-0.bin")),
-            read_file(stored("data/data/v1/manifest.json"))}},
-          {"tokens", parse_tokens, token_seeds()},
-          {"tokenizer",
-           parse_tokenizer,
-           {tokenizer_json({"a b", "ab ab"}), tokenizer_json({"a b"}, llama3_splitting()),
-            tokenizer_json({}, R"({"normalizer": {"type": "NFC"}})")}},
-          {"json_lines",
-           parse_json_lines,
-           {R"({"n": [-0.5e+1, true, {}], "t\u0065xt": "a\"\n\ud83d!\ude00"})"
-            "\n{}\n"}}};
+  return {
+      {"pickle",
+       parse_pickle,
+       {pickle_in(sample("state.pt")), pickle_in(sample("megatron_old/common.pt"))}},
+      {"zip",
+       parse_file,
+       {state, without_crcs(state), read_file(sample("state_old.pt")),
+        read_file(sample("unreadable.pt"))}},
+      {"dcp", parse_metadata, metadata_seeds()},
+      {"safetensors",
+       parse_safetensors,
+       {whole, whole.substr(8), shard, read_file(sample("hf/model.safetensors.index.json")),
+        R"({"__metadata__": {"weft_common": "{\"a\": 1, \"b\": {\"float\": \"nan\"}}"}})"}},
+      {"manifests",
+       parse_manifest,
+       {read_file(stored("checkpoint/data/v1/manifest.json")),
+        read_file(stored("checkpoint/data/v1/index-0.bin")),
+        read_file(stored("data/data/v1/manifest.json"))}},
+      {"tokens", parse_tokens, token_seeds()},
+      {"tokenizer",
+       parse_tokenizer,
+       {tokenizer_json({"a b", "ab ab"}), tokenizer_json({"a b"}, llama3_splitting()),
+        tokenizer_json({}, R"({"normalizer": {"type": "NFC"}})"), like_llama2, like_t5, like_bert}},
+      {"json_lines",
+       parse_json_lines,
+       {R"({"n": [-0.5e+1, true, {}], "t\u0065xt": "a\"\n\ud83d!\ude00"})"
+        "\n{}\n"}}};
 }
 
 }  // namespace weft::test

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -26,6 +27,7 @@ PUBLISHED = {
     "google-bert/bert-base-uncased": "[SEP]",
     "FacebookAI/roberta-base": "</s>",
     "HuggingFaceTB/SmolLM2-135M-Instruct": "<|im_end|>",
+    "HuggingFaceTB/SmolLM3-3B": "<|end_of_text|>",  # Llama 3's
     "google-t5/t5-small": "</s>",
     "FacebookAI/xlm-roberta-base": "</s>",
 }
@@ -43,7 +45,8 @@ class SameIds(unittest.TestCase):
     def pack(self, texts, *options):
         lines = [json.dumps({"text": t}, ensure_ascii=n % 2 == 0) for n, t in enumerate(texts)]
         (self.folder / "in.jsonl").write_text("\n".join(lines), encoding="utf-8")
-        pack = [WEFT, "data", "pack", self.folder / "in.jsonl", "--out", self.out, "--overwrite"]
+        shutil.rmtree(self.out, ignore_errors=True)
+        pack = [WEFT, "data", "pack", self.folder / "in.jsonl", "--out", self.out]
         subprocess.run([*LAUNCHER, *pack, *options], check=True, stdout=subprocess.DEVNULL)
         manifest = json.loads((self.out / "manifest.json").read_text())
         dtype = {"U16": "<u2", "I32": "<i4"}[manifest["dtype"]]

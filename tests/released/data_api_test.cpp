@@ -67,6 +67,34 @@ TEST(ReleasedData, Tokenizers) {
   EXPECT_TRUE(bpe.id_count() == 258 && !bpe.eos());
 }
 
+// The sample is of version 2, and was packed from these lines with these options.
+TEST(ReleasedData, RowsAndPrompts) {
+  const SharedFolder folder;
+  const fs::path pairs = folder.with_file("pairs.jsonl", R"({"q": "a", "text": "bc"}
+      {"q": "de", "text": "fgh"}
+      {"q": "i", "text": "j"})");
+  pack_dataset(world(), {pairs}, folder / "out",
+               {.tokenizer = TokenizerKind::bytes,
+                .tokenizer_expression = "",
+                .prompt_field = "q",
+                .row_length = 8});
+  const Tokens sample = open_tokens(world(), {stored("data/data/v2")});
+  sample.verify(world());
+  EXPECT_EQ(open_tokens(folder / "out").fingerprint(), sample.fingerprint());
+  EXPECT_TRUE(fails_with(Kind::input, {"tiktoken"}, [&] { (void)BpeTokenizer(pairs, "o200k"); }));
+
+  on_first_ranks(1, [&](const Communicator& alone) {
+    Loader loader(alone, sample,
+                  {.block_size = 8, .global_batch = 2, .shuffle = false, .for_training = true});
+    EXPECT_EQ(to_host(loader.next().value().ids()), (Ids{'d', 'e', 'f', 'g', 'h', 256, 256, 256,
+                                                         'a', 'b', 'c', 256, 'i', 'j', 256, 256}));
+    const TrainingBatch batch = loader.for_training();
+    EXPECT_EQ(to_host(Vector<const float>(batch.loss_mask.data(), 14)),
+              (std::vector<float>{0, 1, 1, 1, 1, 0, 0, 1, 1, 1, 0, 1, 1, 0}));
+    EXPECT_EQ(to_host(batch.cu_seqlens), (std::vector<std::int32_t>{0, 6, 7, 11, 14}));
+  });
+}
+
 TEST(ReleasedData, Orders) {
   const TemporaryFolder folder;
   PackedDatasetBuilder builder(folder.path(), "part",

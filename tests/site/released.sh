@@ -36,6 +36,10 @@ test_flags() {
   reports 'folder tokens documents id_count separator invalid_bytes skipped_lines reused warnings' \
     data pack corpus.data --out packed --tokenizer bytes --separator eos --no-template \
     "${text[@]:0:7}" --chunk-size 1000 --overwrite
+  echo '{"q": "a", "text": "b"}' >pairs.jsonl
+  reports tokens data pack pairs.jsonl --out rows --tokenizer bytes --prompt-field q --row-length 8
+  "$weft" data pack pairs.jsonl --out other --tokenizer pairs.jsonl --expression o200k 2>log || true
+  mentions log "is a tiktoken file"
   head -c 4000 corpus.txt >bare.bin
   reports tokens data pack bare.bin --out repacked "${files[@]}"
   reports 'path tokens padding documents files tokenizer id_count separator fingerprint' \

@@ -25,6 +25,9 @@ void pack(Group& group, const Paths& inputs, const std::filesystem::path& folder
   options.read("field", packing.field);
   options.read("skip_bad_lines", packing.skip_bad_lines);
   options.read("min_count", packing.min_count);
+  options.read("expression", packing.tokenizer_expression);
+  options.read("prompt_field", packing.prompt_field);
+  options.read("row_length", packing.row_length);
   options.read("overwrite", packing.overwrite);
   collective(group, [&] {
     for (const std::string& warning : pack_dataset(*group, inputs, folder, packing).warnings)

@@ -21,10 +21,8 @@ Conversion::Conversion(OpenCheckpoint& source, const TargetContents& selection,
       reader_(*source_),
       journal_(job.scratch(), step_journal) {
   if (!owners().is_resumed || ranks().rank() != 0) return;
-  log_message(Message::Kind::progress,
-              fmt::format("resuming: {} of {} bytes ({}%) were already converted", earlier_.bytes,
-                          selection.bytes,
-                          selection.bytes == 0 ? 100 : 100 * earlier_.bytes / selection.bytes));
+  note("resuming: {} of {} bytes ({}%) were already converted", earlier_.bytes, selection.bytes,
+       selection.bytes == 0 ? 100 : 100 * earlier_.bytes / selection.bytes);
 }
 
 // The largest portion that a PartReader takes, so that steps do not make it repeat more blocks.

@@ -1,7 +1,5 @@
 #include "weft/comm/detail/patterns/resumable_job.hpp"
 
-#include "weft/core/detail/encoding/codec.hpp"
-#include "weft/core/detail/io/journal.hpp"
 #include "weft/core/detail/launch_progress.hpp"
 
 namespace weft::detail {
@@ -15,17 +13,6 @@ ResumableJob::ResumableJob(Communicator ranks, const std::filesystem::path& targ
   });
   output_ = ranks_.broadcast(folders_ ? folders_->output().string() : "");
   scratch_ = ranks_.broadcast(folders_ ? folders_->scratch().string() : "");
-}
-
-std::vector<std::string> ResumableJob::finished(std::string_view kind) const {
-  Encoder out;
-  ranks_.on_first_rank([&] {
-    for (const std::string& record : Journal::read_all(scratch_, kind)) out.text(record);
-  });
-  const std::string bytes = ranks_.broadcast(std::move(out.bytes()));
-  std::vector<std::string> records;
-  for (Decoder in(bytes); in.has_more();) records.emplace_back(in.text());
-  return records;
 }
 
 void ResumableJob::complete(const std::function<void()>& work,

@@ -19,10 +19,6 @@ class ResumableJob {
   [[nodiscard]] const std::filesystem::path& output() const { return output_; }
   [[nodiscard]] const std::filesystem::path& scratch() const { return scratch_; }
 
-  /// What earlier launches recorded in their Journals of one kind, in the scratch folder. Ask
-  /// before this launch adds to those.
-  [[nodiscard]] std::vector<std::string> finished(std::string_view kind) const;
-
   /// Runs collective `work`, then `finish` on rank 0, and commits. After a stop or an `io` Error,
   /// what the journals vouch for stays. After any other, nothing does.
   void complete(const std::function<void()>& work, const std::function<void()>& finish);

@@ -9,6 +9,7 @@
 #include "weft/core/detail/encoding/codec.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/io/journal.hpp"
+#include "weft/core/detail/io/stamps.hpp"
 #include "weft/core/detail/log.hpp"
 #include "weft/core/detail/text/join.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
@@ -23,6 +24,7 @@ constexpr std::int64_t max_chunks = 1 << 22;
 
 struct WrittenChunk {
   std::int64_t number;
+  std::int64_t bytes;  // of its files
   std::string checksum;
   std::string mask_checksum;  // empty if it has none
   std::uint64_t id_sum;
@@ -30,6 +32,7 @@ struct WrittenChunk {
   [[nodiscard]] std::string record() const {
     return Encoder()
         .number(number)
+        .number(bytes)
         .text(checksum)
         .text(mask_checksum)
         .text(std::to_string(id_sum))
@@ -37,12 +40,16 @@ struct WrittenChunk {
   }
 };
 
+std::int64_t size_at(const fs::path& file) {
+  return stamp_at(file).value_or(Stamp()).bytes;
+}
+
 /// By their numbers.
 std::map<std::int64_t, WrittenChunk> chunks_in(std::string_view records) {
   std::map<std::int64_t, WrittenChunk> chunks;
   for (Decoder in(records); in.has_more();) {
-    const WrittenChunk chunk{in.number(), std::string(in.text()), std::string(in.text()),
-                             std::stoull(std::string(in.text()))};
+    const WrittenChunk chunk{in.number(), in.number(), std::string(in.text()),
+                             std::string(in.text()), std::stoull(std::string(in.text()))};
     chunks.emplace(chunk.number, chunk);
   }
   return chunks;
@@ -59,6 +66,7 @@ class ChunkWriter {
 
   void begin(std::int64_t number) {
     files_.push_back(File::create(folder_ / chunk_name(prefix_, number)));
+    size_ = 0;
     write(header_);
   }
 
@@ -67,6 +75,9 @@ class ChunkWriter {
     append_narrowed(narrowed_, type_, ids);
     write(narrowed_);
   }
+
+  /// Of the last file.
+  [[nodiscard]] std::int64_t size() const { return size_; }
 
   /// Returns the checksum. A file is synced after the next is written, by when the disk has had its
   /// time.
@@ -84,6 +95,7 @@ class ChunkWriter {
   void write(std::string_view bytes) {
     checksum_.add(std::as_bytes(std::span(bytes)));
     files_.back().append(bytes);
+    size_ += std::ssize(bytes);
   }
 
   fs::path folder_;
@@ -92,6 +104,7 @@ class ChunkWriter {
   std::string header_;
   std::string narrowed_;
   std::deque<File> files_;  // that are not yet synced
+  std::int64_t size_ = 0;
   RunningChecksum checksum_;
 };
 
@@ -121,7 +134,8 @@ class ChunkPairWriter {
                                std::ranges::fill(ids, ids_.has_masks ? masked(padding) : padding);
                              }};
     filling.for_each_block(count, filling.count, [&](std::span<std::int64_t> ids) { append(ids); });
-    return {number, chunks_.finish(), ids_.has_masks ? masks_.finish() : "", sum.value()};
+    return {number, chunks_.size() + masks_.size(), chunks_.finish(),
+            ids_.has_masks ? masks_.finish() : "", sum.value()};
   }
 
   void sync() {
@@ -177,12 +191,12 @@ ChunkFiles::ChunkFiles(Heartbeat& heartbeat, const ResumableJob& job)
   heartbeat.ranks().on_first_rank([&] {
     const std::vector<std::string> names = names_in(job.output());
     std::set<std::string> unfinished(names.begin(), names.end());
-    for (const auto& [number, chunk] :
-         chunks_in(join_text(Journal::read_all(job.scratch(), "chunks"), ""))) {
+    const std::string records = join_text(Journal::read_all(job.scratch(), "chunks"), "");
+    for (const auto& [number, chunk] : chunks_in(records)) {
+      const std::string name = chunk_name("chunk", number);
       const std::string mask = chunk_name("mask", number);
-      if ((!chunk.mask_checksum.empty() && !unfinished.contains(mask)) ||
-          unfinished.erase(chunk_name("chunk", number)) == 0)
-        continue;
+      if (size_at(job.output() / name) + size_at(job.output() / mask) != chunk.bytes) continue;
+      unfinished.erase(name);
       unfinished.erase(mask);
       finished_ += chunk.record();
     }

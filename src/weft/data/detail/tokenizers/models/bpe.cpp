@@ -83,9 +83,10 @@ class Bpe final : public Model {
       } else {
         right = merge.at(1);
       }
-      merges.push_back({id_of(left), id_of(right), static_cast<std::int32_t>(merges.size()),
+      merges.push_back({id_of(left), id_of(right),
                         id_of(left + right.substr(std::min(prefix_.size(), right.size())))});
     }
+    if (merges.size() > Merges::max_count) config.refuse("2^25 merges or more");
     merges_ = Merges(merges);
   }
 

@@ -10,28 +10,43 @@ namespace weft::detail::tokenizers {
 class Merges {
  public:
   struct Merge {
-    std::int32_t left = -1;
-    std::int32_t right = -1;
-    std::int32_t rank = INT32_MAX;  ///< Its place in the list; this value for no merge.
-    std::int32_t result = -1;
+    std::int32_t left;
+    std::int32_t right;
+    std::int32_t result;
   };
 
-  Merges() = default;
+  static constexpr std::size_t max_count = (1 << 25) - 1;
+
+  Merges() : Merges(std::span<const Merge>()) {}
+
+  /// Of a pair that is listed twice, the later counts.
   explicit Merges(std::span<const Merge> merges);
 
   /// Joins neighbours, leftmost first among equals, until none is listed.
   void apply(std::vector<std::int32_t>& ids) const;
 
  private:
-  [[nodiscard]] std::size_t slot_of(std::int32_t left, std::int32_t right) const;
-  [[nodiscard]] const Merge& find(std::int32_t left, std::int32_t right) const {
-    return slots_[slot_of(left, right)];
-  }
+  static constexpr std::uint32_t no_rank = max_count;
 
+  struct Slot {
+    std::uint64_t pair = UINT64_MAX;
+    std::uint32_t rank = no_rank;  // its place in the list
+    std::int32_t result = -1;
+  };
+
+  [[nodiscard]] std::size_t bucket_of(std::uint64_t pair) const;
+  [[nodiscard]] std::size_t slot_of(std::uint64_t pair, std::uint32_t seed) const;
+  [[nodiscard]] Slot find(std::int32_t left, std::int32_t right) const;
+  void place(std::span<const Slot> bucket, std::vector<bool>& is_taken);
+
+  template <std::size_t Most>
   void apply_to_few(std::vector<std::int32_t>& ids) const;
   void apply_to_many(std::vector<std::int32_t>& ids) const;
 
-  std::vector<Merge> slots_;  // open addressing: a power of two, at most half full
+  // A perfect hash, so that a lookup has no branch to mispredict: each bucket of a few pairs has a
+  // seed that sends them all to free slots.
+  std::vector<std::uint32_t> seeds_;
+  std::vector<Slot> slots_;
 };
 
 }  // namespace weft::detail::tokenizers

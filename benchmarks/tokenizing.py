@@ -1,0 +1,147 @@
+"""Packing on one core, beside gigatoken and two versions of tokenizers that only encode."""
+
+import gzip
+import json
+import resource
+import shutil
+import sys
+import time
+from pathlib import Path
+
+from harness import ROOT, Comparison, Figures, Setup, Target, gcide, run
+from huggingface_hub import hf_hub_download
+
+PUBLISHED = {
+    "gpt2": "openai-community/gpt2",
+    "llama3": "HuggingFaceTB/SmolLM3-3B",  # which has Llama 3's tokenizer
+    "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "bert": "google-bert/bert-base-uncased",
+    "t5": "google-t5/t5-small",
+    "xlmr": "FacebookAI/xlm-roberta-base",
+}
+BESIDE_GIGATOKEN = ("gpt2", "llama3")
+OTHERS = ("smollm2", "llama2", "pcre2", "bert", "t5", "xlmr")
+PEERS = {"gigatoken": "gigatoken==0.10.0", "tokenizers_1.0": "tokenizers==1.0.1"}
+TARGETS = [
+    *[
+        Target(f"{k} weft", f"{k} gigatoken", 1, title=f"Packing, {k} / gigatoken")
+        for k in BESIDE_GIGATOKEN
+    ],
+    *[Target(f"{kind} weft", f"{kind} gigatoken_file") for kind in BESIDE_GIGATOKEN],
+    *[Target(f"{kind} weft", f"{kind} tokenizers_0.23", 10) for kind in OTHERS],
+    *[Target(f"{kind} weft", f"{kind} tokenizers_1.0", 1) for kind in OTHERS],
+]
+
+
+def read_texts(folder: Path) -> list[str]:
+    """Two dictionaries and two manuals, in documents of 4096 characters."""
+    for package in ("dict-wn", "linux-doc-6.1", "python3.11-doc"):
+        unpack = 'source "$0/scripts/lib/packages.sh" && unpack_alone "$1" "$2"'
+        run("bash", "-c", unpack, ROOT, folder / "debian", package)
+    dictionaries = (gcide(), folder / "debian/usr/share/dictd/wn.dict.dz")
+    files = [gzip.decompress(path.read_bytes()) for path in dictionaries]
+    files += [path.read_bytes() for path in sorted(folder.glob("debian/**/*.rst.txt"))]
+    texts = [file.decode(errors="replace") for file in files]
+    return [text[start : start + 4096] for text in texts for start in range(0, len(text), 4096)]
+
+
+def write_tokenizers(folder: Path, texts: list[str]) -> None:
+    from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
+
+    for kind, name in PUBLISHED.items():
+        shutil.copy(hf_hub_download(name, "tokenizer.json"), folder / f"{kind}.json")
+    llama3 = (folder / "llama3.json").read_text()
+    (folder / "pcre2.json").write_text(llama3.replace("{1,3}", "{1,2}", 1))  # no scanner has that
+
+    llama2 = Tokenizer(models.BPE(unk_token="<unk>", fuse_unk=True, byte_fallback=True))
+    llama2.pre_tokenizer = pre_tokenizers.Metaspace()
+    specials = ["<unk>", *(f"<0x{byte:02X}>" for byte in range(256))]
+    trainer = trainers.BpeTrainer(vocab_size=32000, special_tokens=specials, show_progress=False)
+    llama2.train_from_iterator(texts[::20], trainer)
+    llama2.pre_tokenizer = None
+    llama2.normalizer = normalizers.Sequence(
+        [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
+    )
+    saved = json.loads(llama2.to_str())
+    del saved["added_tokens"][1:]
+    (folder / "llama2.json").write_text(json.dumps(saved))
+
+
+def peer_rate(peer: str, tokenizer: str, corpus: Path) -> float:
+    """In a process of its own. The slow ones get every few documents."""
+    sys.path.insert(0, str(corpus.parent / peer.removesuffix("_file")))
+    is_bpe = Path(tokenizer).stem not in ("bert", "t5", "xlmr")
+    step = {"tokenizers_0.23": 40, "tokenizers_1.0": 1 if is_bpe else 8}.get(peer, 1)
+    texts = [json.loads(line)["text"] for line in corpus.read_text().split("\n")[:-1][::step]]
+    if peer.startswith("gigatoken"):
+        import gigatoken
+
+        fast = gigatoken.Tokenizer(tokenizer)
+        start = time.process_time()
+        if peer == "gigatoken":
+            fast.encode_batch(texts, parallel=False)
+        else:
+            fast.encode_files(gigatoken.JsonlFileSource([corpus], field="text"), parallel=False)
+    else:
+        import tokenizers
+
+        usual = tokenizers.Tokenizer.from_file(tokenizer)
+        is_old = peer == "tokenizers_0.23"
+        encode = usual.encode_batch_fast if is_old else usual.compile().encode
+        start = time.process_time()
+        for text in texts:
+            encode([text] if is_old else text)
+    seconds = time.process_time() - start
+    return sum(len(text.encode()) for text in texts) / 1e6 / seconds
+
+
+def prepare(setup: Setup) -> Comparison:
+    folder = setup.folder
+    texts = read_texts(folder)
+    megabytes = sum(len(text.encode()) for text in texts) / 1e6
+    for name, some in (("corpus", texts), ("line", texts[:1])):
+        lines = (json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in some)
+        (folder / f"{name}.jsonl").write_text("".join(lines))
+    write_tokenizers(folder, texts)
+    for peer, package in PEERS.items():
+        run(sys.executable, "-m", "pip", "install", "--target", folder / peer, package)
+
+    def cpu_seconds(kind: str, name: str) -> float:
+        options = (
+            "--tokenizer",
+            folder / f"{kind}.json",
+            "--separator",
+            0,
+            "--out",
+            folder / "out",
+        )
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        run(setup.weft, "data", "pack", folder / f"{name}.jsonl", *options)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        shutil.rmtree(folder / "out")
+        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+    def take_round(_: int) -> Figures:
+        figures = {}
+        for kind in (*BESIDE_GIGATOKEN, *OTHERS):
+            start = figures[f"{kind} weft, seconds to start"] = cpu_seconds(kind, "line")
+            figures[f"{kind} weft"] = megabytes / (cpu_seconds(kind, "corpus") - start)
+            is_fast = kind in BESIDE_GIGATOKEN
+            for peer in (
+                ("gigatoken", "gigatoken_file")
+                if is_fast
+                else ("tokenizers_0.23", "tokenizers_1.0")
+            ):
+                paths = (folder / f"{kind}.json", folder / "corpus.jsonl")
+                figures[f"{kind} {peer}"] = float(
+                    run(sys.executable, __file__, peer, *paths).output
+                )
+        return figures
+
+    return Comparison(
+        f"MB of text for each second of CPU time, over {megabytes:.0f} MB", take_round, TARGETS
+    )
+
+
+if __name__ == "__main__":
+    print(peer_rate(sys.argv[1], sys.argv[2], Path(sys.argv[3])))

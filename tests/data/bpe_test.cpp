@@ -220,7 +220,7 @@ TEST_F(Bpe, ALongTextIsCutOnlyWhereItMakesNoDifference) {
       Dice dice(seed);
       std::string text;
       for (int count = 1; count < 600; ++count)
-        text += count % 8 == 0 ? "zz." : parts[dice.below(parts.size())];
+        text += count % 8 == 0 ? "zz.y." : parts[dice.below(parts.size())];
       max_stretch_bytes() = stretch;
       const Ids whole = tokenizer.encode(text);
       max_stretch_bytes() = 64;

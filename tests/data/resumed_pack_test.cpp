@@ -77,7 +77,7 @@ TEST_F(ResumedPack, ShortLaunchesOnAnyRanksGiveTheSameBytes) {
       folder.with_file("b.gz", gzipped(lines_of_words(2, 100, false)))};
   const std::vector<fs::path> pairs{folder.with_file("c.jsonl", lines_of_words(3, 500, true))};
   const std::vector<fs::path> tokens{
-      folder.with_file("d.bin", stored_as<std::uint16_t>(counting(9000)))};
+      folder.with_file("d.bin", stored_as<std::uint16_t>(counting(20000)))};
   const std::pair<std::vector<fs::path>, PackOptions> cases[] = {
       {text,
        {.tokenizer = TokenizerKind::bpe,

@@ -89,7 +89,6 @@ weft_add_sources(weft
     weft/data/detail/packing/draft/draft.cpp
     weft/data/detail/packing/draft/encoding.cpp
     weft/data/detail/packing/draft/word_ids.cpp
-    weft/data/detail/packing/draft/word_numbers.cpp
     weft/data/detail/packing/inputs/parquet_shares.cpp
     weft/data/detail/packing/inputs/text_shares.cpp
     weft/data/detail/packing/text_source.cpp
@@ -105,6 +104,7 @@ weft_add_sources(weft
     weft/data/detail/text/splitter.cpp
     weft/data/detail/text/text_share.cpp
     weft/data/detail/text/utf8_sanitizer.cpp
+    weft/data/detail/text/word_numbers.cpp
     weft/data/detail/tokenizers/encoder.cpp
     weft/data/detail/tokenizers/models/bpe.cpp
     weft/data/detail/tokenizers/models/merges.cpp

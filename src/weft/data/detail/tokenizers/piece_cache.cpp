@@ -36,6 +36,12 @@ inline bool are_equal(const std::array<std::uint64_t, 2>& first,
   return ((first[0] ^ second[0]) | (first[1] ^ second[1])) == 0;
 }
 
+inline std::size_t hash_of_key(const std::array<std::uint64_t, 2>& key) {
+  const __uint128_t mixed =
+      static_cast<__uint128_t>(key[0] ^ 0xbf58476d1ce4e5b9) * (key[1] ^ 0x9e3779b97f4a7c15);
+  return (static_cast<std::size_t>(mixed >> 64U) ^ static_cast<std::size_t>(mixed)) >> 24U;
+}
+
 }  // namespace
 
 PieceCache::PieceCache(const Model& model, std::size_t most) : model_(model) {
@@ -51,81 +57,121 @@ PieceCache::PieceCache(const Model& model, std::size_t most) : model_(model) {
 }
 
 inline PieceCache::Set& PieceCache::set_of(const Key& key) const {
-  const __uint128_t mixed =
-      static_cast<__uint128_t>(key[0] ^ 0xbf58476d1ce4e5b9) * (key[1] ^ 0x9e3779b97f4a7c15);
-  return sets_[static_cast<std::size_t>((mixed >> 64U ^ mixed) >> 24U) & (sets_.size() - 1)];
+  return sets_[hash_of_key(key) & (sets_.size() - 1)];
 }
 
-// Keys are made many at a time, so that their entries are on their way from memory meanwhile.
+// The pieces that are not known go to the model together, and their ids are put in afterwards.
 void PieceCache::encode(const Pieces& pieces, IdList& ids) {
-  constexpr std::size_t batch = 256;
-  struct Lookup {
-    Key key;
-    const Set* set;
-  };
-  std::array<Lookup, batch> lookups;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   const char* const text = pieces.text.data();
   std::size_t start = 0;
-  for (std::span ends = pieces.ends.all(); !ends.empty();) {
-    const std::size_t count = std::min(batch, ends.size());
-    const std::size_t first_start = start;
-    for (std::size_t at = 0; at < count; start = ends[at++]) {
-      const Key key = short_key(text + start, ends[at] - start);
-      lookups[at] = {key, &set_of(key)};
-      __builtin_prefetch(lookups[at].set);
+  for (std::span rest = pieces.ends.all(); !rest.empty();) {
+    const std::span ends = rest.first(std::min(batch, rest.size()));
+    look_up(text, start, ends);
+    for (const Miss& miss : misses_.all())
+      add_missed(
+          {text + (miss.piece == 0 ? start : ends[miss.piece - 1]), text + ends[miss.piece]});
+    model_.encode_all(new_pieces_, std::span(new_ids_).first(new_pieces_.size()));
+
+    std::size_t copied = 0;
+    for (std::size_t at = 0; const Miss& miss : misses_.all()) {
+      ids.append(hits_.all().subspan(copied, miss.place - copied));
+      copied = miss.place;
+      const auto* const known = std::get_if<0>(&answers_[at]);
+      ids.append(known != nullptr
+                     ? *known
+                     : std::span<const std::int32_t>(new_ids_[std::get<1>(answers_[at])]));
+      ++at;
     }
-    for (std::size_t at = 0; at < count; ++at) {
-      std::int32_t* const first = ids.room_for(4 * batch);
-      std::int32_t* out = first;
-      for (; at < count; ++at) {
-        const auto& [key, set] = lookups[at];
-        const Entry& entry = set->entries[are_equal(set->entries[0].key, key) ? 0 : 1];
-        const std::uint32_t head = entry.ids[0];
-        if (!are_equal(entry.key, key) || head <= id_bits) break;
-        std::memcpy(out, entry.ids.data(), sizeof entry.ids);
-        out[0] = static_cast<std::int32_t>(head & id_bits);
-        out += head >> 24U;
-      }
-      ids.grow(static_cast<std::size_t>(out - first));
-      if (at < count)
-        encode_otherwise({text + (at == 0 ? first_start : ends[at - 1]), text + ends[at]}, ids);
-    }
-    ends = ends.subspan(count);
+    ids.append(hits_.all().subspan(copied));
+    for (std::size_t at = 0; at < new_pieces_.size(); ++at)
+      remember(new_keys_[at], new_pieces_[at], new_ids_[at]);
+    answers_.clear();
+    new_keys_.clear();
+    new_pieces_.clear();
+    start = ends.back();
+    rest = rest.subspan(ends.size());
   }
 }
 
-void PieceCache::encode_otherwise(std::string_view piece, IdList& ids) {
+// With no branch that depends on the text. Keys are made ahead, so that their entries are on their
+// way from memory meanwhile.
+void PieceCache::look_up(const char* text, std::size_t start, std::span<const std::uint32_t> ends) {
+  constexpr std::size_t lead = 48;
+  std::array<Key, batch> keys;
+  std::array<const Set*, batch> sets;
+  const std::span<const Set> all_sets = sets_;
+  const auto prepare = [&](std::size_t at) {
+    keys[at] = short_key(text + start, ends[at] - start);
+    sets[at] = &all_sets[hash_of_key(keys[at]) & (all_sets.size() - 1)];
+    __builtin_prefetch(sets[at]);
+    start = ends[at];
+  };
+  hits_.clear();
+  misses_.clear();
+  std::int32_t* const hits = hits_.room_for(4 * ends.size());
+  Miss* const misses = misses_.room_for(ends.size());
+  std::size_t hit_ids = 0;
+  std::size_t missed = 0;
+  for (std::size_t at = 0; at < std::min(lead, ends.size()); ++at) prepare(at);
+  for (std::size_t at = 0; at < ends.size(); ++at) {
+    if (at + lead < ends.size()) prepare(at + lead);
+    const auto& entries = sets[at]->entries;
+    const Entry& entry = entries[static_cast<std::size_t>(!are_equal(entries[0].key, keys[at]))];
+    const std::uint32_t head = entry.ids[0];
+    const std::uint32_t count =
+        head >> 24U & (0U - static_cast<std::uint32_t>(are_equal(entry.key, keys[at])));
+    std::memcpy(hits + hit_ids, entry.ids.data(), sizeof entry.ids);
+    hits[hit_ids] = static_cast<std::int32_t>(head & id_bits);
+    misses[missed] = {static_cast<std::uint32_t>(at), static_cast<std::uint32_t>(hit_ids)};
+    missed += static_cast<std::size_t>(count == 0);
+    hit_ids += count;
+  }
+  hits_.grow(hit_ids);
+  misses_.grow(missed);
+}
+
+void PieceCache::add_missed(std::string_view piece) {
   const bool is_short = piece.size() <= longest_short_piece;
   const Key key =
       is_short ? short_key(piece.data(), piece.size()) : Key{hash_of(piece), piece.size()};
   for (const Entry& entry : set_of(key).entries) {
     if (!are_equal(entry.key, key)) continue;
-    const std::span known = std::span(overflow_).subspan(entry.ids[1], entry.ids[0]);
-    if (is_short || std::memcmp(known.data() + known.size(), piece.data(), piece.size()) == 0)
-      return ids.append(known);
+    const auto known = std::span<const std::int32_t>(overflow_).subspan(entry.ids[1], entry.ids[0]);
+    if (!is_short && std::memcmp(known.data() + known.size(), piece.data(), piece.size()) != 0)
+      continue;
+    answers_.emplace_back(known);
+    return;
   }
-  encoded_.clear();
-  model_.encode(piece, encoded_);
-  if (piece.size() <= longest_piece && encoded_.size() <= id_bits) remember(key, piece);
-  ids.append(encoded_);
+  std::size_t at = 0;
+  while (at < new_keys_.size() && (!are_equal(new_keys_[at], key) || new_pieces_[at] != piece))
+    ++at;
+  answers_.emplace_back(at);
+  if (at < new_keys_.size()) return;
+  new_keys_.push_back(key);
+  new_pieces_.push_back(piece);
+  if (at == new_ids_.size()) new_ids_.emplace_back();
+  if (new_ids_[at].capacity() > longest_piece) new_ids_[at] = std::vector<std::int32_t>();
+  new_ids_[at].clear();
 }
 
-void PieceCache::remember(const Key& key, std::string_view piece) {
+void PieceCache::remember(const Key& key, std::string_view piece,
+                          std::span<const std::int32_t> ids) {
+  if (piece.size() > longest_piece || ids.size() > id_bits) return;
   if (overflow_.size() > 8 * sets_.size() + 4 * longest_piece) {
     overflow_.clear();
     std::ranges::fill(sets_, Set());
   }
   auto& [newer, older] = set_of(key).entries;
   older = newer;
-  const auto count = static_cast<std::uint32_t>(encoded_.size());
+  const auto count = static_cast<std::uint32_t>(ids.size());
   newer = {key, {count, static_cast<std::uint32_t>(overflow_.size())}};
   const bool is_short = piece.size() <= longest_short_piece;
   if (is_short && count >= 1 && count <= newer.ids.size()) {
-    std::ranges::copy(encoded_, newer.ids.begin());
+    std::ranges::copy(ids, newer.ids.begin());
     newer.ids[0] |= count << 24U;
     return;
   }
-  overflow_.insert(overflow_.end(), encoded_.begin(), encoded_.end());
+  overflow_.insert(overflow_.end(), ids.begin(), ids.end());
   if (is_short) return;
   const std::size_t place = overflow_.size();
   overflow_.resize(place + piece.size() / 4 + 1);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdlib>
+#include <variant>
 
 #include "weft/data/detail/tokenizers/models/model.hpp"
 #include "weft/data/detail/tokenizers/stages/pre_tokenizers.hpp"
@@ -33,15 +34,31 @@ class PieceCache {
     std::array<Entry, 2> entries;  // the older second
   };
 
-  void encode_otherwise(std::string_view piece, IdList& ids);
-  void remember(const Key& key, std::string_view piece);
+  /// A piece whose ids are not in its entry.
+  struct Miss {
+    std::uint32_t piece;
+    std::uint32_t place;  // among the ids of the hits
+  };
+
+  static constexpr std::size_t batch = 512;
+
+  void look_up(const char* text, std::size_t start, std::span<const std::uint32_t> ends);
+  void add_missed(std::string_view piece);
+  void remember(const Key& key, std::string_view piece, std::span<const std::int32_t> ids);
   [[nodiscard]] Set& set_of(const Key& key) const;
 
   const Model& model_;
   std::unique_ptr<void, decltype(&std::free)> memory_{nullptr, std::free};
   std::span<Set> sets_;
   std::vector<std::int32_t> overflow_;
-  std::vector<std::int32_t> encoded_;
+
+  // Of one batch.
+  IdList hits_;
+  GrowingList<Miss> misses_;
+  std::vector<std::variant<std::span<const std::int32_t>, std::size_t>> answers_;  // or a new piece
+  std::vector<Key> new_keys_;
+  std::vector<std::string_view> new_pieces_;
+  std::vector<std::vector<std::int32_t>> new_ids_;
 };
 
 }  // namespace weft::detail::tokenizers

@@ -5,9 +5,9 @@
 
 #include "weft/data/bpe.hpp"
 #include "weft/data/detail/packing/draft/draft_writer.hpp"
-#include "weft/data/detail/packing/draft/word_numbers.hpp"
 #include "weft/data/detail/text/documents.hpp"
 #include "weft/data/detail/text/text_encoder.hpp"
+#include "weft/data/detail/text/word_numbers.hpp"
 #include "weft/data/pack.hpp"
 
 namespace weft::detail {

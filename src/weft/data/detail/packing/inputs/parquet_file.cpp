@@ -181,7 +181,7 @@ class ArrowParquetFile final : public ParquetFile {
       const parquet::ColumnDescriptor& column = *schema().Column(number);
       const bool is_usable = kind_of_column(column).has_value();
       if (is_usable && name_of_column(column) == name) return number;
-      if (is_usable) usable.push_back("'" + name_of_column(column) + "'");
+      if (is_usable) usable.push_back(fmt::format("'{}'", name_of_column(column)));
       is_present = is_present || column.path()->ToDotVector().at(0) == name;
     }
     bad_input("'{}' has {}; name a field that holds text or lists of ids (it has: {:.300})",

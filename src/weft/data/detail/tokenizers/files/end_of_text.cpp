@@ -15,11 +15,6 @@ Json read_member(const fs::path& path, std::vector<std::string>* warnings, const
   return Config(all, path)[key].json();
 }
 
-bool is_added(const Pipeline& pipeline, std::int32_t id) {
-  return std::ranges::any_of(pipeline.added,
-                             [id](const auto& token) { return token.second == id; });
-}
-
 }  // namespace
 
 std::optional<std::int32_t> read_eos(const Pipeline& pipeline, std::vector<std::string>* warnings) {
@@ -33,7 +28,7 @@ std::optional<std::int32_t> read_eos(const Pipeline& pipeline, std::vector<std::
   fs::path config = folder / "tokenizer_config.json";
   const auto checked = [&](std::int32_t id) {
     const std::string& text = pipeline.token_of_id[static_cast<std::size_t>(id)];
-    if (warnings != nullptr && !is_added(pipeline, id)) {
+    if (warnings != nullptr && std::ranges::count(pipeline.added.ids(), id) == 0) {
       warnings->push_back(
           fmt::format("'{}' gives the id {} as the end of a text, but in '{}' that is the ordinary "
                       "token '{:.100}', and no special one; unless documents are to end with it, "

@@ -99,7 +99,7 @@ std::string byte_level(std::string_view bytes) {
 // tiktoken joins any two neighbours that make a token, that of the lowest rank first.
 Json merges_of(const Vocabulary& ranks) {
   std::map<std::int32_t, std::string_view> in_order;
-  for (const auto& [token, rank] : ranks) in_order[rank] = token;
+  ranks.for_each([&](const std::string& token, std::int32_t rank) { in_order[rank] = token; });
   Json merges = Json::array();
   for (const auto& [rank, token] : in_order) {
     for (std::size_t cut = 1; cut < token.size(); ++cut) {
@@ -117,10 +117,10 @@ Json json_of_tiktoken(const std::filesystem::path& path, std::string_view expres
   const Vocabulary ranks = read_ranks(path);
   Json vocabulary;
   std::int32_t next_id = 0;
-  for (const auto& [token, rank] : ranks) {
+  ranks.for_each([&](const std::string& token, std::int32_t rank) {
     vocabulary[byte_level(token)] = rank;
     next_id = std::max(next_id, rank + 1);
-  }
+  });
   auto specials = encoding.specials;
   if (vocabulary.size() != encoding.size) specials = {{specials[0].first, next_id}};
   Json added;

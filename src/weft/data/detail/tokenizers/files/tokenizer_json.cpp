@@ -32,8 +32,9 @@ class PipelineReader {
     cut_into_words();
     pipeline_.can_cut_before_space = words_are_independent();
 
-    for (const auto& [token, id] : pipeline_.model->vocabulary)
+    pipeline_.model->vocabulary.for_each([&](const std::string& token, std::int32_t id) {
       name(id, has_bytes_ ? bytes_of(token).value_or(token) : token);
+    });
     next_added_id_ = static_cast<std::int32_t>(pipeline_.model->size);
     for (const Json& token : file_["added_tokens"].json())
       read_added_token({token, pipeline_.path});

@@ -27,17 +27,27 @@ class Bpe final : public Model {
           is_alone ? vocabulary.find(spelt(std::string(1, static_cast<char>(byte)))) : -1;
     }
     if (!ignores_merges_) return;
-    whole_pieces_.reserve(size);
-    for (const auto& [token, id] : vocabulary) {
-      if (auto piece = takes_bytes ? bytes_of(token) : token)
-        whole_pieces_.add(std::move(*piece), id);
-    }
+    vocabulary.for_each([&](const std::string& token, std::int32_t id) {
+      if (auto piece = takes_bytes ? bytes_of(token) : token) whole_pieces_.add(*piece, id);
+    });
   }
 
   void encode(std::string_view piece, std::vector<std::int32_t>& ids) const override {
-    if (const std::int32_t id = ignores_merges_ ? whole_pieces_.find(piece) : -1; id >= 0)
-      return ids.push_back(id);
-    add_symbols(piece, ids);
+    encode_all({&piece, 1}, {&ids, 1});
+  }
+
+  void encode_all(std::span<const std::string_view> pieces,
+                  std::span<std::vector<std::int32_t>> ids) const override {
+    for (const std::string_view piece : ignores_merges_ ? pieces : pieces.first(0))
+      whole_pieces_.prefetch(piece);
+    for (std::size_t at = 0; at < pieces.size(); ++at) {
+      const std::int32_t whole = ignores_merges_ ? whole_pieces_.find(pieces[at]) : -1;
+      if (whole >= 0) {
+        ids[at].push_back(whole);
+      } else {
+        add_symbols(pieces[at], ids[at]);
+      }
+    }
     merges_.apply(ids);
   }
 
@@ -47,7 +57,7 @@ class Bpe final : public Model {
         vocabulary.find(mark) < 0)
       return std::nullopt;
     std::bitset<256> bytes;
-    for (const auto& [token, id] : vocabulary) {
+    for (const std::string& token : vocabulary.tokens()) {
       for (std::size_t at = 0; (at = token.find(mark, at + 1)) != std::string::npos;) {
         if (token.find('<') < at)
           return std::nullopt;  // such as <unk> or <0x0A>, which stand for other text

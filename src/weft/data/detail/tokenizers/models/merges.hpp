@@ -22,8 +22,8 @@ class Merges {
   /// Of a pair that is listed twice, the later counts.
   explicit Merges(std::span<const Merge> merges);
 
-  /// Joins neighbours, leftmost first among equals, until none is listed.
-  void apply(std::vector<std::int32_t>& ids) const;
+  /// In each list, joins neighbours, leftmost first among equals, until none is listed.
+  void apply(std::span<std::vector<std::int32_t>> lists) const;
 
  private:
   static constexpr std::uint32_t no_rank = max_count;
@@ -36,12 +36,12 @@ class Merges {
 
   [[nodiscard]] std::size_t bucket_of(std::uint64_t pair) const;
   [[nodiscard]] std::size_t slot_of(std::uint64_t pair, std::uint32_t seed) const;
-  [[nodiscard]] Slot find(std::int32_t left, std::int32_t right) const;
+  [[nodiscard]] const Slot& slot_for(std::uint64_t pair) const;
+  [[nodiscard]] Slot find(std::uint64_t pair) const;
   void place(std::span<const Slot> bucket, std::vector<bool>& is_taken);
 
-  template <std::size_t Most>
-  void apply_to_few(std::vector<std::int32_t>& ids) const;
-  void apply_to_many(std::vector<std::int32_t>& ids) const;
+  class ShortLists;
+  void apply_to_long(std::vector<std::int32_t>& ids) const;
 
   // A perfect hash, so that a lookup has no branch to mispredict: each bucket of a few pairs has a
   // seed that sends them all to free slots.

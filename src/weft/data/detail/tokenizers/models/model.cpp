@@ -26,7 +26,6 @@ void Model::read_vocabulary(const Config& config) {
   const Json& entries = config.json().at("vocab");
   if (!entries.is_object()) config.reject("its vocab is not an object");
   size = entries.size();
-  vocabulary.reserve(size);
   for (const auto& [token, id] : entries.get_ref<const Json::object_t&>())
     vocabulary.add(token, config.checked_id(id, 2 * size + 65536));
 }

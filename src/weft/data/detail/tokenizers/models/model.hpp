@@ -19,6 +19,12 @@ class Model {
   /// Into `ids`, which is empty. The piece is not.
   virtual void encode(std::string_view piece, std::vector<std::int32_t>& ids) const = 0;
 
+  /// The same for several pieces, which may be faster.
+  virtual void encode_all(std::span<const std::string_view> pieces,
+                          std::span<std::vector<std::int32_t>> ids) const {
+    for (std::size_t at = 0; at < pieces.size(); ++at) encode(pieces[at], ids[at]);
+  }
+
   /// If it is the same to encode a piece in parts that start with `mark`: the bytes after which it
   /// is not.
   [[nodiscard]] virtual std::optional<std::bitset<256>> joins_before(

@@ -35,7 +35,6 @@ class Unigram final : public Model {
     if (size > max_ids) config.refuse("over 2^24 tokens");
     if (config["unk_id"].json().is_null()) config.refuse("a Unigram without unk_id");
     unknown_ = config.checked_id(config["unk_id"].json(), size);
-    vocabulary.reserve(size);
     for (const Json& entry : entries) {
       const auto& token = entry.at(0).get_ref<const std::string&>();
       vocabulary.add(token, static_cast<std::int32_t>(scores_.size()));

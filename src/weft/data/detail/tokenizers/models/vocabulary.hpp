@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
+
+#include "weft/data/detail/text/word_numbers.hpp"
 
 namespace weft::detail::tokenizers {
 
@@ -14,28 +16,37 @@ inline constexpr std::size_t max_ids = 1 << 24;
 /// A model's tokens, as its file spells them.
 class Vocabulary {
  public:
-  void reserve(std::size_t count) { ids_.reserve(count); }
-  void add(std::string token, std::int32_t id) { ids_.insert_or_assign(std::move(token), id); }
+  /// Of a token that comes twice, the later id counts.
+  void add(std::string_view token, std::int32_t id) {
+    const auto number = static_cast<std::size_t>(tokens_.number_of(token));
+    ids_.resize(tokens_.words().size());
+    ids_[number] = id;
+  }
 
   /// Negative if there is none.
   [[nodiscard]] std::int32_t find(std::string_view token) const {
-    const auto found = ids_.find(token);
-    return found == ids_.end() ? -1 : found->second;
+    const std::int32_t number = tokens_.find(token);
+    return number < 0 ? -1 : ids_[static_cast<std::size_t>(number)];
   }
+
+  void prefetch(std::string_view token) const { tokens_.prefetch(token); }
 
   /// Those of the tokens such as <0x0A> for all the bytes. False, with none added, if one is
   /// absent.
   bool add_ids_of_bytes(std::string_view bytes, std::vector<std::int32_t>& ids) const;
 
-  [[nodiscard]] auto begin() const { return ids_.begin(); }
-  [[nodiscard]] auto end() const { return ids_.end(); }
+  /// The tokens and their ids, in one order.
+  [[nodiscard]] std::span<const std::string> tokens() const { return tokens_.words(); }
+  [[nodiscard]] std::span<const std::int32_t> ids() const { return ids_; }
+
+  template <class Take>
+  void for_each(Take take) const {
+    for (std::size_t at = 0; at < ids_.size(); ++at) take(tokens()[at], ids_[at]);
+  }
 
  private:
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;  // NOLINT(readability-identifier-naming)
-  };
-
-  std::unordered_map<std::string, std::int32_t, Hash, std::equal_to<>> ids_;
+  WordNumbers tokens_;
+  std::vector<std::int32_t> ids_;
 };
 
 /// ByteLevel spells a byte as itself if that is visible, and the other 68 from U+0100 on.

@@ -16,11 +16,11 @@ class WordPiece final : public Model {
     unknown_ = unknown_id(config);
     if (unknown_ < 0) config.reject("the unk_token of its WordPiece is no token");
     const std::string prefix = config.text("continuing_subword_prefix", "##");
-    for (const auto& [token, id] : vocabulary) {
+    vocabulary.for_each([&](const std::string& token, std::int32_t id) {
       first_parts_.add(token, id);
       if (token.starts_with(prefix))
         later_parts_.add(std::string_view(token).substr(prefix.size()), id);
-    }
+    });
   }
 
   void encode(std::string_view piece, std::vector<std::int32_t>& ids) const override {

@@ -1,4 +1,4 @@
-#include "weft/data/detail/packing/draft/word_numbers.hpp"
+#include "weft/data/detail/text/word_numbers.hpp"
 
 #include <functional>
 #include <utility>
@@ -33,6 +33,10 @@ std::int32_t WordNumbers::find(std::string_view word) const {
   return slots_[slot_for(word, short_hash(word))].number;
 }
 
+void WordNumbers::prefetch(std::string_view word) const {
+  __builtin_prefetch(&slots_[short_hash(word) & (slots_.size() - 1)]);
+}
+
 std::size_t WordNumbers::slot_for(std::string_view word, std::uint32_t hash) const {
   for (std::size_t at = hash;; ++at) {
     at &= slots_.size() - 1;
@@ -44,9 +48,11 @@ std::size_t WordNumbers::slot_for(std::string_view word, std::uint32_t hash) con
 
 void WordNumbers::grow() {
   const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(2 * slots_.size()));
-  // No word is empty, so looking for the empty one finds a free slot.
   for (const Slot& slot : old) {
-    if (slot.number >= 0) slots_[slot_for({}, slot.hash)] = slot;
+    if (slot.number < 0) continue;
+    std::size_t at = slot.hash;
+    while (slots_[at &= slots_.size() - 1].number >= 0) ++at;
+    slots_[at] = slot;
   }
 }
 

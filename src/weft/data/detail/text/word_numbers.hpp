@@ -18,6 +18,9 @@ class WordNumbers {
   /// Negative for a word that has not appeared.
   [[nodiscard]] std::int32_t find(std::string_view word) const;
 
+  /// Fetches the memory that `find` starts from.
+  void prefetch(std::string_view word) const;
+
   [[nodiscard]] const std::vector<std::string>& words() const { return words_; }
 
  private:

@@ -89,6 +89,7 @@ weft_add_sources(weft
     weft/data/detail/packing/draft/draft.cpp
     weft/data/detail/packing/draft/encoding.cpp
     weft/data/detail/packing/draft/word_ids.cpp
+    weft/data/detail/packing/id_sum_simd.cpp
     weft/data/detail/packing/inputs/parquet_shares.cpp
     weft/data/detail/packing/inputs/text_shares.cpp
     weft/data/detail/packing/text_source.cpp
@@ -105,9 +106,12 @@ weft_add_sources(weft
     weft/data/detail/text/text_share.cpp
     weft/data/detail/text/utf8_sanitizer.cpp
     weft/data/detail/text/word_numbers.cpp
+    weft/data/detail/tokenizers/cache/look_up_simd.cpp
+    weft/data/detail/tokenizers/cache/piece_cache.cpp
     weft/data/detail/tokenizers/encoder.cpp
     weft/data/detail/tokenizers/models/bpe.cpp
     weft/data/detail/tokenizers/models/merges.cpp
+    weft/data/detail/tokenizers/models/merges_simd.cpp
     weft/data/detail/tokenizers/models/unigram.cpp
     weft/data/detail/tokenizers/models/vocabulary.cpp
     weft/data/detail/tokenizers/models/word_piece.cpp
@@ -115,7 +119,6 @@ weft_add_sources(weft
     weft/data/detail/tokenizers/patterns/scanner.cpp
     weft/data/detail/tokenizers/patterns/scanner_simd.cpp
     weft/data/detail/tokenizers/patterns/unicode.cpp
-    weft/data/detail/tokenizers/piece_cache.cpp
     weft/data/detail/tokenizers/stages/added_tokens.cpp
     weft/data/detail/tokenizers/stages/matchers.cpp
     weft/data/detail/tokenizers/stages/normalizers.cpp

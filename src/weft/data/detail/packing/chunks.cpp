@@ -13,6 +13,7 @@
 #include "weft/core/detail/log.hpp"
 #include "weft/core/detail/text/join.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
+#include "weft/data/detail/packing/id_sum.hpp"
 
 namespace weft::detail {
 namespace {
@@ -27,7 +28,7 @@ struct WrittenChunk {
   std::int64_t bytes;  // of its files
   std::string checksum;
   std::string mask_checksum;  // empty if it has none
-  std::uint64_t id_sum;
+  std::uint64_t sum_of_ids;
 
   [[nodiscard]] std::string record() const {
     return Encoder()
@@ -35,7 +36,7 @@ struct WrittenChunk {
         .number(bytes)
         .text(checksum)
         .text(mask_checksum)
-        .text(std::to_string(id_sum))
+        .text(std::to_string(sum_of_ids))
         .bytes();
   }
 };
@@ -124,9 +125,11 @@ class ChunkPairWriter {
     const std::int64_t count = std::min(manifest_.chunk_size, ids_.count - first);
     chunks_.begin(number);
     if (ids_.has_masks) masks_.begin(number);
-    IdSum sum(first);
+    std::uint64_t sum = 0;
+    std::int64_t position = first;
     ids_.for_each_block(first, first + count, [&](std::span<std::int64_t> ids) {
-      sum.add(ids);
+      sum += id_sum(position, ids);
+      position += std::ssize(ids);
       append(ids);
     });
     const std::int64_t padding = manifest_.separator.value_or(0);
@@ -135,7 +138,7 @@ class ChunkPairWriter {
                              }};
     filling.for_each_block(count, filling.count, [&](std::span<std::int64_t> ids) { append(ids); });
     return {number, chunks_.size() + masks_.size(), chunks_.finish(),
-            ids_.has_masks ? masks_.finish() : "", sum.value()};
+            ids_.has_masks ? masks_.finish() : "", sum};
   }
 
   void sync() {
@@ -169,7 +172,7 @@ class ChunkPairWriter {
 void list_in_manifest(std::string_view records, PackManifest& manifest) {
   std::uint64_t sum = 0;
   for (const auto& [number, chunk] : chunks_in(records)) {
-    sum += chunk.id_sum;
+    sum += chunk.sum_of_ids;
     manifest.chunks.push_back({chunk_name("chunk", number), chunk.checksum});
     if (!chunk.mask_checksum.empty())
       manifest.masks.push_back({chunk_name("mask", number), chunk.mask_checksum});
@@ -181,10 +184,6 @@ void list_in_manifest(std::string_view records, PackManifest& manifest) {
 }
 
 }  // namespace
-
-std::string IdSum::total(const Communicator& ranks) const {
-  return fmt::format("{:016x}", ranks.all_reduce(sum_, Reduction::sum));
-}
 
 ChunkFiles::ChunkFiles(Heartbeat& heartbeat, const ResumableJob& job)
     : heartbeat_(heartbeat), job_(job) {

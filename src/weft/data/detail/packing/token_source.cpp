@@ -3,8 +3,9 @@
 
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/text/spelling.hpp"
-#include "weft/data/detail/packing/chunks.hpp"
 #include "weft/data/detail/packing/draft/encoding.hpp"
+#include "weft/data/detail/packing/id_sum.hpp"
+#include "weft/data/detail/packing/source.hpp"
 #include "weft/data/detail/reading/opening.hpp"
 #include "weft/data/detail/reading/verification.hpp"
 
@@ -54,12 +55,14 @@ class TokenSource final : public PackSource {
 
   std::vector<SourceRecord> checksum_inputs() override {
     if (origin_) return origin_->sources;
-    IdSum sum(first_);
+    std::uint64_t sum = 0;
+    std::int64_t position = first_;
     std::int64_t largest = std::max(separator_.value_or(0), tokens_.id_count().value_or(1) - 1);
     std::int64_t documents = 0;
     heartbeat_.run("scan", tokens_.size() * 2, [&] {
       sequence().for_each_block(first_, end_, [&](std::span<const std::int64_t> ids) {
-        sum.add(ids);
+        sum += id_sum(position, ids);
+        position += std::ssize(ids);
         largest = std::max(largest, std::ranges::max(ids));
         if (separator_) documents += std::ranges::count(ids, *separator_);
         heartbeat_.advance(std::ssize(ids) * 2);
@@ -69,7 +72,8 @@ class TokenSource final : public PackSource {
     const Communicator& ranks = heartbeat_.ranks();
     id_count_ = ranks.all_reduce(largest, Reduction::max) + 1;
     documents_ = ranks.all_reduce(documents, Reduction::sum);
-    return {{tokens_.files()[0].path.filename().string(), sum.total(ranks)}};
+    return {{tokens_.files()[0].path.filename().string(),
+             fmt::format("{:016x}", ranks.all_reduce(sum, Reduction::sum))}};
   }
 
   IdSequence prepare(const ResumableJob& job, PackManifest& manifest,

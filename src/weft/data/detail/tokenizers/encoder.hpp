@@ -1,7 +1,7 @@
 #pragma once
 
 #include "weft/data/detail/text/text_encoder.hpp"
-#include "weft/data/detail/tokenizers/piece_cache.hpp"
+#include "weft/data/detail/tokenizers/cache/piece_cache.hpp"
 #include "weft/data/detail/tokenizers/pipeline.hpp"
 
 namespace weft::detail::tokenizers {

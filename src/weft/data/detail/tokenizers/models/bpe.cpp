@@ -96,7 +96,7 @@ class Bpe final : public Model {
       merges.push_back({id_of(left), id_of(right),
                         id_of(left + right.substr(std::min(prefix_.size(), right.size())))});
     }
-    if (merges.size() > Merges::max_count) config.refuse("2^25 merges or more");
+    if (merges.size() >= Merges::no_rank) config.refuse("2^25 - 1 merges or more");
     merges_ = Merges(merges);
   }
 

@@ -15,38 +15,72 @@ class Merges {
     std::int32_t result;
   };
 
-  static constexpr std::size_t max_count = (1 << 25) - 1;
+  /// More than any merge has.
+  static constexpr std::uint32_t no_rank = (1 << 25) - 1;
 
-  Merges() : Merges(std::span<const Merge>()) {}
+  struct Outcome {
+    std::uint32_t rank = no_rank;  ///< The merge's place in the list.
+    std::int32_t result = -1;
+  };
 
-  /// Of a pair that is listed twice, the later counts.
+  struct Slot {
+    std::uint64_t pair = UINT64_MAX;
+    Outcome outcome = {};
+
+    [[nodiscard]] Outcome outcome_for(std::uint64_t sought) const {
+      return {outcome.rank | (0U - static_cast<std::uint32_t>(pair != sought)) >> 7U,
+              outcome.result};
+    }
+  };
+
+  Merges() = default;
+
+  /// Fewer than `no_rank`. Of a pair that is listed twice, the later counts.
   explicit Merges(std::span<const Merge> merges);
 
   /// In each list, joins neighbours, leftmost first among equals, until none is listed.
   void apply(std::span<std::vector<std::int32_t>> lists) const;
 
+  static std::uint64_t pair_of(std::int32_t left, std::int32_t right) {
+    return std::uint64_t{static_cast<std::uint32_t>(left)} << 32U |
+           static_cast<std::uint32_t>(right);
+  }
+
+  /// The only one that may have the pair.
+  [[nodiscard]] const Slot& slot_for(std::uint64_t pair) const {
+    return slots_[slot_of(pair, seeds_[bucket_of(pair)])];
+  }
+
+  /// The tokens of single bytes usually have ids below this, and their pairs have a plain table.
+  static constexpr std::size_t small_ids = 512;
+  [[nodiscard]] const Outcome& of_small(std::int32_t left, std::int32_t right) const {
+    return of_small_[static_cast<std::size_t>(left) * small_ids + static_cast<std::size_t>(right)];
+  }
+
  private:
-  static constexpr std::uint32_t no_rank = max_count;
+  [[nodiscard]] std::size_t bucket_of(std::uint64_t pair) const {
+    return (pair * 0x9e3779b97f4a7c15 >> 32U) * bucket_count_ >> 32U;
+  }
+  [[nodiscard]] std::size_t slot_of(std::uint64_t pair, std::uint32_t seed) const {
+    const std::uint64_t mixed = pair * 0xbf58476d1ce4e5b9;
+    return ((mixed ^ seed) * 0x94d049bb133111eb >> 32U) * slot_count_ >> 32U;
+  }
 
-  struct Slot {
-    std::uint64_t pair = UINT64_MAX;
-    std::uint32_t rank = no_rank;  // its place in the list
-    std::int32_t result = -1;
-  };
-
-  [[nodiscard]] std::size_t bucket_of(std::uint64_t pair) const;
-  [[nodiscard]] std::size_t slot_of(std::uint64_t pair, std::uint32_t seed) const;
-  [[nodiscard]] const Slot& slot_for(std::uint64_t pair) const;
-  [[nodiscard]] Slot find(std::uint64_t pair) const;
   void place(std::span<const Slot> bucket, std::vector<bool>& is_taken);
-
-  class ShortLists;
   void apply_to_long(std::vector<std::int32_t>& ids) const;
 
   // A perfect hash, so that a lookup has no branch to mispredict: each bucket of a few pairs has a
   // seed that sends them all to free slots.
+  std::size_t bucket_count_ = 0;
+  std::size_t slot_count_ = 0;
   std::vector<std::uint32_t> seeds_;
   std::vector<Slot> slots_;
+  std::vector<Outcome> of_small_;
 };
+
+inline constexpr std::size_t longest_short_list = 127;
+
+/// `Merges::apply`, but it leaves longer lists as they are.
+void merge_short_lists(const Merges& merges, std::span<std::vector<std::int32_t>> lists);
 
 }  // namespace weft::detail::tokenizers

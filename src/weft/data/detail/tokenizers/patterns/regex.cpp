@@ -19,19 +19,24 @@ std::string message_of(int status) {
   return reinterpret_cast<const char*>(message.data());
 }
 
+PCRE2_SPTR bytes_in(std::string_view text) {
+  return reinterpret_cast<PCRE2_SPTR>(text.data());
+}
+
 std::shared_ptr<pcre2_code> compile(const std::string& expression) {
   int status = 0;
   PCRE2_SIZE offset = 0;
   pcre2_code* const code = pcre2_compile(
-      reinterpret_cast<PCRE2_SPTR>(expression.data()), expression.size(),
+      bytes_in(expression), expression.size(),
       PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C, &status, &offset, nullptr);
   if (code == nullptr) throw std::invalid_argument(message_of(status));
-  pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);  // or else PCRE2 interprets it
   return {code, pcre2_code_free};
 }
 
+}  // namespace
+
 /// What one thread needs to match.
-struct Workspace {
+struct Regex::Workspace {
   Workspace() { pcre2_jit_stack_assign(context.get(), nullptr, stack.get()); }
 
   std::shared_ptr<pcre2_match_data> data{pcre2_match_data_create(1, nullptr),
@@ -40,17 +45,10 @@ struct Workspace {
                                                pcre2_match_context_free};
   std::shared_ptr<pcre2_jit_stack> stack{pcre2_jit_stack_create(32 << 10, 64 << 20, nullptr),
                                          pcre2_jit_stack_free};
+  const PCRE2_SIZE* ends = pcre2_get_ovector_pointer(data.get());
 };
 
-int match(const pcre2_code* code, std::string_view text, std::size_t start, Range& found) {
-  thread_local const Workspace workspace;
-  const int status =
-      pcre2_match(code, reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), start,
-                  PCRE2_NO_UTF_CHECK, workspace.data.get(), workspace.context.get());
-  const PCRE2_SIZE* const ends = pcre2_get_ovector_pointer(workspace.data.get());
-  if (status >= 0) found = {ends[0], ends[1]};
-  return status;
-}
+namespace {
 
 /// For each character that PCRE2's Unicode lacks, or has otherwise: an older one of the same
 /// category and length.
@@ -58,6 +56,8 @@ class Substitutes {
  public:
   Substitutes() {
     const auto unassigned = compile(R"(\p{Cn})");
+    const std::shared_ptr<pcre2_match_data> data(pcre2_match_data_create(1, nullptr),
+                                                 pcre2_match_data_free);
     // Han comes first, since the new letters of its planes are Han.
     std::map<std::pair<std::string_view, std::size_t>, std::string> older{
         {{"Lo", 0}, "\U00020000"}};
@@ -67,8 +67,8 @@ class Substitutes {
       if (category == "Cn" || category == "Cs") continue;
       std::string text;
       append_utf8(text, code);
-      Range found{};
-      if (match(unassigned.get(), text, 0, found) < 0) {
+      if (pcre2_match(unassigned.get(), bytes_in(text), text.size(), 0, 0, data.get(), nullptr) <
+          0) {
         older.try_emplace({category, text.size()}, text);
       } else {
         newer.emplace_back(code, code >= 0x20000 ? 0 : text.size());
@@ -101,9 +101,13 @@ class Substitutes {
 }  // namespace
 
 Regex::Regex(std::string_view expression)
-    : code_(compile(in_pcre2_syntax(expression))), expression_(expression) {}
+    : code_(compile(in_pcre2_syntax(expression))),
+      expression_(expression),
+      is_machine_code_(pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE) == 0) {}
 
 Regex::Search::Search(const Regex& regex, std::string_view text) : regex_(regex), text_(text) {
+  thread_local const Workspace workspace;
+  workspace_ = &workspace;
   const std::size_t first_wide = end_of_ascii(text, 0);
   if (first_wide == text.size()) return;
   static const Substitutes substitutes;
@@ -111,9 +115,10 @@ Regex::Search::Search(const Regex& regex, std::string_view text) : regex_(regex)
 }
 
 std::optional<Range> Regex::Search::from(std::size_t start) const {
-  Range found{};
-  const int status =
-      match(regex_.code_.get(), substituted_.empty() ? text_ : substituted_, start, found);
+  // The JIT's own entry leaves out checks that take as long as a short match.
+  const int status = (regex_.is_machine_code_ ? pcre2_jit_match : pcre2_match)(
+      regex_.code_.get(), bytes_in(substituted_.empty() ? text_ : substituted_), text_.size(),
+      start, PCRE2_NO_UTF_CHECK, workspace_->data.get(), workspace_->context.get());
   if (status == PCRE2_ERROR_NOMATCH) return std::nullopt;
   if (status < 0) {
     bad_input(
@@ -121,7 +126,7 @@ std::optional<Range> Regex::Search::from(std::size_t start) const {
         "text out",
         regex_.expression_, message_of(status));
   }
-  return found;
+  return Range{workspace_->ends[0], workspace_->ends[1]};
 }
 
 // An empty match counts, unless it is where the last one ended.

@@ -19,11 +19,13 @@ struct Range {
 /// An expression in Oniguruma's syntax, which `tokenizers` uses, run by PCRE2. Threads may share
 /// it.
 class Regex {
+  struct Workspace;
+
  public:
   /// Throws `std::invalid_argument`.
   explicit Regex(std::string_view expression);
 
-  /// The matches in one text of valid UTF-8, which must outlive it.
+  /// The matches in one text of valid UTF-8, which must outlive it. For the thread that made it.
   class Search {
    public:
     Search(const Regex& regex, std::string_view text);
@@ -33,6 +35,7 @@ class Regex {
 
    private:
     const Regex& regex_;
+    const Workspace* workspace_;
     std::string_view text_;
     std::string substituted_;  // the text, if PCRE2 needs other characters in it
   };
@@ -42,6 +45,7 @@ class Regex {
  private:
   std::shared_ptr<pcre2_real_code_8> code_;
   std::string expression_;
+  bool is_machine_code_;
 };
 
 /// The same expression in PCRE2's syntax. Throws `std::invalid_argument`.

@@ -71,6 +71,22 @@ void append_replaced(std::string& out, std::string_view text, const Matcher& mat
   out += text.substr(copied);
 }
 
+void append_with_marks(std::string& out, std::string_view text, std::string_view mark) {
+  std::array<char, 4> padded{};
+  mark.copy(padded.data(), padded.size());
+  const std::size_t before = out.size();
+  out.resize(before + (text.size() + 1) * padded.size());
+  char* end = out.data() + before;
+  for (const char byte : text) {
+    std::memcpy(end, padded.data(), padded.size());
+    // Without a branch, which would often be mispredicted.
+    const int is_space = static_cast<int>(byte == ' ');
+    *end = static_cast<char>(byte + is_space * (padded[0] - ' '));
+    end += 1 + is_space * (std::ssize(mark) - 1);
+  }
+  out.resize(static_cast<std::size_t>(end - out.data()));
+}
+
 std::size_t leading_spaces(std::string_view text) {
   std::size_t at = 0;
   while (at < text.size()) {
@@ -95,7 +111,8 @@ Metaspace::Metaspace(const Config& config)
     : mark(config.text("replacement")),
       prepends(config.text("prepend_scheme",
                            config.flag("add_prefix_space", true) ? "always" : "never")) {
-  if (mark.empty()) config.reject("its Metaspace has no replacement");
+  if (mark.empty() || first_character(mark).bytes != mark.size())
+    config.reject("the replacement of its Metaspace is not one character");
   if (prepends != "always" && prepends != "first" && prepends != "never")
     config.refuse("the prepend_scheme " + prepends);
 }

@@ -22,6 +22,10 @@ Matcher matcher_of_characters(bool (*test)(std::int32_t), bool takes_runs);
 void append_replaced(std::string& out, std::string_view text, const Matcher& matcher,
                      std::string_view content);
 
+/// The same for each space, and several times as fast, since there are so many. The mark has up to
+/// 4 bytes.
+void append_with_marks(std::string& out, std::string_view text, std::string_view mark);
+
 /// Throws if a stage has made a text too long to hold.
 void check_growth(std::size_t bytes);
 

@@ -99,6 +99,10 @@ Normalizer read_normalizer(const Config& config) {
       out.append(prefix).append(text);
     };
   }
+  if (const std::string mark = type == "Replace" ? config.text("content") : "";
+      !mark.empty() && mark.size() <= 4 && config["pattern"].text("String") == " ") {
+    return [mark](std::string_view text, std::string& out) { append_with_marks(out, text, mark); };
+  }
   if (type == "Replace") {
     return [matcher = read_matcher(config), content = config.text("content")](std::string_view text,
                                                                               std::string& out) {

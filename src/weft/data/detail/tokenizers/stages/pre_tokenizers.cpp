@@ -32,16 +32,20 @@ PreTokenizer splitter(Matcher matcher, Behavior behavior, bool inverts = false) 
     thread_local std::vector<Range> matches;
     matches.clear();
     matcher(piece, matches);
-    std::size_t open = 0;  // where the next piece begins
+    std::size_t copied = 0;  // or removed
+    std::size_t open = 0;    // where the next piece begins
     std::size_t at = 0;
     bool was_match = false;
     const auto take = [&](std::size_t end, bool is_match) {
       if (at > open && !joins(behavior, was_match, is_match)) {
-        out.add(piece.substr(open, at - open));
+        out.ends.add(out.text.size() + at - copied);
         open = at;
       }
-      if (behavior == Behavior::removed && is_match) open = end;
-      if (open > 0 && out.text.empty()) out.starts_text = false;
+      if (behavior == Behavior::removed && is_match) {
+        out.text += piece.substr(copied, at - copied);
+        if (end > 0 && out.text.empty()) out.starts_text = false;
+        copied = open = end;
+      }
       at = end;
       was_match = is_match;
     };
@@ -50,7 +54,8 @@ PreTokenizer splitter(Matcher matcher, Behavior behavior, bool inverts = false) 
       take(match.end, !inverts);
     }
     if (at < piece.size()) take(piece.size(), inverts);
-    out.add(piece.substr(open));
+    out.text += piece.substr(copied);
+    if (open < piece.size()) out.ends.add(out.text.size());
   };
 }
 
@@ -82,11 +87,10 @@ void add_byte_level(const Config& config, bool leaves_bytes, std::vector<PreToke
 void add_metaspace(const Config& config, std::vector<PreTokenizer>& steps) {
   const Metaspace metaspace(config);
   steps.emplace_back([mark = metaspace.mark, always = metaspace.prepends == "always",
-                      first = metaspace.prepends == "first",
-                      spaces = matcher_of(" ")](std::string_view piece, Pieces& out) {
+                      first = metaspace.prepends == "first"](std::string_view piece, Pieces& out) {
     const bool prepends = always || (first && out.starts_text && out.text.empty());
     if (prepends && !piece.starts_with(' ') && !piece.starts_with(mark)) out.text += mark;
-    append_replaced(out.text, piece, spaces, mark);
+    append_with_marks(out.text, piece, mark);
     out.ends.add(out.text.size());
   });
   if (config.flag("split", true)) steps.push_back(cut_before(metaspace.mark, {}));
@@ -144,9 +148,21 @@ std::optional<Scanner> scanner_of(const Config& step) {
 
 PreTokenizer cut_before(std::string mark, const std::bitset<256>& joining) {
   return [mark = std::move(mark), joining](std::string_view piece, Pieces& out) {
-    for (std::size_t at = 0; (at = piece.find(mark, at + 1)) != std::string_view::npos;) {
-      if (!joining[static_cast<unsigned char>(piece[at - 1])]) out.ends.add(out.text.size() + at);
+    // Without a branch, first all places that have the mark's first byte.
+    std::uint32_t* const places = out.ends.room_for(piece.size());
+    std::size_t count = 0;
+    for (std::size_t at = 1; at + mark.size() <= piece.size(); ++at) {
+      places[count] = static_cast<std::uint32_t>(at);
+      count += static_cast<std::size_t>(piece[at] == mark[0]);
     }
+    std::size_t kept = 0;
+    for (const std::size_t at : std::span(places, count)) {
+      bool cuts = !joining[static_cast<unsigned char>(piece[at - 1])];
+      for (std::size_t byte = 1; byte < mark.size(); ++byte) cuts &= piece[at + byte] == mark[byte];
+      places[kept] = static_cast<std::uint32_t>(out.text.size() + at);
+      kept += static_cast<std::size_t>(cuts);
+    }
+    out.ends.grow(kept);
     out.add(piece);
   };
 }

@@ -57,6 +57,7 @@ TEST(Pieces, FollowEachFamilysExpression) {
             "I|'|LL| we|'ve| | 12345|(|caf\u00e9|)!|\n\n |\t|x| \n| y|  |");
   EXPECT_EQ(pieces_of("llama3", text),
             "I|'LL| we|'ve| | |123|45|(caf\u00e9|)!\n\n| |\tx| \n| y|  |");
+  EXPECT_EQ(pieces_of("cl100k", "a\n b\n "), "a|\n| b|\n |");
   EXPECT_EQ(pieces_of("qwen", "123"), "1|2|3|");
   EXPECT_EQ(pieces_of("o200k", "getHTTPName's;\n/x"), "get|HTTPName's|;\n/|x|");
 }
@@ -89,7 +90,8 @@ TEST(Pieces, AreTheSameByBitsAsByPcre2) {
                                        "\U000105c0",
                                        "\u180e"};
   for_each_simd([&] {
-    for (const char* family : {"gpt2", "llama3", "qwen", "qwen3.5", "o200k", "nemotron"}) {
+    for (const char* family :
+         {"gpt2", "llama3", "cl100k", "qwen", "qwen3.5", "o200k", "nemotron"}) {
       for (std::uint64_t seed = 0; seed < 60; ++seed) {
         Dice dice(seed);
         std::string text;

@@ -109,7 +109,9 @@ TEST_F(ResumedPack, WordsKeepTheirMeaningFromLaunchToLaunch) {
   const PackOptions options{.min_count = 100, .chunk_size = 100};
   for (int stops = 0; stops < 3; ++stops)
     ASSERT_FALSE(launch(1 + stops % world().size(), 6, inputs, options));
+  tamper([&] { fs::create_directory(out); });
   ASSERT_TRUE(launch(world().size(), INT32_MAX, inputs, options));
+  EXPECT_FALSE(fs::exists(hidden));
   EXPECT_TRUE(world().rank() != 0 ||
               mentions(log.text_of(Message::Kind::progress), {"earlier launch's work"}));
   EXPECT_TRUE(contents_of(out) == unbroken(inputs, options));

@@ -143,6 +143,21 @@ TEST_F(PackedRows, PromptsAreMaskedWithTheirTemplate) {
   EXPECT_TRUE(fails_with(Kind::damaged, {"mask_0000000000.bin"}, [&] { rows.verify(world()); }));
 }
 
+TEST_F(PackedRows, ASeparatorWithinAResponseEndsNothing) {
+  constexpr std::int64_t end = 256;
+  const fs::path tokenizer = folder.with_file("tokenizer.json", tokenizer_json({}));
+  const fs::path input = folder.with_file("in.jsonl", R"({"q": "p", "text": "r<|end|>"}
+      {"q": "u", "text": "a<|end|>b"})");
+  const Tokens rows = pack(input, {.tokenizer = TokenizerKind::bpe,
+                                   .tokenizer_file = tokenizer,
+                                   .separator = "<|end|>",
+                                   .prompt_field = "q",
+                                   .row_length = 6});
+  EXPECT_EQ(all_of(rows), (Ids{'u', 'a', end, 'b', end, end, 'p', 'r', end, end, end, end}));
+  EXPECT_EQ(mask_of(rows), (Ids{0, 1, 2, 1, 1, 0, 0, 1, 1, 0, 0, 0}));
+  EXPECT_EQ(pack(folder / "out", {.chunk_size = 5}, "again").fingerprint(), rows.fingerprint());
+}
+
 TEST_F(PackedRows, OptionsThatCannotWorkAreRefused) {
   const fs::path text = folder.with_file("in.txt", "a");
   const fs::path pairs = folder.with_file("in.jsonl", R"({"q": "a", "text": "b"})");

@@ -38,7 +38,7 @@ void add_plainly(Arrays& arrays, const KnownRow& row, const LoaderOptions& optio
   std::int64_t position = 0;
   for (std::size_t at = 0; at + 1 < row.ids.size(); ++at) {
     const bool is_end = at < row.length && row.ids[at] == eod && row.marks[at] == 1;
-    const bool counts = at + 1 < row.length && row.marks[at + 1] == 1;
+    const bool counts = at + 1 < row.length && row.marks[at + 1] != 0;
     arrays.inputs.push_back(row.ids[at]);
     arrays.targets.push_back(row.ids[at + 1]);
     arrays.positions.push_back(position++);
@@ -95,7 +95,7 @@ class ForTraining : public ::testing::Test {
       KnownRow row{{}, {}, is_whole ? 2 + dice.below(width - 1) : width};
       for (std::size_t at = 0; at < width; ++at) {
         row.ids.push_back(at < row.length ? dice.below(4) : eod);
-        row.marks.push_back(has_prompts && dice.below(3) == 0 ? 0 : 1);
+        row.marks.push_back(has_prompts ? dice.below(3) : 1);
       }
       if (is_whole) {
         row.ids[row.length - 2] = 9;

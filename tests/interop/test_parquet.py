@@ -120,11 +120,15 @@ class Parquet(unittest.TestCase):
         (self.folder / "hub/data/train-00001-of-00002.parquet").symlink_to(blob)
         self.parquet({"text": ["held out"]}, "hub/data/test-00000-of-00001.parquet")
         self.parquet({"text": ["partial"]}, "hub/.cache/huggingface/download/x.parquet")
-        for name in "README.md", ".gitattributes", "dataset_infos.json", "figure.png":
+        for name in "README.md", ".gitattributes", "dataset_infos.json", "figure.png", "x.npy":
             (self.folder / "hub" / name).write_text("{}")
         self.assertTrue(self.pack(self.folder / "hub", *BYTES) == expected)
         self.assertIn("figure.png", self.report["warnings"][0])
         self.assertIn("test-00000-of-00001.parquet", self.report["warnings"][1])
+        (self.folder / "hub/x.npy").unlink()
+        (self.folder / "hub/more.jsonl").write_text('{"text": "a"}')
+        self.pack(self.folder / "hub", *BYTES)
+        self.assertIn("its Parquet files are left out", self.report["warnings"][0])
 
     def test_faults_are_named(self):
         texts = ["a"] * 1000
@@ -136,6 +140,8 @@ class Parquet(unittest.TestCase):
         self.assert_refused([path, "--field", "wide", *BYTES], "the id 300", "0 to 256")
         self.assert_refused([path, "--field", "body"], "no column 'body'", "'text', 'ids', 'wide'")
         self.assert_refused([path, "--field", "score"], "other values in the column 'score'")
+        large = self.parquet({"text": pa.array([[3 * 10**9]], pa.list_(pa.uint32()))}, "u.parquet")
+        self.assert_refused([large], "the id 3000000000")
         broken = self.folder / "broken.parquet"
         for contents in (
             b"",
@@ -173,7 +179,7 @@ class Parquet(unittest.TestCase):
         self.assertLess(peak_of(self.large_file()), small + 40e6)
 
     def test_a_killed_pack_goes_on(self):
-        path = self.large_file(row_group_size=50)
+        path = self.large_file()
         inputs = [path] * 12
         with subprocess.Popen(self.command(*inputs), stdout=subprocess.DEVNULL) as job:
             while job.poll() is None and not any(

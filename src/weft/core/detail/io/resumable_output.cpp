@@ -20,7 +20,9 @@ ResumableOutput::ResumableOutput(const fs::path& target, StagedDirectory::Check 
 }
 
 void ResumableOutput::claim(const std::string& identity) {
-  root_ = resume_path(staged_.path());
+  // The target may have been made since the last launch.
+  root_ = resume_path(partial_path(staged_.target()));
+  if (!is_folder(root_)) root_ = resume_path(staged_.path());
   try {
     make_directories(root_);
     lock_.emplace(root_ / "lock", std::chrono::seconds(0));

@@ -59,6 +59,8 @@ class StagedDirectory {
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
+  [[nodiscard]] const std::filesystem::path& target() const { return target_; }
+
   /// Its files, which must be synced, become those of the target.
   void commit();
 

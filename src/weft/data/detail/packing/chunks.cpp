@@ -14,6 +14,7 @@
 #include "weft/core/detail/text/join.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/detail/packing/id_sum.hpp"
+#include "weft/data/detail/reading/catalogue.hpp"
 
 namespace weft::detail {
 namespace {
@@ -151,8 +152,10 @@ class ChunkPairWriter {
     if (ids_.has_masks) {
       mask_.resize(ids.size());
       for (std::size_t at = 0; at < ids.size(); ++at) {
-        mask_[at] = ids[at] < 0 ? 0 : 1;
-        ids[at] = std::max(ids[at], masked(ids[at]));
+        const bool is_inner = ids[at] == inner_separator;
+        mask_[at] = ids[at] < 0 ? Mark::masked : Mark::target;
+        if (is_inner) mask_[at] = Mark::inner_target;
+        ids[at] = is_inner ? manifest_.separator.value_or(0) : std::max(ids[at], masked(ids[at]));
       }
       masks_.append(mask_);
     }

@@ -26,6 +26,9 @@ struct IdSequence {
   }
 };
 
+/// Where there are masks, this stands for a separator within a response, which ends no document.
+inline constexpr std::int32_t inner_separator = INT32_MAX;
+
 /// Negative, and its own inverse.
 template <std::signed_integral Id>
 constexpr Id masked(Id id) {

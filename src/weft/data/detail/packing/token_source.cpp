@@ -63,7 +63,7 @@ class TokenSource final : public PackSource {
       sequence().for_each_block(first_, end_, [&](std::span<const std::int64_t> ids) {
         sum += id_sum(position, ids);
         position += std::ssize(ids);
-        largest = std::max(largest, std::ranges::max(ids));
+        if (!catalogue().loss_mask) largest = std::max(largest, std::ranges::max(ids));
         if (separator_) documents += std::ranges::count(ids, *separator_);
         heartbeat_.advance(std::ssize(ids) * 2);
       });
@@ -114,7 +114,8 @@ class TokenSource final : public PackSource {
       bad_input("{} already has rows of {} tokens; for another row-length, pack its text", name(),
                 catalogue().row_length);
     }
-    if ((catalogue().lexicon || catalogue().row_length > 0) && separator_ != tokens_.separator()) {
+    if ((catalogue().lexicon || catalogue().row_length > 0 || catalogue().loss_mask) &&
+        separator_ != tokens_.separator()) {
       bad_input("the separator is '{}', but {} was packed with another; leave it out", given,
                 name());
     }
@@ -127,8 +128,10 @@ class TokenSource final : public PackSource {
       if (!catalogue().loss_mask) return;
       mask.resize(ids.size());
       tokens_of({catalogue().loss_mask, 0, tokens_.size()}).read(first, mask);
-      for (std::size_t at = 0; at < ids.size(); ++at)
-        ids[at] = mask[at] == 0 ? masked(ids[at]) : ids[at];
+      for (std::size_t at = 0; at < ids.size(); ++at) {
+        if (mask[at] == Mark::masked) ids[at] = masked(ids[at]);
+        if (mask[at] == Mark::inner_target) ids[at] = inner_separator;
+      }
     };
     return {tokens_.size(), read, catalogue().loss_mask != nullptr};
   }

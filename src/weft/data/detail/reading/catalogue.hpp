@@ -12,6 +12,13 @@
 
 namespace weft::detail {
 
+/// The values of a loss mask. Only a separator that is a `target` ends a document.
+struct Mark {
+  static constexpr std::int64_t masked = 0;
+  static constexpr std::int64_t target = 1;
+  static constexpr std::int64_t inner_target = 2;
+};
+
 /// The files of a dataset, and what is known of them together. It never changes.
 struct Catalogue {
   std::string name;  ///< For messages, in quotes.
@@ -28,7 +35,7 @@ struct Catalogue {
   /// If above 0, documents lie whole in rows of this many tokens, which separators fill up.
   std::int64_t row_length = 0;
 
-  /// Null, or as many ids as this has: 0 for each token that is never a target, and else 1.
+  /// Null, or a Mark for each token.
   std::shared_ptr<const Catalogue> loss_mask;
 
   [[nodiscard]] std::size_t file_at(std::int64_t position) const {

@@ -149,7 +149,8 @@ class Opening {
     if (!vocabulary.empty()) catalogue_->vocabulary_checksum = vocabulary;
     list_chunks(folder, manifest, manifest.chunks, chunk_type_for(manifest.id_count),
                 manifest.id_count, watch, catalogue_->files);
-    list_chunks(folder, manifest, manifest.masks, ElementType::u8, 2, watch, masks_);
+    list_chunks(folder, manifest, manifest.masks, ElementType::u8, Mark::inner_target + 1, watch,
+                masks_);
     packs_.push_back({folder, std::move(manifest), loose_files_});
   }
 

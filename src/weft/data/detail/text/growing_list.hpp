@@ -15,6 +15,10 @@ class GrowingList {
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::span<const T> all() const { return {items_.data(), size_}; }
 
+  [[nodiscard]] std::span<T> last(std::size_t count) {
+    return std::span(items_).subspan(size_ - count, count);
+  }
+
   /// Its end, with room for `count` more.
   T* room_for(std::size_t count) {
     if (items_.size() < size_ + count) items_.resize(2 * (size_ + count));

@@ -83,16 +83,16 @@ std::int64_t TrainingWriter::mark(const Samples::Place& place, const std::int64_
     source.mask->read(source.range.first + place.position,
                       {marks, static_cast<std::size_t>(stored)}, nullptr);
   } else {
-    std::fill_n(marks, stored, 1);
+    std::fill_n(marks, stored, Mark::target);
   }
   std::int64_t length = stored;
   if (catalogue.row_length > 0) {
     // Of the separators at the row's end, the first that may be a target ends its last document.
     while (length > 0 && ids[length - 1] == catalogue.separator) --length;
-    const std::int64_t closing = std::find(marks + length, marks + stored, 1) - marks;
+    const std::int64_t closing = std::find(marks + length, marks + stored, Mark::target) - marks;
     if (closing < stored) length = closing + 1;
   }
-  std::fill(marks + length, marks + width_ + 1, 0);
+  std::fill(marks + length, marks + width_ + 1, Mark::masked);
   return length;
 }
 
@@ -108,14 +108,15 @@ std::int32_t* TrainingWriter::write_row(std::int64_t* block, std::int64_t row,
   float* const loss = reinterpret_cast<float*>(block + layout_.loss_mask) + offset;
   std::copy_n(ids, width_, block + layout_.inputs + offset);
   std::copy_n(ids + 1, width_, block + layout_.targets + offset);
-  std::transform(marks + 1, marks + 1 + width_, loss,
-                 [](std::int64_t one) { return static_cast<float>(static_cast<int>(one)); });
+  std::transform(marks + 1, marks + 1 + width_, loss, [](std::int64_t one) {
+    return static_cast<int>(one) == Mark::masked ? 0.0F : 1.0F;
+  });
 
   // Each turn takes the inputs of one document, or of the padding.
   for (std::int64_t first = 0, end = 0; first < width_; first = end) {
     const std::int64_t limit = first < length ? std::min(length, width_) : width_;
     std::int64_t last = first;
-    while (last < limit && (ids[last] != end_token || marks[last] == 0)) ++last;
+    while (last < limit && (ids[last] != end_token || marks[last] != Mark::target)) ++last;
     if (last < limit && masks_ends_) loss[last] = 0;
     end = std::min(last + 1, limit);
     std::iota(positions + first, positions + end, resets_positions_ ? 0 : first);

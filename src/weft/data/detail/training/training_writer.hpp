@@ -42,7 +42,7 @@ class TrainingWriter {
   bool resets_attention_;
   bool masks_ends_;
   std::vector<Source> sources_;
-  std::vector<std::int64_t> marks_;  // for each token of a row, whether it may be a target
+  std::vector<std::int64_t> marks_;  // the Mark of each token of a row
 };
 
 }  // namespace weft::detail

@@ -36,7 +36,7 @@ std::optional<std::int64_t> id_spelt(std::string_view text) {
 }
 
 Encoding::Encoding(const PackOptions& options, DraftWriter& draft, bool takes_only_ids)
-    : draft_(draft) {
+    : draft_(draft), has_prompts_(!options.prompt_field.empty()) {
   if (options.tokenizer == TokenizerKind::bpe) {
     const tokenizers::Pipeline& pipeline =
         pipeline_of(bpe_.emplace(options.tokenizer_file, options.tokenizer_expression));
@@ -47,6 +47,9 @@ Encoding::Encoding(const PackOptions& options, DraftWriter& draft, bool takes_on
     id_count_ = bpe_->id_count();
     choose_separator(options.separator);
   } else if (options.tokenizer == TokenizerKind::bytes || takes_only_ids) {
+    if (options.tokenizer == TokenizerKind::whitespace)
+      bad_input("the column '{}' already holds ids; leave out the tokenizer whitespace",
+                options.field);
     encoder_ = std::make_unique<ByteEncoder>(draft.tail());
     if (options.tokenizer == TokenizerKind::bytes) id_count_ = byte_separator + 1;
     if (id_count_ || !options.separator.empty()) choose_separator(options.separator);
@@ -98,13 +101,13 @@ void Encoding::choose_separator(const std::string& given) {
 void Encoding::open_document(bool with_template) {
   if (start_) return;
   enter_document();
+  const std::size_t first = draft_.tail().size();
   if (with_template) draft_.tail().append(before_);
+  if (has_prompts_) mask_from(first);
 }
 
 void Encoding::mask_from(std::size_t first) {
-  IdList& tail = draft_.tail();
-  std::int32_t* const end = tail.room_for(0);
-  for (std::int32_t& id : std::span(end - (tail.size() - first), end)) id = masked(id);
+  for (std::int32_t& id : draft_.tail().last(draft_.tail().size() - first)) id = masked(id);
 }
 
 void Encoding::add(std::string_view text, std::int64_t line) {
@@ -112,12 +115,12 @@ void Encoding::add(std::string_view text, std::int64_t line) {
   last_listed_id_.reset();
   encoder_->feed(text);
   note_overlong(line);
-  draft_.spill();
+  if (!has_prompts_) draft_.spill();
 }
 
 void Encoding::add_prompt(std::string_view text, std::int64_t line) {
-  const std::size_t first = draft_.tail().size();
   open_document(true);
+  const std::size_t first = draft_.tail().size();
   encoder_->feed(text);
   encoder_->finish();
   note_overlong(line);
@@ -142,10 +145,17 @@ void Encoding::leave_document(std::int64_t line) {
 
 void Encoding::end_document(std::int64_t line) {
   if (!start_) return;
+  const std::int64_t start = *start_;
   leave_document(line);
-  if (!last_listed_id_) draft_.tail().append(after_);
+  const bool is_ended = has_prompts_ && after_.size() == 1 && draft_.size() > start &&
+                        draft_.tail().all().back() == after_[0];
+  if (!last_listed_id_ && !is_ended) draft_.tail().append(after_);
   if (last_listed_id_ && separator_ && last_listed_id_ != separator_)
     draft_.tail().add(*separator_);
+  if (has_prompts_ && separator_) {
+    const std::span pair = draft_.tail().last(static_cast<std::size_t>(draft_.size() - start));
+    std::replace(pair.begin(), pair.end() - 1, *separator_, inner_separator);
+  }
   last_listed_id_.reset();
   ++documents_;
   draft_.spill();

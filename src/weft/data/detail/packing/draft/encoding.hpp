@@ -62,6 +62,7 @@ class Encoding final : public DocumentSink {
   void note_overlong(std::int64_t line);
 
   DraftWriter& draft_;
+  bool has_prompts_;  // then a document stays in the draft's tail until it ends
   bool has_words_ = false;
   std::optional<std::int64_t> id_count_;
   std::optional<BpeTokenizer> bpe_;

@@ -117,7 +117,7 @@ void report_stats(const Communicator& ranks, const std::vector<InputStats>& stat
           ? Wording{&InputStats::overlong,
                     fmt::format("stretches of {} bytes in which no word ends",
                                 tokenizers::max_stretch_bytes()),
-                    "they are cut there, where other tokenizers may merge across"}
+                    "they are cut there, where other tokenizers may give other ids"}
           : Wording{&InputStats::overlong, fmt::format("tokens of over {} bytes", max_token_bytes),
                     "they are left out"};
   const Wording bad{&InputStats::bad_lines, "bad lines", "they are skipped"};

@@ -157,6 +157,13 @@ std::vector<fs::path> texts_in(const fs::path& folder, std::vector<fs::path> fil
   std::vector<fs::path> others;
   std::ranges::copy_if(files, std::back_inserter(others), is_other);
   std::erase_if(files, is_other);
+  if (const auto parquet = std::ranges::find_if(others, is_named_parquet);
+      parquet != others.end()) {
+    warnings.push_back(
+        fmt::format("'{}' has JSON Lines, so its Parquet files are left out, such as '{}'; to pack "
+                    "those, name them or their subfolder",
+                    folder.string(), parquet->string()));
+  }
   if (!others.empty()) {
     warnings.push_back(fmt::format("'{}' is a folder of {}, so this is left out: {}",
                                    folder.string(), has_json_lines ? "JSON Lines" : "text",
@@ -189,7 +196,9 @@ std::string list_inputs(const std::vector<fs::path>& paths, const fs::path& outp
     } else {
       files.push_back(named_token_file(path));
     }
-    const std::optional<fs::path> found = first_with_tokens(files, options);
+    const bool is_parquet = !options.token_files.type && is_folder_of_parquet(files);
+    const std::optional<fs::path> found =
+        is_parquet ? std::nullopt : first_with_tokens(files, options);
     if (found) judge_others(path, *found, files, options, warnings);
     if (found || options.token_files.type) {
       tokens.push_back(path);

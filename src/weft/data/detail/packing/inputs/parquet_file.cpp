@@ -1,5 +1,6 @@
 #include "weft/data/detail/packing/inputs/parquet_file.hpp"
 
+#include <arrow/util/io_util.h>
 #include <parquet/api/reader.h>
 
 #include <optional>
@@ -21,6 +22,11 @@ auto reporting_for(const fs::path& path, Work work) {
   try {
     return work();
   } catch (const parquet::ParquetException& error) {
+    const auto* const failure = dynamic_cast<const parquet::ParquetStatusException*>(&error);
+    if (const int code =
+            failure != nullptr ? arrow::internal::ErrnoFromStatus(failure->status()) : 0;
+        code != 0)
+      fail_io("read", path, code);
     bad_input(
         "'{}' is damaged, or is not Parquet: {:.300}. Download it again; after a git clone, run "
         "'git lfs pull'",
@@ -88,12 +94,14 @@ struct ListCursor {
     const parquet::ColumnDescriptor& column = entries.column();
     const int level_of_empty =
         column.max_definition_level() - (column.schema_node()->is_optional() ? 2 : 1);
+    const bool is_unsigned = column.converted_type() == parquet::ConvertedType::UINT_32;
     bool is_null = false;
     ids.clear();
     do {
       const bool is_empty = entries.definition() == level_of_empty;
       const auto* const id = entries.take();
-      if (id != nullptr) ids.push_back(*id);
+      if (id != nullptr)
+        ids.push_back(is_unsigned ? static_cast<std::uint32_t>(*id) : std::int64_t{*id});
       is_null = is_null || (id == nullptr && !is_empty);
       if (ids.size() > max_listed_ids)
         throw parquet::ParquetException("a list has over 2^26 ids, which is the limit");

@@ -1,4 +1,4 @@
-#include <numeric>
+#include <algorithm>
 
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
@@ -6,7 +6,8 @@
 #include "weft/data/detail/packing/inputs/share_reader.hpp"
 #include "weft/data/detail/text/utf8_sanitizer.hpp"
 
-// A row group's place among the file's bytes is that of its first row among the rows.
+// A row's place among the file's bytes is in proportion to its number. A share that begins within a
+// row group must read that from its start.
 namespace weft::detail {
 namespace {
 
@@ -29,24 +30,23 @@ class RowReader {
       }
       columns_.push_back({name, has_ids});
     }
+    for (const std::int64_t rows : file_->row_groups()) starts_.push_back(starts_.back() + rows);
   }
 
-  [[nodiscard]] std::vector<std::int64_t> row_groups() const { return file_->row_groups(); }
+  [[nodiscard]] std::int64_t rows() const { return starts_.back(); }
 
-  void read_group(int group, std::int64_t first_row, std::int64_t rows) {
-    for (Column& column : columns_) column.next = file_->read(group, column.name);
-    for (row_ = first_row + 1; row_ <= first_row + rows; ++row_) {
-      ++stats_.line_ends;
-      std::string fault;
-      for (const Column& column : columns_) {
-        const ParquetFile::Cell cell = column.next();
-        add_to_checksum(cell);
-        if (fault.empty()) fault = fault_in(cell, column.name);
-        if (encodes_ && fault.empty()) encode(cell, column.has_ids, &column != &columns_.back());
-      }
-      if (encodes_) end_row(fault);
-      reader_.heartbeat.advance();
+  /// Rows come in ascending order, and count from 0.
+  void read_row(std::int64_t row) {
+    if (row >= end_of_group_) open_group_with(row);
+    ++stats_.line_ends;
+    std::string fault;
+    for (const Column& column : columns_) {
+      const ParquetFile::Cell cell = column.next();
+      add_to_checksum(cell);
+      if (fault.empty()) fault = fault_in(cell, column.name);
+      if (encodes_ && fault.empty()) encode(cell, column.has_ids, &column != &columns_.back());
     }
+    if (encodes_) end_row(row, fault);
   }
 
   /// Of all since the last call.
@@ -61,6 +61,18 @@ class RowReader {
     bool has_ids;
     ParquetFile::Cursor next = nullptr;
   };
+
+  void open_group_with(std::int64_t row) {
+    const auto end = std::ranges::upper_bound(starts_, row);
+    end_of_group_ = *end;
+    for (Column& column : columns_) {
+      column.next = file_->read(static_cast<int>(end - starts_.begin() - 1), column.name);
+      for (std::int64_t passed = end[-1]; passed < row; ++passed) {
+        column.next();
+        reader_.heartbeat.advance();
+      }
+    }
+  }
 
   void add_to_checksum(const ParquetFile::Cell& cell) {
     const std::string_view ids(reinterpret_cast<const char*>(cell.ids.data()),
@@ -102,12 +114,12 @@ class RowReader {
     stats_.nuls.note(stats_.line_ends, sanitizer.nuls().count);
   }
 
-  void end_row(const std::string& fault) {
+  void end_row(std::int64_t row, const std::string& fault) {
     if (fault.empty()) return reader_.encoding.end_document(stats_.line_ends);
     if (!reader_.options.skip_bad_lines) {
       bad_input(
           "'{}', row {}: {}. Name the right field, or leave out all such rows with skip-bad-lines",
-          input_.path.string(), row_, fault);
+          input_.path.string(), row + 1, fault);
     }
     reader_.encoding.drop_document();
     if (stats_.bad_lines.count == 0) stats_.first_fault = fault;
@@ -120,7 +132,8 @@ class RowReader {
   std::unique_ptr<ParquetFile> file_;
   std::vector<Column> columns_;  // the prompt's first
   InputStats stats_;
-  std::int64_t row_ = 0;  // in the file, from 1
+  std::vector<std::int64_t> starts_ = {0};  // of the row groups, and then the end
+  std::int64_t end_of_group_ = 0;
 };
 
 }  // namespace
@@ -128,21 +141,21 @@ class RowReader {
 void read_parquet_share(const ShareReader& reader, InputShare share, bool encodes,
                         const ShareReader::Breaks& breaks) {
   RowReader rows(reader, share.input, encodes);
-  const std::vector<std::int64_t> groups = rows.row_groups();
-  const std::int64_t total = std::reduce(groups.begin(), groups.end());
+  const auto bytes = static_cast<__uint128_t>(reader.inputs.texts[share.input].bytes);
+  const auto total = static_cast<__uint128_t>(rows.rows());
   const auto place_of = [&](std::int64_t row) {
-    return static_cast<std::int64_t>(
-        static_cast<__uint128_t>(reader.inputs.texts[share.input].bytes) *
-        static_cast<__uint128_t>(row) / static_cast<__uint128_t>(std::max<std::int64_t>(total, 1)));
+    return static_cast<std::int64_t>(bytes * static_cast<__uint128_t>(row) / total);
   };
-  std::int64_t first_row = 0;
-  for (std::size_t group = 0; group < groups.size(); first_row += groups[group++]) {
-    const std::int64_t place = place_of(first_row);
-    if (place < share.begin || place >= share.end || groups[group] == 0) continue;
-    rows.read_group(static_cast<int>(group), first_row, groups[group]);
-    const std::int64_t next = place_of(first_row + groups[group]);
-    reader.heartbeat.advance(next - place);
-    if (next == place || next >= share.end || !breaks.is_due || !breaks.is_due()) continue;
+  const auto first_row_at = [&](std::int64_t place) {
+    return static_cast<std::int64_t>((total * static_cast<__uint128_t>(place) + bytes - 1) / bytes);
+  };
+  for (std::int64_t row = first_row_at(share.begin), end = first_row_at(share.end); row < end;
+       ++row) {
+    rows.read_row(row);
+    const std::int64_t next = place_of(row + 1);
+    const std::int64_t passed = next - place_of(row);
+    reader.heartbeat.advance(passed);
+    if (passed == 0 || next >= share.end || !breaks.is_due || !breaks.is_due()) continue;
     breaks.take({share.input, share.begin, next}, rows.take_stats());
     share.begin = next;
   }

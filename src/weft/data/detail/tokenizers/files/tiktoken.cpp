@@ -29,7 +29,7 @@ const TiktokenEncoding& encoding_named(const std::filesystem::path& path, std::s
       {"gpt2", "gpt2", 50256, {{end, 50256}}},
       {"p50k", "gpt2", 50280, {{end, 50256}}},
       {"cl100k",
-       "llama3",
+       "cl100k",
        100256,
        {{end, 100257},
         {"<|fim_prefix|>", 100258},

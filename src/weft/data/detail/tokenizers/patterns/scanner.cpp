@@ -106,6 +106,7 @@ class PieceLoop {
       return end;
     }
     const std::size_t end = end_of_run(first.next, Class::space);
+    if (rules_.is_cl100k && end == text_.size()) return end;
     for (std::size_t after = end; after > start; --after) {
       if (is_line_end(after - 1)) return after;
     }
@@ -129,9 +130,9 @@ const std::vector<Family>& families() {
     const std::string capital = R"([\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}])";
     const std::string small = R"([\p{Ll}\p{Lm}\p{Lo}\p{M}])";
     const std::string blanks = R"(|\s*[\r\n]+|\s+(?!\S)|\s+)";
-    const auto llama = [&](const char* number) {
+    const auto llama = [&](const char* number, const char* last_blanks = "") {
       return endings + "|" + before + R"(\p{L}+|)" + number + R"(| ?[^\s\p{L}\p{N}]+[\r\n]*)" +
-             blanks;
+             last_blanks + blanks;
     };
     const auto o200k = [&](const std::string& ending, const char* number) {
       return before + capital + "*" + small + "+" + ending + "|" + before + capital + "+" + small +
@@ -142,6 +143,7 @@ const std::vector<Family>& families() {
          {.is_gpt2 = true},
          R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)"},
         {"llama3", {}, llama(R"(\p{N}{1,3})")},
+        {"cl100k", {.is_cl100k = true}, llama(R"(\p{N}{1,3})", R"(|\s+\z)")},
         {"qwen", {.digits = 1}, llama(R"(\p{N})")},
         {"qwen3.5",
          {.digits = 1, .has_loop = false},

@@ -14,9 +14,10 @@ using Ends = GrowingList<std::uint32_t>;
 
 /// How the common expressions differ on ASCII.
 struct Rules {
-  bool is_gpt2 = false;   ///< The others are all variants of Llama 3's.
-  int digits = 3;         ///< The most in a piece.
-  bool is_o200k = false;  ///< A capital after a small letter starts a piece.
+  bool is_gpt2 = false;    ///< The others are all variants of Llama 3's.
+  int digits = 3;          ///< The most in a piece.
+  bool is_o200k = false;   ///< A capital after a small letter starts a piece.
+  bool is_cl100k = false;  ///< The blanks at the end of a text are one piece.
   bool has_loop = true;
 };
 
@@ -29,7 +30,7 @@ class Scanner {
 
   static std::optional<Scanner> for_expression(std::string_view expression);
 
-  /// That of "gpt2", "llama3", "qwen", "qwen3.5", "o200k" or "nemotron".
+  /// That of "gpt2", "llama3", "cl100k", "qwen", "qwen3.5", "o200k" or "nemotron".
   static std::string expression_named(std::string_view name);
 
   /// Adds the ends of the pieces of valid UTF-8, each plus `offset`.

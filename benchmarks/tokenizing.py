@@ -20,7 +20,13 @@ PUBLISHED = {
     "xlmr": "FacebookAI/xlm-roberta-base",
 }
 BESIDE_GIGATOKEN = ("gpt2", "llama3")
-OTHERS = ("smollm2", "llama2", "pcre2", "bert", "t5", "xlmr")
+OTHERS = ("smollm2", "llama2", "deepseek", "bert", "t5", "xlmr")
+DEEPSEEK = (  # which go to PCRE2
+    r"\p{N}{1,3}",
+    "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+",
+    r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+"""
+    r"| ?[\p{P}\p{S}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+)
 PEERS = {"gigatoken": "gigatoken==0.10.0", "tokenizers_1.0": "tokenizers==1.0.1"}
 TARGETS = [
     *[
@@ -50,8 +56,11 @@ def write_tokenizers(folder: Path, texts: list[str]) -> None:
 
     for kind, name in PUBLISHED.items():
         shutil.copy(hf_hub_download(name, "tokenizer.json"), folder / f"{kind}.json")
-    llama3 = (folder / "llama3.json").read_text()
-    (folder / "pcre2.json").write_text(llama3.replace("{1,3}", "{1,2}", 1))  # no scanner has that
+    deepseek = json.loads((folder / "llama3.json").read_text())
+    split, byte_level = deepseek["pre_tokenizer"]["pretokenizers"]
+    splits = [split | {"pattern": {"Regex": expression}} for expression in DEEPSEEK]
+    deepseek["pre_tokenizer"]["pretokenizers"] = [*splits, byte_level]
+    (folder / "deepseek.json").write_text(json.dumps(deepseek))
 
     llama2 = Tokenizer(models.BPE(unk_token="<unk>", fuse_unk=True, byte_fallback=True))
     llama2.pre_tokenizer = pre_tokenizers.Metaspace()

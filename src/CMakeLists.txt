@@ -215,6 +215,7 @@ weft_add_sources(weft
     weft/data/detail/reading/parts.cpp
     weft/data/detail/tokenizers/files/config.cpp
     weft/data/detail/tokenizers/files/end_of_text.cpp
+    weft/data/detail/tokenizers/files/second_layout.cpp
     weft/data/detail/tokenizers/files/tiktoken.cpp
     weft/data/detail/tokenizers/files/tokenizer_json.cpp
     weft/data/detail/tokenizers/models/model.cpp

@@ -167,6 +167,20 @@ TEST_F(Bpe, OtherModelsAndTheirStages) {
   EXPECT_EQ(bert.decode(Ids{4, 5, 6, 3}), "abb! a");
 }
 
+TEST_F(Bpe, TheLayoutOfVersionTwo) {
+  const BpeTokenizer bytes = load(tokenizer_json({"a b", "\u0120 ab", "b c"}, R"({
+    "version": "2.0", "model": {"byte_level": true}, "piece_normalizer": {"type": "PrefixSpace"},
+    "pre_tokenizer": {"type": "Split", "pattern": {"Regex": {"pattern": "^ ?[ab]+|c", "syntax": "fancy_regex"}}},
+    "added_tokens": [{"id": 259, "content": "<s>"}],
+    "post_processor": {"type": "TemplateProcessing", "single": [{"ids": [259]}, {"seq": "A"}]}})"));
+  EXPECT_EQ(bytes.encode("abbc<s>"), (Ids{259, 257, 'b', 'c', 259}));
+
+  const BpeTokenizer words = load(R"({"version": "2.0",
+    "piece_normalizer": {"type": "Metaspace", "replacement": "_", "whitespace_match": "any_unicode"},
+    "model": {"type": "Unigram", "unk_id": 0, "vocab": [["?", 0], ["_a", -1], ["_", -1]]}})");
+  EXPECT_EQ(words.encode("a \n a "), (Ids{1, 1}));
+}
+
 TEST_F(Bpe, RememberedPiecesOfAnyLengthKeepTheirIds) {
   const BpeTokenizer tokenizer = load(tokenizer_json({"a b", "ab ab", "\u0120 a"}));
   Dice dice(1);

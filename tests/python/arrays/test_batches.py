@@ -24,6 +24,22 @@ def steps_of(world, loader):
     return steps
 
 
+def test_prompts_packed_in_rows_have_no_loss(world, folder):
+    with world.together():
+        if world.rank == 0:
+            (folder / "in.jsonl").write_text('{"q": "ab", "a": "c"}\n{"q": "d", "a": "e"}\n')
+    options = {"tokenizer": "bytes", "field": "a", "prompt_field": "q", "row_length": 9}
+    tokens = weft.pack(folder / "in.jsonl", folder / "rows", **options)
+    batch = next(
+        weft.Loader(tokens, block_size=9, global_batch=world.size, steps=1, for_training=True)
+    )
+    arrays = batch.for_training()
+    assert np.ravel(arrays.targets).tolist() == [*b"bc", 256, *b"de", 256, 256, 256]
+    assert np.ravel(arrays.loss_mask).tolist() == [0, 1, 1, 0, 1, 1, 0, 0]
+    assert np.ravel(arrays.position_ids).tolist() == [0, 1, 2, 3, 0, 1, 2, 0]
+    assert np.ravel(arrays.cu_seqlens).tolist() == [0, 4, 7, 8]
+
+
 def test_a_resumed_run_takes_a_stage_a_source_and_a_skip(world, folder, sources):
     web, code, math = sources
 

@@ -36,8 +36,7 @@ class GrowingList {
 
   template <class Items>
   void append(const Items& items) {
-    std::ranges::transform(items, room_for(std::size(items)),
-                           [](auto item) { return static_cast<T>(item); });
+    std::copy(std::begin(items), std::end(items), room_for(std::size(items)));
     grow(std::size(items));
   }
 

@@ -41,17 +41,23 @@ std::size_t decode_json_string(std::string_view text, GrowingList<char>& decoded
   char* const first = decoded.room_for(text.size());
   char* out = first;
   std::size_t at = 0;
-  while (at + 64 + longest_escape <= text.size()) {
+  // Each run of plain bytes is copied as 64, whatever its length.
+  for (bool is_simple = true; is_simple && at + 128 + longest_escape <= text.size();) {
     const char* const in = text.data() + at;
-    const auto plain = static_cast<std::size_t>(std::countr_zero(
-        bits_equal(in, '"') | bits_equal(in, '\\') | bits_between(in, 0, ' ' - 1)));
-    std::memcpy(out, in, 64);
-    out += plain;
-    at += plain;
-    if (plain == 64) continue;
-    const std::size_t escaped = decode_escape(in + plain, out);
-    if (escaped == 0) break;
-    at += escaped;
+    const Bits special = bits_equal(in, '"') | bits_equal(in, '\\') | bits_between(in, 0, ' ' - 1);
+    std::size_t taken = 0;
+    while (is_simple && taken < 64) {
+      const std::size_t plain = std::min<std::size_t>(
+          static_cast<std::size_t>(std::countr_zero(special >> taken)), 64 - taken);
+      std::memcpy(out, in + taken, 64);
+      out += plain;
+      taken += plain;
+      if (taken == 64) break;
+      const std::size_t escaped = decode_escape(in + taken, out);
+      is_simple = escaped > 0;
+      taken += escaped;
+    }
+    at += taken;
   }
   decoded.grow(static_cast<std::size_t>(out - first));
   return at;

@@ -148,14 +148,17 @@ Pipeline read_tokenizer(const std::filesystem::path& path, std::string_view expr
   pipeline.path = path;
   pipeline.text =
       is_tiktoken ? json_of_tiktoken(path, expression).dump() : read_text(path, max_file_bytes);
-  const Json json =
+  Json json =
       parse_json(pipeline.text, path, {.max_depth = max_depth, .warnings = &pipeline.warnings});
   pipeline.checksum = checksum(json.dump());
   try {
     const Config file(json, path);
-    if (const std::string version = file.text("version", "1.0");
-        json.contains("piece_normalizer") || json.contains("role_to_token"))
-      file.refuse("the layout of tokenizers 1.0 (version " + version + ")");
+    const std::string version = file["version"].json().dump();
+    if (version == R"("2.0")") {
+      to_first_layout(json, path);
+    } else if (json.contains("piece_normalizer")) {
+      file.refuse("the version " + version);
+    }
     PipelineReader(file, pipeline).read();
     if (is_tiktoken) pipeline.own_eos = json.at("added_tokens").at(0).at("id");
   } catch (const Json::exception& error) {

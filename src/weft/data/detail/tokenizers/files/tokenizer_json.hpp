@@ -14,6 +14,9 @@ Pipeline read_tokenizer(const std::filesystem::path& path, std::string_view expr
 std::optional<std::int32_t> read_eos(const Pipeline& pipeline,
                                      std::vector<std::string>* warnings = nullptr);
 
+/// Rewrites a file of version 2.0 with the stages of version 1.0.
+void to_first_layout(Json& file, const std::filesystem::path& path);
+
 /// A tiktoken file as a tokenizer.json that gives the same ids. Its first added token ends a text.
 Json json_of_tiktoken(const std::filesystem::path& path, std::string_view expression);
 

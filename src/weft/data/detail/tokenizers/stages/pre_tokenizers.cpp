@@ -68,13 +68,13 @@ PreTokenizer scanning(Scanner scanner) {
   };
 }
 
+void add_prefix_space(std::string_view piece, Pieces& out) {
+  if (!piece.starts_with(' ')) out.text += ' ';
+  out.add(piece);
+}
+
 void add_byte_level(const Config& config, bool leaves_bytes, std::vector<PreTokenizer>& steps) {
-  if (config.flag("add_prefix_space")) {
-    steps.emplace_back([](std::string_view piece, Pieces& out) {
-      if (!piece.starts_with(' ')) out.text += ' ';
-      out.add(piece);
-    });
-  }
+  if (config.flag("add_prefix_space")) steps.emplace_back(add_prefix_space);
   if (std::optional<Scanner> scanner = scanner_of(config))
     steps.push_back(scanning(std::move(*scanner)));
   if (leaves_bytes) return;
@@ -120,6 +120,8 @@ std::vector<PreTokenizer> read_pre_tokenizers(const std::vector<Config>& steps, 
     const std::string type = step.type();
     if (type == "ByteLevel") {
       add_byte_level(step, leaves_bytes && &step == &steps.back(), all);
+    } else if (type == "PrefixSpace") {
+      all.emplace_back(add_prefix_space);
     } else if (type == "Metaspace") {
       add_metaspace(step, all);
     } else if (type == "WhitespaceSplit" || type == "Whitespace" || type == "BertPreTokenizer") {

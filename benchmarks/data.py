@@ -1,4 +1,4 @@
-"""Loading and packing beside PyTorch's DataLoader, tokenizers and a plain copy."""
+"""Loading beside PyTorch's DataLoader and a plain copy, and packing on one and two ranks."""
 
 import gzip
 import json
@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from harness import Comparison, Figures, Setup, Target, gcide
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
 from torch.utils.data import DataLoader, IterableDataset
 
 BLOCK, BATCH, BLOCKS_IN_FILE, FILES = 2049, 32, 1024, 128
@@ -21,7 +20,6 @@ TARGETS = [
     Target("first_epoch", "dataloader", 5, title="Shuffled batches / DataLoader"),
     Target("first_epoch", "copy", 0.7, title="Shuffled batches / plain copy"),
     Target("later_epoch", "copy", 0.7),
-    Target("pack", "tokenizers", 10, title="BPE packing / tokenizers 0.23"),
     Target("pack_large_on_2", "pack_large", 1.7, title="Packing on 2 ranks / on 1"),
 ]
 
@@ -48,47 +46,35 @@ def dataloader_rate(files: list[Path]) -> float:
     return float(tokens / (time.perf_counter() - start))
 
 
-def tokenizers_rate(path: Path, texts: list[str]) -> float:
-    tokenizer = Tokenizer.from_file(str(path))
-    start = time.perf_counter()
-    tokens = 0
-    for first in range(0, len(texts), 256):
-        tokens += sum(len(one) + 1 for one in tokenizer.encode_batch_fast(texts[first:][:256]))
-    return tokens / (time.perf_counter() - start)
-
-
-def write_inputs(folder: Path) -> tuple[list[Path], list[str]]:
+def write_inputs(folder: Path) -> list[Path]:
     files = [folder / f"{number}.bin" for number in range(FILES)]
     for path in files:
         np.random.default_rng(1).integers(0, 50_000, BLOCK * BLOCKS_IN_FILE, np.uint16).tofile(path)
     text = gzip.decompress(gcide().read_bytes()).decode(errors="replace")
     texts = [text[start : start + 4096] for start in range(0, len(text), 4096)]
     lines = "".join(json.dumps({"text": one}) + "\n" for one in texts)
-    (folder / "small.jsonl").write_text(lines)
     (folder / "large.jsonl").write_text(lines * COPIES)
     for name in ("tokenizer.json", "config.json"):
         (folder / name).symlink_to(hf_hub_download(MODEL, name))
     os.sync()
-    return files, texts
+    return files
 
 
 def prepare(setup: Setup) -> Comparison:
     folder = setup.folder
     torch.set_num_threads(1)
-    files, texts = write_inputs(folder)
+    files = write_inputs(folder)
 
-    def pack_rate(ranks: int, size: str) -> float:
-        options = ("--pack", folder / f"{size}.jsonl", "--tokenizer", folder, "--rounds", 1)
+    def pack_rate(ranks: int) -> float:
+        options = ("--pack", folder / "large.jsonl", "--tokenizer", folder, "--rounds", 1)
         report = setup.report(ranks, "bench", "data", "--dir", folder, *options)
         return float(report["tokens"] / report["pack_seconds"])
 
     def take_round(_: int) -> Figures:
         rates = setup.report(1, "bench", "data", "--dir", folder)["tokens_per_second"] | {
             "dataloader": dataloader_rate(files),
-            "tokenizers": tokenizers_rate(folder / "tokenizer.json", texts),
-            "pack": pack_rate(1, "small"),
-            "pack_large": pack_rate(1, "large"),
-            "pack_large_on_2": pack_rate(2, "large"),
+            "pack_large": pack_rate(1),
+            "pack_large_on_2": pack_rate(2),
         }
         return {name: rate / 1e6 for name, rate in rates.items()}
 

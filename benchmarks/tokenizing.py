@@ -7,6 +7,7 @@ import shutil
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 from harness import ROOT, Comparison, Figures, Setup, Target, gcide, run
 from huggingface_hub import hf_hub_download
@@ -94,7 +95,7 @@ def peer_rate(peer: str, tokenizer: str, corpus: Path) -> float:
     else:
         import tokenizers
 
-        usual = tokenizers.Tokenizer.from_file(tokenizer)
+        usual: Any = tokenizers.Tokenizer.from_file(tokenizer)
         is_old = peer == "tokenizers_0.23"
         encode = usual.encode_batch_fast if is_old else usual.compile().encode
         start = time.process_time()

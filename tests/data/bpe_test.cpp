@@ -262,7 +262,7 @@ TEST_F(Bpe, TheEndOfTextComesFromTheConfiguration) {
 
 TEST_F(Bpe, WhatIsUnknownIsRefusedByName) {
   const std::pair<const char*, const char*> cases[] = {
-      {R"({"model": {"type": "Morphemes"}})", "the model Morphemes"},
+      {R"({"model": {"type": "Morphemes"}})", "the model 'Morphemes'"},
       {R"({"model": {"type": "WordPiece"}})", "unk_token"},
       {R"({"model": {"dropout": 0.1}})", "dropout"},
       {R"({"model": {"vocab": {"q": 4000000000}}})", "4000000000"},
@@ -280,7 +280,7 @@ TEST_F(Bpe, WhatIsUnknownIsRefusedByName) {
                            [&] { (void)load(tokenizer_json({}, refused.first)); }));
   }
   const BpeTokenizer encodes = load(tokenizer_json({}, R"({"decoder": {"type": "CTC"}})"));
-  EXPECT_TRUE(fails_with(Kind::input, {"decoder CTC"}, [&] { (void)encodes.decode(Ids{1}); }));
+  EXPECT_TRUE(fails_with(Kind::input, {"decoder 'CTC'"}, [&] { (void)encodes.decode(Ids{1}); }));
   EXPECT_TRUE(fails_with(Kind::input, {"line 2"}, [&] { (void)load("{\n,"); }));
   EXPECT_TRUE(fails_with(Kind::input, {"32 levels"}, [&] { (void)load(std::string(99, '[')); }));
 }

@@ -112,7 +112,9 @@ TEST(JsonLines, LongStringsAreDecodedAsAJsonLibraryDoes) {
       for (int count = dice.below(80); count > 0; --count) text += parts[dice.below(parts.size())];
       const std::string line =
           Json{{"text", text}, {"url", std::string(99, 'u')}}.dump(-1, ' ', seed % 2 == 0);
-      ASSERT_EQ(scan_json(line + '\n' + line, 50 + 9 * seed), text + '|' + text + '|');
+      const std::string expected = text + '|';
+      ASSERT_EQ(scan_json(std::string(line).append("\n").append(line), 50 + 9 * seed),
+                expected + expected);
     }
     for (const char* fault : {"\t", "\\x", "\\u12g4", "\\u+123"}) {
       EXPECT_TRUE(mentions(scan_json(R"({"text": "abc)" + (fault + std::string(99, 'x')) + "\"}"),

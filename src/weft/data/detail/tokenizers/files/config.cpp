@@ -46,6 +46,11 @@ void Config::refuse(const std::string& what) const {
       path_->string(), what);
 }
 
+void Config::refuse_type(const char* stage) const {
+  refuse(type().empty() ? fmt::format("a {} without a type", stage)
+                        : fmt::format("the {} '{}'", stage, type()));
+}
+
 void Config::reject(const std::string& reason) const {
   bad_input("'{}' is damaged: {:.300}; download it again", path_->string(), reason);
 }

@@ -27,6 +27,7 @@ class Config {
   [[nodiscard]] std::int32_t checked_id(const Json& id, std::size_t limit) const;
 
   [[noreturn]] void refuse(const std::string& what) const;
+  [[noreturn]] void refuse_type(const char* stage) const;
   [[noreturn]] void reject(const std::string& reason) const;
 
  private:

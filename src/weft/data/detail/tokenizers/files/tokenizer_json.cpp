@@ -105,7 +105,7 @@ class PipelineReader {
       pipeline_.after_text = {step.checked_id(step.json().at("sep").at(1), id_count)};
       return;
     }
-    if (step.type() != "TemplateProcessing") step.refuse("the post-processor " + step.type());
+    if (step.type() != "TemplateProcessing") step.refuse_type("post-processor");
     int texts = 0;
     for (const Json& part : step.json().at("single")) {
       if (part.contains("Sequence")) {

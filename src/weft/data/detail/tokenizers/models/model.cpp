@@ -46,7 +46,7 @@ std::unique_ptr<Model> read_model(const Config& config, bool takes_bytes) {
   if (type == "BPE") return read_bpe(config, takes_bytes);
   if (type == "Unigram") return read_unigram(config);
   if (type == "WordPiece") return read_word_piece(config);
-  if (type != "WordLevel") config.refuse("the model " + type);
+  if (type != "WordLevel") config.refuse_type("model");
   return std::make_unique<WordLevel>(config);
 }
 

@@ -82,7 +82,7 @@ TokenDecoder read_decoder(const Config& config) {
       replace_in(token, marks, is_first && prepends ? "" : " ");
     });
   }
-  if (type != "BPEDecoder" || !config.flag("suffix")) config.refuse("the decoder " + type);
+  if (type != "BPEDecoder" || !config.flag("suffix")) config.refuse_type("decoder");
   return by_token(
       [suffixes = matcher_of(config.text("suffix"))](std::string& token, bool, bool is_last) {
         replace_in(token, suffixes, is_last ? "" : " ");

@@ -109,7 +109,7 @@ Normalizer read_normalizer(const Config& config) {
       append_replaced(out, text, matcher, content);
     };
   }
-  if (type != "Strip") config.refuse("the normalizer " + type);
+  if (type != "Strip") config.refuse_type("normalizer");
   return [left = config.flag("strip_left"), right = config.flag("strip_right")](
              std::string_view text, std::string& out) {
     if (left) text.remove_prefix(leading_spaces(text));

@@ -109,7 +109,7 @@ PreTokenizer read_splitter(const Config& config) {
     return splitter(matcher_of_characters(is_punctuation, false), read_behavior(config));
   if (type == "CharDelimiterSplit" && config.flag("delimiter"))
     return splitter(matcher_of(config.text("delimiter")), Behavior::removed);
-  config.refuse("the pre-tokenizer " + type);
+  config.refuse_type("pre-tokenizer");
 }
 
 }  // namespace

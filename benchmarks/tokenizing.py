@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from harness import ROOT, Comparison, Figures, Setup, Target, gcide, run
+from harness import ROOT, Comparison, Figures, Setup, Target, gcide, labelled, run
 from huggingface_hub import hf_hub_download
 
 PUBLISHED = {
@@ -131,21 +131,29 @@ def prepare(setup: Setup) -> Comparison:
         shutil.rmtree(folder / "out")
         return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
+    def rates_of(kind: str, peers: tuple[str, ...], tries: int) -> Figures:
+        paths = (folder / f"{kind}.json", folder / "corpus.jsonl")
+        taken = [
+            {name: cpu_seconds(kind, name) for name in ("line", "corpus")}
+            | {
+                peer: 1 / float(run(sys.executable, __file__, peer, *paths).output)
+                for peer in peers
+            }
+            for _ in range(tries)
+        ]
+        least = {name: min(each[name] for each in taken) for name in taken[0]}
+        own = {
+            "weft": megabytes / (least["corpus"] - least["line"]),
+            "seconds to start": least["line"],
+        }
+        return labelled(f"{kind} ", own | {peer: 1 / least[peer] for peer in peers})
+
     def take_round(_: int) -> Figures:
-        figures = {}
-        for kind in (*BESIDE_GIGATOKEN, *OTHERS):
-            start = figures[f"{kind} weft, seconds to start"] = cpu_seconds(kind, "line")
-            figures[f"{kind} weft"] = megabytes / (cpu_seconds(kind, "corpus") - start)
-            is_fast = kind in BESIDE_GIGATOKEN
-            for peer in (
-                ("gigatoken", "gigatoken_file")
-                if is_fast
-                else ("tokenizers_0.23", "tokenizers_1.0")
-            ):
-                paths = (folder / f"{kind}.json", folder / "corpus.jsonl")
-                figures[f"{kind} {peer}"] = float(
-                    run(sys.executable, __file__, peer, *paths).output
-                )
+        figures: Figures = {}
+        for kind in BESIDE_GIGATOKEN:  # the best of three, since they are close
+            figures |= rates_of(kind, ("gigatoken", "gigatoken_file"), 3)
+        for kind in OTHERS:
+            figures |= rates_of(kind, ("tokenizers_0.23", "tokenizers_1.0"), 1)
         return figures
 
     return Comparison(

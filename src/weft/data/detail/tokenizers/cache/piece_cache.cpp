@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "weft/core/detail/encoding/checksum.hpp"
-#include "weft/core/detail/memory/huge_pages.hpp"
 
 namespace weft::detail::tokenizers {
 namespace {
@@ -17,17 +16,8 @@ bool are_equal(const Key& first, const Key& second) {
 
 }  // namespace
 
-PieceCache::PieceCache(const Model& model, std::size_t most) : model_(model) {
-  const std::size_t count = std::bit_ceil(std::clamp<std::size_t>(most / 2, 1, most_sets));
-  const std::size_t bytes = count * sizeof(EntrySet);
-  const std::size_t slack = huge_page_slack(bytes);
-  memory_.reset(std::calloc(bytes + slack + sizeof(EntrySet), 1));
-  if (!memory_) throw std::bad_alloc();
-  void* start = static_cast<std::byte*>(memory_.get()) +
-                (slack > 0 ? start_on_huge_pages(memory_.get(), bytes) : 0);
-  std::size_t room = bytes + sizeof(EntrySet);
-  sets_ = {static_cast<EntrySet*>(std::align(alignof(EntrySet), bytes, start, room)), count};
-}
+PieceCache::PieceCache(const Model& model, std::size_t most)
+    : model_(model), sets_(std::bit_ceil(std::clamp<std::size_t>(most / 2, 1, most_sets))) {}
 
 // The pieces that are not known go to the model together, and their ids are put in afterwards.
 void PieceCache::encode(const Pieces& pieces, IdList& ids) {
@@ -37,7 +27,7 @@ void PieceCache::encode(const Pieces& pieces, IdList& ids) {
     const std::span ends = rest.first(std::min(pieces_in_batch, rest.size()));
     hits_.clear();
     misses_.clear();
-    look_up(sets_, text, start, ends, hits_, misses_);
+    look_up(sets_.all(), text, start, ends, hits_, misses_);
     for (const Miss& miss : misses_.all())
       add_missed({text + (miss.piece == 0 ? start : ends[miss.piece - 1]), text + ends[miss.piece]},
                  miss.key);
@@ -92,7 +82,7 @@ void PieceCache::remember(const Key& key, std::string_view piece,
   if (piece.size() > longest_piece || ids.size() > id_bits) return;
   if (overflow_.size() > 8 * sets_.size() + 4 * longest_piece) {
     overflow_.clear();
-    std::ranges::fill(sets_, EntrySet());
+    std::ranges::fill(sets_.all(), EntrySet());
   }
   auto& [newer, older] = entries_for(key);
   older = newer;

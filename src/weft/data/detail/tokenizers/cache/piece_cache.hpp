@@ -1,8 +1,8 @@
 #pragma once
 
-#include <cstdlib>
 #include <variant>
 
+#include "weft/core/detail/memory/random_access_table.hpp"
 #include "weft/data/detail/tokenizers/cache/entries.hpp"
 #include "weft/data/detail/tokenizers/models/model.hpp"
 #include "weft/data/detail/tokenizers/stages/pre_tokenizers.hpp"
@@ -26,8 +26,7 @@ class PieceCache {
   }
 
   const Model& model_;
-  std::unique_ptr<void, decltype(&std::free)> memory_{nullptr, std::free};
-  std::span<EntrySet> sets_;
+  RandomAccessTable<EntrySet> sets_;
   std::vector<std::int32_t> overflow_;
 
   // Of one batch.

@@ -10,11 +10,10 @@
 namespace weft::detail::tokenizers {
 
 Merges::Merges(std::span<const Merge> merges)
-    : bucket_count_(merges.size() / 3 + 1),
-      slot_count_(merges.size() * 5 / 4 + 64),
-      seeds_(bucket_count_),
-      slots_(slot_count_),
+    : seeds_(merges.size() / 3 + 1),
+      slots_(merges.size() * 5 / 4 + 64),
       of_small_(small_ids * small_ids) {
+  std::ranges::fill(slots_.all(), Slot());
   std::vector<std::vector<Slot>> buckets(seeds_.size());
   for (std::uint32_t rank = 0; const Merge& merge : merges) {
     const std::uint64_t pair = pair_of(merge.left, merge.right);

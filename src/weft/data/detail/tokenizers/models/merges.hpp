@@ -4,6 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "weft/core/detail/memory/random_access_table.hpp"
+
 namespace weft::detail::tokenizers {
 
 /// The pairs of tokens that BPE joins. The pair that is listed first is joined first.
@@ -59,11 +61,11 @@ class Merges {
 
  private:
   [[nodiscard]] std::size_t bucket_of(std::uint64_t pair) const {
-    return (pair * 0x9e3779b97f4a7c15 >> 32U) * bucket_count_ >> 32U;
+    return (pair * 0x9e3779b97f4a7c15 >> 32U) * seeds_.size() >> 32U;
   }
   [[nodiscard]] std::size_t slot_of(std::uint64_t pair, std::uint32_t seed) const {
     const std::uint64_t mixed = pair * 0xbf58476d1ce4e5b9;
-    return ((mixed ^ seed) * 0x94d049bb133111eb >> 32U) * slot_count_ >> 32U;
+    return ((mixed ^ seed) * 0x94d049bb133111eb >> 32U) * slots_.size() >> 32U;
   }
 
   void place(std::span<const Slot> bucket, std::vector<bool>& is_taken);
@@ -71,10 +73,8 @@ class Merges {
 
   // A perfect hash, so that a lookup has no branch to mispredict: each bucket of a few pairs has a
   // seed that sends them all to free slots.
-  std::size_t bucket_count_ = 0;
-  std::size_t slot_count_ = 0;
-  std::vector<std::uint32_t> seeds_;
-  std::vector<Slot> slots_;
+  RandomAccessTable<std::uint32_t> seeds_;
+  RandomAccessTable<Slot> slots_;
   std::vector<Outcome> of_small_;
 };
 

@@ -31,10 +31,10 @@ DEEPSEEK = (  # which go to PCRE2
 PEERS = {"gigatoken": "gigatoken==0.10.0", "tokenizers_1.0": "tokenizers==1.0.1"}
 TARGETS = [
     *[
-        Target(f"{k} weft", f"{k} gigatoken", 1, title=f"Packing, {k} / gigatoken")
-        for k in BESIDE_GIGATOKEN
+        Target(f"{kind} weft", f"{kind} {peer}", 1, title=f"Packing, {kind} / gigatoken on {what}")
+        for kind in BESIDE_GIGATOKEN
+        for peer, what in (("gigatoken_file", "the file"), ("gigatoken", "strings"))
     ],
-    *[Target(f"{kind} weft", f"{kind} gigatoken_file") for kind in BESIDE_GIGATOKEN],
     *[Target(f"{kind} weft", f"{kind} tokenizers_0.23", 10) for kind in OTHERS],
     *[Target(f"{kind} weft", f"{kind} tokenizers_1.0", 1) for kind in OTHERS],
 ]

@@ -62,12 +62,12 @@ weft_add_sources(weft
     weft/comm/detail/patterns/sparse_all_to_all.cpp
     weft/comm/request.cpp
     weft/core/detail/encoding/checksum.cpp
-    weft/core/detail/io/byte_reader.cpp
-    weft/core/detail/io/decompressor.cpp
     weft/core/detail/io/file.cpp
     weft/core/detail/io/file_writer.cpp
+    weft/core/detail/io/input/byte_reader.cpp
+    weft/core/detail/io/input/decompressor.cpp
+    weft/core/detail/io/input/text_reader.cpp
     weft/core/detail/io/mapping.cpp
-    weft/core/detail/io/text_reader.cpp
     weft/core/detail/memory/convert.cpp
     weft/core/detail/memory/huge_pages.cpp
     weft/core/detail/memory/streaming_copy.cpp
@@ -100,8 +100,8 @@ weft_add_sources(weft
     weft/data/detail/reading/verification.cpp
     weft/data/detail/reading/widen.cpp
     weft/data/detail/text/documents.cpp
-    weft/data/detail/text/json_lines.cpp
-    weft/data/detail/text/json_strings_simd.cpp
+    weft/data/detail/text/json/json_lines.cpp
+    weft/data/detail/text/json/json_strings_simd.cpp
     weft/data/detail/text/splitter.cpp
     weft/data/detail/text/text_share.cpp
     weft/data/detail/text/utf8_sanitizer.cpp
@@ -191,11 +191,11 @@ weft_add_sources(weft
     weft/core/detail/encoding/json.cpp
     weft/core/detail/encoding/manifest.cpp
     weft/core/detail/fail.cpp
-    weft/core/detail/io/folder_lock.cpp
-    weft/core/detail/io/journal.cpp
-    weft/core/detail/io/process.cpp
-    weft/core/detail/io/resumable_output.cpp
-    weft/core/detail/io/staging.cpp
+    weft/core/detail/io/output/folder_lock.cpp
+    weft/core/detail/io/output/journal.cpp
+    weft/core/detail/io/output/process.cpp
+    weft/core/detail/io/output/resumable_output.cpp
+    weft/core/detail/io/output/staging.cpp
     weft/core/detail/io/stamps.cpp
     weft/core/detail/io/waiting.cpp
     weft/core/detail/text/spelling.cpp

@@ -149,10 +149,11 @@ weft_add_suite(converting LAYER checkpoint
         checkpoint/resumed_conversion_test.cpp checkpoint/verdicts_test.cpp)
 weft_add_suite(checkpoint_faults LAYER checkpoint
   PLAIN checkpoint/faults_test.cpp support/faults.cpp USES ${CMAKE_DL_LIBS})
-weft_add_suite(data PLAIN data/pack_test.cpp data/resumed_pack_test.cpp data/rows_test.cpp
-                          data/sharing_test.cpp data/verdicts_test.cpp
-               KOKKOS data/loader_test.cpp data/plan_test.cpp data/training_test.cpp
-               USES nlohmann_json::nlohmann_json)
+weft_add_suite(data
+  PLAIN data/packing/pack_test.cpp data/packing/resumed_pack_test.cpp data/packing/rows_test.cpp
+        data/packing/sharing_test.cpp data/verdicts_test.cpp
+  KOKKOS data/loader_test.cpp data/plan_test.cpp data/training_test.cpp
+  USES nlohmann_json::nlohmann_json)
 weft_add_suite(dense
   KOKKOS dense/exact_sums_test.cpp dense/gradient_sum_test.cpp dense/optimizer_checkpoint_test.cpp
          dense/optimizer_test.cpp reshard/reshard_test.cpp)

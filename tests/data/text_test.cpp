@@ -2,7 +2,7 @@
 
 #include "support/checks.hpp"
 #include "support/ranks.hpp"
-#include "weft/data/detail/text/json_lines.hpp"
+#include "weft/data/detail/text/json/json_lines.hpp"
 #include "weft/data/detail/text/utf8_sanitizer.hpp"
 
 namespace weft::test {

@@ -12,7 +12,7 @@
 #include "weft/data/bpe.hpp"
 #include "weft/data/detail/formats/megatron.hpp"
 #include "weft/data/detail/formats/pack_manifest.hpp"
-#include "weft/data/detail/text/json_lines.hpp"
+#include "weft/data/detail/text/json/json_lines.hpp"
 
 namespace weft::test {
 namespace {

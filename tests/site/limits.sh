@@ -62,6 +62,19 @@ test_data() {
   refuses 512 data pack deep.jsonl --out packed
   repeat '[' 10000000 >tokenizer.json
   refuses 32 data pack corpus.txt --out packed --tokenizer tokenizer.json
+  # steps COUNT: a tokenizer whose normalizers each make a space ten.
+  steps() {
+    local step='{"type": "Replace", "pattern": {"String": " "}, "content": "          "}'
+    echo '{"model": {"vocab": {"?": 0}, "unk_token": "?"}, "normalizer": {"type": "Sequence",'
+    echo "\"normalizers\": [$(repeat "$step," $(($1 - 1)))$step]}}"
+  }
+  steps 65 >tokenizer.json
+  refuses 'over 64' data pack corpus.txt --out packed --tokenizer tokenizer.json
+  steps 64 >tokenizer.json
+  refuses '64 MiB' data pack corpus.txt --out packed --tokenizer tokenizer.json --separator 0
+  refuses 16777216 data pack corpus.txt --out packed --row-length 16777217
+  { printf '{"text": "a", "q": "' && repeat "$(repeat a 1000)" 70000; } | gzip -1 >pairs.jsonl
+  refuses '64 MiB' data pack pairs.jsonl --out packed --tokenizer bytes --prompt-field q
   repeat "$(repeat ' ' 1000)" 270000 | gzip -1 >tokenizer.json
   refuses limit data pack corpus.txt --out packed --tokenizer tokenizer.json
 

@@ -10,7 +10,7 @@
 #include "weft/checkpoint/detail/loading/cast_losses.hpp"
 #include "weft/comm/detail/patterns/set_union.hpp"
 #include "weft/core/detail/encoding/checksum.hpp"
-#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/io/output/staging.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/core/detail/memory/convert.hpp"
 #include "weft/core/version.hpp"

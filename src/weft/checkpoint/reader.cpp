@@ -10,7 +10,7 @@
 #include "weft/checkpoint/detail/reading/open_checkpoint.hpp"
 #include "weft/comm/detail/patterns/set_union.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/io/output/staging.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/core/detail/log.hpp"
 #include "weft/reshard/detail/recorded_settings.hpp"

@@ -9,8 +9,8 @@
 #include "weft/checkpoint/detail/formats/manifest.hpp"
 #include "weft/comm/detail/patterns/heartbeat.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/io/folder_lock.hpp"
-#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/io/output/folder_lock.hpp"
+#include "weft/core/detail/io/output/staging.hpp"
 #include "weft/core/detail/launch_progress.hpp"
 #include "weft/core/detail/log.hpp"
 

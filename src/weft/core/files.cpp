@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/io/staging.hpp"
-#include "weft/core/detail/io/text_reader.hpp"
+#include "weft/core/detail/io/input/text_reader.hpp"
+#include "weft/core/detail/io/output/staging.hpp"
 
 namespace weft {
 

@@ -2,7 +2,7 @@
 #include <exception>
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/io/output/staging.hpp"
 #include "weft/core/detail/log.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/litgpt.hpp"

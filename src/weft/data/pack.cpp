@@ -4,7 +4,7 @@
 
 #include "weft/core/detail/encoding/codec.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/io/byte_reader.hpp"
+#include "weft/core/detail/io/input/byte_reader.hpp"
 #include "weft/core/detail/io/stamps.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/core/version.hpp"

@@ -3,7 +3,7 @@
 #include "weft/checkpoint/detail/conversion/finished_steps.hpp"
 #include "weft/checkpoint/detail/conversion/part_reader.hpp"
 #include "weft/core/detail/io/file_writer.hpp"
-#include "weft/core/detail/io/journal.hpp"
+#include "weft/core/detail/io/output/journal.hpp"
 
 namespace weft::detail {
 

@@ -1,6 +1,6 @@
 #include "weft/checkpoint/detail/conversion/finished_steps.hpp"
 
-#include "weft/core/detail/io/journal.hpp"
+#include "weft/core/detail/io/output/journal.hpp"
 #include "weft/core/detail/log.hpp"
 
 namespace weft::detail {

@@ -5,7 +5,7 @@
 
 #include "weft/checkpoint/detail/foreign/detection.hpp"
 #include "weft/core/detail/encoding/manifest.hpp"
-#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/io/output/staging.hpp"
 #include "weft/core/detail/text/pattern.hpp"
 #include "weft/core/detail/text/spelling.hpp"
 

@@ -1,8 +1,8 @@
 #include "weft/checkpoint/detail/foreign/address.hpp"
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/io/decompressor.hpp"
-#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/io/input/decompressor.hpp"
+#include "weft/core/detail/io/output/staging.hpp"
 #include "weft/reshard/detail/tensor_facts.hpp"
 
 namespace weft::detail {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "weft/core/detail/encoding/manifest.hpp"
-#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/io/output/staging.hpp"
 
 namespace weft::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include "weft/checkpoint/detail/reading/shard_reader.hpp"
 #include "weft/comm/detail/patterns/set_union.hpp"
 #include "weft/core/detail/encoding/json.hpp"
-#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/io/output/staging.hpp"
 #include "weft/core/detail/log.hpp"
 
 namespace weft::detail {

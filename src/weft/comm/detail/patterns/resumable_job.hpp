@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "weft/comm/communicator.hpp"
-#include "weft/core/detail/io/resumable_output.hpp"
+#include "weft/core/detail/io/output/resumable_output.hpp"
 
 namespace weft::detail {
 

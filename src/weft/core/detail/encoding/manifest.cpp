@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "weft/core/detail/encoding/checksum.hpp"
-#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/io/output/staging.hpp"
 #include "weft/core/files.hpp"
 
 namespace weft::detail {

@@ -2,7 +2,7 @@
 
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/encoding/manifest.hpp"
-#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/io/output/staging.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/detail/formats/vocabulary_file.hpp"
 

@@ -8,7 +8,7 @@
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/encoding/codec.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/io/journal.hpp"
+#include "weft/core/detail/io/output/journal.hpp"
 #include "weft/core/detail/io/stamps.hpp"
 #include "weft/core/detail/log.hpp"
 #include "weft/core/detail/text/join.hpp"

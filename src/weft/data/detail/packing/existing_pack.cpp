@@ -1,6 +1,6 @@
 #include "weft/data/detail/packing/existing_pack.hpp"
 
-#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/io/output/staging.hpp"
 #include "weft/data/detail/reading/opening.hpp"
 #include "weft/data/detail/reading/verification.hpp"
 

@@ -2,7 +2,7 @@
 
 #include "weft/core/detail/arithmetic.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/io/journal.hpp"
+#include "weft/core/detail/io/output/journal.hpp"
 #include "weft/core/detail/log.hpp"
 #include "weft/core/detail/text/join.hpp"
 #include "weft/data/detail/packing/draft/word_ids.hpp"

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "weft/core/detail/encoding/manifest.hpp"
-#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/io/output/staging.hpp"
 #include "weft/core/detail/verdicts.hpp"
 
 namespace weft::detail {

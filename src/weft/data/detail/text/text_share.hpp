@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "weft/core/detail/io/text_reader.hpp"
+#include "weft/core/detail/io/input/text_reader.hpp"
 
 namespace weft::detail {
 

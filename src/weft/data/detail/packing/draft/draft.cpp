@@ -4,7 +4,7 @@
 #include <set>
 
 #include "weft/core/detail/arithmetic.hpp"
-#include "weft/core/detail/io/journal.hpp"
+#include "weft/core/detail/io/output/journal.hpp"
 #include "weft/core/detail/io/stamps.hpp"
 #include "weft/core/detail/text/join.hpp"
 

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "weft/core/detail/io/file.hpp"
-#include "weft/core/detail/io/process.hpp"
+#include "weft/core/detail/io/output/process.hpp"
 #include "weft/core/element_type.hpp"
 #include "weft/data/detail/text/growing_list.hpp"
 

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "weft/core/detail/encoding/checksum.hpp"
-#include "weft/core/detail/io/text_reader.hpp"
+#include "weft/core/detail/io/input/text_reader.hpp"
 #include "weft/data/detail/reading/opening.hpp"
 #include "weft/data/detail/text/splitter.hpp"
 #include "weft/data/detail/tokenizers/encoder.hpp"

@@ -1,7 +1,7 @@
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/data/detail/packing/inputs/share_reader.hpp"
-#include "weft/data/detail/text/json_lines.hpp"
+#include "weft/data/detail/text/json/json_lines.hpp"
 #include "weft/data/detail/text/text_share.hpp"
 #include "weft/data/detail/text/utf8_sanitizer.hpp"
 

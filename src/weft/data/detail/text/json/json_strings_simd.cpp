@@ -4,11 +4,11 @@
 #include <charconv>
 #include <cstring>
 
-#include "weft/data/detail/text/json_strings.hpp"
+#include "weft/data/detail/text/json/json_strings.hpp"
 
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "weft/data/detail/text/json_strings_simd.cpp"
+#define HWY_TARGET_INCLUDE "weft/data/detail/text/json/json_strings_simd.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

@@ -1,4 +1,4 @@
-#include "weft/data/detail/text/json_lines.hpp"
+#include "weft/data/detail/text/json/json_lines.hpp"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "weft/core/detail/text/utf8.hpp"
-#include "weft/data/detail/text/json_strings.hpp"
+#include "weft/data/detail/text/json/json_strings.hpp"
 
 namespace weft::detail {
 namespace {

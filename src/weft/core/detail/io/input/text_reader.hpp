@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "weft/core/detail/io/byte_reader.hpp"
+#include "weft/core/detail/io/input/byte_reader.hpp"
 
 namespace weft::detail {
 

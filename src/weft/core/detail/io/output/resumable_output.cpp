@@ -1,7 +1,7 @@
-#include "weft/core/detail/io/resumable_output.hpp"
+#include "weft/core/detail/io/output/resumable_output.hpp"
 
 #include "weft/core/detail/encoding/checksum.hpp"
-#include "weft/core/detail/io/journal.hpp"
+#include "weft/core/detail/io/output/journal.hpp"
 #include "weft/core/detail/log.hpp"
 
 namespace weft::detail {

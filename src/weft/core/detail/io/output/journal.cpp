@@ -1,4 +1,4 @@
-#include "weft/core/detail/io/journal.hpp"
+#include "weft/core/detail/io/output/journal.hpp"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/encoding/codec.hpp"
-#include "weft/core/detail/io/process.hpp"
+#include "weft/core/detail/io/output/process.hpp"
 #include "weft/core/detail/launch_progress.hpp"
 
 namespace weft::detail {

@@ -2,8 +2,8 @@
 #include "support/ranks.hpp"
 #include "support/tokens.hpp"
 #include "weft/comm/detail/patterns/heartbeat.hpp"
-#include "weft/core/detail/io/byte_reader.hpp"
-#include "weft/core/detail/io/journal.hpp"
+#include "weft/core/detail/io/input/byte_reader.hpp"
+#include "weft/core/detail/io/output/journal.hpp"
 #include "weft/data/pack.hpp"
 
 // Every piece of input is kept as soon as it is done, and a stop may come after any.

@@ -2,7 +2,7 @@
 
 #include "support/ranks.hpp"
 #include "support/tokens.hpp"
-#include "weft/core/detail/io/byte_reader.hpp"
+#include "weft/core/detail/io/input/byte_reader.hpp"
 #include "weft/data/bpe.hpp"
 #include "weft/data/detail/tokenizers/encoder.hpp"
 #include "weft/data/pack.hpp"

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "weft/core/detail/io/decompressor.hpp"
 #include "weft/core/detail/io/file.hpp"
+#include "weft/core/detail/io/input/decompressor.hpp"
 
 namespace weft::detail {
 

@@ -1,4 +1,4 @@
-#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/io/output/staging.hpp"
 
 #include <unistd.h>
 
@@ -8,8 +8,8 @@
 #include <random>
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/io/folder_lock.hpp"
-#include "weft/core/detail/io/process.hpp"
+#include "weft/core/detail/io/output/folder_lock.hpp"
+#include "weft/core/detail/io/output/process.hpp"
 #include "weft/core/detail/io/stamps.hpp"
 #include "weft/core/detail/log.hpp"
 #include "weft/core/detail/text/spelling.hpp"

@@ -1,4 +1,4 @@
-#include "weft/core/detail/io/folder_lock.hpp"
+#include "weft/core/detail/io/output/folder_lock.hpp"
 
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/io/process.hpp"
+#include "weft/core/detail/io/output/process.hpp"
 #include "weft/core/detail/io/stamps.hpp"
 #include "weft/core/detail/io/waiting.hpp"
 #include "weft/core/detail/text/spelling.hpp"

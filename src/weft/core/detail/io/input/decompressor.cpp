@@ -1,4 +1,4 @@
-#include "weft/core/detail/io/decompressor.hpp"
+#include "weft/core/detail/io/input/decompressor.hpp"
 
 #include <zlib.h>
 #include <zstd.h>

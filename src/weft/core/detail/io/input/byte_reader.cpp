@@ -1,4 +1,4 @@
-#include "weft/core/detail/io/byte_reader.hpp"
+#include "weft/core/detail/io/input/byte_reader.hpp"
 
 #include <utility>
 

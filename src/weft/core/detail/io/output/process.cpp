@@ -1,4 +1,4 @@
-#include "weft/core/detail/io/process.hpp"
+#include "weft/core/detail/io/output/process.hpp"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "weft/core/detail/io/text_reader.hpp"
+#include "weft/core/detail/io/input/text_reader.hpp"
 
 #include <utility>
 

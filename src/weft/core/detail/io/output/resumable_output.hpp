@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "weft/core/detail/io/folder_lock.hpp"
-#include "weft/core/detail/io/staging.hpp"
+#include "weft/core/detail/io/output/folder_lock.hpp"
+#include "weft/core/detail/io/output/staging.hpp"
 
 namespace weft::detail {
 

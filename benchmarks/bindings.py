@@ -1,6 +1,7 @@
 """Loaders and tables from Python, with the workloads of `weft bench`, beside that command."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,11 +29,15 @@ def time_loader(timer: Timer, folder: Path) -> None:
         for _, batch in zip(range(STEPS), loader, strict=False):
             _ = torch.from_dlpack(batch.tokens) if convert else batch
 
+    make_loader = partial(weft.Loader, tokens, block_size=BLOCK, global_batch=2 * BATCH, epochs=3)
     for seed in range(10):
-        loader = weft.Loader(tokens, block_size=BLOCK, global_batch=2 * BATCH, epochs=3, seed=seed)
+        loader = make_loader(seed=seed)
         take_epoch(loader, False)
         timer.time("epoch", take_epoch, loader, False)
         timer.time("epoch as tensors", take_epoch, loader, True)
+        loader = make_loader(seed=seed, for_training=True, end_token=0)
+        take_epoch(loader, False)
+        timer.time("epoch for training", take_epoch, loader, False)
 
 
 def time_table(timer: Timer) -> None:
@@ -70,6 +75,7 @@ def prepare(setup: Setup) -> Comparison:
     targets = [
         Target("C++ epoch", "epoch", 0.9),
         Target("C++ epoch", "epoch as tensors"),
+        Target("C++ epoch", "epoch for training"),
         Target("C++ step", "step", 0.9),
         Target("C++ pooled step", "pooled step", 0.9),
         Target("C++ pooled step", "EmbeddingBag step", 0.9),

@@ -44,6 +44,7 @@ Json facts_of(const std::string& path, const Tokens& tokens) {
           {"tokenizer", or_null(tokens.tokenizer())},
           {"id_count", or_null(tokens.id_count())},
           {"separator", or_null(tokens.separator())},
+          {"row_length", or_null(tokens.row_length())},
           {"fingerprint", tokens.fingerprint()}};
 }
 

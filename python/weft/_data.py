@@ -59,6 +59,11 @@ class Tokens:
         """The id that ends each document. Only packed folders record it."""
         return self._native.separator()
 
+    @property
+    def row_length(self) -> int | None:
+        """Of a pack with whole documents in rows. A `Loader` takes it as its `block_size`."""
+        return self._native.row_length()
+
     def read(self, first: int, count: int) -> npt.NDArray[np.int64]:
         """`count` ids from position `first` on."""
         ids = np.empty(len(self.slice(first, count)), np.int64)

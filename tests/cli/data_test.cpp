@@ -47,6 +47,11 @@ TEST_F(Data, CatHasLitGptsOrder) {
   EXPECT_TRUE(fails(run(no_launcher, cat + Words{"--shard", "2/2"}), 2, {"no shard 2 of 2"}));
 }
 
+TEST_F(Data, InfoGivesTheLengthOfRows) {
+  run(no_launcher, {"data", "pack", corpus, "--out", out, "--row-length", "77"});
+  EXPECT_EQ(Json::parse(run(2, {"data", "info", out, "--json"}).out)[0]["row_length"], 77);
+}
+
 TEST_F(Data, TheBenchmarkRunsAndLeavesNothing) {
   const Words bench{"bench", "data", "--dir", folder.path(), "--rounds", "1", "--json"};
   const Json loading =

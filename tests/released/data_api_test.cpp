@@ -80,6 +80,8 @@ TEST(ReleasedData, RowsAndPrompts) {
                 .row_length = 8});
   const Tokens sample = open_tokens(world(), {stored("data/data/v2")});
   sample.verify(world());
+  EXPECT_EQ(sample.row_length(), 8);
+  EXPECT_EQ(open_tokens(stored("data/data/v1")).row_length(), std::nullopt);
   EXPECT_EQ(open_tokens(folder / "out").fingerprint(), sample.fingerprint());
   EXPECT_TRUE(fails_with(Kind::input, {"tiktoken"}, [&] { (void)BpeTokenizer(pairs, "o200k"); }));
 

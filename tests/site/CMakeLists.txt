@@ -39,8 +39,8 @@ weft_add_test(soak 1 env MPIEXEC=${MPIEXEC_EXECUTABLE}
 weft_add_script_test(shell completion environment_modules lmod)
 weft_add_script_test(package before_mpi install reproducible tarball deb processors source)
 set_tests_properties(package.source PROPERTIES TIMEOUT 1800)
-weft_add_script_test(slurm requeue requeue_conversion signals mpi_type endings idle_launches gpu_nodes
-                     tools suites python)
+weft_add_script_test(slurm requeue requeue_conversion requeue_packing signals mpi_type endings
+                     idle_launches gpu_nodes tools suites python)
 weft_add_script_test(network levels)
 weft_add_script_test(requeueing lost_node progress tools)
 weft_add_script_test(bundle host cuda failure peer)

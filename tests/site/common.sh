@@ -48,15 +48,15 @@ on_ranks() {
   "$(setting MPIEXEC_EXECUTABLE)" "$(setting MPIEXEC_NUMPROC_FLAG)" "$@"
 }
 
-# write_stopping_weft PATH FOLDER: a `weft` that in a job's first launch gets SIGUSR1 as soon as it
-# changes something under FOLDER.
+# write_stopping_weft PATH FOLDER [COUNT]: a `weft` that in a job's first launch gets SIGUSR1 at its
+# first change under FOLDER, or at change number COUNT.
 write_stopping_weft() {
   local faults
   faults=$(find "$build" -name libweft_test_faults.so -print -quit)
   [[ -n $faults ]] || skip "the tests' faults are not built"
   cat >"$1" <<END
 #!/usr/bin/env bash
-((\${SLURM_RESTART_COUNT:-0} > 0)) || export FAULT=stop FAULT_AT=1 FAULT_FOLDER='$2' LD_PRELOAD='$faults'
+((\${SLURM_RESTART_COUNT:-0} > 0)) || export FAULT=stop FAULT_AT=${3:-1} FAULT_FOLDER='$2' LD_PRELOAD='$faults'
 exec '$weft' "\$@"
 END
   chmod +x "$1"

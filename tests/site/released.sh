@@ -38,6 +38,7 @@ test_flags() {
     "${text[@]:0:7}" --chunk-size 1000 --overwrite
   echo '{"q": "a", "text": "b"}' >pairs.jsonl
   reports tokens data pack pairs.jsonl --out rows --tokenizer bytes --prompt-field q --row-length 8
+  reports row_length data info rows
   "$weft" data pack pairs.jsonl --out other --tokenizer pairs.jsonl --expression o200k 2>log || true
   mentions log "is a tiktoken file"
   head -c 4000 corpus.txt >bare.bin

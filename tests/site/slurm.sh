@@ -90,6 +90,18 @@ test_requeue_conversion() {
   cmp "out/as hf/model.safetensors" alone/model.safetensors
 }
 
+# The signal comes while the chunks are written.
+test_requeue_packing() {
+  local packing=("my corpus.txt" --tokenizer bytes --chunk-size 500)
+  mkdir stand-in
+  write_stopping_weft stand-in/weft "$PWD/out" 50
+  PATH=$PWD/stand-in:$PATH submit pack "${two_by_two[@]}" -- "${packing[@]}" --out out/packed
+  expect_end COMPLETED 0 1
+  mentions "$log" "stopped while packing" "launch 2" "an earlier launch's work"
+  weft data pack "${packing[@]}" --out alone
+  diff -r out/packed alone
+}
+
 # MPICH's ch3 takes SIGUSR1 for word of a dead rank, and would leave that rank out of sums.
 test_signals() {
   job=$(sbatch --parsable --ntasks=3 --wrap="exec weft-srun '$build/bin/misbehaving' 'sum after signals'")

@@ -52,6 +52,7 @@ void bind_tokens(nb::module_& native) {
       .def("split", &Tokens::split)
       .def("separator", &Tokens::separator)
       .def("id_count", &Tokens::id_count)
+      .def("row_length", &Tokens::row_length)
       .def("fingerprint", &Tokens::fingerprint, Released())
       .def("read", read)
       .def("decode", [](const Tokens& self, const std::vector<std::int64_t>& ids) {

@@ -51,7 +51,7 @@ class Weft(CMakePackage, CudaPackage):
     depends_on("libdeflate")
     depends_on("nlohmann-json@3.10:")
     depends_on("pcre2@10.40:+jit")
-    depends_on("arrow@14:+parquet+snappy+zlib+zstd+lz4", when="+parquet")
+    depends_on("arrow@14:+shared+parquet+snappy+zlib+zstd+lz4", when="+parquet")
     depends_on("utf8proc")
     depends_on("xxhash@0.8:")
     depends_on("zlib-api")

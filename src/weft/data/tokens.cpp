@@ -100,6 +100,11 @@ std::optional<std::string> Tokens::tokenizer() const {
   return lexicon ? std::optional(lexicon->tokenizer()) : std::nullopt;
 }
 
+std::optional<std::int64_t> Tokens::row_length() const {
+  const std::int64_t length = range_.catalogue->row_length;
+  return length > 0 ? std::optional(length) : std::nullopt;
+}
+
 std::vector<Word> Tokens::read_vocabulary() const {
   return range_.catalogue->required_lexicon().read_words();
 }

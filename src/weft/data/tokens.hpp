@@ -89,6 +89,9 @@ class Tokens {
   [[nodiscard]] std::optional<std::int64_t> documents() const;
   [[nodiscard]] std::optional<std::string> tokenizer() const;
 
+  /// Of a pack with whole documents in rows. A Loader takes it as its `block_size`.
+  [[nodiscard]] std::optional<std::int64_t> row_length() const;
+
   /// Of text that was packed as `words` or `whitespace`. The separator is the id after the last.
   [[nodiscard]] std::vector<Word> read_vocabulary() const;
 

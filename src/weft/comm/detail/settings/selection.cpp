@@ -106,8 +106,7 @@ std::vector<std::string> check_coverage(const Selection& protocols, const Select
   if (!stranded.empty()) {
     bad_input(
         "algo '{}' with proto '{}' leaves no algorithm for {}, and NCCL has no fallback; allow "
-        "ring "
-        "with some protocol, and narrow single collectives, as in \"ring;allreduce:tree\"",
+        "ring with some protocol, and narrow single collectives, as in \"ring;allreduce:tree\"",
         algorithms.text(), protocols.text(), join_text(stranded, ", "));
   }
   return fragile;

@@ -58,10 +58,8 @@ bool is_intact(Heartbeat& heartbeat, const fs::path& folder) {
 [[noreturn]] void refuse_other_pack(const fs::path& folder, const std::string& reason) {
   bad_input(
       "'{}' was packed from other data or settings: {}. Go back to those, or use another folder; "
-      "if "
-      "it is this one that is wrong, move it away. To overwrite it would delete it, and no run "
-      "that "
-      "trained on it could then resume",
+      "if it is this one that is wrong, move it away. To overwrite it would delete it, and no run "
+      "that trained on it could then resume",
       folder.string(), reason);
 }
 

@@ -60,11 +60,16 @@ if(weft_missing)
 endif()
 
 set(weft_uses_parquet FALSE)
+set(weft_conda_parquet "") # its prefix, if that is a conda environment
 if(WEFT_WITH_PARQUET)
   find_package(Parquet QUIET CONFIG)
   if(TARGET Parquet::parquet_shared AND Parquet_VERSION VERSION_GREATER_EQUAL 14)
     set(weft_uses_parquet TRUE)
     message(STATUS "Parquet ${Parquet_VERSION}: ${Parquet_DIR}")
+    get_filename_component(weft_parquet_prefix "${Parquet_DIR}/../../.." ABSOLUTE)
+    if(EXISTS ${weft_parquet_prefix}/conda-meta)
+      set(weft_conda_parquet ${weft_parquet_prefix})
+    endif()
   elseif(Parquet_ROOT)
     message(FATAL_ERROR "There is no shared libparquet 14 or later in ${Parquet_ROOT}; set "
                         "Parquet_ROOT to its prefix, or WEFT_WITH_PARQUET=OFF")

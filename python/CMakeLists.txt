@@ -3,6 +3,11 @@ if(NOT SKBUILD)
   find_program(Python_EXECUTABLE ${WEFT_PYTHON} NO_CACHE REQUIRED)
 endif()
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+# Any other Python would load the system's libstdc++ and OpenSSL first, which may be too old.
+if(weft_conda_parquet AND NOT EXISTS ${Python_STDLIB}/../../conda-meta)
+  message(FATAL_ERROR "The libparquet in ${weft_conda_parquet} is conda's, and ${Python_EXECUTABLE} "
+    "is not. Use a Python from conda-forge, or set WEFT_WITH_PARQUET=OFF (for pip, in CMAKE_ARGS)")
+endif()
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind 3 CONFIG REQUIRED)

@@ -310,6 +310,10 @@ if(weft_uses_parquet)
     SOURCES weft/data/detail/packing/inputs/parquet_file.cpp USES Parquet::parquet_shared)
   target_sources(weft PRIVATE $<TARGET_OBJECTS:weft_parquet>)
   target_link_libraries(weft PRIVATE Parquet::parquet_shared)
+  # conda-forge's needs a newer libstdc++ than most compilers have, and a program loads only one.
+  if(weft_conda_parquet)
+    target_link_libraries(weft PUBLIC ${weft_conda_parquet}/lib/libstdc++.so.6)
+  endif()
   weft_add_plain_objects(weft_no_parquet SOURCES weft/data/detail/packing/inputs/no_parquet.cpp)
   set_target_properties(weft_no_parquet PROPERTIES EXCLUDE_FROM_ALL ON) # the linters still see it
 else()

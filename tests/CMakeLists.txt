@@ -251,10 +251,8 @@ weft_add_cli_test(interruption Interruption.*)
 weft_add_cli_test(examples Examples.*)
 weft_add_cli_test(durability Durability.*)
 weft_add_cli_test(ownership Ownership.*)
-set(converting_faults Converting.*AtEveryFileOperation*)
-weft_add_cli_test(converting_faults ${converting_faults})
 weft_add_cli_test(usage
-  -${converting_faults}:Durability.*:Elastic.*:Examples.*:*NoHangs.*:Interruption.*:OnNccl.*:Ownership.*)
+  -Durability.*:Elastic.*:Examples.*:*NoHangs.*:Interruption.*:OnNccl.*:Ownership.*)
 
 if(TARGET weft_nccl AND NOT Kokkos_ENABLE_CUDA)
   add_subdirectory(nccl)

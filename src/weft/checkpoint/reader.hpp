@@ -92,6 +92,9 @@ class CheckpointReader {
   /// Collective too: no rank holds the whole index.
   [[nodiscard]] CheckpointInfo info() const;
 
+  /// The checkpoints that an increment needs, from its base on. For any other, none. Local.
+  [[nodiscard]] std::vector<std::filesystem::path> earlier_links() const;
+
   /// Fills `state`. It reads only the blocks that some rank needs, and verifies each. In
   /// PyTorch's formats one CRC covers a whole piece, so the first load reads all of that.
   ///

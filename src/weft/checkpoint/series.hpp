@@ -23,6 +23,23 @@ struct CheckpointsOptions {
   /// How long to wait for another job to let go of the folder. The ranks of a launcher that was
   /// killed live on for a moment. A job on another node that shows no sign of life is given 12 s.
   std::chrono::seconds lock_patience{15};
+
+  /// A folder in this node's own memory or disk, which may differ between ranks. Saves then go to
+  /// this *local tier*, with a copy in another failure group, and only some are *flushed* to the
+  /// shared folder. By default it is WEFT_LOCAL_DIR; an empty path means none.
+  std::optional<std::filesystem::path> local_dir = std::nullopt;
+
+  /// Every Nth local checkpoint is flushed in the background; 0 for none. So are those of
+  /// `keep_every`, one that is made after a stop signal, and the last.
+  int flush_every = 10;
+
+  /// Whether the local tier keeps parity in place of copies. Among 8 failure groups that takes 1/7
+  /// of the space of copies, and survives the loss of any one.
+  bool parity = false;
+
+  /// Whether a save may be an *increment*, which leaves out the tensors and the rows of tables that
+  /// have not changed since the save before, and so needs that checkpoint beside it.
+  bool incremental = false;
 };
 
 /// The checkpoints of one run: `folder/step-N`. Every call but `path_of`, `report` and
@@ -51,6 +68,11 @@ class Checkpoints {
   void start_save(std::int64_t step, const State& state);
   bool poll();
   void wait();
+
+  /// Waits, and then makes sure that the shared folder has the newest checkpoint that the local tier
+  /// can make whole, also one of an earlier job. Returns the shared folder's newest step, if it has
+  /// any. With a local tier, the destructor does this after a save, and then clears that tier.
+  std::optional<std::int64_t> flush();
 
   /// Loads the newest checkpoint and returns its step, or nothing if there is none. A damaged one
   /// is reported in a Message and renamed to `step-N.damaged`, once an older one has loaded in its

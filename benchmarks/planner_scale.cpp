@@ -45,7 +45,7 @@ class Simulation {
     });
     step("save: lay out files", ranks, [&](int rank, const PeerMessages& messages) {
       const std::vector<Item> items = items_of(rank / 2, ranks / 2, rank % 2 == 0);
-      const std::vector<PlannedFile> files = plan_files(items, slices_in(messages), rank);
+      const std::vector<PlannedFile> files = plan_files(items, slices_in(messages), {rank});
       for (const PlannedFile& file : files) {
         headers += std::ssize(file.header);
         written += file.bytes - std::ssize(file.header);

@@ -45,11 +45,13 @@ weft_add_sources(weft
     weft/checkpoint/detail/python/torch_archive.cpp
     weft/checkpoint/detail/python/values.cpp
     weft/checkpoint/detail/python/zip.cpp
+    weft/checkpoint/detail/reading/chain_reader.cpp
     weft/checkpoint/detail/reading/shard_reader.cpp
     weft/checkpoint/detail/saving/file_plan.cpp
     weft/checkpoint/detail/saving/save_plan.cpp
     weft/checkpoint/detail/saving/shard_file.cpp
     weft/checkpoint/detail/saving/shard_writer.cpp
+    weft/checkpoint/detail/tiers/stripe_transfers.cpp
     weft/checkpoint/diff.cpp
     weft/comm/communicator.cpp
     weft/comm/detail/calls/call.cpp
@@ -166,9 +168,26 @@ weft_add_sources(weft
     weft/checkpoint/detail/foreign/torch_file.cpp
     weft/checkpoint/detail/formats/manifest.cpp
     weft/checkpoint/detail/loading/cast_losses.cpp
+    weft/checkpoint/detail/loading/load_state.cpp
     weft/checkpoint/detail/loading/strictness.cpp
     weft/checkpoint/detail/python/pickler.cpp
+    weft/checkpoint/detail/reading/chain.cpp
     weft/checkpoint/detail/reading/open_checkpoint.cpp
+    weft/checkpoint/detail/reading/whole_file.cpp
+    weft/checkpoint/detail/saving/draft.cpp
+    weft/checkpoint/detail/saving/folder_writer.cpp
+    weft/checkpoint/detail/series/increments.cpp
+    weft/checkpoint/detail/series/restoring.cpp
+    weft/checkpoint/detail/series/retention.cpp
+    weft/checkpoint/detail/series/series_folder.cpp
+    weft/checkpoint/detail/tiers/flusher.cpp
+    weft/checkpoint/detail/tiers/history.cpp
+    weft/checkpoint/detail/tiers/holdings.cpp
+    weft/checkpoint/detail/tiers/inventory.cpp
+    weft/checkpoint/detail/tiers/local_checkpoint.cpp
+    weft/checkpoint/detail/tiers/local_tier.cpp
+    weft/checkpoint/detail/tiers/local_writer.cpp
+    weft/checkpoint/detail/tiers/stores.cpp
     weft/checkpoint/python_value.cpp
     weft/checkpoint/reader.cpp
     weft/checkpoint/series.cpp
@@ -255,6 +274,8 @@ weft_add_sources(weft
     weft/embedding/detail/sorting/grouping.cpp
     weft/embedding/detail/sorting/grouping_cub.cpp
     weft/embedding/detail/sorting/keys.cpp
+    weft/embedding/detail/storage/change_tracker.cpp
+    weft/embedding/detail/storage/changed_rows.cpp
     weft/embedding/detail/storage/row_blocks.cpp
     weft/embedding/detail/update/fused_step.cpp
     weft/embedding/detail/update/optimizer_state.cpp

@@ -217,7 +217,9 @@ void bind_table(nb::module_& native) {
       .def("local_weights", [](const TableHandle& self) {
         Array weights{local([&] { return TensorData(self->table.local_weights()); })};
         weights.data.strides.clear();
-        weights.data.owner = self.share();
+        // The View too, by which the table knows that its weights may change.
+        weights.data.owner = deferred(std::make_shared<std::array<std::shared_ptr<const void>, 2>>(
+            std::array{self.share(), weights.data.owner}));
         return weights;
       });
 }

@@ -1,25 +1,18 @@
 #include "weft/checkpoint/reader.hpp"
 
 #include <array>
-#include <optional>
 
 #include "weft/checkpoint/detail/foreign/detection.hpp"
-#include "weft/checkpoint/detail/loading/cast_losses.hpp"
-#include "weft/checkpoint/detail/loading/loading.hpp"
-#include "weft/checkpoint/detail/loading/strictness.hpp"
-#include "weft/checkpoint/detail/reading/open_checkpoint.hpp"
+#include "weft/checkpoint/detail/loading/load_state.hpp"
+#include "weft/checkpoint/detail/reading/shard_reader.hpp"
 #include "weft/comm/detail/patterns/set_union.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/io/output/staging.hpp"
-#include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/core/detail/log.hpp"
-#include "weft/reshard/detail/recorded_settings.hpp"
-#include "weft/state/detail/device_memory.hpp"
 
 namespace weft {
 namespace {
 
-using detail::FlatState;
 using Faults = std::map<detail::FileId, std::string>;
 
 std::int64_t bytes_in(std::span<const detail::ReadTask> tasks, std::int64_t block_bytes) {
@@ -57,6 +50,51 @@ Faults faults_in(std::span<const detail::ReadTask> tasks, detail::BlockReader& r
   return faults;
 }
 
+/// Those of one link, or of another program's checkpoint. Collective.
+std::vector<std::string> verify_files(detail::OpenCheckpoint& checkpoint, const detail::PlannerView& view,
+ detail::BlockReader& reader, const VerifyOptions& options, const detail::Link* link = nullptr) {
+  const Communicator& ranks = checkpoint.ranks;
+  const detail::PeerMessages answers =
+      detail::sparse_all_to_all(ranks, plan_verification(view));
+  Faults found;
+  std::set<std::string> faults;  // each after the name of its file and a slash
+  std::vector<detail::ReadTask> tasks;
+  ranks.together([&] { tasks = detail::instructions_in(answers).tasks; });
+  detail::Heartbeat heartbeat(ranks, {.show_progress = options.show_progress});
+  std::set<std::string> unread;
+  checkpoint.while_unchanged([&] {
+    heartbeat.run(
+        "verify", ranks.all_reduce(bytes_in(tasks, reader.block_bytes()), Reduction::sum), [&] {
+          found = faults_in(tasks, reader, heartbeat, unread);
+          if (ranks.rank() != 0 || link == nullptr) return;
+          for (const std::string& name : detail::names_in(link->path)) {
+            if (!name.ends_with(".safetensors") || link->manifest.files.contains(name)) continue;
+            faults.insert(
+                fmt::format("{}/'{}' is not part of the checkpoint, but PyTorch would read it",
+                            name, (link->path / name).string()));
+          }
+        });
+    found.merge(reader.audit(heartbeat));
+  });
+  for (const std::string& entry : detail::union_of(ranks, unread)) {
+    const std::size_t end = entry.rfind('\0');
+    const auto [place, is_new] =
+        checkpoint.unchecked.emplace(entry.substr(0, end), entry.substr(end + 1));
+    if (is_new && ranks.rank() == 0)
+      detail::warn("did not check '{}': {}", place->first, place->second);
+  }
+  for (const auto& [file, fault] : found) faults.insert(file.name() + '/' + fault);
+
+  std::vector<std::string> messages;
+  std::string last_file;
+  for (const std::string& fault : detail::union_of(ranks, faults)) {
+    const std::string file = fault.substr(0, fault.find('/'));
+    if (std::exchange(last_file, file) != file) messages.push_back(fault.substr(file.size() + 1));
+  }
+  if (!messages.empty()) checkpoint.require_unchanged();
+  return messages;
+}
+
 }  // namespace
 
 std::string_view name_of(CheckpointFormat format) {
@@ -85,95 +123,29 @@ CheckpointInfo CheckpointReader::info() const {
   return impl_->info();
 }
 
-LoadReport CheckpointReader::load(State& state, const LoadOptions& options) const {
-  const detail::ProfileRegion region("weft::checkpoint::load");
-  const Communicator& ranks = impl_->ranks;
-  const std::string folder = impl_->path.string();
-  const detail::SharedValues& saved = impl_->manifest.values;
-  ranks.require_same("load options",
-                     fmt::format("{} {} {} {}", static_cast<int>(options.not_in_checkpoint),
-                                 static_cast<int>(options.not_requested), options.allow_cast,
-                                 options.share_reads));
-  std::optional<FlatState> flat;
-  ranks.together([&] {
-    detail::wait_for_kernels();
-    check_shared_values(folder, saved,
-                        flat.emplace(detail::contents_of(state), FlatState::Use::load));
-    detail::wait_for_kernels();  // those of the factories
-  });
-  const detail::PeerMessages descriptors =
-      detail::sparse_all_to_all(ranks, describe_items(flat->items, impl_->planners));
-  detail::LoadPlan plan;
-  ranks.together([&] {
-    plan = plan_load(impl_->view(), descriptors, options);
-    if (impl_->foreign) check_left_out(folder, impl_->foreign->left_out, plan, options);
-  });
-  LoadReport report = check_keys(ranks, folder, plan, saved, *flat, options);
+std::vector<std::filesystem::path> CheckpointReader::earlier_links() const {
+  std::vector<std::filesystem::path> paths;
+  for (std::size_t link = 0; link + 1 < impl_->chain.size(); ++link)
+    paths.push_back(impl_->chain[link].path);
+  return paths;
+}
 
-  const detail::PeerMessages answers =
-      detail::sparse_all_to_all_in_batches(ranks, [&](const detail::SendBatch& send) {
-        assign_reads(impl_->view(), std::move(plan), options, send);
-      });
-  const auto reader = impl_->new_reader();
-  detail::LossesByKey losses;
-  impl_->while_unchanged([&] {
-    losses = load_items(ranks, detail::instructions_in(answers), *flat, *reader);
-    detail::Heartbeat heartbeat(ranks);
-    reader->require_sound(heartbeat);
-  });
-  if (options.allow_cast) warn_of_cast_losses(ranks, folder, losses);
-  for (const auto& [key, value] : saved.common) {
-    if (flat->variables.contains(key)) flat->variables.at(key)->set(value);
-  }
-  compare_recorded_settings(ranks, *flat, saved.settings);
-  ranks.together([&] { flat->finish_load(report.not_in_checkpoint); });
-  report.bytes_read = reader->bytes_read;
-  report.files_opened = reader->files_opened;
-  return report;
+LoadReport CheckpointReader::load(State& state, const LoadOptions& options) const {
+  return detail::load_state(*impl_, state, options);
 }
 
 std::vector<std::string> CheckpointReader::verify(const VerifyOptions& options) const {
-  const Communicator& ranks = impl_->ranks;
-  const detail::PeerMessages answers =
-      detail::sparse_all_to_all(ranks, plan_verification(impl_->view()));
   impl_->sound.clear();
-  const auto reader = impl_->new_reader();
-  Faults found;
-  std::set<std::string> faults;  // each after the name of its file and a slash
-  std::vector<detail::ReadTask> tasks;
-  ranks.together([&] { tasks = detail::instructions_in(answers).tasks; });
-  detail::Heartbeat heartbeat(ranks, {.show_progress = options.show_progress});
-  std::set<std::string> unread;
-  impl_->while_unchanged([&] {
-    heartbeat.run(
-        "verify", ranks.all_reduce(bytes_in(tasks, reader->block_bytes()), Reduction::sum), [&] {
-          found = faults_in(tasks, *reader, heartbeat, unread);
-          if (ranks.rank() != 0 || impl_->foreign) return;
-          for (const std::string& name : detail::names_in(impl_->path)) {
-            if (!name.ends_with(".safetensors") || impl_->manifest.files.contains(name)) continue;
-            faults.insert(
-                fmt::format("{}/'{}' is not part of the checkpoint, but PyTorch would read it",
-                            name, (impl_->path / name).string()));
-          }
-        });
-    found.merge(reader->audit(heartbeat));
-  });
-  for (const std::string& entry : detail::union_of(ranks, unread)) {
-    const std::size_t end = entry.rfind('\0');
-    const auto [place, is_new] =
-        impl_->unchecked.emplace(entry.substr(0, end), entry.substr(end + 1));
-    if (is_new && ranks.rank() == 0)
-      detail::warn("did not check '{}': {}", place->first, place->second);
-  }
-  for (const auto& [file, fault] : found) faults.insert(file.name() + '/' + fault);
-
+  if (impl_->foreign) return verify_files(*impl_, impl_->view(), *impl_->new_reader(), options);
   std::vector<std::string> messages;
-  std::string last_file;
-  for (const std::string& fault : detail::union_of(ranks, faults)) {
-    const std::string file = fault.substr(0, fault.find('/'));
-    if (std::exchange(last_file, file) != file) messages.push_back(fault.substr(file.size() + 1));
+  for (const detail::Link& link : impl_->chain) {
+    detail::Index own;
+    impl_->while_unchanged([&] { if (impl_->chain.size() > 1) own = impl_->index_of(link); });
+    const detail::PlannerView view{impl_->chain.size() > 1 ? own : impl_->index, link.path.string(),
+                                   link.manifest.block_bytes, impl_->ranks.size(), impl_->ranks.rank()};
+    detail::ShardReader reader(link, 1);
+    std::ranges::move(verify_files(*impl_, view, reader, options, &link), std::back_inserter(messages));
   }
-  if (!messages.empty()) impl_->require_unchanged();
   return messages;
 }
 

@@ -1,145 +1,75 @@
 #include "weft/checkpoint/series.hpp"
 
 #include <algorithm>
-#include <charconv>
-#include <map>
-#include <set>
 
-#include "weft/checkpoint/checkpoint.hpp"
-#include "weft/checkpoint/detail/formats/manifest.hpp"
-#include "weft/comm/detail/patterns/heartbeat.hpp"
+#include "weft/checkpoint/detail/loading/load_state.hpp"
+#include "weft/checkpoint/detail/series/increments.hpp"
+#include "weft/checkpoint/detail/series/restoring.hpp"
+#include "weft/checkpoint/detail/series/steps.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/io/output/folder_lock.hpp"
-#include "weft/core/detail/io/output/staging.hpp"
-#include "weft/core/detail/launch_progress.hpp"
-#include "weft/core/detail/log.hpp"
+#include "weft/core/detail/io/waiting.hpp"
+#include "weft/core/detail/kernels/profile_region.hpp"
 
 namespace weft {
-namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view step_prefix = "step-";
-
-std::string step_name(std::int64_t step) {
-  return fmt::format("{}{}", step_prefix, step);
-}
-
-std::vector<std::int64_t> list_steps(const fs::path& folder) {
-  std::vector<std::int64_t> steps;
-  for (const std::string& name : detail::names_in(folder)) {
-    if (!name.starts_with(step_prefix)) continue;
-    std::int64_t step = -1;
-    std::from_chars(name.data() + step_prefix.size(), name.data() + name.size(), step);
-    if (step >= 0 && name == step_name(step)) steps.push_back(step);
-  }
-  std::ranges::sort(steps);
-  return steps;
-}
-
-// Kept for inspection, under a name that is not a step's.
-void set_aside(const fs::path& checkpoint, const std::string& reason, std::int64_t restored) {
-  fs::path aside = checkpoint;
-  do {
-    aside += ".damaged";
-  } while (detail::path_exists(aside));
-  detail::rename_durably(checkpoint, aside);
-  detail::log_message(Message::Kind::work_lost,
-                      fmt::format("{}. Went back to step {}; the damaged checkpoint is now '{}'",
-                                  reason, restored, aside.string()));
-}
-
-bool is_removable(const fs::path& checkpoint) {
-  try {
-    detail::require_replaceable(checkpoint);
-    return true;
-  } catch (const Error& error) {
-    if (error.kind() == Error::Kind::io) throw;
-    detail::warn("keeping '{}', which holds other files than a checkpoint's, or a damaged manifest",
-                 checkpoint.string());
-    return false;
-  }
-}
-
-/// The shapes that each tensor has in the damaged checkpoints.
-using Touched = std::map<std::string, std::set<Shape>>;
-
-/// A load that failed may have written to keys, or to rows, that the older checkpoint lacks.
-void require_untainted(const CheckpointReader& older, const LoadReport& report,
-                       const Touched& touched) {
-  if (touched.empty()) return;
-  std::vector<std::string> not_overwritten = report.not_in_checkpoint;
-  for (const TensorInfo& tensor : older.info().tensors) {
-    if (touched.contains(tensor.key) && touched.at(tensor.key) != std::set{tensor.shape} &&
-        !std::ranges::binary_search(report.not_requested, tensor.key))
-      not_overwritten.push_back(tensor.key);
-  }
-  for (const std::string& key : not_overwritten) {
-    if (!touched.contains(key)) continue;
-    detail::damaged(
-        "'{}' may hold values of a damaged checkpoint, which has been set aside; start the job "
-        "again",
-        key);
-  }
-}
-
-}  // namespace
-
 struct Checkpoints::Impl {
-  Communicator ranks;
-  fs::path folder;
-  CheckpointsOptions options;
-  // Rank 0's. It lists the folder once, so that a save costs the same however many are kept.
-  std::unique_ptr<detail::FolderLock> lock = nullptr;
-  std::int64_t newest = -1;
-  std::set<std::int64_t> prunable = {};
-  bool has_saved = false;
+  Impl(const Communicator& group, const fs::path& folder, const CheckpointsOptions& options)
+      : ranks(group), shared(group, folder, options), local(detail::LocalTier::open(group, shared, options)) {
+    // A twin's file takes the room of a copy, which parity is there to save.
+    if (local && !options.parity) plan = detail::SavePlan(local->stores().placement().group_of);
+    if (ranks.any(options.incremental)) increments.emplace(ranks, plan);
+  }
 
-  LoadReport report = {};
-  CheckpointWriter writer{ranks};  // last, so that it finishes under the lock
+  void save(std::int64_t step, const State& state, bool waits) {
+    local ? local->advance_save(true) : shared.advance(true);
+    require_next(step);
+    detail::CheckpointDraft draft(ranks, state, plan);
+    const detail::FolderWriter::Then then = add_to_chain(step, draft);
+    if (!local && !has_left_local_tier) {
+      ranks.on_first_rank([&] { detail::LocalHistory::remove(shared.path()); });
+      has_left_local_tier = true;
+    }
+    if (!local && waits) return shared.save(step, draft, then);
+    snapshot.capture(ranks, *draft.plan, *draft.flat);
+    if (!local) {
+      return shared.start(step, draft.manifest, [this](const fs::path& partial) { return snapshot.write(partial); }, then);
+    }
+    const bool is_stopping = ranks.any(detail::stop_signal_received());
+    local->start_save(step, draft.manifest, snapshot, is_stopping || shared.keeps_for_good(step), then);
+    if (waits) local->advance_save(true);
+    local->advance_flush(waits && is_stopping);
+  }
 
-  /// Finishes an earlier save, and checks that this step may follow.
-  void prepare(std::int64_t step) {
-    writer.wait();
+  void require_next(std::int64_t step) {
     ranks.require_same("checkpoints: the step to save", std::to_string(step));
     if (step < 0) detail::bad_input("checkpoints: step {} is negative; use 0 or more", step);
-    ranks.on_first_rank([&] {
-      lock->check();
-      if (step < newest) read_folder();  // someone may have removed that one
-      if (step >= newest) return;
-      detail::bad_input(
-          "cannot save step {} in '{}', which already holds step {}; resume from that, or start "
-          "afresh in another folder",
-          step, folder.string(), newest);
-    });
+    shared.require_next(step);
+    if (local) local->require_next(step);
   }
 
-  void read_folder() {
-    const std::vector<std::int64_t> steps = list_steps(folder);
-    newest = steps.empty() ? -1 : steps.back();
-    prunable = {steps.begin(), steps.end()};
-  }
-
-  void after_save(std::int64_t step) {
-    lock->check();
-    if (std::exchange(newest, step) < step && step > 0) detail::note_work_kept();
-    // No earlier job can commit any more.
-    if (!std::exchange(has_saved, true)) detail::remove_partial_output(folder, step_prefix);
-    if (options.keep_last == 0) return;
-    prunable.insert(step);
-    if (std::ssize(prunable) > options.keep_last) prune();
-  }
-
-  void prune() {
-    std::erase_if(prunable, [&](std::int64_t step) {
-      return !detail::path_exists(folder / step_name(step));
-    });
-    for (; std::ssize(prunable) > options.keep_last; prunable.erase(prunable.begin())) {
-      const std::int64_t step = *prunable.begin();
-      if (options.keep_every != 0 && step % options.keep_every == 0) continue;
-      if (is_removable(folder / step_name(step)))
-        detail::remove_atomically(folder / step_name(step));
+  /// Makes the draft an increment, if it may be one. Returns what is to follow its save.
+  detail::FolderWriter::Then add_to_chain(std::int64_t step, detail::CheckpointDraft& draft) {
+    if (!increments) return [](const detail::Manifest&) {};
+    const auto is_there = [&](std::int64_t link) {
+      return ranks.rank() != 0 || detail::is_folder(shared.path_of(link));
+    };
+    const bool may_follow = !chain.empty() && chain.back() < step && !shared.keeps_for_good(step) &&
+                            (local ? local->has_chain() : std::ranges::all_of(chain, is_there));
+    if (increments->reduce(draft, may_follow)) {
+      draft.manifest.parent = {detail::step_name(chain.back()), last_checksum};
+    } else {
+      chain.clear();
     }
+    chain.push_back(step);
+    return [this](const detail::Manifest& manifest) { last_checksum = detail::checksum(text_of(manifest)); };
+  }
+
+  bool advance(bool waits) {
+    if (!local) return shared.advance(waits);
+    const bool has_saved = local->advance_save(waits);
+    return local->advance_flush(waits) && has_saved;
   }
 
   /// A folder that has gone makes files fail, and the user is better told of the folder.
@@ -148,80 +78,78 @@ struct Checkpoints::Impl {
     try {
       return work();
     } catch (const Error& error) {
-      if (error.kind() == Error::Kind::io) ranks.on_first_rank([&] { lock->check(); });
+      chain.clear();
+      if (error.kind() == Error::Kind::io) ranks.on_first_rank([&] { shared.check_lock(); });
       throw;
     }
   }
+
+  std::optional<std::int64_t> restore(const detail::LoadCheckpoint& load) {
+    saving([&] { advance(true); });
+    chain.clear();
+    auto restored = detail::restore_newest(ranks, shared, local.get(), load);
+    if (!restored) return std::nullopt;
+    report = std::move(restored->second);
+    return restored->first;
+  }
+
+  Communicator ranks;
+  LoadReport report;
+  detail::SavePlan plan;
+  std::optional<detail::Increments> increments;
+  std::vector<std::int64_t> chain;  // the steps since the last base, that too
+  std::string last_checksum;        // rank 0's
+  bool has_left_local_tier = false;
+  detail::Snapshot snapshot;
+
+  // Last, so that they finish before what they use goes.
+  detail::SeriesFolder shared;
+  std::unique_ptr<detail::LocalTier> local;
 };
 
 Checkpoints::Checkpoints(const Communicator& ranks, const fs::path& folder,
                          const CheckpointsOptions& options)
-    : impl_(std::make_unique<Impl>(Impl{ranks, fs::absolute(folder), options})) {
-  const auto take_folder = [&] {
-    if (options.keep_last < 0 || options.keep_every < 0) {
-      detail::bad_input("checkpoints: keep_last is {} and keep_every is {}; use 0 or more",
-                        options.keep_last, options.keep_every);
-    }
-    detail::make_directories(folder);
-    impl_->lock =
-        std::make_unique<detail::FolderLock>(impl_->folder / ".lock", options.lock_patience);
-    detail::recover_all_in(folder);
-    impl_->read_folder();
-    detail::note_work_begun();
-  };
-  std::exception_ptr failure;
-  detail::Heartbeat(ranks).run("lock", 0, [&] {
-    if (ranks.rank() == 0) failure = detail::failure_of(take_folder);
-  });
-  ranks.on_first_rank([&] {
-    if (failure) std::rethrow_exception(failure);
-  });
-  impl_->writer.rely_on_lock([impl = impl_.get()] { impl->lock->check(); });
-}
+    : impl_(std::make_unique<Impl>(ranks, folder, options)) {}
 
 Checkpoints::Checkpoints(Checkpoints&&) noexcept = default;
 Checkpoints& Checkpoints::operator=(Checkpoints&&) noexcept = default;
 Checkpoints::~Checkpoints() = default;
 
 std::vector<std::int64_t> Checkpoints::steps() const {
-  const Communicator& ranks = impl_->ranks;
-  std::vector<std::int64_t> steps;
-  ranks.on_first_rank([&] { steps = list_steps(impl_->folder); });
-  steps.resize(ranks.all_reduce(steps.size(), Reduction::max));
-  ranks.all_reduce(std::span(steps), Reduction::max);
-  return steps;
+  return impl_->shared.steps();
 }
 
 fs::path Checkpoints::path_of(std::int64_t step) const {
-  return impl_->folder / step_name(step);
+  return impl_->shared.path_of(step);
 }
 
 void Checkpoints::save(std::int64_t step, const State& state) {
-  impl_->saving([&] {
-    impl_->prepare(step);
-    impl_->writer.save(path_of(step), state);
-    impl_->ranks.on_first_rank([&] { impl_->after_save(step); });
-  });
+  const detail::ProfileRegion region("weft::checkpoint::save");
+  impl_->saving([&] { impl_->save(step, state, true); });
 }
 
 void Checkpoints::start_save(std::int64_t step, const State& state) {
-  impl_->saving([&] {
-    impl_->prepare(step);
-    impl_->writer.start_save(path_of(step), state,
-                             [impl = impl_.get(), step] { impl->after_save(step); });
-  });
+  const detail::ProfileRegion region("weft::checkpoint::start_save");
+  impl_->saving([&] { impl_->save(step, state, false); });
 }
 
 bool Checkpoints::poll() {
-  return impl_->saving([&] { return impl_->writer.poll(); });
+  return impl_->saving([&] { return impl_->advance(false); });
 }
 
 void Checkpoints::wait() {
-  impl_->saving([&] { impl_->writer.wait(); });
+  impl_->saving([&] { impl_->advance(true); });
+}
+
+std::optional<std::int64_t> Checkpoints::flush() {
+  wait();
+  if (impl_->local) impl_->saving([&] { impl_->local->flush(); });
+  const std::int64_t newest = impl_->shared.newest();
+  return newest < 0 ? std::nullopt : std::optional(newest);
 }
 
 void Checkpoints::check_lock() const {
-  if (impl_->lock) impl_->lock->check();
+  impl_->shared.check_lock();
 }
 
 const LoadReport& Checkpoints::report() const {
@@ -229,47 +157,15 @@ const LoadReport& Checkpoints::report() const {
 }
 
 std::optional<std::int64_t> Checkpoints::restore_latest(State& state, const LoadOptions& options) {
-  return restore_by([&](const CheckpointReader& reader) { return reader.load(state, options); });
+  return impl_->restore([&](detail::OpenCheckpoint& open) { return load_state(open, state, options); });
 }
 
 std::optional<std::int64_t> Checkpoints::restore_latest(
     const std::function<State(const CheckpointInfo&)>& describe, const LoadOptions& options) {
-  return restore_by([&](const CheckpointReader& reader) {
-    State state = describe(reader.info());
-    return reader.load(state, options);
+  return impl_->restore([&](detail::OpenCheckpoint& open) {
+    State state = describe(open.info());
+    return load_state(open, state, options);
   });
-}
-
-std::optional<std::int64_t> Checkpoints::restore_by(
-    const std::function<LoadReport(const CheckpointReader&)>& load) {
-  wait();
-  std::vector<std::pair<fs::path, std::string>> damaged;
-  Touched touched;
-  for (auto saved = steps(); !saved.empty(); saved.pop_back()) {
-    const fs::path checkpoint = path_of(saved.back());
-    std::optional<CheckpointReader> reader;
-    try {
-      impl_->report = load(reader.emplace(impl_->ranks, checkpoint));
-    } catch (const Error& error) {
-      if (error.kind() != Error::Kind::damaged) throw;
-      damaged.emplace_back(checkpoint, error.what());
-      for (const TensorInfo& tensor : reader ? reader->info().tensors : std::vector<TensorInfo>())
-        touched[tensor.key].insert(tensor.shape);
-      continue;
-    }
-    impl_->ranks.on_first_rank([&] {
-      check_lock();
-      for (const auto& [path, reason] : damaged) set_aside(path, reason, saved.back());
-      impl_->read_folder();
-    });
-    require_untainted(*reader, impl_->report, touched);
-    return saved.back();
-  }
-  if (damaged.empty()) return std::nullopt;
-  detail::damaged(
-      "{}. No checkpoint in '{}' is whole; restore one from a backup, or start afresh in "
-      "another folder",
-      damaged.front().second, impl_->folder.string());
 }
 
 }  // namespace weft

@@ -92,9 +92,6 @@ class Checkpoints {
   [[nodiscard]] const LoadReport& report() const;
 
  private:
-  std::optional<std::int64_t> restore_by(
-      const std::function<LoadReport(const CheckpointReader&)>& load);
-
   struct Impl;
   std::unique_ptr<Impl> impl_;
 };

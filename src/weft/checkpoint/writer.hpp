@@ -37,15 +37,6 @@ class CheckpointWriter {
   void wait();
 
  private:
-  friend class Checkpoints;
-
-  /// For a folder that is locked and recovered. Rank 0 runs `check_lock` before each change.
-  void rely_on_lock(std::function<void()> check_lock);
-
-  /// Rank 0 runs `then` on the thread, once the checkpoint has appeared.
-  void start_save(const std::filesystem::path& folder, const State& state,
-                  std::function<void()> then);
-
   struct Impl;
   std::unique_ptr<Impl> impl_;
 };

@@ -73,12 +73,27 @@ std::string to_string(const TableOptions& options) {
   return text;
 }
 
+/// As `allocate`, for a Matrix. It skips rows by sixteens, which keeps them on cache lines.
+Matrix<float> allocate_rows(std::size_t rows, std::size_t dim) {
+  const std::size_t group_bytes = 16 * dim * sizeof(float);
+  const std::size_t bytes = rows * dim * sizeof(float) + group_bytes;
+  const std::size_t slack = space_is_host ? detail::huge_page_slack(bytes) : 0;
+  const auto rows_over = [&](std::size_t gap) { return gap == 0 ? 0 : 16 * (gap / group_bytes + 1); };
+  const Matrix<float> whole(Kokkos::view_alloc(Kokkos::WithoutInitializing, "weft::table::values"),
+                            rows + rows_over(slack == 0 ? 0 : slack + group_bytes), dim);
+  const std::size_t skipped =
+      slack == 0 ? 0 : rows_over(detail::start_on_huge_pages(whole.data(), bytes));
+  return Kokkos::subview(whole, std::pair(skipped, skipped + rows), Kokkos::ALL);
+}
+
 void allocate_values(Shard& shard, std::int64_t rows) {
   try {
-    for (detail::RowArray& array : shard.arrays) {
+    shard.weight_rows =
+        allocate_rows(static_cast<std::size_t>(rows), static_cast<std::size_t>(shard.dim));
+    shard.arrays.front().values = Vector<float>(shard.weight_rows.data(), shard.weight_rows.size());
+    for (detail::RowArray& array : std::span(shard.arrays).subspan(1)) {
       array.values = allocate<float>("weft::table::values", rows * array.width);
-      if (&array != &shard.arrays.front())
-        Kokkos::deep_copy(shard.router.space, array.values, array.start);
+      Kokkos::deep_copy(shard.router.space, array.values, array.start);
     }
   } catch (const std::exception&) {
     detail::fail(Error::Kind::internal,
@@ -256,9 +271,8 @@ const Partition& Table::partition() const {
 }
 
 Matrix<float> Table::local_weights() const {
-  const Vector<float>& values = impl_->shard->arrays.front().values;
-  const auto width = static_cast<std::size_t>(dim());
-  return Matrix<float>(values.data(), values.size() / width, width);
+  impl_->shard->changes->note_weights_exposed();
+  return impl_->shard->weight_rows;
 }
 
 void Table::set_rate(float rate) {

@@ -82,6 +82,8 @@ class Table {
   [[nodiscard]] const Partition& partition() const;
 
   /// This rank's rows, to read, or to set alike on all replicas. Valid while the table lives.
+  /// An incremental save stores all the weights if this View was held since the save before, so
+  /// keep the View, and not only its pointer, for as long as you write to it.
   [[nodiscard]] Matrix<float> local_weights() const;
 
   /// For the updates from now on. Local; give all ranks the same rate.

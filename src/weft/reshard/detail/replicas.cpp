@@ -47,9 +47,22 @@ void add_boxes(std::string_view key, DescribedTensor& tensor, std::vector<Replic
   }
 }
 
+/// The search starts half way round, which spreads the twins as evenly as the providers.
+std::optional<std::size_t> twin_of(std::span<const Descriptor> replicas, std::size_t provider,
+                                   std::span<const int> failure_groups) {
+  const auto group_of = [&](std::size_t replica) {
+    return failure_groups[static_cast<std::size_t>(replicas[replica].rank)];
+  };
+  for (std::size_t step = 0; step < replicas.size() && !failure_groups.empty(); ++step) {
+    const std::size_t twin = (provider + replicas.size() / 2 + step) % replicas.size();
+    if (group_of(twin) != group_of(provider)) return twin;
+  }
+  return std::nullopt;
+}
+
 /// Cuts a large box along its first long axis, and gives the parts to the least busy replicas.
 void assign_ranks(const ReplicatedBox& replicated, std::int64_t share_bytes, Workloads& workloads,
-                  PeerMessages& answers) {
+                  std::span<const int> failure_groups, PeerMessages& answers) {
   const Region& whole = replicated.box;
   const auto axis = static_cast<std::size_t>(
       std::ranges::find_if(whole.shape, [](std::int64_t extent) { return extent > 1; }) -
@@ -72,10 +85,15 @@ void assign_ranks(const ReplicatedBox& replicated, std::int64_t share_bytes, Wor
       share.shape[axis] = count;
     }
     workloads.add(replicas[provider].rank, replicated.bytes / rows * count);
+    const std::optional<std::size_t> twin = twin_of(replicas, provider, failure_groups);
     for (const std::span<const Descriptor> member : replicated.members) {
       const Descriptor& descriptor = member[provider];
-      if (const auto box = parts > 1 ? intersect(descriptor.box, share) : descriptor.box)
-        put_region(answers[descriptor.rank].number(descriptor.item), *box);
+      const auto box = parts > 1 ? intersect(descriptor.box, share) : descriptor.box;
+      if (!box) continue;
+      Encoder& out = answers[descriptor.rank];
+      put_region(out.number(descriptor.item), *box);
+      out.flag(twin.has_value());
+      if (twin) out.number(member[*twin].rank).number(member[*twin].item);
     }
   }
 }
@@ -127,7 +145,7 @@ std::vector<std::span<const Descriptor>> replicas_by_box(std::vector<Descriptor>
 
 // In Megatron's order: those with the fewest replicas first, and then the largest.
 PeerMessages choose_replicas(const PeerMessages& descriptors, int ranks, int own_rank,
-                             std::int64_t share_bytes) {
+                             std::int64_t share_bytes, std::span<const int> failure_groups) {
   auto tensors = described_tensors_in(descriptors);
   std::vector<ReplicatedBox> boxes;
   for (auto& [key, tensor] : tensors) add_boxes(key, tensor, boxes);
@@ -137,7 +155,7 @@ PeerMessages choose_replicas(const PeerMessages& descriptors, int ranks, int own
   Workloads workloads(ranks, own_rank);
   PeerMessages answers;
   for (const ReplicatedBox& replicated : boxes)
-    assign_ranks(replicated, share_bytes, workloads, answers);
+    assign_ranks(replicated, share_bytes, workloads, failure_groups, answers);
   return answers;
 }
 

@@ -25,8 +25,9 @@ std::vector<std::span<const Descriptor>> replicas_by_box(std::vector<Descriptor>
 
 /// A planner's step for the source side. It checks that the items of each tensor agree and cover
 /// it, and decides which replica provides which part, in parts of at least `share_bytes`. Its
-/// answers are pairs of an item's number and a part of its box. Local.
+/// answers are an item's number, a part of its box, and whether that has a *twin*: a replica in
+/// another of `failure_groups`, whose rank and item then follow. Those are by rank, or absent. Local.
 PeerMessages choose_replicas(const PeerMessages& descriptors, int ranks, int own_rank,
-                             std::int64_t share_bytes);
+                             std::int64_t share_bytes, std::span<const int> failure_groups = {});
 
 }  // namespace weft::detail

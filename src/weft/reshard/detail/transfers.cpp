@@ -89,6 +89,7 @@ void TransferPlanner::assign(const Region& piece, std::int64_t width, Transfer s
     return;
   }
   std::vector<int> ranks = ranks_in(stretch.overlaps);
+  if (is_near && std::ranges::any_of(ranks, is_near)) std::erase_if(ranks, std::not_fn(is_near));
   const std::int64_t parts = std::clamp<std::int64_t>(
       blocks * block_bytes_ / share_bytes_, 1, std::min<std::int64_t>(blocks, std::ssize(ranks)));
   workloads_.choose(std::span(ranks), parts, std::identity());

@@ -30,6 +30,9 @@ class TransferPlanner {
   void plan(const Region& piece, std::int64_t width, std::span<const Overlap> overlaps,
             const Emit& emit);
 
+  /// If it is set, the ranks that have the next pieces at hand. They are given the work first.
+  std::function<bool(int rank)> is_near;
+
  private:
   void assign(const Region& piece, std::int64_t width, Transfer stretch, const Emit& emit);
 

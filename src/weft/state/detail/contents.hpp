@@ -32,6 +32,16 @@ inline std::int64_t& slab_bytes() {
   return bytes;
 }
 
+class SlabStream;
+
+/// The rows of a stream's box that have changed.
+struct ChangedRows {
+  std::span<const std::int64_t> rows;  ///< Of the global tensor, ascending. `values` holds them.
+  std::int64_t before = 0;             ///< How many have changed in the boxes before this one.
+  std::int64_t total = 0;
+  std::shared_ptr<SlabStream> values = nullptr;  ///< Of just those rows, for one save.
+};
+
 /// The values of a box that no rank holds as a box, such as the rows of a table that is dealt out
 /// by remainder. They pass through host memory in *rounds*, one *slab* of `slab_rows()` rows of
 /// the first axis each. Rounds are collective over the stream's ranks, so every one of them takes
@@ -52,6 +62,15 @@ class SlabStream {
 
   /// After the last round of a load. Collective too.
   virtual void finish_load() = 0;
+
+  /// What has changed since the call whose `now` was `earlier`; nothing if it cannot tell, as when
+  /// that is 0. Collective too, and all its ranks tell or none.
+  virtual std::optional<ChangedRows> changes(std::uint64_t /*earlier*/, std::uint64_t /*now*/) {
+    return std::nullopt;
+  }
+
+  /// Differs between streams of different values, so that a save notices when two swap keys. Local.
+  [[nodiscard]] virtual const void* origin() const { return this; }
 };
 
 struct Piece {

@@ -60,6 +60,7 @@ std::set<std::string> files_of_checkpoint(const fs::path& folder) {
 
 SideFiles side_files_of(const OpenCheckpoint& source) {
   SideFiles side_files{source.path, files_of(source.manifest), {}, {}};
+  for (const Link& link : source.chain) side_files.links.push_back(link.path);
   if (source.foreign) {
     side_files.folder = source.foreign->folder;
     side_files.read = {source.foreign->files.begin(), source.foreign->files.end()};
@@ -98,11 +99,11 @@ std::string weights_stem(const SideFiles& source) {
 
 void require_free_target(const SideFiles& source, const fs::path& target, bool overwrite) {
   if (is_vacant(target)) return;
+  std::error_code ignored;
+  const auto is_target = [&](const fs::path& link) { return fs::equivalent(link, target, ignored); };
   for (const std::string& name : source.read) {
-    std::error_code ignored;
-    if (fs::equivalent(source.folder, target, ignored) ||
-        fs::equivalent(fs::canonical(source.folder / name, ignored).parent_path(), target,
-                       ignored)) {
+    if (is_target(source.folder) || std::ranges::any_of(source.links, is_target) ||
+        is_target(fs::canonical(source.folder / name, ignored).parent_path())) {
       bad_input("'{}' holds the source; choose another target", target.string());
     }
   }

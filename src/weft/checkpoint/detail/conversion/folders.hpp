@@ -11,6 +11,7 @@ struct SideFiles {
   std::set<std::string> read;  ///< Those of the checkpoint itself.
   std::set<std::string> copied;
   std::set<std::string> others;  ///< In a folder that was given as the source, and not read either.
+  std::vector<std::filesystem::path> links = {};  ///< The folders of its chain.
 };
 
 SideFiles side_files_of(const OpenCheckpoint& source);

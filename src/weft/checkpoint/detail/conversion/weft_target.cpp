@@ -29,14 +29,13 @@ std::map<int, SavePlan> plans_of_shares(const Conversion& conversion) {
       std::vector<Slice> slices;  // with no replicas, each item is written whole
       slices.reserve(items.size());
       for (const Item& item : items) slices.push_back({slices.size(), item.box});
-      plans[number].files = plan_files(items, std::move(slices), number);
+      plans[number].files = plan_files(items, std::move(slices), {number});
       placements[number] = placements_of(items, plans[number].files, planners);
     }
   });
   placements = conversion.owners().exchange(placements);
   conversion.ranks().together([&] {
     for (auto& [number, plan] : plans) {
-      plan.index_files = planners.count();
       plan.own_index_file = planners.planner_on(number);
       plan.index = index_from(placements[number]);
     }
@@ -78,11 +77,13 @@ void write_as_weft(Conversion& conversion) {
       write_index(conversion.folder(), plan, records);
     }
   });
-  Manifest manifest{.values = conversion.selection().values,
-                    .files = gather_records(conversion.ranks(), records)};
-  conversion.ranks().on_first_rank([&] {
-    finish_checkpoint(conversion.folder(), plans.at(0), conversion.owners().shares, manifest);
-  });
+  const int shares = conversion.owners().shares;
+  const Manifest manifest{.ranks = shares,
+                          .block_bytes = granularity().block_bytes,
+                          .index_files = planners_for(shares).count(),
+                          .values = conversion.selection().values,
+                          .files = gather_records(conversion.ranks(), records)};
+  conversion.ranks().on_first_rank([&] { finish_checkpoint(conversion.folder(), manifest); });
 }
 
 }  // namespace weft::detail

@@ -30,7 +30,7 @@ struct StoredTensor {
   TensorFacts facts;
   std::vector<Region> boxes = {};
   std::vector<Location> locations = {};     ///< One for each box.
-  std::vector<std::string> addresses = {};  ///< Likewise, if another program wrote it.
+  std::vector<std::string> addresses = {};  ///< Likewise, if another program wrote it, or it is of a chain.
 };
 
 using Index = std::map<std::string, StoredTensor, std::less<>>;

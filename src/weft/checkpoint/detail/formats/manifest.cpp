@@ -11,7 +11,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr Format checkpoint_format{"weft-checkpoint", 1};
+constexpr Format checkpoint_format{"weft-checkpoint", 2};
 constexpr std::int64_t max_block_bytes = std::int64_t{64} << 20U;
 
 // Floats are text: JSON has none that are not finite, and its printers choose different digits.
@@ -38,6 +38,10 @@ Manifest decode(const fs::path& folder, const Json& json) {
       json.at("version"), json.at("ranks"), json.at("block_bytes"), json.at("index_files"), {}, {}};
   json.at("settings").get_to(manifest.values.settings);
   manifest.values.common = common_from_json(json.at("common"));
+  if (manifest.version >= 2) {
+    const Json& parent = json.at("parent");
+    manifest.parent = {plain_file_name(folder, parent.at("name")), parent.at("checksum")};
+  }
   bool is_sound = manifest.block_bytes > 0 && manifest.block_bytes % 16 == 0 &&
                   manifest.block_bytes <= max_block_bytes && manifest.index_files > 0;
   for (const auto& [name, entry] : json.at("files").items()) {
@@ -49,6 +53,25 @@ Manifest decode(const fs::path& folder, const Json& json) {
     damaged("'{}' is damaged: a size in it is out of range", (folder / manifest_name).string());
   }
   return manifest;
+}
+
+Json json_of(const Manifest& manifest) {
+  Json json{{"format", checkpoint_format.name},
+{"version", manifest.parent ? 2 : 1},
+{"ranks", manifest.ranks},
+            {"block_bytes", manifest.block_bytes},
+            {"index_files", manifest.index_files},
+            {"settings", manifest.values.settings},
+            {"common", common_as_json(manifest.values.common)},
+            {"files", Json::object()}};
+  for (const auto& [name, file] : manifest.files) {
+    json["files"][name] = {{"bytes", file.bytes},
+                           {"header_bytes", file.header_bytes},
+                           {"header_checksum", file.header_checksum}};
+  }
+  if (manifest.parent)
+    json["parent"] = {{"name", manifest.parent->name}, {"checksum", manifest.parent->checksum}};
+  return json;
 }
 
 }  // namespace
@@ -86,18 +109,17 @@ void require_replaceable(const fs::path& folder) {
 }
 
 void write_checkpoint_manifest(const fs::path& folder, const Manifest& manifest) {
-  Json json{{"ranks", manifest.ranks},
-            {"block_bytes", manifest.block_bytes},
-            {"index_files", manifest.index_files},
-            {"settings", manifest.values.settings},
-            {"common", common_as_json(manifest.values.common)},
-            {"files", Json::object()}};
-  for (const auto& [name, file] : manifest.files) {
-    json["files"][name] = {{"bytes", file.bytes},
-                           {"header_bytes", file.header_bytes},
-                           {"header_checksum", file.header_checksum}};
-  }
-  write_manifest(folder, checkpoint_format, std::move(json));
+  const Json json = json_of(manifest);
+  write_manifest(folder, {checkpoint_format.name, json.at("version")}, json);
+}
+
+void replace_checkpoint_manifest(const fs::path& folder, const Manifest& manifest) {
+  const Json json = json_of(manifest);
+  replace_manifest(folder, {checkpoint_format.name, json.at("version")}, json);
+}
+
+std::string text_of(const Manifest& manifest) {
+  return json_of(manifest).dump();
 }
 
 std::string read_checkpoint_manifest(const fs::path& folder) {

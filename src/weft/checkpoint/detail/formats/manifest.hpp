@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,14 +18,25 @@ struct FileRecord {
   std::string header_checksum;
 };
 
+/// The checkpoint that an increment follows, which lies beside it.
+struct ParentLink {
+  std::string name;
+  std::string checksum;  ///< Of its manifest.
+};
+
 struct Manifest {
-  std::int64_t version = 0;
+  std::int64_t version = 0;  ///< As it was read. What is written has the lowest that will do.
   std::int64_t ranks = 0;
   std::int64_t block_bytes = 0;
   int index_files = 0;
   SharedValues values = {};
   std::map<std::string, FileRecord> files = {};
+  std::optional<ParentLink> parent = std::nullopt;
 };
+
+/// An increment has the changed rows of a tensor as two tensors, under its key and these endings.
+inline constexpr std::string_view changed_rows_suffix = "/changed_rows";
+inline constexpr std::string_view changed_values_suffix = "/changed_values";
 
 /// As JSON, which tells any two values apart but for NaNs.
 std::string text_of(const CommonValue& value);
@@ -36,6 +48,13 @@ std::map<std::string, CommonValue> common_from_json(const nlohmann::json& json);
 void require_replaceable(const std::filesystem::path& folder);
 
 void write_checkpoint_manifest(const std::filesystem::path& folder, const Manifest& manifest);
+
+/// The same where no staged folder hides it until it is whole.
+void replace_checkpoint_manifest(const std::filesystem::path& folder, const Manifest& manifest);
+
+/// The text that `read_checkpoint_manifest` would give. Its checksum is the one that the manifest
+/// carries, and so stands for every byte of the checkpoint.
+std::string text_of(const Manifest& manifest);
 
 /// The text of the manifest, once it has passed its checksum.
 std::string read_checkpoint_manifest(const std::filesystem::path& folder);

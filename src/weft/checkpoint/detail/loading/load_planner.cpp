@@ -116,6 +116,7 @@ void assign_reads(const PlannerView& view, LoadPlan plan, const LoadOptions& opt
     const TargetSharding target(std::move(items), options.share_reads);
     for (std::size_t piece = 0; piece < tensor.boxes.size(); ++piece) {
       task = task_for(key, tensor, piece);
+      if (view.openers_of) transfers.is_near = view.openers_of(task);
       target.match(tensor.boxes[piece], [&](std::span<Overlap> overlaps) {
         if (tensor.facts.is_object) widen_to_bytes(task, overlaps, batch);
         if (task.location.bytes > 0)

@@ -28,6 +28,9 @@ struct PlannerView {
   std::int64_t block_bytes;
   int ranks;
   int own_rank;
+
+  /// If not all ranks can open all files, says of each rank whether it can open the task's.
+  std::function<std::function<bool(int)>(const ReadTask&)> openers_of = nullptr;
 };
 
 /// Checks the descriptors against the index.

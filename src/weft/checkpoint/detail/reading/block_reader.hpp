@@ -17,6 +17,9 @@ class BlockReader {
   BlockReader& operator=(const BlockReader&) = delete;
   virtual ~BlockReader() = default;
 
+  /// Comes before the reads of these tasks, if their files may be on other nodes. Collective.
+  virtual void prepare(const Communicator& /*ranks*/, std::span<const ReadTask> /*tasks*/) {}
+
   /// Opens and checks the file of the task's piece, unless it is open.
   virtual void open_for(const ReadTask& task) = 0;
 

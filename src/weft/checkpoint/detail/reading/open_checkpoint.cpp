@@ -3,7 +3,7 @@
 #include "weft/checkpoint/detail/foreign/detection.hpp"
 #include "weft/checkpoint/detail/foreign/foreign_reader.hpp"
 #include "weft/checkpoint/detail/granularity.hpp"
-#include "weft/checkpoint/detail/reading/shard_reader.hpp"
+#include "weft/checkpoint/detail/reading/chain_reader.hpp"
 #include "weft/comm/detail/patterns/set_union.hpp"
 #include "weft/core/detail/encoding/json.hpp"
 #include "weft/core/detail/io/output/staging.hpp"
@@ -64,7 +64,26 @@ OpenCheckpoint::OpenCheckpoint(const Communicator& group, const std::filesystem:
   });
   path = ranks.broadcast(path);
   is_of_another = ranks.any(is_of_another);
-  while_unchanged([&] { is_of_another ? open_foreign() : open_own(); });
+  while_unchanged([&] {
+    if (is_of_another) return open_foreign();
+    chain = read_chain(ranks, path);
+    open_own();
+  });
+}
+
+OpenCheckpoint::OpenCheckpoint(const Communicator& group, Chain links)
+    : ranks(group), path(links.back().path), chain(std::move(links)), planners(planners_for(group.size())) {
+  open_own();
+}
+
+PlannerView OpenCheckpoint::view() const {
+  PlannerView view{index, path.string(), manifest.block_bytes, ranks.size(), ranks.rank()};
+  if (chain.empty() || !chain.back().remote) return view;
+  view.openers_of = [this](const ReadTask& task) -> std::function<bool(int)> {
+    const Link& link = chain[PieceHistory::decode(task.address).link];
+    return link.remote ? link.remote->openers_of(task.location.file.name()) : nullptr;
+  };
+  return view;
 }
 
 void OpenCheckpoint::require_unchanged() const {
@@ -83,35 +102,55 @@ void OpenCheckpoint::while_unchanged(const std::function<void()>& work) const {
 }
 
 void OpenCheckpoint::open_own() {
-  std::string text;
-  ranks.on_first_rank([&] { text = read_checkpoint_manifest(path); });
-  text = ranks.broadcast(std::move(text));
-  ranks.together([&] {
-    manifest = parse_checkpoint_manifest(path, text);
-    planners = planners_for(ranks.size(), manifest.index_files);
-    const int planner = planners.planner_on(ranks.rank());
-    if (planner < 0) return;
-    const auto [first, last] = planners.shares_of(planner, manifest.index_files);
-    for (int number = first; number <= last; ++number) read_index(number);
-  });
+  manifest = chain.back().manifest;
+  planners = planners_for(ranks.size(), chain.front().manifest.index_files);
+  index = index_of(chain.front());
+  for (std::size_t number = 1; number < chain.size(); ++number) {
+    const Link& link = chain[number];
+    PeerMessages messages;
+    for (const auto& [key, tensor] : index_of(link))
+      put_tensor(messages[planners.rank_for(patched_key(key))], key, tensor);
+    messages = sparse_all_to_all(ranks, messages);
+    ranks.together([&] {
+      try {
+        if (link.manifest.block_bytes != chain.front().manifest.block_bytes)
+          damaged("its blocks are not of the size of its base's");
+        apply_increment(index, tensors_in(messages), number);
+      } catch (const Error& error) {
+        damaged("the increment '{}' is damaged: {}", link.path.string(), error.what());
+      }
+    });
+  }
 }
 
-void OpenCheckpoint::read_index(int number) {
-  const std::string name = index_file_name(number);
-  const std::string bytes =
-      ShardReader(path, manifest, 1).open(name, "the places of tensors").header;
-  try {
-    Index part = decode_index(bytes);
-    std::erase_if(part, [&](const auto& entry) {
-      if (share_of(entry.first, manifest.index_files) != number)
-        damaged("'{}' belongs in another", entry.first);
-      return planners.rank_for(entry.first) != ranks.rank();
-    });
-    for (const auto& [key, tensor] : part) check_locations(manifest, key, tensor);
-    index.merge(part);
-  } catch (const Error& error) {
-    damaged("'{}' is damaged: {}", (path / name).string(), error.what());
-  }
+Index OpenCheckpoint::index_of(const Link& link) const {
+  const int planner = planners.planner_on(ranks.rank());
+  const std::pair numbers =
+      planner < 0 ? std::pair(0, -1) : planners.shares_of(planner, link.manifest.index_files);
+  std::vector<FileRange> files;
+  for (int number = numbers.first; number <= numbers.second; ++number) files.push_back({index_file_name(number)});
+  ShardReader reader(link, 1);
+  reader.fetch(ranks, files);
+  Index own;
+  ranks.together([&] {
+    for (int number = numbers.first; const FileRange& file : files) {
+      const std::string bytes = reader.open(file.file, "the places of tensors").header;
+      try {
+        Index part = decode_index(bytes);
+        std::erase_if(part, [&](const auto& entry) {
+          if (share_of(entry.first, link.manifest.index_files) != number)
+            damaged("'{}' belongs in another", entry.first);
+          return planners.rank_for(entry.first) != ranks.rank();
+        });
+        for (const auto& [key, tensor] : part) check_locations(link.manifest, key, tensor);
+        own.merge(part);
+      } catch (const Error& error) {
+        damaged("'{}' is damaged: {}", reader.path_of(file.file).string(), error.what());
+      }
+      ++number;
+    }
+  });
+  return own;
 }
 
 void OpenCheckpoint::open_foreign() {
@@ -140,7 +179,8 @@ void OpenCheckpoint::open_foreign() {
 }
 
 std::unique_ptr<BlockReader> OpenCheckpoint::new_reader(std::size_t most_open) {
-  if (!foreign) return std::make_unique<ShardReader>(path, manifest, most_open);
+  if (chain.size() == 1) return std::make_unique<ShardReader>(chain.front(), most_open);
+  if (!foreign) return std::make_unique<ChainReader>(chain, most_open);
   return std::make_unique<ForeignReader>(*foreign, sound, manifest.block_bytes, most_open);
 }
 

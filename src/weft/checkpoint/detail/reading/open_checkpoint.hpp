@@ -6,6 +6,7 @@
 #include "weft/checkpoint/detail/foreign/listing.hpp"
 #include "weft/checkpoint/detail/loading/load_planner.hpp"
 #include "weft/checkpoint/detail/reading/block_reader.hpp"
+#include "weft/checkpoint/detail/reading/chain.hpp"
 #include "weft/core/detail/io/stamps.hpp"
 
 namespace weft::detail {
@@ -15,6 +16,7 @@ class OpenCheckpoint {
  public:
   /// Collective.
   OpenCheckpoint(const Communicator& group, const std::filesystem::path& given);
+  OpenCheckpoint(const Communicator& group, Chain links);
 
   /// It keeps about `most_open` files open. What this has found sound, it does not check again.
   [[nodiscard]] std::unique_ptr<BlockReader> new_reader(std::size_t most_open = 1);
@@ -28,13 +30,15 @@ class OpenCheckpoint {
   void while_unchanged(const std::function<void()>& work) const;
   void require_unchanged() const;
 
-  [[nodiscard]] PlannerView view() const {
-    return {index, path.string(), manifest.block_bytes, ranks.size(), ranks.rank()};
-  }
+  [[nodiscard]] PlannerView view() const;
+
+  /// This rank's part of one link's own index. Collective.
+  [[nodiscard]] Index index_of(const Link& link) const;
 
   Communicator ranks;
   std::filesystem::path path;
   Manifest manifest;               ///< Of another program's, only the block size and the values.
+  Chain chain;  ///< Of Weft's own. The last link is this checkpoint.
   std::optional<Listing> foreign;  ///< Without its index and values.
   Planners planners;
   Index index;  ///< Of the tensors that this rank plans.
@@ -44,7 +48,6 @@ class OpenCheckpoint {
  private:
   void open_own();
   void open_foreign();
-  void read_index(int number);
 
   InputWatch watch_;  // rank 0's
 };

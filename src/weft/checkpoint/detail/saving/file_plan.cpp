@@ -49,8 +49,12 @@ std::vector<PlannedPiece> pieces_of(std::span<const Item> items, std::vector<Sli
 std::vector<Slice> slices_in(const PeerMessages& answers) {
   std::vector<Slice> slices;
   for (const auto& [rank, message] : answers) {
-    for (Decoder in(message.bytes()); in.has_more();)
-      slices.push_back({static_cast<std::size_t>(in.number()), take_region(in)});
+    for (Decoder in(message.bytes()); in.has_more();) {
+      Slice& slice = slices.emplace_back(Slice{static_cast<std::size_t>(in.number()), take_region(in)});
+      if (!in.flag()) continue;
+      slice.twin = in.small_number();
+      slice.twin_item = static_cast<std::size_t>(in.number());
+    }
   }
   return slices;
 }
@@ -58,7 +62,7 @@ std::vector<Slice> slices_in(const PeerMessages& answers) {
 // A safetensors file holds a name only once, so a rank's k-th piece of a tensor goes in its k-th
 // file.
 std::vector<PlannedFile> plan_files(std::span<const Item> items, std::vector<Slice> slices,
-                                    int rank) {
+                                    FileId first) {
   struct PendingFile {
     PlannedFile file;
     SafetensorsHeader header;
@@ -70,7 +74,7 @@ std::vector<PlannedFile> plan_files(std::span<const Item> items, std::vector<Sli
     const Item& item = items[piece.slices.front().item];
     const std::string name = entry_name(item.key, item.facts, piece.box);
     const std::size_t part = pieces_named[name]++;
-    if (part == pending.size()) pending.emplace_back().file.id = {rank, static_cast<int>(part)};
+    if (part == pending.size()) pending.emplace_back().file.id = {first.rank, first.part + static_cast<int>(part)};
     auto& [file, header, blocks] = pending[part];
     const std::int64_t bytes = piece.location.bytes;
     header.add(name, item.facts, piece.box, bytes);

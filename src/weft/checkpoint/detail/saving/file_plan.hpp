@@ -13,6 +13,8 @@ namespace weft::detail {
 struct Slice {
   std::size_t item = 0;
   Region box;
+  int twin = -1;  ///< A rank in another failure group that has the same values, as `twin_item`.
+  std::size_t twin_item = 0;
 };
 
 /// A piece in a file. Its bytes are those of its slices, one after another.
@@ -32,9 +34,9 @@ struct PlannedFile {
 /// What a planner's answers tell this rank to write.
 std::vector<Slice> slices_in(const PeerMessages& answers);
 
-/// Lays out one rank's files.
+/// Lays out one rank's files, from the part `first.part` on.
 std::vector<PlannedFile> plan_files(std::span<const Item> items, std::vector<Slice> slices,
-                                    int rank);
+                                    FileId first);
 
 /// Tells each planner where its tensors' pieces go.
 PeerMessages placements_of(std::span<const Item> items, std::span<const PlannedFile> files,

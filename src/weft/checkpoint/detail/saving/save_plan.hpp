@@ -11,16 +11,24 @@ namespace weft::detail {
 /// What this rank writes. It depends only on the descriptions, and on the sizes of objects.
 class SavePlan {
  public:
+  SavePlan() = default;
+
+  /// With each rank's failure group, what has a twin goes in files that the twin writes too.
+  explicit SavePlan(std::vector<int> failure_groups) : failure_groups_(std::move(failure_groups)) {}
+
   /// Checks the ranks' items against one another, and plans anew as far as any have changed since
-  /// the last call. Collective.
-  void update(const Communicator& ranks, std::span<const Item> items);
+  /// the last call. Returns whether any rank's description has. Collective.
+  bool update(const Communicator& ranks, std::span<const Item> items);
 
   std::vector<PlannedFile> files;
-  int index_files = 0;
+  std::vector<PlannedFile> twin_files;  ///< Those of other ranks that this one can write as well.
   int own_index_file = -1;  ///< Its number, on a planner.
   std::string index;        ///< Its bytes.
 
  private:
+  void lay_out_files(const Communicator& ranks, std::span<const Item> items);
+
+  std::vector<int> failure_groups_;
   std::optional<std::string> described_;
   std::optional<std::vector<std::int64_t>> object_sizes_;
   std::vector<Slice> slices_;

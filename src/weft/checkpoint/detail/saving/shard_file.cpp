@@ -61,21 +61,6 @@ void ShardFile::add_to_checksums(std::span<const std::byte> bytes) {
   }
 }
 
-FileRecords write_files(const fs::path& folder, const SavePlan& plan,
-                        const AppendPiece& append_piece, std::optional<ShardFile> first) {
-  FileRecords records;
-  for (const PlannedFile& planned : plan.files) {
-    ShardFile file = first && planned.id.part == 0 ? std::move(*first) : ShardFile(folder, planned);
-    for (const PlannedPiece& piece : planned.pieces) {
-      file.begin(piece.location);
-      append_piece(piece, file);
-    }
-    file.finish(records);
-  }
-  write_index(folder, plan, records);
-  return records;
-}
-
 void write_index(const fs::path& folder, const SavePlan& plan, FileRecords& records) {
   if (plan.own_index_file < 0) return;
   const std::string name = index_file_name(plan.own_index_file);
@@ -98,8 +83,7 @@ FileRecords gather_records(const Communicator& ranks, const FileRecords& records
   return all;
 }
 
-void finish_checkpoint(const fs::path& folder, const SavePlan& plan, int ranks,
-                       Manifest& manifest) {
+void finish_checkpoint(const fs::path& folder, const Manifest& manifest) {
   const std::vector<std::string> listed = names_in(folder);
   const std::set<std::string> present(listed.begin(), listed.end());
   for (const auto& [name, file] : manifest.files) {
@@ -110,9 +94,6 @@ void finish_checkpoint(const fs::path& folder, const SavePlan& plan, int ranks,
          "file system, and that nothing clears it",
          (folder / name).string());
   }
-  manifest.ranks = ranks;
-  manifest.block_bytes = granularity().block_bytes;
-  manifest.index_files = plan.index_files;
   write_checkpoint_manifest(folder, manifest);
 }
 

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <optional>
-
 #include "weft/checkpoint/detail/saving/save_plan.hpp"
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/io/file_writer.hpp"
@@ -29,6 +26,7 @@ class ShardFile {
   [[nodiscard]] std::string checksums_of(const Location& piece) const;
   void set_checksums(const Location& piece, std::string_view checksums);
 
+  [[nodiscard]] const std::string& header() const { return header_; }
   [[nodiscard]] FileWriter& writer() { return file_; }
 
  private:
@@ -43,22 +41,13 @@ class ShardFile {
   std::int64_t left_in_piece_ = 0;
 };
 
-using AppendPiece = std::function<void(const PlannedPiece&, ShardFile&)>;
-
-/// Writes and syncs all of this rank's files, and its index if it is a planner. `append_piece`
-/// gives the bytes of each piece in turn. `first` is the first file, if it has been begun. Local.
-FileRecords write_files(const std::filesystem::path& folder, const SavePlan& plan,
-                        const AppendPiece& append_piece,
-                        std::optional<ShardFile> first = std::nullopt);
-
 /// Writes and syncs the plan's index, if it is a planner's. Local.
 void write_index(const std::filesystem::path& folder, const SavePlan& plan, FileRecords& records);
 
 /// Those of all ranks, on rank 0. Collective.
 FileRecords gather_records(const Communicator& ranks, const FileRecords& records);
 
-/// Checks that all the manifest's files are there, completes it, and writes it.
-void finish_checkpoint(const std::filesystem::path& folder, const SavePlan& plan, int ranks,
-                       Manifest& manifest);
+/// Checks that all the manifest's files are there, and writes it.
+void finish_checkpoint(const std::filesystem::path& folder, const Manifest& manifest);
 
 }  // namespace weft::detail

@@ -1,7 +1,9 @@
 #include "weft/checkpoint/detail/saving/shard_writer.hpp"
 
+#include <functional>
 #include <optional>
 
+#include "weft/core/detail/arithmetic.hpp"
 #include "weft/state/detail/device_memory.hpp"
 
 namespace weft::detail {
@@ -53,27 +55,36 @@ void run_streams(const SavePlan& plan, const FlatState& flat, PlaceFor place_for
   }
 }
 
-/// Appends the elements of arrays to a file, through a buffer unless they lie in order on the host.
-class SliceAppender {
+/// Passes on the bytes of pieces, through a buffer unless they lie in order on the host.
+class PieceReader {
  public:
-  explicit SliceAppender(bool for_device)
-      : bytes_(for_device ? 16 * write_bytes : write_bytes),
-        buffer_(allocate_staging(bytes_, for_device)) {}
+  using Take = std::function<void(Bytes)>;
 
-  void append(const Strided& memory, ShardFile& file) {
+  explicit PieceReader(const FlatState& flat)
+      : flat_(flat), bytes_(uses_device(flat) ? 16 * write_bytes : write_bytes),
+        buffer_(allocate_staging(bytes_, uses_device(flat))) {}
+
+  /// Those of a stream are left out.
+  void read(const PlannedPiece& piece, const Take& take) {
+    if (is_streamed(flat_, piece)) return;
+    for (const Slice& slice : piece.slices) read(memory_of(flat_, slice), take);
+  }
+
+ private:
+  void read(const Strided& memory, const Take& take) {
     const std::int64_t count = volume(memory.shape);
     if (count == 0) return;
     if (const std::byte* const start = memory.place_of({0, count})) {
-      return file.append({start, static_cast<std::size_t>(count * memory.width)});
+      return take({start, static_cast<std::size_t>(count * memory.width)});
     }
     for (Run run; (run.first += run.count) < count;) {
       run.count = std::min(bytes_ / memory.width, count - run.first);
       copier_.gather(memory, run, buffer_.get());
-      file.append({buffer_.get(), static_cast<std::size_t>(run.count * memory.width)});
+      take({buffer_.get(), static_cast<std::size_t>(run.count * memory.width)});
     }
   }
 
- private:
+  const FlatState& flat_;
   std::int64_t bytes_;
   std::shared_ptr<std::byte> buffer_;
   StridedCopier copier_;
@@ -95,20 +106,46 @@ FileRecords write_shards(const fs::path& folder, const SavePlan& plan, const Fla
       });
   FileRecords records;
   failure.attempt([&] {
-    SliceAppender appender(uses_device(flat));
-    const auto append_piece = [&](const PlannedPiece& piece, ShardFile& target) {
-      if (is_streamed(flat, piece)) return;
-      for (const Slice& slice : piece.slices) appender.append(memory_of(flat, slice), target);
-    };
-    records = write_files(folder, plan, append_piece, std::move(file));
+    PieceReader reader(flat);
+    for (const PlannedFile& planned : plan.files) {
+      if (planned.id.part > 0) file.emplace(folder, planned);
+      for (const PlannedPiece& piece : planned.pieces) {
+        file->begin(piece.location);
+        reader.read(piece, [&](Bytes bytes) { file->append(bytes); });
+      }
+      file->finish(records);
+    }
+    write_index(folder, plan, records);
   });
   return records;
 }
 
-// The memory has each file as it will be on the disk, but for its header.
-void Snapshot::capture(const SavePlan& plan, const FlatState& flat, DeferredFailure& failure) {
+std::vector<std::string> checksums_of_pieces(const SavePlan& plan, const FlatState& flat) {
+  PieceReader reader(flat);
+  RunningChecksum running;
+  std::vector<std::string> checksums;
+  for (const PlannedFile& file : plan.files) {
+    for (const PlannedPiece& piece : file.pieces) {
+      reader.read(piece, [&](Bytes bytes) { running.add(bytes); });
+      checksums.push_back(running.finish());
+    }
+  }
+  return checksums;
+}
+
+// The memory has each file as it will be on the disk. Its header follows when it is written.
+void Snapshot::capture(const Communicator& ranks, const SavePlan& plan, const FlatState& flat) {
+  plan_ = &plan;
+  DeferredFailure failure;
   std::int64_t total = 0;
-  for (const PlannedFile& file : plan.files) total += file.bytes;
+  std::vector<const PlannedFile*> files;
+  starts_.clear();
+  for (const auto* const list : {&plan.files, &plan.twin_files}) {
+    for (const PlannedFile& file : *list) {
+      files.push_back(&file);
+      starts_[file.id.name()] = std::exchange(total, total + divide_up(file.bytes, 64) * 64);
+    }
+  }
   failure.attempt([&] {
     if (total <= capacity_ && is_pinned_ == uses_device(flat)) return;
     capacity_ = -1;
@@ -126,9 +163,9 @@ void Snapshot::capture(const SavePlan& plan, const FlatState& flat, DeferredFail
       [](const Location&, std::int64_t, Bytes) {});
   failure.attempt([&] {
     StridedCopier copier(total > beyond_caches);
-    std::byte* image = memory_.get();
-    for (const PlannedFile& file : plan.files) {
-      for (const PlannedPiece& piece : file.pieces) {
+    for (const PlannedFile* file : files) {
+      std::byte* const image = memory_.get() + starts_.at(file->id.name());
+      for (const PlannedPiece& piece : file->pieces) {
         if (is_streamed(flat, piece)) continue;
         std::byte* target = image + piece.location.position;
         for (const Slice& slice : piece.slices) {
@@ -137,19 +174,34 @@ void Snapshot::capture(const SavePlan& plan, const FlatState& flat, DeferredFail
           target += volume(memory.shape) * memory.width;
         }
       }
-      image += file.bytes;
     }
   });
+  ranks.throw_if_any_failed(failure.get());
 }
 
-FileRecords Snapshot::write(const fs::path& folder, const SavePlan& plan) const {
-  std::vector<const std::byte*> images{memory_.get()};
-  for (const PlannedFile& planned : plan.files) images.push_back(images.back() + planned.bytes);
-  return write_files(folder, plan, [&](const PlannedPiece& piece, ShardFile& file) {
-    const Location& place = piece.location;
-    file.append({images[static_cast<std::size_t>(place.file.part)] + place.position,
-                 static_cast<std::size_t>(place.bytes)});
-  });
+FileRecords Snapshot::write(const fs::path& folder) {
+  FileRecords records;
+  for (const PlannedFile& planned : plan_->files)
+    write(File::create(folder / planned.id.name()), planned, records);
+  write_index(folder, *plan_, records);
+  return records;
+}
+
+void Snapshot::write(File file, const PlannedFile& planned, FileRecords& records) {
+  std::byte* const image = memory_.get() + starts_.at(planned.id.name());
+  ShardFile shard(std::move(file), planned);
+  for (const PlannedPiece& piece : planned.pieces) {
+    shard.begin(piece.location);
+    shard.append({image + piece.location.position, static_cast<std::size_t>(piece.location.bytes)});
+  }
+  shard.finish(records);
+  std::ranges::copy(std::as_bytes(std::span(shard.header())), image);
+}
+
+std::shared_ptr<const std::byte> Snapshot::image_of(const std::string& name) const {
+  const auto start = starts_.find(name);
+  if (start == starts_.end()) return nullptr;
+  return {memory_, memory_.get() + start->second};
 }
 
 }  // namespace weft::detail

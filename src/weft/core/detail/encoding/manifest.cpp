@@ -36,8 +36,8 @@ Json parse_manifest(const fs::path& path) {
   }
 }
 
-Json read_any_version(const fs::path& folder, const Format& format) {
-  const fs::path path = folder / manifest_name;
+Json read_any_version(const fs::path& folder, const Format& format, std::string_view file_name) {
+  const fs::path path = folder / file_name;
   return decode_manifest(folder, [&] {
     Json contents = parse_manifest(path);
     const std::string stored_checksum = contents.at("checksum");
@@ -50,44 +50,54 @@ Json read_any_version(const fs::path& folder, const Format& format) {
                 format.name);
     }
     return contents;
-  });
+  }, file_name);
 }
 
-}  // namespace
-
-void write_manifest(const fs::path& folder, const Format& format, Json contents) {
+std::string manifest_text(const fs::path& folder, const Format& format, Json contents) {
   contents["format"] = format.name;
   contents["version"] = format.version;
   contents["checksum"] = checksum(dump(contents, -1));
-  const std::string text = dump(contents, 1) + '\n';
+  std::string text = dump(contents, 1) + '\n';
   if (std::ssize(text) > max_manifest_bytes) {
     bad_input(
         "the manifest in '{}' would take {} bytes, over the limit of {}; use fewer, larger "
         "pieces",
         folder.string(), text.size(), max_manifest_bytes);
   }
-  write_durably(folder / manifest_name, text);
+  return text;
 }
 
-Json read_manifest(const fs::path& folder, const Format& format) {
-  const fs::path path = folder / manifest_name;
-  Json contents = read_any_version(folder, format);
+}  // namespace
+
+void write_manifest(const fs::path& folder, const Format& format, Json contents) {
+  write_durably(folder / manifest_name, manifest_text(folder, format, std::move(contents)));
+}
+
+void replace_manifest(const fs::path& folder, const Format& format, Json contents, std::string_view name) {
+  const fs::path partial = partial_path(folder / name);
+  write_durably(partial, manifest_text(folder, format, std::move(contents)));
+  rename_durably(partial, folder / name);
+}
+
+Json read_manifest(const fs::path& folder, const Format& format, std::string_view name) {
+  const fs::path path = folder / name;
+  Json contents = read_any_version(folder, format, name);
   return decode_manifest(folder, [&] {
     if (const std::int64_t version = contents.at("version"); version > format.version) {
       bad_input("'{}' has format version {}, but this Weft reads up to {}; upgrade Weft",
                 path.string(), version, format.version);
     }
-    for (const auto& [name, value] : contents.items()) {
+    for (const auto& [member, value] : contents.items()) {
       if (holds_fraction(value))
-        damaged("'{}' is damaged: '{}' has a number that is not whole", path.string(), name);
+        damaged("'{}' is damaged: '{}' has a number that is not whole", path.string(), member);
     }
     return std::move(contents);
-  });
+  }, name);
 }
 
 bool holds_format(const fs::path& folder, const Format& format) {
   try {
-    read_any_version(folder, format);
+    read_any_version(folder, format, manifest_name);
     return true;
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::io) throw;

@@ -23,8 +23,12 @@ struct Format {
 /// Writes and syncs `folder`'s manifest.
 void write_manifest(const std::filesystem::path& folder, const Format& format, Json contents);
 
+/// The same in a folder that others may be reading: it appears whole, in place of any before it.
+void replace_manifest(const std::filesystem::path& folder, const Format& format, Json contents,
+                      std::string_view name = manifest_name);
+
 /// Reads `folder`'s manifest, and checks its format, version and checksum.
-Json read_manifest(const std::filesystem::path& folder, const Format& format);
+Json read_manifest(const std::filesystem::path& folder, const Format& format, std::string_view name = manifest_name);
 
 /// Whether `folder` has an intact manifest of this format, in any version. Nothing else is ever
 /// replaced.
@@ -35,11 +39,11 @@ void require_only(const std::filesystem::path& folder, const std::set<std::strin
 
 /// Runs `decode`, and reports a field that it finds missing or mistyped as damage to the manifest.
 template <class Decode>
-auto decode_manifest(const std::filesystem::path& folder, Decode decode) {
+auto decode_manifest(const std::filesystem::path& folder, Decode decode, std::string_view name = manifest_name) {
   try {
     return decode();
   } catch (const Json::exception& error) {
-    damaged("'{}' is damaged: {}", (folder / manifest_name).string(), error.what());
+    damaged("'{}' is damaged: {}", (folder / name).string(), error.what());
   }
 }
 

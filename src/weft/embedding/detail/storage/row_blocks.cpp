@@ -7,6 +7,7 @@
 #include "weft/comm/collectives.hpp"
 #include "weft/comm/detail/calls/exchange.hpp"
 #include "weft/core/detail/kernels/row_loops.hpp"
+#include "weft/embedding/detail/storage/changed_rows.hpp"
 
 namespace weft::detail {
 namespace {
@@ -41,7 +42,7 @@ class RowBlockStream final : public SlabStream {
       : shard_(std::move(shard)),
         router_(shard_->router),
         rows_{member.first_row, member.rows},
-        values_(array.values),
+        array_(array),
         width_(array.width),
         ranks_(router_.groups.shards.size()),
         replicas_(router_.groups.replicas ? router_.groups.replicas->size() : 1),
@@ -60,7 +61,7 @@ class RowBlockStream final : public SlabStream {
 
   void save(std::int64_t round, std::span<std::byte> slab) override {
     const Segment rows = route(round);
-    exchange(router_.space, router_.groups.shards, values_.data(), in_shard_, by_owner_.data(),
+    exchange(router_.space, router_.groups.shards, array_.values.data(), in_shard_, by_owner_.data(),
              in_groups_, width_);
     if (rows.count > 0) reorder_slab(Copy::to_slab, rows);
     copy_to_host(router_.space, slab.data(), slab_.data(), std::ssize(slab));
@@ -69,9 +70,10 @@ class RowBlockStream final : public SlabStream {
 
   void load(std::int64_t round, std::span<const std::byte> slab) override {
     const Segment rows = route(round);
+    shard_->changes->note_load();
     copy_from_host(router_.space, slab_.data(), slab.data(), std::ssize(slab));
     if (rows.count > 0) reorder_slab(Copy::from_slab, rows);
-    exchange(router_.space, router_.groups.shards, by_owner_.data(), in_groups_, values_.data(),
+    exchange(router_.space, router_.groups.shards, by_owner_.data(), in_groups_, array_.values.data(),
              in_shard_, width_);
     release_after(round);
   }
@@ -80,7 +82,7 @@ class RowBlockStream final : public SlabStream {
     if (!router_.groups.replicas) return;
     const auto held_of = [&](Segment rows) {
       const Segment owned = owned_of(rows, router_.groups.shards.rank());
-      return Vector<float>(values_.data() + owned.offset * width_,
+      return Vector<float>(array_.values.data() + owned.offset * width_,
                            static_cast<std::size_t>(owned.count * width_));
     };
     std::vector<std::int64_t> counts;
@@ -89,6 +91,20 @@ class RowBlockStream final : public SlabStream {
       counts.push_back(std::ssize(held_of(blocks(replica * ranks_, ranks_))));
     all_gather(router_.space, *router_.groups.replicas,
                held_of(blocks(own_replica_ * ranks_, ranks_)), held_of(rows_), counts);
+  }
+
+  std::optional<ChangedRows> changes(std::uint64_t earlier, std::uint64_t now) override {
+    shard_->changes->advance(router_, earlier, now, shard_->weight_rows.use_count() > 1);
+    if (!shard_->changes->knows(&array_ == &shard_->arrays.front())) return std::nullopt;
+    std::vector<Segment> all_blocks;
+    all_blocks.reserve(static_cast<std::size_t>(ranks_));
+    for (int rank = 0; rank < ranks_; ++rank) all_blocks.push_back(block_of(rank));
+    return changed_rows_in(shard_, array_, all_blocks, rows_.offset);
+  }
+
+  [[nodiscard]] const void* origin() const override {
+    const Segment own = owned_of(rows_, router_.groups.shards.rank());
+    return own.count == 0 ? nullptr : array_.values.data() + own.offset * width_;
   }
 
  private:
@@ -146,7 +162,7 @@ class RowBlockStream final : public SlabStream {
   std::shared_ptr<const Shard> shard_;
   const Router& router_;
   Segment rows_;
-  Vector<float> values_;
+  const RowArray& array_;  // the shard's
   std::int64_t width_;
   std::int64_t ranks_;
   std::int64_t replicas_;

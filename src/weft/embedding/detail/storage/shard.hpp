@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "weft/embedding/detail/routing/router.hpp"
+#include "weft/embedding/detail/storage/change_tracker.hpp"
 #include "weft/embedding/table.hpp"
 
 namespace weft::detail {
@@ -37,6 +38,10 @@ struct Shard {
   std::vector<RowArray> arrays = {};  ///< The weights, and then the optimizer's state.
   std::int64_t steps = 0;
   bool awaits_step = false;  ///< Gradients have been accumulated, which no checkpoint holds.
+
+  /// Owns the weights. Its count of uses shows whether a program holds them, and so may change them.
+  Matrix<float> weight_rows = {};
+  std::unique_ptr<ChangeTracker> changes = std::make_unique<ChangeTracker>();
 
   [[nodiscard]] float* weights() const { return arrays.front().values.data(); }
   [[nodiscard]] std::int64_t row_bytes() const { return dim * std::int64_t{sizeof(float)}; }

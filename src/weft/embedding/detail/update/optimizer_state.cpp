@@ -122,6 +122,7 @@ OptimizerRule rule_for(const Shard& shard) {
   rule.squares = array(1);
   rule.means = array(2);
   rule.row_steps = reinterpret_cast<std::uint32_t*>(array(3));
+  rule.changed = shard.changes->marks();
   return rule;
 }
 

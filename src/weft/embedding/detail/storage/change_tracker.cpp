@@ -1,0 +1,72 @@
+#include "weft/embedding/detail/storage/change_tracker.hpp"
+
+#include <array>
+
+namespace weft::detail {
+namespace {
+
+constexpr std::int64_t marks_in_a_word = 8;
+
+std::int64_t count_marks(const Space& space, const Vector<std::uint64_t>& marks) {
+  const std::uint64_t* const words = marks.data();
+  std::int64_t count = 0;
+  Kokkos::parallel_reduce(
+      "weft::table::count_changes", Range(space, 0, std::ssize(marks)),
+      KOKKOS_LAMBDA(std::int64_t at, std::int64_t & sum) {
+        // Each byte is 0 or 1, and the product has their sum in its top byte.
+        sum += static_cast<std::int64_t>(words[at] * 0x0101010101010101U >> 56U);
+      },
+      count);
+  return count;
+}
+
+std::vector<std::int64_t> list_marks(const Space& space, const Vector<std::uint64_t>& marks,
+                                     std::int64_t count) {
+  const Vector<std::int64_t> listed = allocate<std::int64_t>("weft::table::changed_rows", count);
+  const std::uint64_t* const words = marks.data();
+  std::int64_t* const rows = listed.data();
+  Kokkos::parallel_scan(
+      "weft::table::list_changes", Range(space, 0, std::ssize(marks)),
+      KOKKOS_LAMBDA(std::int64_t at, std::int64_t & before, bool is_final) {
+        std::int64_t row = at * marks_in_a_word;
+        for (std::uint64_t word = words[at]; word != 0; word >>= 8U, ++row) {
+          if ((word & 1U) == 0) continue;
+          if (is_final) rows[before] = row;
+          ++before;
+        }
+      });
+  std::vector<std::int64_t> on_host(static_cast<std::size_t>(count));
+  copy_to_host(space, on_host.data(), rows, count);
+  wait_for_kernels(space);
+  return on_host;
+}
+
+}  // namespace
+
+void ChangeTracker::advance(const Router& router, std::uint64_t earlier, std::uint64_t now,
+                            bool are_weights_held) {
+  if (since_ == now) return;
+  const bool has_gap = earlier == 0 || earlier != since_ || was_loaded_;
+  std::int64_t own = 0;
+  const std::exception_ptr failure = failure_of([&] {
+    if (!has_gap) own = count_marks(router.space, marks_);
+    if (since_ != 0) return;
+    const std::int64_t rows = router.partition.local_size(router.groups.shards.rank());
+    marks_ = allocate<std::uint64_t>("weft::table::change_marks", divide_up(rows, marks_in_a_word));
+  });
+  std::array all{own};
+  const auto [gaps, exposures] =
+      router.groups.min_max({has_gap ? 1 : 0, are_weights_exposed_ ? 1 : 0}, failure, all);
+  const int copies = router.groups.replicas ? router.groups.replicas->size() : 1;
+  knows_ = gaps.max == 0 && all[0] / copies <= router.partition.rows() / 2;
+  knows_weights_ = knows_ && exposures.max == 0;
+  router.groups.together([&] {
+    rows_ = knows_ ? list_marks(router.space, marks_, own) : std::vector<std::int64_t>();
+    Kokkos::deep_copy(router.space, marks_, 0);
+  });
+  since_ = now;
+  was_loaded_ = false;
+  are_weights_exposed_ = are_weights_held;
+}
+
+}  // namespace weft::detail

@@ -125,7 +125,7 @@ weft_add_suite(data_local LAYER data RANKS 1
   PLAIN data/bpe_test.cpp data/formats_test.cpp data/litgpt_test.cpp data/order_test.cpp
         data/text_test.cpp)
 weft_add_suite(checkpoint_local LAYER checkpoint RANKS 1
-  PLAIN checkpoint/planner_memory_test.cpp checkpoint/python_test.cpp)
+  PLAIN checkpoint/holdings_test.cpp checkpoint/planner_memory_test.cpp checkpoint/python_test.cpp)
 weft_add_suite(fuzz RANKS 1 PLAIN fuzz/replay_test.cpp fuzz/targets.cpp)
 
 # Compiled in every build, and linked where there is a libFuzzer.
@@ -142,13 +142,15 @@ weft_add_suite(comm PLAIN comm/communicator_test.cpp
          comm/strided_test.cpp comm/transfers_test.cpp)
 weft_add_suite(mesh KOKKOS mesh/mesh_test.cpp USES MPI::MPI_CXX)
 weft_add_suite(checkpoint
-  PLAIN checkpoint/checkpoint_test.cpp checkpoint/series_test.cpp checkpoint/state_test.cpp
+  PLAIN checkpoint/checkpoint_test.cpp checkpoint/increments_test.cpp checkpoint/series_test.cpp
+        checkpoint/state_test.cpp checkpoint/tiers_test.cpp
   KOKKOS checkpoint/resharding_test.cpp)
 weft_add_suite(converting LAYER checkpoint
   PLAIN checkpoint/convert_test.cpp checkpoint/foreign_test.cpp
         checkpoint/resumed_conversion_test.cpp checkpoint/verdicts_test.cpp)
 weft_add_suite(checkpoint_faults LAYER checkpoint
-  PLAIN checkpoint/faults_test.cpp support/faults.cpp USES ${CMAKE_DL_LIBS})
+  PLAIN checkpoint/faults_test.cpp checkpoint/tier_faults_test.cpp support/faults.cpp
+  USES ${CMAKE_DL_LIBS})
 weft_add_suite(data
   PLAIN data/packing/pack_test.cpp data/packing/resumed_pack_test.cpp data/packing/rows_test.cpp
         data/packing/sharing_test.cpp data/verdicts_test.cpp
@@ -163,7 +165,7 @@ add_dependencies(layer_reshard test_dense)
 weft_add_suite(embedding PLAIN embedding/torch_cases.cpp
   KOKKOS embedding/exchange_test.cpp embedding/fused_step_test.cpp embedding/grouping_test.cpp
          embedding/levels_test.cpp embedding/second_stream_test.cpp embedding/table_checkpoint_test.cpp
-         embedding/table_test.cpp)
+         embedding/table_increments_test.cpp embedding/table_test.cpp)
 weft_add_suite(apps PLAIN apps/mul_add_simd_test.cpp apps/options_test.cpp
                KOKKOS apps/export_test.cpp apps/gradients_test.cpp apps/sampler_test.cpp
                USES weft_command_headers)

@@ -128,6 +128,18 @@ TEST_F(ReleasedCheckpoints, ASeries) {
   EXPECT_FALSE(Checkpoints(Mesh(runtime(), {{"all"}}), folder / "other").restore_latest(state));
 }
 
+TEST_F(ReleasedCheckpoints, TiersAndIncrements) {
+  Checkpoints series(
+      world(), folder / "series",
+      CheckpointsOptions{
+          .local_dir = folder / "local", .flush_every = 5, .parity = true, .incremental = true});
+  for (const int step : {1, 2}) series.save(step, state);
+  EXPECT_TRUE(series.steps().empty());
+  EXPECT_EQ(series.flush(), std::optional<std::int64_t>(2));
+  const std::vector<fs::path> links = CheckpointReader(world(), series.path_of(2)).earlier_links();
+  EXPECT_EQ(links.at(0).filename(), "step-1");
+}
+
 TEST_F(ReleasedCheckpoints, Converting) {
   save_checkpoint(world(), folder / "a", state);
   const ConvertOptions options{.to = CheckpointFormat::hf,

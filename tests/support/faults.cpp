@@ -74,16 +74,22 @@ bool is_struck(const std::string& path) {
   return true;
 }
 
+/// Other ranks go on meanwhile, so a file that has gone does not end the copy.
+void copy_what_is_there(const fs::path& from, const fs::path& to) {
+  std::error_code ignored;
+  if (!fs::is_directory(from, ignored)) return fs::copy(from, to, ignored);
+  fs::create_directory(to, ignored);
+  for (fs::directory_iterator entry(from, ignored), end; entry != end; entry.increment(ignored))
+    copy_what_is_there(entry->path(), to / entry->path().filename());
+}
+
 /// Returns whether the call fails.
 bool strike() {
   const std::string fault = variable("FAULT");
   if (fault == "kill") std::raise(SIGKILL);
   if (fault == "stop") std::raise(SIGUSR1);
-  if (fault == "copy") {
-    std::error_code ignored;
-    fs::copy(variable("FAULT_FOLDER"), variable("FAULT_FOLDER") + ".crashed",
-             fs::copy_options::recursive, ignored);
-  }
+  if (fault == "copy")
+    copy_what_is_there(variable("FAULT_FOLDER"), variable("FAULT_FOLDER") + ".crashed");
   errno = fault == "full" ? ENOSPC : EIO;
   return fault == "full" || fault == "error";
 }

@@ -51,11 +51,12 @@ Faults faults_in(std::span<const detail::ReadTask> tasks, detail::BlockReader& r
 }
 
 /// Those of one link, or of another program's checkpoint. Collective.
-std::vector<std::string> verify_files(detail::OpenCheckpoint& checkpoint, const detail::PlannerView& view,
- detail::BlockReader& reader, const VerifyOptions& options, const detail::Link* link = nullptr) {
+std::vector<std::string> verify_files(detail::OpenCheckpoint& checkpoint,
+                                      const detail::PlannerView& view, detail::BlockReader& reader,
+                                      const VerifyOptions& options,
+                                      const detail::Link* link = nullptr) {
   const Communicator& ranks = checkpoint.ranks;
-  const detail::PeerMessages answers =
-      detail::sparse_all_to_all(ranks, plan_verification(view));
+  const detail::PeerMessages answers = detail::sparse_all_to_all(ranks, plan_verification(view));
   Faults found;
   std::set<std::string> faults;  // each after the name of its file and a slash
   std::vector<detail::ReadTask> tasks;
@@ -140,11 +141,15 @@ std::vector<std::string> CheckpointReader::verify(const VerifyOptions& options) 
   std::vector<std::string> messages;
   for (const detail::Link& link : impl_->chain) {
     detail::Index own;
-    impl_->while_unchanged([&] { if (impl_->chain.size() > 1) own = impl_->index_of(link); });
+    impl_->while_unchanged([&] {
+      if (impl_->chain.size() > 1) own = impl_->index_of(link);
+    });
     const detail::PlannerView view{impl_->chain.size() > 1 ? own : impl_->index, link.path.string(),
-                                   link.manifest.block_bytes, impl_->ranks.size(), impl_->ranks.rank()};
+                                   link.manifest.block_bytes, impl_->ranks.size(),
+                                   impl_->ranks.rank()};
     detail::ShardReader reader(link, 1);
-    std::ranges::move(verify_files(*impl_, view, reader, options, &link), std::back_inserter(messages));
+    std::ranges::move(verify_files(*impl_, view, reader, options, &link),
+                      std::back_inserter(messages));
   }
   return messages;
 }

@@ -16,7 +16,9 @@ namespace fs = std::filesystem;
 
 struct Checkpoints::Impl {
   Impl(const Communicator& group, const fs::path& folder, const CheckpointsOptions& options)
-      : ranks(group), shared(group, folder, options), local(detail::LocalTier::open(group, shared, options)) {
+      : ranks(group),
+        shared(group, folder, options),
+        local(detail::LocalTier::open(group, shared, options)) {
     // A twin's file takes the room of a copy, which parity is there to save.
     if (local && !options.parity) plan = detail::SavePlan(local->stores().placement().group_of);
     if (ranks.any(options.incremental)) increments.emplace(ranks, plan);
@@ -34,10 +36,13 @@ struct Checkpoints::Impl {
     if (!local && waits) return shared.save(step, draft, then);
     snapshot.capture(ranks, *draft.plan, *draft.flat);
     if (!local) {
-      return shared.start(step, draft.manifest, [this](const fs::path& partial) { return snapshot.write(partial); }, then);
+      return shared.start(
+          step, draft.manifest, [this](const fs::path& partial) { return snapshot.write(partial); },
+          then);
     }
     const bool is_stopping = ranks.any(detail::stop_signal_received());
-    local->start_save(step, draft.manifest, snapshot, is_stopping || shared.keeps_for_good(step), then);
+    local->start_save(step, draft.manifest, snapshot, is_stopping || shared.keeps_for_good(step),
+                      then);
     if (waits) local->advance_save(true);
     local->advance_flush(waits && is_stopping);
   }
@@ -63,13 +68,15 @@ struct Checkpoints::Impl {
       chain.clear();
     }
     chain.push_back(step);
-    return [this](const detail::Manifest& manifest) { last_checksum = detail::checksum(text_of(manifest)); };
+    return [this](const detail::Manifest& manifest) {
+      last_checksum = detail::checksum(text_of(manifest));
+    };
   }
 
   bool advance(bool waits) {
     if (!local) return shared.advance(waits);
     const bool has_saved = local->advance_save(waits);
-    return local->advance_flush(waits) && has_saved;
+    return (local->advance_flush(waits) || !local->flushes_next()) && has_saved;
   }
 
   /// A folder that has gone makes files fail, and the user is better told of the folder.
@@ -157,7 +164,8 @@ const LoadReport& Checkpoints::report() const {
 }
 
 std::optional<std::int64_t> Checkpoints::restore_latest(State& state, const LoadOptions& options) {
-  return impl_->restore([&](detail::OpenCheckpoint& open) { return load_state(open, state, options); });
+  return impl_->restore(
+      [&](detail::OpenCheckpoint& open) { return load_state(open, state, options); });
 }
 
 std::optional<std::int64_t> Checkpoints::restore_latest(

@@ -54,29 +54,33 @@ class Checkpoints {
       : Checkpoints(mesh.all(), folder, options) {}
   Checkpoints(Checkpoints&& other) noexcept;
   Checkpoints& operator=(Checkpoints&& other) noexcept;
+
+  /// With a local tier it is collective: it flushes, and then clears the nodes' folders. With an
+  /// exception on its way, it leaves them for the next job.
   ~Checkpoints();
 
   /// Those of the `step-N` folders, ascending. A save that is under way has none yet. Collective
-  /// too.
+  /// too. One that only the local tier has is not among them.
   [[nodiscard]] std::vector<std::int64_t> steps() const;
 
   [[nodiscard]] std::filesystem::path path_of(std::int64_t step) const;
 
   // As a CheckpointWriter's, and so is the destructor. `step` is the same on all ranks, and not
-  // before the newest saved step.
+  // before the newest saved step. With a local tier, `poll` says whether a new save could start
+  // at once, though a flush may still be under way; `wait` waits for that too.
   void save(std::int64_t step, const State& state);
   void start_save(std::int64_t step, const State& state);
   bool poll();
   void wait();
 
-  /// Waits, and then makes sure that the shared folder has the newest checkpoint that the local tier
-  /// can make whole, also one of an earlier job. Returns the shared folder's newest step, if it has
-  /// any. With a local tier, the destructor does this after a save, and then clears that tier.
+  /// Waits, and then makes sure that the shared folder has the checkpoint that was last saved or
+  /// restored; before either, the newest that an earlier job left on these nodes. Returns the
+  /// shared folder's newest step, if it has any.
   std::optional<std::int64_t> flush();
 
-  /// Loads the newest checkpoint and returns its step, or nothing if there is none. A damaged one
-  /// is reported in a Message and renamed to `step-N.damaged`, once an older one has loaded in its
-  /// place. If all are damaged, that is an Error and nothing is renamed.
+  /// Loads the newest checkpoint of either tier and returns its step, or nothing if there is none.
+  /// A damaged one is reported in a Message and renamed to `step-N.damaged`, once an older one has
+  /// loaded in its place. If all are damaged, that is an Error and nothing is renamed.
   std::optional<std::int64_t> restore_latest(State& state, const LoadOptions& options = {});
 
   /// The same for a state whose parts depend on what was saved. All ranks call `describe` for each

@@ -31,8 +31,12 @@ void CheckpointWriter::start_save(const std::filesystem::path& folder, const Sta
   wait();
   const detail::CheckpointDraft draft(impl_->ranks, state, impl_->plan);
   impl_->snapshot.capture(impl_->ranks, impl_->plan, *draft.flat);
-  impl_->writer.start(folder, draft.manifest,
-      [impl = impl_.get()](const std::filesystem::path& partial) { return impl->snapshot.write(partial); }, nullptr);
+  impl_->writer.start(
+      folder, draft.manifest,
+      [impl = impl_.get()](const std::filesystem::path& partial) {
+        return impl->snapshot.write(partial);
+      },
+      nullptr);
 }
 
 bool CheckpointWriter::poll() {

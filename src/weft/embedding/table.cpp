@@ -78,7 +78,9 @@ Matrix<float> allocate_rows(std::size_t rows, std::size_t dim) {
   const std::size_t group_bytes = 16 * dim * sizeof(float);
   const std::size_t bytes = rows * dim * sizeof(float) + group_bytes;
   const std::size_t slack = space_is_host ? detail::huge_page_slack(bytes) : 0;
-  const auto rows_over = [&](std::size_t gap) { return gap == 0 ? 0 : 16 * (gap / group_bytes + 1); };
+  const auto rows_over = [&](std::size_t gap) {
+    return gap == 0 ? 0 : 16 * (gap / group_bytes + 1);
+  };
   const Matrix<float> whole(Kokkos::view_alloc(Kokkos::WithoutInitializing, "weft::table::values"),
                             rows + rows_over(slack == 0 ? 0 : slack + group_bytes), dim);
   const std::size_t skipped =

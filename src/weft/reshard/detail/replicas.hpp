@@ -26,7 +26,8 @@ std::vector<std::span<const Descriptor>> replicas_by_box(std::vector<Descriptor>
 /// A planner's step for the source side. It checks that the items of each tensor agree and cover
 /// it, and decides which replica provides which part, in parts of at least `share_bytes`. Its
 /// answers are an item's number, a part of its box, and whether that has a *twin*: a replica in
-/// another of `failure_groups`, whose rank and item then follow. Those are by rank, or absent. Local.
+/// another of `failure_groups`, whose rank and item then follow. Those are by rank, or absent.
+/// Local.
 PeerMessages choose_replicas(const PeerMessages& descriptors, int ranks, int own_rank,
                              std::int64_t share_bytes, std::span<const int> failure_groups = {});
 

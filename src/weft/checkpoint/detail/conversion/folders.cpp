@@ -100,7 +100,9 @@ std::string weights_stem(const SideFiles& source) {
 void require_free_target(const SideFiles& source, const fs::path& target, bool overwrite) {
   if (is_vacant(target)) return;
   std::error_code ignored;
-  const auto is_target = [&](const fs::path& link) { return fs::equivalent(link, target, ignored); };
+  const auto is_target = [&](const fs::path& link) {
+    return fs::equivalent(link, target, ignored);
+  };
   for (const std::string& name : source.read) {
     if (is_target(source.folder) || std::ranges::any_of(source.links, is_target) ||
         is_target(fs::canonical(source.folder / name, ignored).parent_path())) {

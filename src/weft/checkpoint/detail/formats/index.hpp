@@ -29,8 +29,9 @@ struct Location {
 struct StoredTensor {
   TensorFacts facts;
   std::vector<Region> boxes = {};
-  std::vector<Location> locations = {};     ///< One for each box.
-  std::vector<std::string> addresses = {};  ///< Likewise, if another program wrote it, or it is of a chain.
+  std::vector<Location> locations = {};  ///< One for each box.
+  std::vector<std::string> addresses =
+      {};  ///< Likewise, if another program wrote it, or it is of a chain.
 };
 
 using Index = std::map<std::string, StoredTensor, std::less<>>;

@@ -57,8 +57,8 @@ Manifest decode(const fs::path& folder, const Json& json) {
 
 Json json_of(const Manifest& manifest) {
   Json json{{"format", checkpoint_format.name},
-{"version", manifest.parent ? 2 : 1},
-{"ranks", manifest.ranks},
+            {"version", manifest.parent ? 2 : 1},
+            {"ranks", manifest.ranks},
             {"block_bytes", manifest.block_bytes},
             {"index_files", manifest.index_files},
             {"settings", manifest.values.settings},

@@ -22,8 +22,7 @@ LoadReport load_state(OpenCheckpoint& checkpoint, State& state, const LoadOption
   std::optional<FlatState> flat;
   ranks.together([&] {
     wait_for_kernels();
-    check_shared_values(folder, saved,
-                        flat.emplace(contents_of(state), FlatState::Use::load));
+    check_shared_values(folder, saved, flat.emplace(contents_of(state), FlatState::Use::load));
     wait_for_kernels();  // those of the factories
   });
   const PeerMessages descriptors =
@@ -35,10 +34,9 @@ LoadReport load_state(OpenCheckpoint& checkpoint, State& state, const LoadOption
   });
   LoadReport report = check_keys(ranks, folder, plan, saved, *flat, options);
 
-  const PeerMessages answers =
-      sparse_all_to_all_in_batches(ranks, [&](const SendBatch& send) {
-        assign_reads(checkpoint.view(), std::move(plan), options, send);
-      });
+  const PeerMessages answers = sparse_all_to_all_in_batches(ranks, [&](const SendBatch& send) {
+    assign_reads(checkpoint.view(), std::move(plan), options, send);
+  });
   const auto reader = checkpoint.new_reader();
   LossesByKey losses;
   checkpoint.while_unchanged([&] {

@@ -18,7 +18,8 @@ struct ReadTask {
   std::int64_t first_block = 0;
   std::int64_t end_block = 0;
   std::vector<Overlap> overlaps = {};
-  std::string_view address = {};  ///< Encoded, if another program wrote the piece, or it is of a chain.
+  std::string_view address =
+      {};  ///< Encoded, if another program wrote the piece, or it is of a chain.
 };
 
 /// With no blocks yet. It points at the key and the tensor.

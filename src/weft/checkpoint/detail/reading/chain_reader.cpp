@@ -10,8 +10,12 @@ namespace {
 
 /// For all the bytes at a location.
 ReadTask bytes_task(std::string_view key, const Location& location, std::int64_t block_bytes) {
-  return {key,      ElementType::u8, whole_of(Extents(1, location.bytes)),
-          location, 0,               divide_up(location.bytes, block_bytes)};
+  return {key,
+          ElementType::u8,
+          whole_of(Extents(1, location.bytes)),
+          location,
+          0,
+          divide_up(location.bytes, block_bytes)};
 }
 
 }  // namespace

@@ -72,7 +72,10 @@ OpenCheckpoint::OpenCheckpoint(const Communicator& group, const std::filesystem:
 }
 
 OpenCheckpoint::OpenCheckpoint(const Communicator& group, Chain links)
-    : ranks(group), path(links.back().path), chain(std::move(links)), planners(planners_for(group.size())) {
+    : ranks(group),
+      path(links.back().path),
+      chain(std::move(links)),
+      planners(planners_for(group.size())) {
   open_own();
 }
 
@@ -128,7 +131,8 @@ Index OpenCheckpoint::index_of(const Link& link) const {
   const std::pair numbers =
       planner < 0 ? std::pair(0, -1) : planners.shares_of(planner, link.manifest.index_files);
   std::vector<FileRange> files;
-  for (int number = numbers.first; number <= numbers.second; ++number) files.push_back({index_file_name(number)});
+  for (int number = numbers.first; number <= numbers.second; ++number)
+    files.push_back({index_file_name(number)});
   ShardReader reader(link, 1);
   reader.fetch(ranks, files);
   Index own;

@@ -38,7 +38,7 @@ class OpenCheckpoint {
   Communicator ranks;
   std::filesystem::path path;
   Manifest manifest;               ///< Of another program's, only the block size and the values.
-  Chain chain;  ///< Of Weft's own. The last link is this checkpoint.
+  Chain chain;                     ///< Of Weft's own. The last link is this checkpoint.
   std::optional<Listing> foreign;  ///< Without its index and values.
   Planners planners;
   Index index;  ///< Of the tensors that this rank plans.

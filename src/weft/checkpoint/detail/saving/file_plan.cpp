@@ -50,7 +50,8 @@ std::vector<Slice> slices_in(const PeerMessages& answers) {
   std::vector<Slice> slices;
   for (const auto& [rank, message] : answers) {
     for (Decoder in(message.bytes()); in.has_more();) {
-      Slice& slice = slices.emplace_back(Slice{static_cast<std::size_t>(in.number()), take_region(in)});
+      Slice& slice =
+          slices.emplace_back(Slice{static_cast<std::size_t>(in.number()), take_region(in)});
       if (!in.flag()) continue;
       slice.twin = in.small_number();
       slice.twin_item = static_cast<std::size_t>(in.number());
@@ -74,7 +75,8 @@ std::vector<PlannedFile> plan_files(std::span<const Item> items, std::vector<Sli
     const Item& item = items[piece.slices.front().item];
     const std::string name = entry_name(item.key, item.facts, piece.box);
     const std::size_t part = pieces_named[name]++;
-    if (part == pending.size()) pending.emplace_back().file.id = {first.rank, first.part + static_cast<int>(part)};
+    if (part == pending.size())
+      pending.emplace_back().file.id = {first.rank, first.part + static_cast<int>(part)};
     auto& [file, header, blocks] = pending[part];
     const std::int64_t bytes = piece.location.bytes;
     header.add(name, item.facts, piece.box, bytes);

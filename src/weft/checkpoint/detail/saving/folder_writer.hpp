@@ -13,8 +13,9 @@ namespace weft::detail {
 /// Makes checkpoints appear, one at a time, in a folder that all ranks see. Calls are collective,
 /// and throw on all ranks.
 ///
-/// Threads never communicate. So a save in the background has two stages, and the ranks agree on the
-/// end of each: all write their files, and then rank 0 writes the manifest and renames the folder.
+/// Threads never communicate. So a save in the background has two stages, and the ranks agree on
+/// the end of each: all write their files, and then rank 0 writes the manifest and renames the
+/// folder.
 class FolderWriter {
  public:
   /// Writes and syncs this rank's files in a hidden folder.

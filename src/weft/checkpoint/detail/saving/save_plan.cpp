@@ -18,7 +18,8 @@ bool SavePlan::update(const Communicator& ranks, std::span<const Item> items) {
     const PeerMessages received = sparse_all_to_all(ranks, descriptors);
     PeerMessages answers;
     ranks.together([&] {
-      answers = choose_replicas(received, ranks.size(), ranks.rank(), granularity().share_bytes, failure_groups_);
+      answers = choose_replicas(received, ranks.size(), ranks.rank(), granularity().share_bytes,
+                                failure_groups_);
     });
     slices_ = slices_in(sparse_all_to_all(ranks, answers));
     described_ = std::move(described);
@@ -59,7 +60,8 @@ void SavePlan::lay_out_files(const Communicator& ranks, std::span<const Item> it
     Decoder in(message.bytes());
     const FileId first{rank, in.small_number()};
     std::vector<Slice> slices;
-    while (in.has_more()) slices.push_back({static_cast<std::size_t>(in.number()), take_region(in)});
+    while (in.has_more())
+      slices.push_back({static_cast<std::size_t>(in.number()), take_region(in)});
     std::ranges::move(plan_files(items, std::move(slices), first), std::back_inserter(twin_files));
   }
 }

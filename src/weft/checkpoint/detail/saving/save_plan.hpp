@@ -22,8 +22,8 @@ class SavePlan {
 
   std::vector<PlannedFile> files;
   std::vector<PlannedFile> twin_files;  ///< Those of other ranks that this one can write as well.
-  int own_index_file = -1;  ///< Its number, on a planner.
-  std::string index;        ///< Its bytes.
+  int own_index_file = -1;              ///< Its number, on a planner.
+  std::string index;                    ///< Its bytes.
 
  private:
   void lay_out_files(const Communicator& ranks, std::span<const Item> items);

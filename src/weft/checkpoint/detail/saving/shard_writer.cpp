@@ -61,7 +61,8 @@ class PieceReader {
   using Take = std::function<void(Bytes)>;
 
   explicit PieceReader(const FlatState& flat)
-      : flat_(flat), bytes_(uses_device(flat) ? 16 * write_bytes : write_bytes),
+      : flat_(flat),
+        bytes_(uses_device(flat) ? 16 * write_bytes : write_bytes),
         buffer_(allocate_staging(bytes_, uses_device(flat))) {}
 
   /// Those of a stream are left out.

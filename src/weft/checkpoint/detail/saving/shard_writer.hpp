@@ -14,7 +14,8 @@ namespace weft::detail {
 FileRecords write_shards(const std::filesystem::path& folder, const SavePlan& plan,
                          const FlatState& flat, DeferredFailure& failure);
 
-/// A checksum of each piece that this rank would write, in the plan's order. A stream's counts as empty.
+/// A checksum of each piece that this rank would write, in the plan's order. A stream's counts as
+/// empty.
 std::vector<std::string> checksums_of_pieces(const SavePlan& plan, const FlatState& flat);
 
 /// A copy of all that a rank writes, so that the state may change meanwhile.

@@ -50,11 +50,13 @@ Increments::Keys Increments::changed_keys(const CheckpointDraft& draft, bool may
         fingerprints_[std::string(items[piece.slices.front().item].key)] += *next++;
     }
     for (const Item& item : items) {
-      if (item.stream != nullptr) fingerprints_[std::string(item.key)] = fmt::format("{}", item.stream->origin());
+      if (item.stream != nullptr)
+        fingerprints_[std::string(item.key)] = fmt::format("{}", item.stream->origin());
     }
     for (const auto& [key, fingerprint] : fingerprints_) {
       const auto earlier = before.find(key);
-      if (may_follow && (earlier == before.end() || earlier->second != fingerprint)) own.insert(key);
+      if (may_follow && (earlier == before.end() || earlier->second != fingerprint))
+        own.insert(key);
     }
   });
   const std::vector<std::string> all = union_of(ranks_, own);
@@ -83,7 +85,8 @@ bool Increments::reduce(CheckpointDraft& draft, bool may_follow) {
   for (const PlannedFile& file : draft.plan->files) {
     for (const PlannedPiece& piece : file.pieces) {
       of_all += piece.location.bytes;
-      if (whole.contains(items[piece.slices.front().item].key)) of_increment += piece.location.bytes;
+      if (whole.contains(items[piece.slices.front().item].key))
+        of_increment += piece.location.bytes;
     }
   }
   ranks_.all_reduce(std::span(bytes), Reduction::sum);

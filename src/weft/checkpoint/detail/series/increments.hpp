@@ -14,7 +14,8 @@ class Increments {
   static constexpr int most_in_a_chain = 32;
 
   /// `plan` is an unused one, of the kind that the full saves have.
-  Increments(Communicator ranks, SavePlan plan) : ranks_(std::move(ranks)), plan_(std::move(plan)) {}
+  Increments(Communicator ranks, SavePlan plan)
+      : ranks_(std::move(ranks)), plan_(std::move(plan)) {}
 
   /// Comes before every save. It turns the draft into an increment if that `may_follow` the save
   /// before, and at most half has changed. The parent is then still to be named. Returns whether it

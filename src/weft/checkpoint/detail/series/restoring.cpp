@@ -46,7 +46,8 @@ class NewestSearch {
                      : !LocalHistory::exists(shared_.path()))
         return;
       warn(
-          "an earlier job may have left newer checkpoints of '{}' in its nodes' local folders, which "
+          "an earlier job may have left newer checkpoints of '{}' in its nodes' local folders, "
+          "which "
           "this job does not see. Its first save abandons them; `weft ckpt flush` on those nodes "
           "would keep them",
           shared_.path().string());
@@ -96,7 +97,8 @@ class NewestSearch {
     std::string place = fmt::format("'{}'", shared_.path_of(step).string());
     if (!links.local.empty()) {
       place = fmt::format("the local tier in '{}'", local_->stores().folder().string());
-      if (!links.shared.empty()) place += fmt::format(", after '{}'", links.shared.back().path.string());
+      if (!links.shared.empty())
+        place += fmt::format(", after '{}'", links.shared.back().path.string());
     }
     if (ranks_.rank() == 0) note("restored step {} from {}", step, place);
     local_->go_on_from(*inventory_, std::move(links.local), is_newest);
@@ -110,8 +112,10 @@ class NewestSearch {
           damaged_.rbegin()->second, shared_.path().string());
     }
     if (!touched_.empty()) {
-      damaged("{}. The state may hold some of its values, and there is no other checkpoint; start the job again",
-              lost_.rbegin()->second);
+      damaged(
+          "{}. The state may hold some of its values, and there is no other checkpoint; start the "
+          "job again",
+          lost_.rbegin()->second);
     }
     if (!lost_.empty()) report_loss("There is no other checkpoint, so the run starts afresh");
     if (local_ != nullptr) local_->go_on_from(*inventory_, {}, false);
@@ -144,8 +148,8 @@ class NewestSearch {
   LocalTier* local_;
   const LoadCheckpoint& load_;
   std::optional<LocalInventory> inventory_;
-  std::map<std::int64_t, std::string> damaged_;  // the reasons, in the shared folder
-  std::map<std::int64_t, std::string> lost_;     // and in the local tier
+  std::map<std::int64_t, std::string> damaged_;     // the reasons, in the shared folder
+  std::map<std::int64_t, std::string> lost_;        // and in the local tier
   std::map<std::string, std::set<Shape>> touched_;  // the shapes of tensors that failed to load
   std::vector<TensorInfo> loaded_;
   LoadReport report_;

@@ -38,7 +38,8 @@ std::int64_t Retention::parent_of(std::int64_t step) {
   if (parent) return *parent;
   const std::filesystem::path path = folder_ / step_name(step);
   try {
-    return parent.emplace(parent_in(parse_checkpoint_manifest(path, read_checkpoint_manifest(path))));
+    return parent.emplace(
+        parent_in(parse_checkpoint_manifest(path, read_checkpoint_manifest(path))));
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::io) throw;
     return parent.emplace(step);  // so it is no base, and needs no other

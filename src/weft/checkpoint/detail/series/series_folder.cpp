@@ -61,7 +61,8 @@ bool SeriesFolder::holds(std::int64_t step, const std::string& checksum) const {
   bool is_there = false;
   ranks_.on_first_rank([&] {
     try {
-      is_there = detail::checksum(read_checkpoint_manifest(readable_path(path_of(step)))) == checksum;
+      is_there =
+          detail::checksum(read_checkpoint_manifest(readable_path(path_of(step)))) == checksum;
     } catch (const Error& error) {
       if (error.kind() == Error::Kind::io) throw;
     }
@@ -72,7 +73,7 @@ bool SeriesFolder::holds(std::int64_t step, const std::string& checksum) const {
 void SeriesFolder::require_next(std::int64_t step) {
   ranks_.on_first_rank([&] {
     check_lock();
-    if (!writer_.is_idle()) return;      // a flush, and the local tier has checked the step
+    if (!writer_.is_idle()) return;     // a flush, and the local tier has checked the step
     if (step < newest_) read_folder();  // someone may have removed that one
     if (step >= newest_) return;
     bad_input(

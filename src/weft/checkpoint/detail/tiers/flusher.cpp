@@ -33,7 +33,8 @@ bool Flusher::advance_first(bool waits) {
     if (!shared_.advance(waits)) return false;
   } catch (const Error& error) {
     has_started_ = false;
-    if (error.kind() != Error::Kind::damaged || ++repairs_ > 2 || !first.drop_damaged_copies()) throw;
+    if (error.kind() != Error::Kind::damaged || ++repairs_ > 2 || !first.drop_damaged_copies())
+      throw;
     return true;
   }
   first.is_flushed = true;
@@ -58,7 +59,8 @@ void Flusher::start_copy(LocalCheckpoint& checkpoint) {
     if (entry.ranks.front() == checkpoint.stores->ranks().rank()) own.push_back(name);
   }
   start(checkpoint.name, checkpoint.manifest,
-        [own, link = Link{checkpoint.folder(), checkpoint.manifest}](const std::filesystem::path& folder) {
+        [own, link = Link{checkpoint.folder(), checkpoint.manifest}](
+            const std::filesystem::path& folder) {
           FileRecords records;
           for (const std::string& name : own) {
             FileWriter file(File::create(folder / name));

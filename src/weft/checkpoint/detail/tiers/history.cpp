@@ -43,12 +43,14 @@ std::optional<LocalHistory> LocalHistory::read(const Communicator& ranks, const 
     if (!exists(series)) return;
     try {
       const Json json = read_manifest(series, history_format, history_name);
-      decode_manifest(series, [&] { return decode_history(json); }, history_name);
+      decode_manifest(
+          series, [&] { return decode_history(json); }, history_name);
       text = json.dump();
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::damaged) throw;
-      log_message(Message::Kind::work_lost,
-                  fmt::format("{}. Without it, the local checkpoints cannot be used", error.what()));
+      log_message(
+          Message::Kind::work_lost,
+          fmt::format("{}. Without it, the local checkpoints cannot be used", error.what()));
     }
   });
   text = ranks.broadcast(text);
@@ -71,7 +73,8 @@ bool LocalHistory::exists(const fs::path& series) {
 void LocalHistory::remove(const fs::path& series) {
   remove_partial_output(series, history_name);
   if (!exists(series)) return;
-  if (::unlink((series / history_name).c_str()) != 0) fail_io("remove", series / history_name, errno);
+  if (::unlink((series / history_name).c_str()) != 0)
+    fail_io("remove", series / history_name, errno);
   sync_directory(series);
 }
 

@@ -85,11 +85,11 @@ void plan_parity(std::span<const JoinedFiles> set, std::span<const std::vector<i
   for (std::int64_t keeper = 0; const std::vector<int>& ranks : groups) {
     for (std::int64_t part = 0; const int rank : ranks) {
       const std::int64_t first = slice_start(segment, part++, std::ssize(ranks));
-      const std::vector<Stripe> stripes =
-          parity_stripes(set, keeper, segment, first, slice_start(segment, part, std::ssize(ranks)));
+      const std::vector<Stripe> stripes = parity_stripes(
+          set, keeper, segment, first, slice_start(segment, part, std::ssize(ranks)));
       if (stripes.empty()) continue;
-      planned.push_back(
-          {rank, fmt::format("{}{}-{}.bin", parity_prefix, tag, rank), stripes, header_for(stripes)});
+      planned.push_back({rank, fmt::format("{}{}-{}.bin", parity_prefix, tag, rank), stripes,
+                         header_for(stripes)});
     }
     ++keeper;
   }
@@ -111,8 +111,9 @@ std::map<std::string, Cover> covers_in(const Holdings& holdings, const Placement
           if (&other != &lost) back.sources.push_back({holder_of(other), other.file, other.offset});
         }
         const auto is_out_of_reach = [&](const StripeSource& source) {
-          return source.rank < 0 || (placement != nullptr && holder_of(lost) >= 0 &&
-                                     placement->group(source.rank) == placement->group(holder_of(lost)));
+          return source.rank < 0 ||
+                 (placement != nullptr && holder_of(lost) >= 0 &&
+                  placement->group(source.rank) == placement->group(holder_of(lost)));
         };
         if (std::ranges::none_of(back.sources, is_out_of_reach))
           covers[lost.file].emplace(lost.offset, std::move(back));
@@ -148,8 +149,10 @@ int least_busy(std::span<const int> ranks, std::map<int, std::int64_t>& given, s
 
 std::vector<Stripe> stripes_in(std::string_view header) {
   constexpr std::size_t digits = 16;
-  const std::string_view body = header.substr(std::min(header.size(), parity_length_bytes + digits));
-  if (!body.starts_with(parity_magic) || header.substr(parity_length_bytes, digits) != checksum(body))
+  const std::string_view body =
+      header.substr(std::min(header.size(), parity_length_bytes + digits));
+  if (!body.starts_with(parity_magic) ||
+      header.substr(parity_length_bytes, digits) != checksum(body))
     damaged("its header fails its checksum");
   std::vector<Stripe> stripes;
   for (Decoder in(body.substr(parity_magic.size())); in.has_more();) {
@@ -174,20 +177,23 @@ std::vector<StripedFile> Holdings::protect(const Placement& placement,
     auto& [name, entry] = file;
     const std::size_t group = placement.group(entry.ranks.front());
     const auto is_elsewhere = [&](int rank) { return placement.group(rank) != group; };
-    if (std::ranges::any_of(entry.ranks, is_elsewhere) || !whole_from(covers[name], entry.bytes).empty())
+    if (std::ranges::any_of(entry.ranks, is_elsewhere) ||
+        !whole_from(covers[name], entry.bytes).empty())
       continue;
     if (uses_parity) {
       exposed[group].add(file);
       continue;
     }
     entry.ranks.push_back(least_busy(groups[(group + 1) % groups.size()], given, entry.bytes));
-    planned.push_back({entry.ranks.back(), name, {{entry.bytes, {{entry.ranks.front(), name, 0}}}}});
+    planned.push_back(
+        {entry.ranks.back(), name, {{entry.bytes, {{entry.ranks.front(), name, 0}}}}});
   }
   if (!uses_parity) return planned;
   const std::int64_t sets = divide_up(std::ssize(groups), most_groups_in_a_set);
   for (std::int64_t set = 0; set < sets; ++set) {
     const auto first = static_cast<std::size_t>(slice_start(std::ssize(groups), set, sets));
-    const auto count = static_cast<std::size_t>(slice_start(std::ssize(groups), set + 1, sets)) - first;
+    const auto count =
+        static_cast<std::size_t>(slice_start(std::ssize(groups), set + 1, sets)) - first;
     plan_parity(std::span(exposed).subspan(first, count), std::span(groups).subspan(first, count),
                 parity_tag, planned);
   }
@@ -219,7 +225,8 @@ std::vector<StripedFile> Holdings::rebuild(const Placement& placement) {
 }
 
 const std::string* Holdings::missing() const {
-  const auto file = std::ranges::find_if(files, [](HeldFile& one) { return one.second.ranks.empty(); });
+  const auto file =
+      std::ranges::find_if(files, [](HeldFile& one) { return one.second.ranks.empty(); });
   return file == files.end() ? nullptr : &file->first;
 }
 

@@ -14,7 +14,9 @@ Chain LocalInventory::Links::for_reading() const {
 }
 
 LocalInventory::LocalInventory(const Stores& stores, const SeriesFolder& shared)
-    : stores_(stores), shared_(shared), history_(LocalHistory::read(stores.ranks(), shared.path())) {
+    : stores_(stores),
+      shared_(shared),
+      history_(LocalHistory::read(stores.ranks(), shared.path())) {
   // Removing the newest checkpoints is how a user goes back.
   if (history_ && shared.newest() < history_->flushed_step) {
     if (stores.ranks().rank() == 0) {

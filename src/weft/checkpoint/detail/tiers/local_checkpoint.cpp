@@ -158,7 +158,8 @@ bool LocalCheckpoint::drop_damaged_copies(const std::set<std::string>& only) {
   Heartbeat heartbeat(ranks);
   heartbeat.run("verify", 0, [&] {
     for (const auto& [file, entry] : holdings.files) {
-      if (std::ranges::count(entry.ranks, ranks.rank()) == 0 || (!only.empty() && !only.contains(file)))
+      if (std::ranges::count(entry.ranks, ranks.rank()) == 0 ||
+          (!only.empty() && !only.contains(file)))
         continue;
       try {
         read_whole_file(own, file, [&](auto bytes) { heartbeat.advance(std::ssize(bytes)); });

@@ -42,7 +42,8 @@ struct LocalCheckpoint {
   bool is_flushed = false;
 };
 
-/// The links of a chain that the local tier has, in order. Any before them are in the shared folder.
+/// The links of a chain that the local tier has, in order. Any before them are in the shared
+/// folder.
 using LocalChain = std::vector<std::shared_ptr<LocalCheckpoint>>;
 
 }  // namespace weft::detail

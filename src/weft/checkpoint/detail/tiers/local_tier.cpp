@@ -25,14 +25,16 @@ std::unique_ptr<LocalTier> LocalTier::open(const Communicator& ranks, SeriesFold
   const char* const variable = std::getenv("WEFT_LOCAL_DIR");
   const fs::path local_dir = options.local_dir.value_or(variable != nullptr ? variable : "");
   if (!ranks.any(!local_dir.empty())) return nullptr;
-  ranks.require_same("checkpoints: flush_every, keep_every and parity",
-                     fmt::format("{}, {} and {}", options.flush_every, options.keep_every, options.parity));
+  ranks.require_same(
+      "checkpoints: flush_every, keep_every and parity",
+      fmt::format("{}, {} and {}", options.flush_every, options.keep_every, options.parity));
   ranks.together([&] {
     if (options.flush_every < 0)
       bad_input("checkpoints: flush_every is {}; use 0 or more", options.flush_every);
     if (local_dir.empty()) {
-      bad_input("checkpoints: other ranks have a local folder, and this one has none; set "
-                "WEFT_LOCAL_DIR on all ranks or none");
+      bad_input(
+          "checkpoints: other ranks have a local folder, and this one has none; set "
+          "WEFT_LOCAL_DIR on all ranks or none");
     }
     std::error_code is_absent;
     if (fs::exists(local_dir, is_absent) && !is_folder(local_dir))
@@ -73,7 +75,9 @@ void LocalTier::close() {
 }
 
 bool LocalTier::has_chain() const {
-  return !chain_.empty() && std::ranges::all_of(chain_, [](const auto& link) { return is_folder(link->folder()) || !link->stores->is_leader(); });
+  return !chain_.empty() && std::ranges::all_of(chain_, [](const auto& link) {
+    return is_folder(link->folder()) || !link->stores->is_leader();
+  });
 }
 
 void LocalTier::require_next(std::int64_t step) {
@@ -94,9 +98,7 @@ void LocalTier::require_next(std::int64_t step) {
 
 void LocalTier::begin_history() {
   history_ = {new_launch_id(ranks_), names_in_use(), shared_.newest(), count_at_flush_};
-  ranks_.on_first_rank([&] {
-    history_.write(shared_.path());
-  });
+  ranks_.on_first_rank([&] { history_.write(shared_.path()); });
   stores_.keep_only(history_.inherited);
   ranks_.barrier();
   has_begun_history_ = may_clear_ = true;
@@ -106,7 +108,7 @@ void LocalTier::begin_history() {
 void LocalTier::start_save(std::int64_t step, Manifest manifest, Snapshot& snapshot,
                            bool must_flush, FolderWriter::Then then) {
   if (!has_begun_history_) begin_history();
-  is_to_flush_ = must_flush || (flush_every_ > 0 && count_ + 1 - count_at_flush_ >= flush_every_);
+  is_to_flush_ = must_flush || flushes_next();
   if (is_to_flush_) flusher_.advance(true);  // or the stores could fill up with what waits
   name_ = {step, ++count_, history_.launch};
   is_increment_ = manifest.parent.has_value();
@@ -135,6 +137,14 @@ bool LocalTier::advance_save(bool waits) {
     stage_ = Stage::idle;
     throw;
   }
+}
+
+bool LocalTier::advance_flush(bool waits) {
+  if (flusher_.queue().empty()) return true;
+  if (!flusher_.advance(waits)) return false;
+  if (stage_ != Stage::idle || !has_begun_history_) return true;
+  start_pruning();  // of what was kept only to be flushed
+  return advance_save(waits);
 }
 
 bool LocalTier::advance_writing(bool waits) {
@@ -166,7 +176,8 @@ bool LocalTier::advance_writing(bool waits) {
 // What it had written goes first, since a crash must not leave it to compete with the shared one.
 void LocalTier::fall_back(const Error& error) {
   if (!std::exchange(is_failing_, true) && ranks_.rank() == 0)
-    warn("saving in the shared folder '{}' for as long as the local tier fails: {}", shared_.path().string(), error.what());
+    warn("saving in the shared folder '{}' for as long as the local tier fails: {}",
+         shared_.path().string(), error.what());
   ranks_.on_first_rank([&] { shared_.check_lock(); });
   stores_.keep_only(names_in_use());
   flusher_.advance(true);
@@ -174,13 +185,16 @@ void LocalTier::fall_back(const Error& error) {
     flusher_.add(chain_);
     flusher_.advance(true);
   }
-  flusher_.start(name_, manifest_, [snapshot = snapshot_](const fs::path& folder) { return snapshot->write(folder); });
+  flusher_.start(name_, manifest_, [snapshot = snapshot_](const fs::path& folder) {
+    return snapshot->write(folder);
+  });
   stage_ = Stage::falling_back;
 }
 
 void LocalTier::start_pruning() {
   stage_ = Stage::pruning;
-  if (stores_.is_leader()) pruning_.start([this, kept = names_in_use()] { stores_.keep_only(kept); });
+  if (stores_.is_leader())
+    pruning_.start([this, kept = names_in_use()] { stores_.keep_only(kept); });
 }
 
 std::set<std::string> LocalTier::names_in_use() const {
@@ -213,7 +227,8 @@ void LocalTier::flush_earlier_job() {
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::damaged) throw;
       if (ranks_.rank() == 0 && name.step > flushed)
-        log_message(Message::Kind::work_lost, fmt::format("cannot flush step {}: {}", name.step, error.what()));
+        log_message(Message::Kind::work_lost,
+                    fmt::format("cannot flush step {}: {}", name.step, error.what()));
     }
   }
 }
@@ -233,7 +248,10 @@ void LocalTier::go_on_from(const LocalInventory& inventory, LocalChain chain, bo
     for (const auto& link : chain_) writer_.protect(*link, tag);
   } catch (const Error& error) {
     if (ranks_.rank() == 0)
-      warn("step {} is restored, but until the next save it would not outlive the loss of another node: {}", *newest_, error.what());
+      warn(
+          "step {} is restored, but until the next save it would not outlive the loss of another "
+          "node: {}",
+          *newest_, error.what());
   }
 }
 

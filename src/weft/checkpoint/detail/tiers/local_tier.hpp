@@ -24,9 +24,12 @@ class LocalTier {
   /// exception on its way, it leaves them as they are.
   ~LocalTier();
 
-  // These two are local.
+  // These three are local.
   [[nodiscard]] const Stores& stores() const { return stores_; }
   [[nodiscard]] bool has_chain() const;  ///< Whether an increment could follow the last save.
+  [[nodiscard]] bool flushes_next() const {
+    return flush_every_ > 0 && count_ + 1 - count_at_flush_ >= flush_every_;
+  }
 
   /// Throws unless `step` may be saved next. No save may be under way.
   void require_next(std::int64_t step);
@@ -37,7 +40,7 @@ class LocalTier {
 
   /// Each returns whether none is under way.
   bool advance_save(bool waits);
-  bool advance_flush(bool waits) { return flusher_.advance(waits); }
+  bool advance_flush(bool waits);
 
   /// As `Checkpoints::flush`. No save may be under way.
   void flush();

@@ -71,11 +71,12 @@ void LocalWriter::start_protection() {
     std::vector<int>& holders = written_->holdings.files.at(std::string(in.text())).ranks;
     holders.push_back(in.small_number());
   }
-  transfers_.start(name_.text(),
-                   written_->holdings.protect(stores_.placement(), uses_parity_ ? name_.launch : ""),
-                   snapshot_);
+  transfers_.start(
+      name_.text(),
+      written_->holdings.protect(stores_.placement(), uses_parity_ ? name_.launch : ""), snapshot_);
   task_.start([this] {
-    for (const TwinFile& file : twin_files_) rename_durably(file.partial, written_->folder() / file.name);
+    for (const TwinFile& file : twin_files_)
+      rename_durably(file.partial, written_->folder() / file.name);
     written_->write_manifest();
   });
 }

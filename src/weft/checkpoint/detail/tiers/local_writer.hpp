@@ -9,8 +9,9 @@ namespace weft::detail {
 /// Writes one local checkpoint at a time, in the background. Calls are collective, and throw on all
 /// ranks.
 ///
-/// There are two stages. First each rank writes its files, and those that it is a twin for. Then the
-/// stores get the manifest, from when on it can be restored, and copies or parity cross the network.
+/// There are two stages. First each rank writes its files, and those that it is a twin for. Then
+/// the stores get the manifest, from when on it can be restored, and copies or parity cross the
+/// network.
 class LocalWriter {
  public:
   LocalWriter(const Stores& stores, bool uses_parity)

@@ -17,7 +17,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Its device and inode. Nothing unless it is a folder of this user's: in /tmp, anyone can make one.
+/// Its device and inode. Nothing unless it is a folder of this user's: in /tmp, anyone can make
+/// one.
 std::optional<std::string> identity_of_store(const fs::path& folder) {
   struct stat status {};
   if (::lstat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) ||

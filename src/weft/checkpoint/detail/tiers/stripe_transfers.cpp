@@ -24,7 +24,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Between polls a batch must be large, or a save would take many steps. Else it should fit the cache.
+// Between polls a batch must be large, or a save would take many steps. Else it should fit the
+// cache.
 constexpr std::int64_t chunks_in_a_polled_batch = 512;
 constexpr std::int64_t chunks_in_an_awaited_batch = 2;
 constexpr std::size_t most_read_ahead = 2;
@@ -91,7 +92,8 @@ class StripeSender {
         File::open(folder / range.file, Error::Kind::damaged).read_at(range.offset, chunk.buffer);
       });
     }
-    const std::byte* const start = chunk.image ? chunk.image.get() + range.offset : chunk.buffer.data();
+    const std::byte* const start =
+        chunk.image ? chunk.image.get() + range.offset : chunk.buffer.data();
     chunk.request = transport.start(
         {.operation = Operation::send, .sent = {start, bytes}, .target = receiver_}, nullptr);
     range.offset += bytes;
@@ -166,19 +168,22 @@ struct StripeTransfers::Impl {
 
   void post(ChunkBatch& batch, bool waits) {
     std::int64_t wanted = 0;
-    const std::int64_t most = granularity().chunk_bytes * (waits ? chunks_in_an_awaited_batch : chunks_in_a_polled_batch);
+    const std::int64_t most =
+        granularity().chunk_bytes * (waits ? chunks_in_an_awaited_batch : chunks_in_a_polled_batch);
     for (auto chunk = unposted.begin(); chunk != unposted.end() && wanted < most; ++chunk)
       wanted += chunk->room();
     if (memory == nullptr) (void)failure_of([&] { make_room(batch, wanted); });
     std::int64_t used = 0;
     std::size_t count = 0;
     for (const StripeChunk& chunk : unposted) {
-      if (used + chunk.room() > (memory != nullptr ? wanted : std::min(wanted, batch.capacity))) break;
+      if (used + chunk.room() > (memory != nullptr ? wanted : std::min(wanted, batch.capacity)))
+        break;
       for (const StripeSource& source : chunk.stripe->sources) {
         std::byte* const place = (memory != nullptr ? memory : batch.memory.get()) + used;
-        receives.push_back(transport->start(
-            {.operation = Operation::receive, .received = {place, chunk.bytes}, .source = source.rank},
-            nullptr));
+        receives.push_back(transport->start({.operation = Operation::receive,
+                                             .received = {place, chunk.bytes},
+                                             .source = source.rank},
+                                            nullptr));
         used += chunk.bytes;
       }
       ++count;
@@ -280,14 +285,17 @@ StripeTransfers::~StripeTransfers() {
 void StripeTransfers::start(const std::string& name, std::span<const StripedFile> files,
                             const Snapshot* snapshot) {
   impl_->files.clear();
-  std::ranges::copy_if(files, std::back_inserter(impl_->files),
-                       [&](const StripedFile& file) { return file.rank == impl_->stores.ranks().rank(); });
+  std::ranges::copy_if(files, std::back_inserter(impl_->files), [&](const StripedFile& file) {
+    return file.rank == impl_->stores.ranks().rank();
+  });
   impl_->memory = nullptr;
   impl_->start(name, snapshot);
 }
 
-void StripeTransfers::start(const std::string& name, std::vector<Stripe> stripes, std::byte* memory) {
-  impl_->files = {{.rank = impl_->stores.ranks().rank(), .name = {}, .stripes = std::move(stripes)}};
+void StripeTransfers::start(const std::string& name, std::vector<Stripe> stripes,
+                            std::byte* memory) {
+  impl_->files = {
+      {.rank = impl_->stores.ranks().rank(), .name = {}, .stripes = std::move(stripes)}};
   impl_->memory = memory;
   impl_->start(name, nullptr);
 }

@@ -22,8 +22,8 @@ class StripeTransfers {
   /// With transfers under way, it gives them a moment to end, and then leaves MPI their memory.
   ~StripeTransfers();
 
-  /// Starts to make those of the files that are this rank's, in the checkpoint `name`. Each gets its
-  /// name once it is on the disk. What `snapshot` has is sent from there. Collective.
+  /// Starts to make those of the files that are this rank's, in the checkpoint `name`. Each gets
+  /// its name once it is on the disk. What `snapshot` has is sent from there. Collective.
   void start(const std::string& name, std::span<const StripedFile> files,
              const Snapshot* snapshot = nullptr);
 

@@ -38,19 +38,22 @@ Json parse_manifest(const fs::path& path) {
 
 Json read_any_version(const fs::path& folder, const Format& format, std::string_view file_name) {
   const fs::path path = folder / file_name;
-  return decode_manifest(folder, [&] {
-    Json contents = parse_manifest(path);
-    const std::string stored_checksum = contents.at("checksum");
-    contents.erase("checksum");
-    if (checksum(dump(contents, -1)) != stored_checksum) {
-      damaged("'{}' is damaged or was edited: it fails its checksum", path.string());
-    }
-    if (const std::string name = contents.at("format"); name != format.name) {
-      bad_input("'{}' holds the format '{}', not '{}'; check the path", folder.string(), name,
-                format.name);
-    }
-    return contents;
-  }, file_name);
+  return decode_manifest(
+      folder,
+      [&] {
+        Json contents = parse_manifest(path);
+        const std::string stored_checksum = contents.at("checksum");
+        contents.erase("checksum");
+        if (checksum(dump(contents, -1)) != stored_checksum) {
+          damaged("'{}' is damaged or was edited: it fails its checksum", path.string());
+        }
+        if (const std::string name = contents.at("format"); name != format.name) {
+          bad_input("'{}' holds the format '{}', not '{}'; check the path", folder.string(), name,
+                    format.name);
+        }
+        return contents;
+      },
+      file_name);
 }
 
 std::string manifest_text(const fs::path& folder, const Format& format, Json contents) {
@@ -73,7 +76,8 @@ void write_manifest(const fs::path& folder, const Format& format, Json contents)
   write_durably(folder / manifest_name, manifest_text(folder, format, std::move(contents)));
 }
 
-void replace_manifest(const fs::path& folder, const Format& format, Json contents, std::string_view name) {
+void replace_manifest(const fs::path& folder, const Format& format, Json contents,
+                      std::string_view name) {
   const fs::path partial = partial_path(folder / name);
   write_durably(partial, manifest_text(folder, format, std::move(contents)));
   rename_durably(partial, folder / name);
@@ -82,17 +86,20 @@ void replace_manifest(const fs::path& folder, const Format& format, Json content
 Json read_manifest(const fs::path& folder, const Format& format, std::string_view name) {
   const fs::path path = folder / name;
   Json contents = read_any_version(folder, format, name);
-  return decode_manifest(folder, [&] {
-    if (const std::int64_t version = contents.at("version"); version > format.version) {
-      bad_input("'{}' has format version {}, but this Weft reads up to {}; upgrade Weft",
-                path.string(), version, format.version);
-    }
-    for (const auto& [member, value] : contents.items()) {
-      if (holds_fraction(value))
-        damaged("'{}' is damaged: '{}' has a number that is not whole", path.string(), member);
-    }
-    return std::move(contents);
-  }, name);
+  return decode_manifest(
+      folder,
+      [&] {
+        if (const std::int64_t version = contents.at("version"); version > format.version) {
+          bad_input("'{}' has format version {}, but this Weft reads up to {}; upgrade Weft",
+                    path.string(), version, format.version);
+        }
+        for (const auto& [member, value] : contents.items()) {
+          if (holds_fraction(value))
+            damaged("'{}' is damaged: '{}' has a number that is not whole", path.string(), member);
+        }
+        return std::move(contents);
+      },
+      name);
 }
 
 bool holds_format(const fs::path& folder, const Format& format) {

@@ -28,7 +28,8 @@ void replace_manifest(const std::filesystem::path& folder, const Format& format,
                       std::string_view name = manifest_name);
 
 /// Reads `folder`'s manifest, and checks its format, version and checksum.
-Json read_manifest(const std::filesystem::path& folder, const Format& format, std::string_view name = manifest_name);
+Json read_manifest(const std::filesystem::path& folder, const Format& format,
+                   std::string_view name = manifest_name);
 
 /// Whether `folder` has an intact manifest of this format, in any version. Nothing else is ever
 /// replaced.
@@ -39,7 +40,8 @@ void require_only(const std::filesystem::path& folder, const std::set<std::strin
 
 /// Runs `decode`, and reports a field that it finds missing or mistyped as damage to the manifest.
 template <class Decode>
-auto decode_manifest(const std::filesystem::path& folder, Decode decode, std::string_view name = manifest_name) {
+auto decode_manifest(const std::filesystem::path& folder, Decode decode,
+                     std::string_view name = manifest_name) {
   try {
     return decode();
   } catch (const Json::exception& error) {

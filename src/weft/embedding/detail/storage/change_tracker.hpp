@@ -21,8 +21,8 @@ class ChangeTracker {
   void note_load() { was_loaded_ = true; }
   void note_weights_exposed() { are_weights_exposed_ = true; }
 
-  /// Lists the rows marked since the save `earlier`, and starts afresh from the save `now`. A second
-  /// call for `now` does nothing. Collective.
+  /// Lists the rows marked since the save `earlier`, and starts afresh from the save `now`. A
+  /// second call for `now` does nothing. Collective.
   void advance(const Router& router, std::uint64_t earlier, std::uint64_t now,
                bool are_weights_held);
 

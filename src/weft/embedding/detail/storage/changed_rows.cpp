@@ -20,8 +20,8 @@ void pack_rows(const Space& space, const float* values, const std::int64_t* rows
       });
 }
 
-// Both ends list their rows in ascending order. So in each round a rank tells an owner only how many
-// it wants, and gets the next so many.
+// Both ends list their rows in ascending order. So in each round a rank tells an owner only how
+// many it wants, and gets the next so many.
 class ChangedValues final : public SlabStream {
  public:
   ChangedValues(std::shared_ptr<const Shard> shard, const RowArray& array,

@@ -61,8 +61,8 @@ class RowBlockStream final : public SlabStream {
 
   void save(std::int64_t round, std::span<std::byte> slab) override {
     const Segment rows = route(round);
-    exchange(router_.space, router_.groups.shards, array_.values.data(), in_shard_, by_owner_.data(),
-             in_groups_, width_);
+    exchange(router_.space, router_.groups.shards, array_.values.data(), in_shard_,
+             by_owner_.data(), in_groups_, width_);
     if (rows.count > 0) reorder_slab(Copy::to_slab, rows);
     copy_to_host(router_.space, slab.data(), slab_.data(), std::ssize(slab));
     release_after(round);
@@ -73,8 +73,8 @@ class RowBlockStream final : public SlabStream {
     shard_->changes->note_load();
     copy_from_host(router_.space, slab_.data(), slab.data(), std::ssize(slab));
     if (rows.count > 0) reorder_slab(Copy::from_slab, rows);
-    exchange(router_.space, router_.groups.shards, by_owner_.data(), in_groups_, array_.values.data(),
-             in_shard_, width_);
+    exchange(router_.space, router_.groups.shards, by_owner_.data(), in_groups_,
+             array_.values.data(), in_shard_, width_);
     release_after(round);
   }
 

@@ -39,7 +39,8 @@ struct Shard {
   std::int64_t steps = 0;
   bool awaits_step = false;  ///< Gradients have been accumulated, which no checkpoint holds.
 
-  /// Owns the weights. Its count of uses shows whether a program holds them, and so may change them.
+  /// Owns the weights. Its count of uses shows whether a program holds them, and so may change
+  /// them.
   Matrix<float> weight_rows = {};
   std::unique_ptr<ChangeTracker> changes = std::make_unique<ChangeTracker>();
 

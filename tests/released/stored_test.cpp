@@ -3,7 +3,9 @@
 #include <weft/data/loader.hpp>
 #include <weft/embedding/table.hpp>
 
-#include "support/ranks.hpp"
+#include "support/local_nodes.hpp"
+#include "support/views.hpp"
+#include "weft/core/detail/encoding/checksum.hpp"
 
 namespace weft::test {
 namespace {
@@ -88,6 +90,44 @@ TEST(Released, AStoredLoaderTakesAStageASourceAndASkip) {
   State state{{"loader", loader}};
   load_checkpoint(world(), stored("released/data/library-v1"), state);
   EXPECT_TRUE(loader.step() == 5 && loader.next() && loader.step() == 8);
+}
+
+/// Each step changes one row.
+struct SparseJob {
+  explicit SparseJob(const Communicator& ranks)
+      : table(ranks, {.rows = 60, .dim = 2}, Adagrad{}), is_first(ranks.rank() == 0) {}
+
+  void take_step(std::int64_t step) {
+    const Plan plan = table.plan(to_space(std::vector<std::int64_t>(is_first ? 1 : 0, 19 * step)));
+    table.update(plan, table.lookup(plan));
+  }
+
+  Table table;
+  bool is_first;
+  State state{{"table", table}};
+};
+
+// The sample is what is left of a SparseJob on three nodes, with parity: the shared folder, which
+// has steps 1 and 2, and what two nodes had of step 3, whose data was on the third.
+TEST(Released, StoredIncrementsAndLocalCheckpointsAreRestored) {
+  const LocalNodes nodes;
+  tamper([&] {
+    fs::create_directories(nodes.local(0));
+    fs::copy(stored("released/data/tiers-v1/shared"), nodes.shared(), fs::copy_options::recursive);
+    fs::copy(stored("released/data/tiers-v1/local"),
+             nodes.local(0) / ("weft-" + detail::checksum(fs::canonical(nodes.shared()).string())),
+             fs::copy_options::recursive);
+  });
+  SparseJob unbroken(world());
+  for (const int step : {1, 2, 3}) unbroken.take_step(step);
+  save_checkpoint(world(), nodes.root() / "unbroken", unbroken.state);
+  nodes.run({0, 1, 2, 3}, {}, [&](Checkpoints& checkpoints, const Communicator& ranks) {
+    SparseJob resumed(ranks);
+    EXPECT_EQ(checkpoints.restore_latest(resumed.state), 3);
+    save_checkpoint(ranks, nodes.root() / "resumed", resumed.state);
+  });
+  EXPECT_TRUE(
+      diff_checkpoints(world(), nodes.root() / "unbroken", nodes.root() / "resumed").empty());
 }
 
 }  // namespace

@@ -277,6 +277,7 @@ weft_add_sources(weft
     weft/embedding/detail/storage/change_tracker.cpp
     weft/embedding/detail/storage/changed_rows.cpp
     weft/embedding/detail/storage/row_blocks.cpp
+    weft/embedding/detail/storage/weights.cpp
     weft/embedding/detail/update/fused_step.cpp
     weft/embedding/detail/update/optimizer_state.cpp
     weft/embedding/detail/update/sum_sender.cpp

@@ -5,6 +5,7 @@
 #include "support/local_nodes.hpp"
 #include "support/messages.hpp"
 #include "weft/checkpoint/checkpoint.hpp"
+#include "weft/checkpoint/detail/tiers/stripe_transfers.hpp"
 #include "weft/core/detail/io/waiting.hpp"
 
 namespace weft::test {
@@ -228,6 +229,62 @@ TEST_F(Tiers, FlushAfterACrashOnOtherRanks) {
   run(size > 1 ? Placement{1, 2, 3} : Placement{0}, {},
       [](Checkpoints& checkpoints, const Communicator&) { EXPECT_EQ(checkpoints.flush(), 4); });
   EXPECT_EQ(restored({9}), 4);
+}
+
+// The step is left on the nodes beside a later one, and unflushed, as by a crash during its flush.
+TEST_F(Tiers, AStepToKeepForGoodIsFlushedByTheNextJob) {
+  for (const bool resumes : {false, true}) {
+    const LocalNodes nodes;
+    const fs::path aside = nodes.root() / "aside";
+    const auto own_node = nodes.local(world().rank());
+    nodes.crash(apart, {}, [&](Checkpoints& checkpoints, const Communicator& ranks) {
+      MixedState mixed(ranks);
+      checkpoints.save(2, mixed.at(2));
+      fs::create_directories(aside);
+      fs::copy(own_node, aside / own_node.filename(), fs::copy_options::recursive);
+      checkpoints.save(3, mixed.at(3));
+      fs::copy(aside / own_node.filename(), own_node, fs::copy_options::recursive);
+    });
+    nodes.run(apart, {.keep_every = resumes ? 2 : 0},
+              [&](Checkpoints& checkpoints, const Communicator& ranks) {
+                if (resumes) training(5)(checkpoints, ranks);
+                EXPECT_EQ(checkpoints.flush(), resumes ? 5 : 3);
+                EXPECT_EQ(checkpoints.steps().front(), 2);
+              });
+  }
+}
+
+TEST_F(Tiers, AJobThatDoesNotRestoreKeepsThemUntilItHasSaved) {
+  crash(apart, {}, training(3));
+  crash(apart, {}, [](Checkpoints& checkpoints, const Communicator& ranks) {
+    checkpoints.start_save(4, MixedState(ranks).at(4));
+  });
+  EXPECT_EQ(restored(apart), 3);
+}
+
+TEST_F(Tiers, TakeARecordedSettingThatIsNotUtf8) {
+  run(apart, {.incremental = true}, [](Checkpoints& checkpoints, const Communicator& ranks) {
+    MixedState mixed(ranks);
+    mixed.state.record("data", "path", "caf\xe9");
+    for (const int step : {1, 2}) checkpoints.save(step, mixed.at(step));
+  });
+  EXPECT_EQ(restored(apart), 2);
+}
+
+TEST_F(Tiers, AStripeMayHaveSeveralSourcesOnOneRank) {
+  Dice dice(1);
+  const FineGrain grain(dice);
+  tamper([&] { fs::create_directories(shared()); });
+  const detail::Stores stores(world(), local(world().rank()), shared());
+  const std::string text = topical_text(100).substr(0, 2000);
+  write_file(stores.make_folder("c") / "a", text);
+  write_file(stores.make_folder("c") / "b", std::string(text.size(), ' '));
+  const std::vector<detail::StripedFile> files{
+      {size - 1, "sum", {{std::ssize(text), {{0, "a", 0}, {0, "b", 0}, {0, "b", 0}}}}}};
+  detail::StripeTransfers transfers(stores);
+  transfers.start("c", files);
+  transfers.finish();
+  EXPECT_TRUE(world().rank() != size - 1 || read_file(stores.folder() / "c/sum") == text);
 }
 
 TEST_F(Tiers, AJobThatIsRefusedLeavesThemAlone) {

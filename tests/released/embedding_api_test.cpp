@@ -131,5 +131,11 @@ TEST(ReleasedEmbedding, Tables) {
   table.describe(state, "table");
 }
 
+TEST(ReleasedEmbedding, AViewOfTheWeightsMayOutliveKokkos) {
+  static const Matrix<float> weights =
+      Table(world(), {.rows = 8, .dim = 2}, Sgd{1}).local_weights();
+  EXPECT_EQ(weights.extent(1), 2);  // and the program ends well
+}
+
 }  // namespace
 }  // namespace weft::test

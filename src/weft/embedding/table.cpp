@@ -11,6 +11,7 @@
 #include "weft/embedding/detail/lookup/gather.hpp"
 #include "weft/embedding/detail/lookup/pooling.hpp"
 #include "weft/embedding/detail/storage/row_blocks.hpp"
+#include "weft/embedding/detail/storage/weights.hpp"
 #include "weft/embedding/detail/update/fused_step.hpp"
 #include "weft/embedding/detail/update/optimizer_state.hpp"
 #include "weft/embedding/detail/update/updater.hpp"
@@ -73,25 +74,10 @@ std::string to_string(const TableOptions& options) {
   return text;
 }
 
-/// As `allocate`, for a Matrix. It skips rows by sixteens, which keeps them on cache lines.
-Matrix<float> allocate_rows(std::size_t rows, std::size_t dim) {
-  const std::size_t group_bytes = 16 * dim * sizeof(float);
-  const std::size_t bytes = rows * dim * sizeof(float) + group_bytes;
-  const std::size_t slack = space_is_host ? detail::huge_page_slack(bytes) : 0;
-  const auto rows_over = [&](std::size_t gap) {
-    return gap == 0 ? 0 : 16 * (gap / group_bytes + 1);
-  };
-  const Matrix<float> whole(Kokkos::view_alloc(Kokkos::WithoutInitializing, "weft::table::values"),
-                            rows + rows_over(slack == 0 ? 0 : slack + group_bytes), dim);
-  const std::size_t skipped =
-      slack == 0 ? 0 : rows_over(detail::start_on_huge_pages(whole.data(), bytes));
-  return Kokkos::subview(whole, std::pair(skipped, skipped + rows), Kokkos::ALL);
-}
-
 void allocate_values(Shard& shard, std::int64_t rows) {
   try {
-    shard.weight_rows =
-        allocate_rows(static_cast<std::size_t>(rows), static_cast<std::size_t>(shard.dim));
+    shard.weight_rows = detail::allocate_weights(static_cast<std::size_t>(rows),
+                                                 static_cast<std::size_t>(shard.dim));
     shard.arrays.front().values = Vector<float>(shard.weight_rows.data(), shard.weight_rows.size());
     for (detail::RowArray& array : std::span(shard.arrays).subspan(1)) {
       array.values = allocate<float>("weft::table::values", rows * array.width);
@@ -177,6 +163,8 @@ struct Table::Impl {
   detail::SumSender sender{shard->router};
   detail::FusedStep fused = {};
   std::vector<detail::IdList> lists = {};
+
+  ~Impl() { detail::release_weights(shard->weight_rows); }
 
   /// All ranks are alike in this, since only collective calls begin and end a fused step.
   void require_no_fused_step() const {

@@ -119,7 +119,7 @@ void replace_checkpoint_manifest(const fs::path& folder, const Manifest& manifes
 }
 
 std::string text_of(const Manifest& manifest) {
-  return json_of(manifest).dump();
+  return json_of(manifest).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 std::string read_checkpoint_manifest(const fs::path& folder) {

@@ -58,7 +58,7 @@ class NewestSearch {
     try {
       report_ = load_(checkpoint);
     } catch (const Error& error) {
-      if (error.kind() != Error::Kind::damaged && error.kind() != Error::Kind::io) throw;
+      if (!is_of_a_file(error)) throw;
       for (const TensorInfo& tensor : checkpoint.info().tensors)
         touched_[tensor.key].insert(tensor.shape);
       throw;
@@ -81,8 +81,8 @@ class NewestSearch {
         load_from(checkpoint);
         return links;
       } catch (const Error& error) {
-        if ((error.kind() != Error::Kind::damaged && error.kind() != Error::Kind::io) ||
-            attempt == most_attempts || !LocalInventory::drop_damaged_copies(links.local))
+        if (!is_of_a_file(error) || attempt == most_attempts ||
+            !LocalInventory::drop_damaged_copies(links.local))
           throw;
       }
     }

@@ -33,8 +33,7 @@ bool Flusher::advance_first(bool waits) {
     if (!shared_.advance(waits)) return false;
   } catch (const Error& error) {
     has_started_ = false;
-    if (error.kind() != Error::Kind::damaged || ++repairs_ > 2 || !first.drop_damaged_copies())
-      throw;
+    if (!is_of_a_file(error) || ++repairs_ > 2 || !first.drop_damaged_copies()) throw;
     return true;
   }
   first.is_flushed = true;

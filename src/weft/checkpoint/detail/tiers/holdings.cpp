@@ -138,12 +138,25 @@ std::vector<Stripe> whole_from(const Cover& cover, std::int64_t bytes) {
   return done == bytes ? stripes : std::vector<Stripe>();
 }
 
-/// Gives `bytes` to the rank that has been given least.
-int least_busy(std::span<const int> ranks, std::map<int, std::int64_t>& given, std::int64_t bytes) {
-  const int rank = *std::ranges::min_element(ranks, {}, [&](int one) { return given[one]; });
-  given[rank] += bytes;
-  return rank;
-}
+/// Keeps even the bytes that the ranks of each group are given.
+class GroupLoads {
+ public:
+  explicit GroupLoads(std::span<const std::vector<int>> groups) {
+    for (const std::vector<int>& ranks : groups) {
+      for (auto& group = given_.emplace_back(); const int rank : ranks) group.emplace(0, rank);
+    }
+  }
+
+  /// Returns the rank that gets them.
+  int give(std::size_t group, std::int64_t bytes) {
+    const auto [given, rank] = given_[group].extract(given_[group].begin()).value();
+    given_[group].emplace(given + bytes, rank);
+    return rank;
+  }
+
+ private:
+  std::vector<std::set<std::pair<std::int64_t, int>>> given_;
+};
 
 }  // namespace
 
@@ -172,7 +185,7 @@ std::vector<StripedFile> Holdings::protect(const Placement& placement,
   std::map<std::string, Cover> covers = covers_in(*this, &placement);
   std::vector<JoinedFiles> exposed(groups.size());
   std::vector<StripedFile> planned;
-  std::map<int, std::int64_t> given;
+  GroupLoads loads(groups);
   for (auto& file : files) {
     auto& [name, entry] = file;
     const std::size_t group = placement.group(entry.ranks.front());
@@ -184,7 +197,7 @@ std::vector<StripedFile> Holdings::protect(const Placement& placement,
       exposed[group].add(file);
       continue;
     }
-    entry.ranks.push_back(least_busy(groups[(group + 1) % groups.size()], given, entry.bytes));
+    entry.ranks.push_back(loads.give((group + 1) % groups.size(), entry.bytes));
     planned.push_back(
         {entry.ranks.back(), name, {{entry.bytes, {{entry.ranks.front(), name, 0}}}}});
   }
@@ -211,14 +224,14 @@ std::vector<StripedFile> Holdings::rebuild(const Placement& placement) {
   }
   std::map<std::string, Cover> covers = covers_in(*this, nullptr);
   std::vector<StripedFile> planned;
-  std::map<int, std::int64_t> given;
+  GroupLoads loads(groups);
   for (auto& [name, entry] : files) {
     if (!entry.ranks.empty()) continue;
     std::vector<Stripe> stripes = whole_from(covers[name], entry.bytes);
     if (stripes.empty()) continue;
     const auto group = static_cast<std::size_t>(std::ranges::min_element(held) - held.begin());
     held[group] += entry.bytes;
-    entry.ranks.push_back(least_busy(groups[group], given, entry.bytes));
+    entry.ranks.push_back(loads.give(group, entry.bytes));
     planned.push_back({entry.ranks.back(), name, std::move(stripes)});
   }
   return planned;

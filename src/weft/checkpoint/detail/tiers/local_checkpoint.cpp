@@ -164,9 +164,10 @@ bool LocalCheckpoint::drop_damaged_copies(const std::set<std::string>& only) {
       try {
         read_whole_file(own, file, [&](auto bytes) { heartbeat.advance(std::ssize(bytes)); });
       } catch (const Error& error) {
-        if (error.kind() != Error::Kind::damaged) throw;
+        if (!is_of_a_file(error)) throw;
         warn("on {}, {}. That copy is no longer used", host_name(), error.what());
-        std::rename((folder() / file).c_str(), (folder() / (file + ".damaged")).c_str());
+        if (error.kind() == Error::Kind::damaged)
+          std::rename((folder() / file).c_str(), (folder() / (file + ".damaged")).c_str());
         dropped.insert(Encoder().text(file).number(ranks.rank()).bytes());
       }
     }

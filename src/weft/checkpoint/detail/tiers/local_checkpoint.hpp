@@ -8,6 +8,11 @@
 
 namespace weft::detail {
 
+/// Whether another copy of some file might do better.
+inline bool is_of_a_file(const Error& error) {
+  return error.kind() == Error::Kind::damaged || error.kind() == Error::Kind::io;
+}
+
 /// A checkpoint whose files are spread over the stores. They are those of an ordinary checkpoint,
 /// and every store has the manifest. All ranks know the same of it.
 struct LocalCheckpoint {
@@ -30,8 +35,8 @@ struct LocalCheckpoint {
   /// Rebuilds the files that no store has, or throws a `damaged` Error. Collective.
   void make_whole();
 
-  /// Reads every copy of every file, or of `only` those. Any that is damaged or unreadable is
-  /// reported and renamed, and no longer counts. Returns whether there were such. Collective.
+  /// Reads every copy of every file, or of `only` those. Any that is unreadable, or damaged and
+  /// then renamed, is reported and no longer counts. Returns whether there were such. Collective.
   bool drop_damaged_copies(const std::set<std::string>& only = {});
 
   const Stores* stores;

@@ -62,6 +62,7 @@ LocalTier::~LocalTier() {
 
 void LocalTier::close() {
   advance_save(true);
+  flusher_.advance(true);
   if (newest_ && may_clear_) flush();
   if (may_clear_) {
     ranks_.on_first_rank([&] {
@@ -80,20 +81,24 @@ bool LocalTier::has_chain() const {
   });
 }
 
+// A job that has not restored keeps the newest checkpoint all the same, until it has one of its
+// own.
 void LocalTier::require_next(std::int64_t step) {
-  std::optional<std::int64_t> newest = newest_;
-  if (!newest) {
-    LocalInventory inventory(stores_, shared_);
-    for (const LocalName& name : inventory.names()) {
-      if (newest || name.step <= step) break;
-      if (!failure_of([&] { inventory.assemble(name); })) newest = name.step;
-    }
+  const auto require_after = [&](std::int64_t newest) {
+    if (step >= newest) return;
+    bad_input(
+        "cannot save step {} in '{}', whose local tier already holds step {}; resume from that, or "
+        "start afresh in another folder",
+        step, shared_.path().string(), newest);
+  };
+  if (newest_) return require_after(*newest_);
+  LocalInventory inventory(stores_, shared_);
+  for (const LocalName& name : inventory.names()) {
+    LocalChain chain;
+    if (failure_of([&] { chain = inventory.assemble(name).local; })) continue;
+    require_after(name.step);
+    return inherit(inventory, std::move(chain));
   }
-  if (step >= newest.value_or(0)) return;
-  bad_input(
-      "cannot save step {} in '{}', whose local tier already holds step {}; resume from that, or "
-      "start afresh in another folder",
-      step, shared_.path().string(), *newest);
 }
 
 void LocalTier::begin_history() {
@@ -107,7 +112,10 @@ void LocalTier::begin_history() {
 
 void LocalTier::start_save(std::int64_t step, Manifest manifest, Snapshot& snapshot,
                            bool must_flush, FolderWriter::Then then) {
-  if (!has_begun_history_) begin_history();
+  if (!has_begun_history_) {
+    flusher_.advance(true);  // whose thread would write the history before
+    begin_history();
+  }
   is_to_flush_ = must_flush || flushes_next();
   if (is_to_flush_) flusher_.advance(true);  // or the stores could fill up with what waits
   name_ = {step, ++count_, history_.launch};
@@ -212,46 +220,64 @@ void LocalTier::flush() {
   count_at_flush_ = count_;
 }
 
+// Older full checkpoints follow, since the job may have meant to keep one for good.
 void LocalTier::flush_earlier_job() {
   LocalInventory inventory(stores_, shared_);
   if (!inventory.history()) return;
   history_ = *inventory.history();
   const std::int64_t flushed = shared_.newest();
+  std::optional<std::int64_t> done;
   for (const LocalName& name : inventory.names()) {
     if (name.step < flushed) break;
+    if (done == name.step) continue;
     try {
-      flusher_.add(inventory.assemble(name).local);
+      const LocalChain chain = inventory.assemble(name).local;
+      if (done && chain.back()->manifest.parent) continue;
+      flusher_.add(chain);
       flusher_.advance(true);
-      may_clear_ = name == *inventory.names().begin();
-      break;
+      may_clear_ = may_clear_ || name == *inventory.names().begin();
+      done = name.step;
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::damaged) throw;
-      if (ranks_.rank() == 0 && name.step > flushed)
+      if (ranks_.rank() == 0 && !done && name.step > flushed) {
         log_message(Message::Kind::work_lost,
                     fmt::format("cannot flush step {}: {}", name.step, error.what()));
+      }
     }
   }
 }
 
-void LocalTier::go_on_from(const LocalInventory& inventory, LocalChain chain, bool is_newest) {
+void LocalTier::inherit(LocalInventory& inventory, LocalChain chain) {
   chain_ = std::move(chain);
   has_begun_history_ = false;
-  may_clear_ = may_clear_ || (is_newest && !chain_.empty());
   newest_ = chain_.empty() ? 0 : chain_.back()->name.step;
   count_ = count_at_flush_ = 0;
   if (chain_.empty()) return;
   history_ = inventory.history().value();
   count_ = chain_.back()->name.count;
   count_at_flush_ = chain_.back()->is_flushed ? count_ : std::min(count_, history_.flushed_count);
+  for (const LocalName& name : inventory.names()) {
+    // A crash may have cut its flush short.
+    if (name > chain_.back()->name || name.step <= history_.flushed_step ||
+        !shared_.keeps_for_good(name.step))
+      continue;
+    if (!failure_of([&] { flusher_.add(inventory.assemble(name).local); })) break;
+  }
+}
+
+void LocalTier::go_on_from(LocalInventory& inventory, LocalChain chain, bool is_newest) {
+  may_clear_ = may_clear_ || (is_newest && !chain.empty());
+  inherit(inventory, std::move(chain));
   const std::string tag = new_launch_id(ranks_);
   try {
     for (const auto& link : chain_) writer_.protect(*link, tag);
   } catch (const Error& error) {
-    if (ranks_.rank() == 0)
+    if (ranks_.rank() == 0) {
       warn(
           "step {} is restored, but until the next save it would not outlive the loss of another "
           "node: {}",
-          *newest_, error.what());
+          chain_.back()->name.step, error.what());
+    }
   }
 }
 

@@ -47,11 +47,12 @@ class LocalTier {
 
   /// After a restore, of these links or, with none, from the shared folder. It restores their
   /// redundancy. `is_newest` says that the stores have nothing later.
-  void go_on_from(const LocalInventory& inventory, LocalChain chain, bool is_newest);
+  void go_on_from(LocalInventory& inventory, LocalChain chain, bool is_newest);
 
  private:
   enum class Stage { idle, writing, falling_back, pruning };
 
+  void inherit(LocalInventory& inventory, LocalChain chain);
   void begin_history();
   void flush_earlier_job();
   bool advance_writing(bool waits);

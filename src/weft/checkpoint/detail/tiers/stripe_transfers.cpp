@@ -1,4 +1,4 @@
-// Stripes travel in *chunks*. A receiver tells each source what it wants, and then both go through
+// Stripes travel in *chunks*. A receiver tells each source which it wants, and then both go through
 // that list in order, so messages need no tags. A source keeps a few chunks on their way to each
 // receiver, and a receiver writes one *batch* of chunks while the next arrives. Neither waits for
 // any third rank, so none can be stuck.
@@ -79,15 +79,14 @@ class StripeSender {
   };
 
   void send_chunk(MpiTransport& transport, const fs::path& folder, DeferredFailure& failure) {
-    FileRange& range = wanted_.front().range;
-    const std::int64_t bytes = std::min(range.bytes, granularity().chunk_bytes);
+    const FileRange& range = wanted_.front().range;
     Sent& chunk = sent_.emplace_back(Sent{wanted_.front().image});
     if (!chunk.image) {
       if (!spare_.empty()) {
         chunk.buffer = std::move(spare_.back());
         spare_.pop_back();
       }
-      chunk.buffer.resize(static_cast<std::size_t>(bytes));
+      chunk.buffer.resize(static_cast<std::size_t>(range.bytes));
       failure.attempt([&] {
         File::open(folder / range.file, Error::Kind::damaged).read_at(range.offset, chunk.buffer);
       });
@@ -95,10 +94,8 @@ class StripeSender {
     const std::byte* const start =
         chunk.image ? chunk.image.get() + range.offset : chunk.buffer.data();
     chunk.request = transport.start(
-        {.operation = Operation::send, .sent = {start, bytes}, .target = receiver_}, nullptr);
-    range.offset += bytes;
-    range.bytes -= bytes;
-    if (range.bytes == 0) wanted_.pop_front();
+        {.operation = Operation::send, .sent = {start, range.bytes}, .target = receiver_}, nullptr);
+    wanted_.pop_front();
   }
 
   int receiver_;
@@ -141,10 +138,12 @@ struct StripeTransfers::Impl {
     PeerMessages requests;
     for (const StripedFile& file : files) {
       for (const Stripe& stripe : file.stripes) {
-        for (const StripeSource& source : stripe.sources)
-          requests[source.rank].text(source.file).number(source.offset).number(stripe.bytes);
-        for (std::int64_t left = stripe.bytes; left > 0; left -= chunks.back().bytes)
-          chunks.push_back({&file, &stripe, std::min(left, granularity().chunk_bytes)});
+        for (std::int64_t done = 0; done < stripe.bytes; done += chunks.back().bytes) {
+          const std::int64_t bytes = std::min(stripe.bytes - done, granularity().chunk_bytes);
+          chunks.push_back({&file, &stripe, bytes});
+          for (const StripeSource& source : stripe.sources)
+            requests[source.rank].text(source.file).number(source.offset + done).number(bytes);
+        }
       }
       if (!file.stripes.empty()) chunks.back().ends_file = true;
     }

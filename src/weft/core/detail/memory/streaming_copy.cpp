@@ -24,16 +24,21 @@ void stream_line(std::uint32_t* to, const std::uint32_t* from) {
 }
 
 // Four pages side by side while there are that many, since hardware prefetches only within a page.
+// Several lines from each in turn: with one, Zen 3 is up to six times slower when source and target
+// start at about the same place in their pages, as large arrays do.
 void stream_lines(std::byte* target, const std::byte* source, std::size_t lines) {
   constexpr std::size_t page_words = 4096 / sizeof(std::uint32_t);
+  constexpr std::size_t turn_words = 8 * line_words;
   auto* const to = reinterpret_cast<std::uint32_t*>(target);
   const auto* const from = reinterpret_cast<const std::uint32_t*>(source);
   const std::size_t words = lines * line_words;
   std::size_t done = 0;
   for (; done + 4 * page_words <= words; done += 4 * page_words) {
-    for (std::size_t at = done; at < done + page_words; at += line_words) {
-      for (std::size_t page = 0; page < 4; ++page)
-        stream_line(to + at + page * page_words, from + at + page * page_words);
+    for (std::size_t turn = done; turn < done + page_words; turn += turn_words) {
+      for (std::size_t start = turn; start < turn + 4 * page_words; start += page_words) {
+        for (std::size_t at = start; at < start + turn_words; at += line_words)
+          stream_line(to + at, from + at);
+      }
     }
   }
   for (; done < words; done += line_words) stream_line(to + done, from + done);

@@ -21,6 +21,8 @@ weft_add_sources(weft_commands
     bench/data_command.cpp
     bench/dense_command.cpp
     bench/exchange_command.cpp
+    bench/tiers_command.cpp
+    bench/tiers_groups.cpp
     ckpt/commands.cpp
     ckpt/convert_command.cpp
     ckpt/paths.cpp
@@ -48,6 +50,10 @@ weft_add_sources(weft_commands
     bench/data.cpp
     bench/dense.cpp
     bench/exchange.cpp
+    bench/matrices.cpp
+    bench/tiers.cpp
+    bench/tiers_table.cpp
+    bench/tiers_tensors.cpp
     info/connecting.cpp
     train/export.cpp
     train/gradients/gradients.cpp

@@ -49,6 +49,8 @@ constexpr std::array commands{
             false, "--rows, --dim or --ids"},
     Command{"bench", "checkpoint", "time saving and loading", bench_checkpoint_command, false,
             "--bytes"},
+    Command{"bench", "tiers", "time local saves, restores and increments", bench_tiers_command,
+            false, "--bytes, --rows or --dim"},
     Command{"bench", "data", "time loading batches, or packing", bench_data_command, false,
             "--tokens, --block-size or --rank-batch"},
 };

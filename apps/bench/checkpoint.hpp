@@ -18,6 +18,9 @@ struct CheckpointWorkload {
   int rounds = 1;
 };
 
+/// The side with which so many matrices take about `bytes`.
+std::int64_t side_for(std::int64_t bytes, std::int64_t tensors);
+
 struct CheckpointTimes {
   std::map<std::string, std::vector<double>> seconds;  ///< By the name of the task, for each round.
   std::int64_t extra_bytes =

@@ -1,5 +1,4 @@
 #include <array>
-#include <cmath>
 
 #include "bench/checkpoint.hpp"
 #include "bench/measuring.hpp"
@@ -64,8 +63,7 @@ ExitStatus bench_checkpoint_command(Runtime& runtime, const Arguments& arguments
   runtime.connect({.backend = Backend::mpi});
 
   const ScratchFolder folder(ranks, parent);
-  const auto side = std::max<std::int64_t>(
-      std::llround(std::sqrt(static_cast<double>(bytes) / 4 / static_cast<double>(tensors))), 1);
+  const std::int64_t side = side_for(bytes, tensors);
   const CheckpointTimes times =
       time_checkpoints(ranks, {folder.path(), tensors, side, static_cast<int>(rounds)});
   if (times.wrong != 0)

@@ -34,7 +34,7 @@ void with_file(const fs::path& path, int flags, const std::function<bool(int)>& 
   if (descriptor >= 0) ::close(descriptor);
   if (succeeded) return;
   throw Error(Error::Kind::io,
-              fmt::format("cannot use '{}': {}; choose another --dir", path.string(), reason));
+              fmt::format("cannot use '{}': {}; choose another folder", path.string(), reason));
 }
 
 template <class Bytes, class Call>
@@ -71,13 +71,13 @@ std::int64_t MemoryGrowth::peak_bytes() const {
   return std::max<std::int64_t>(status_bytes("VmHWM:") - start_, 0);
 }
 
-ScratchFolder::ScratchFolder(const Communicator& ranks, const fs::path& parent)
+ScratchFolder::ScratchFolder(const Communicator& ranks, const fs::path& parent, const char* option)
     : is_owner_(ranks.rank() == 0) {
   std::string path = parent / "weft-bench-XXXXXX";
   ranks.on_first_rank([&] {
     if (::mkdtemp(path.data()) != nullptr) return;
-    bad_input("cannot make a folder in '{}': {}; choose another --dir", parent.string(),
-              std::generic_category().message(errno));
+    bad_input("cannot make a folder in '{}': {}; choose another {}", parent.string(),
+              std::generic_category().message(errno), option);
   });
   path_ = ranks.broadcast(path);
 }

@@ -30,7 +30,9 @@ class MemoryGrowth {
 /// A new folder in `parent`, which rank 0 removes at the end. Making it is collective.
 class ScratchFolder {
  public:
-  ScratchFolder(const Communicator& ranks, const std::filesystem::path& parent);
+  /// `option` is the one that named `parent`, for the message if that is of no use.
+  ScratchFolder(const Communicator& ranks, const std::filesystem::path& parent,
+                const char* option = "--dir");
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
   ~ScratchFolder();

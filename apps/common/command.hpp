@@ -28,6 +28,7 @@ ExitStatus bench_collectives_command(Runtime& runtime, const Arguments& argument
 ExitStatus bench_dense_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus bench_exchange_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus bench_checkpoint_command(Runtime& runtime, const Arguments& arguments);
+ExitStatus bench_tiers_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus ckpt_info_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus ckpt_verify_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus ckpt_diff_command(Runtime& runtime, const Arguments& arguments);

@@ -1,4 +1,4 @@
-// weft ckpt, and weft bench checkpoint.
+// weft ckpt, weft bench checkpoint and weft bench tiers.
 
 #include <nlohmann/json.hpp>
 
@@ -59,6 +59,16 @@ TEST_F(CheckpointCommands, BenchChecksWhatItLoadsAndCleansUp) {
                                   "--tensors", "4", "--rounds", "1"});
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_TRUE(mentions(outcome.out, {"1.0 MiB in 4 tensors", "load rows as columns"}));
+  EXPECT_EQ(names_in(folder.path()), Words{"corpus.txt"});
+}
+
+TEST_F(CheckpointCommands, BenchOfTiersChecksWhatItRestoresAndCleansUp) {
+  const Outcome outcome =
+      run(3, {"bench", "tiers", "--dir", folder.path(), "--local-dir", folder.path(), "--bytes",
+              "64K", "--tensors", "2", "--rows", "1000", "--dim", "4", "--rounds", "1"});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_TRUE(mentions(outcome.out, {"3 failure groups", "each rank stands for one", "with parity",
+                                     "restore on 2 of 3 ranks", "increment", "rows as columns"}));
   EXPECT_EQ(names_in(folder.path()), Words{"corpus.txt"});
 }
 

@@ -23,6 +23,7 @@ _weft_options() {
     'bench dense') echo "--bytes --tensors --microbatches --bucket-bytes --values --rounds $comm --json" ;;
     'bench exchange') echo "--rows --dim --ids --bag-size --zipf --rounds $comm --json" ;;
     'bench checkpoint') echo --dir --bytes --tensors --rounds --json ;;
+    'bench tiers') echo --dir --local-dir --bytes --tensors --rows --dim --rounds --json ;;
     'bench data') echo "--dir --tokens --block-size --rank-batch --pack --tokenizer --rounds $comm --json" ;;
   esac
   echo --config --help
@@ -56,7 +57,7 @@ _weft() {
     1/*) choices='train neighbors data ckpt info bench --help --version' ;;
     2/data) choices='pack info verify cat' ;;
     2/ckpt) choices='info verify diff convert' ;;
-    2/bench) choices='collectives dense exchange checkpoint data' ;;
+    2/bench) choices='collectives dense exchange checkpoint tiers data' ;;
     *)
       [[ ! $command =~ ^(data|ckpt|bench)$ ]] || command+=" ${COMP_WORDS[2]}"
       if [[ $word == -* ]]; then

@@ -79,6 +79,10 @@ test_flags() {
   reports 'bytes tensors ranks extra_bytes seconds async_stall copy load load_columns raw_read
     raw_write save' \
     bench checkpoint --dir . --bytes 1M --tensors 2 --rounds 1
+  reports 'bytes tensors rows dim ranks groups pretends_groups survivors increment_bytes
+    full_save_bytes seconds stall copy local_save bare_save increment full_save tracked_step step
+    load load_columns raw_read' \
+    bench tiers --dir . --local-dir . --bytes 64K --tensors 2 --rows 1000 --dim 4 --rounds 1
   reports 'ranks tokens_per_second copy first_epoch later_epoch litgpt_order' \
     bench data --dir . --tokens 4194304 --block-size 64 --rank-batch 2 --rounds 1 "${comm[@]}"
   reports 'tokens pack_seconds' bench data --dir . --pack corpus.txt --rounds 1

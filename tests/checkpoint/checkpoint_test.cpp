@@ -1,10 +1,12 @@
 #include "weft/checkpoint/checkpoint.hpp"
 
 #include <array>
+#include <numeric>
 #include <thread>
 
 #include "checkpoint/sample_state.hpp"
 #include "weft/checkpoint/detail/saving/save_plan.hpp"
+#include "weft/state/detail/strided.hpp"
 
 namespace weft::test {
 namespace {
@@ -97,6 +99,30 @@ TEST_F(Checkpoint, APartialLoadReadsAndVerifiesJustItsOwnBlocks) {
   EXPECT_EQ(world().all_reduce(report.bytes_read, Reduction::sum), 2 * block * 4);
   EXPECT_EQ(world().all_reduce(report.files_opened, Reduction::sum), 1);
   EXPECT_TRUE(fails_with(Kind::damaged, {"fails its checksum"}, [&] { load_pair(block - 1); }));
+}
+
+TEST_F(Checkpoint, ALoadBeyondTheCachesIsExactAndVerified) {
+  // On one rank, to be quick. It starts and ends within a cache line, and has a guard at each end.
+  const std::size_t count = rank == 0 ? detail::beyond_caches / sizeof(int) + 1001 : 0;
+  std::vector<int> saved(count + 2);
+  std::iota(saved.begin(), saved.end(), 0);
+  std::vector<int> loaded(count + 2, -1);
+  const auto state_of = [&](std::vector<int>& values) {
+    State state;
+    if (rank == 0)
+      state.add("large",
+                ShardedTensor::from_rank_offsets({&values[1], {std::ssize(values) - 2}}, {}));
+    return state;
+  };
+  save_checkpoint(world(), path, state_of(saved));
+  State state = state_of(loaded);
+  load_checkpoint(world(), path, state);
+  saved.front() = saved.back() = -1;
+  EXPECT_TRUE(loaded == saved);
+
+  world().on_first_rank([&] { flip_bit(file_of(0), 1 << 20); });
+  EXPECT_TRUE(fails_with(Kind::damaged, {"fails its checksum"},
+                         [&] { load_checkpoint(world(), path, state); }));
 }
 
 TEST_F(Checkpoint, ReplicasShareTheWritingAndTheReadingEvenly) {

@@ -81,7 +81,11 @@ void Unpacker::read(BlockReader& reader, const ReadTask& task,
         std::byte* const place =
             run.count == in_block.count ? place_for(destination, task.type, run) : nullptr;
         bytes = place != nullptr ? place : with_room(block_, reader.block_bytes());
-        reader.read(task, block, bytes);
+        if (is_bulk_ && place != nullptr) {
+          reader.read_in_bulk(task, block, bytes);
+        } else {
+          reader.read(task, block, bytes);
+        }
         if (place != nullptr) continue;
       }
       unpack(destination, task.type, run, source_in(bytes, task, in_block.first, box));

@@ -32,7 +32,7 @@ using LossesByKey = std::map<std::string, CastLosses, std::less<>>;
 class Unpacker {
  public:
   /// With `is_bulk`, what it writes goes past the caches.
-  explicit Unpacker(bool is_bulk) : writer_(is_bulk) {}
+  explicit Unpacker(bool is_bulk) : is_bulk_(is_bulk), writer_(is_bulk) {}
 
   /// The memory that a run may be read or received into as it is; or null.
   [[nodiscard]] static std::byte* place_for(const Destination& destination, ElementType stored,
@@ -55,6 +55,7 @@ class Unpacker {
   LossesByKey losses;
 
  private:
+  bool is_bulk_;
   StridedCopier writer_;
   StridedCopier packer_;
   std::vector<std::byte> block_;

@@ -25,6 +25,11 @@ class BlockReader {
 
   virtual void read(const ReadTask& task, std::int64_t block, std::byte* target) = 0;
 
+  /// The same for a target that is not needed in the caches.
+  virtual void read_in_bulk(const ReadTask& task, std::int64_t block, std::byte* target) {
+    read(task, block, target);
+  }
+
   /// Checks what `read` could not check at once, and returns the faults that this rank has found.
   /// Collective.
   virtual std::map<FileId, std::string> audit(Heartbeat& /*heartbeat*/) { return {}; }

@@ -5,6 +5,7 @@
 #include "weft/checkpoint/detail/formats/safetensors.hpp"
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
+#include "weft/core/detail/memory/streaming_copy.hpp"
 #include "weft/state/detail/device_memory.hpp"
 
 namespace weft::detail {
@@ -24,6 +25,23 @@ std::vector<FileRange> joined_ranges(std::vector<FileRange> ranges) {
     }
   }
   return joined;
+}
+
+/// Copies, and returns the checksum. It goes a page at a time, so that the hashing runs while the
+/// stores drain.
+std::string stream_with_checksum(std::byte* target, std::span<const std::byte> bytes) {
+  constexpr std::size_t page = 4096;
+  RunningChecksum running;
+  while (!bytes.empty()) {
+    const auto part =
+        bytes.first(std::min(bytes.size(), page - reinterpret_cast<std::uintptr_t>(target) % page));
+    streaming_copy(target, part.data(), part.size());
+    running.add(part);
+    target += part.size();
+    bytes = bytes.subspan(part.size());
+  }
+  finish_streaming();
+  return running.finish();
 }
 
 }  // namespace
@@ -108,10 +126,14 @@ void ShardReader::read_block(const OpenFile& file, std::int64_t number, std::int
                              std::span<std::byte> bytes, std::string_view key) {
   read_at(file, position, bytes);
   bytes_read += std::ssize(bytes);
+  verify(file, number, position, checksum(bytes), key);
+}
+
+void ShardReader::verify(const OpenFile& file, std::int64_t number, std::int64_t position,
+                         const std::string& found, std::string_view key) const {
   const std::size_t digits =
       first_checksum_byte + static_cast<std::size_t>(number) * checksum_digits;
-  if (digits > file.header.size() ||
-      file.header.compare(digits, checksum_digits, checksum(bytes)) != 0) {
+  if (digits > file.header.size() || file.header.compare(digits, checksum_digits, found) != 0) {
     damaged("'{}' is damaged: the block of '{}' at byte {} fails its checksum",
             path_of(file.name).string(), key, position);
   }
@@ -123,6 +145,19 @@ void ShardReader::read(const ReadTask& task, std::int64_t block, std::byte* targ
              task.location.position + block * block_bytes(),
              {target, static_cast<std::size_t>(run_of(task, block).count * size_of(task.type))},
              task.key);
+}
+
+void ShardReader::read_in_bulk(const ReadTask& task, std::int64_t block, std::byte* target) {
+  open_for(task);
+  const OpenFile& file = open_.at(task.location.file);
+  const std::int64_t position = task.location.position + block * block_bytes();
+  const auto size = static_cast<std::size_t>(run_of(task, block).count * size_of(task.type));
+  if (cached_.size() < size) cached_.resize(size);
+  const std::span bytes(cached_.data(), size);
+  read_at(file, position, bytes);
+  bytes_read += std::ssize(bytes);
+  verify(file, task.location.first_block + block, position, stream_with_checksum(target, bytes),
+         task.key);
 }
 
 }  // namespace weft::detail

@@ -39,14 +39,18 @@ class ShardReader final : public BlockReader {
   void prepare(const Communicator& ranks, std::span<const ReadTask> tasks) override;
   void open_for(const ReadTask& task) override;
   void read(const ReadTask& task, std::int64_t block, std::byte* target) override;
+  void read_in_bulk(const ReadTask& task, std::int64_t block, std::byte* target) override;
 
  private:
   void read_at(const OpenFile& file, std::int64_t position, std::span<std::byte> bytes) const;
+  void verify(const OpenFile& file, std::int64_t number, std::int64_t position,
+              const std::string& found, std::string_view key) const;
 
   const Link& link_;
   std::size_t most_open_;
   std::map<FileId, OpenFile> open_;
   std::size_t header_bytes_ = 0;
+  std::vector<std::byte> cached_;
   std::shared_ptr<std::byte> fetched_bytes_;
   std::map<std::string, std::map<std::int64_t, std::span<const std::byte>>> fetched_;  // by offset
 };

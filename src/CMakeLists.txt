@@ -180,6 +180,7 @@ weft_add_sources(weft
     weft/checkpoint/detail/series/restoring.cpp
     weft/checkpoint/detail/series/retention.cpp
     weft/checkpoint/detail/series/series_folder.cpp
+    weft/checkpoint/detail/tiers/chunk_sender.cpp
     weft/checkpoint/detail/tiers/flusher.cpp
     weft/checkpoint/detail/tiers/history.cpp
     weft/checkpoint/detail/tiers/holdings.cpp

@@ -6,13 +6,12 @@
 #include "weft/checkpoint/detail/tiers/stripe_transfers.hpp"
 
 #include <array>
-#include <cstring>
 #include <deque>
 #include <list>
 
 #include "weft/checkpoint/detail/granularity.hpp"
-#include "weft/checkpoint/detail/reading/chain.hpp"
 #include "weft/checkpoint/detail/saving/background_task.hpp"
+#include "weft/checkpoint/detail/tiers/chunk_sender.hpp"
 #include "weft/comm/detail/group.hpp"
 #include "weft/comm/detail/mpi/mpi_transport.hpp"
 #include "weft/core/detail/io/output/staging.hpp"
@@ -28,7 +27,6 @@ namespace fs = std::filesystem;
 // cache.
 constexpr std::int64_t chunks_in_a_polled_batch = 512;
 constexpr std::int64_t chunks_in_an_awaited_batch = 2;
-constexpr std::size_t most_read_ahead = 2;
 
 void xor_into(std::byte* __restrict target, const std::byte* __restrict other, std::int64_t bytes) {
   constexpr std::int64_t block = 64;  // a fixed length, which compilers turn into SIMD
@@ -39,89 +37,24 @@ void xor_into(std::byte* __restrict target, const std::byte* __restrict other, s
   for (; at < bytes; ++at) target[at] ^= other[at];
 }
 
-/// All that goes to one receiver.
-class StripeSender {
- public:
-  StripeSender(int receiver, Decoder request, const Snapshot* snapshot) : receiver_(receiver) {
-    while (request.has_more()) {
-      const std::string name(request.text());
-      wanted_.push_back({{name, request.number(), request.number()},
-                         snapshot != nullptr ? snapshot->image_of(name) : nullptr});
-    }
-  }
-
-  [[nodiscard]] bool has_ended() const { return wanted_.empty() && sent_.empty(); }
-
-  /// Returns whether anything moved.
-  bool advance(MpiTransport& transport, const fs::path& folder, DeferredFailure& failure) {
-    bool has_moved = false;
-    for (; !sent_.empty() && sent_.front().request->done(); sent_.pop_front()) {
-      if (!sent_.front().buffer.empty()) spare_.push_back(std::move(sent_.front().buffer));
-      has_moved = true;
-    }
-    while (!wanted_.empty() && (wanted_.front().image || sent_.size() < most_read_ahead)) {
-      send_chunk(transport, folder, failure);
-      has_moved = true;
-    }
-    return has_moved;
-  }
-
- private:
-  struct Wanted {
-    FileRange range;
-    std::shared_ptr<const std::byte> image;
-  };
-
-  struct Sent {
-    std::shared_ptr<const std::byte> image;
-    std::vector<std::byte> buffer = {};
-    std::unique_ptr<Pending> request = nullptr;
-  };
-
-  void send_chunk(MpiTransport& transport, const fs::path& folder, DeferredFailure& failure) {
-    const FileRange& range = wanted_.front().range;
-    Sent& chunk = sent_.emplace_back(Sent{wanted_.front().image});
-    if (!chunk.image) {
-      if (!spare_.empty()) {
-        chunk.buffer = std::move(spare_.back());
-        spare_.pop_back();
-      }
-      chunk.buffer.resize(static_cast<std::size_t>(range.bytes));
-      failure.attempt([&] {
-        File::open(folder / range.file, Error::Kind::damaged).read_at(range.offset, chunk.buffer);
-      });
-    }
-    const std::byte* const start =
-        chunk.image ? chunk.image.get() + range.offset : chunk.buffer.data();
-    chunk.request = transport.start(
-        {.operation = Operation::send, .sent = {start, range.bytes}, .target = receiver_}, nullptr);
-    wanted_.pop_front();
-  }
-
-  int receiver_;
-  std::deque<Wanted> wanted_;
-  std::deque<Sent> sent_;
-  std::vector<std::vector<std::byte>> spare_;
-};
-
-struct StripeChunk {
-  const StripedFile* file;
-  const Stripe* stripe;
-  std::int64_t bytes;
-  bool ends_file = false;
-
-  [[nodiscard]] std::int64_t room() const { return bytes * std::ssize(stripe->sources); }
-};
-
-struct ChunkBatch {
-  std::span<const StripeChunk> chunks;
-  std::shared_ptr<std::byte> memory;
-  std::int64_t capacity = 0;
-};
-
 }  // namespace
 
 struct StripeTransfers::Impl {
+  struct Chunk {
+    const StripedFile* file;
+    const Stripe* stripe;
+    std::int64_t bytes;
+    bool ends_file = false;
+
+    [[nodiscard]] std::int64_t room() const { return bytes * std::ssize(stripe->sources); }
+  };
+
+  struct Batch {
+    std::span<const Chunk> chunks;
+    std::shared_ptr<std::byte> memory;
+    std::int64_t capacity = 0;
+  };
+
   explicit Impl(const Stores& all) : stores(all) {
     const Communicator& ranks = stores.ranks();
     // A group of its own, since the program goes on communicating.
@@ -150,8 +83,8 @@ struct StripeTransfers::Impl {
     unposted = chunks;
     // Room for the least batch, so that no rank can fail to take its part.
     ranks.together([&] {
-      const auto largest = std::ranges::max_element(chunks, {}, &StripeChunk::room);
-      for (ChunkBatch& batch : batches) {
+      const auto largest = std::ranges::max_element(chunks, {}, &Chunk::room);
+      for (Batch& batch : batches) {
         if (memory == nullptr && !chunks.empty()) make_room(batch, largest->room());
       }
     });
@@ -159,13 +92,13 @@ struct StripeTransfers::Impl {
       senders.emplace_back(rank, Decoder(request.bytes()), snapshot);
   }
 
-  static void make_room(ChunkBatch& batch, std::int64_t bytes) {
+  static void make_room(Batch& batch, std::int64_t bytes) {
     if (bytes <= batch.capacity) return;
     batch.memory = allocate_staging(bytes, false);
     batch.capacity = bytes;
   }
 
-  void post(ChunkBatch& batch, bool waits) {
+  void post(Batch& batch, bool waits) {
     std::int64_t wanted = 0;
     const std::int64_t most =
         granularity().chunk_bytes * (waits ? chunks_in_an_awaited_batch : chunks_in_a_polled_batch);
@@ -174,7 +107,7 @@ struct StripeTransfers::Impl {
     if (memory == nullptr) (void)failure_of([&] { make_room(batch, wanted); });
     std::int64_t used = 0;
     std::size_t count = 0;
-    for (const StripeChunk& chunk : unposted) {
+    for (const Chunk& chunk : unposted) {
       if (used + chunk.room() > (memory != nullptr ? wanted : std::min(wanted, batch.capacity)))
         break;
       for (const StripeSource& source : chunk.stripe->sources) {
@@ -192,9 +125,9 @@ struct StripeTransfers::Impl {
     unposted = unposted.subspan(count);
   }
 
-  void write(ChunkBatch& batch) {
+  void write(Batch& batch) {
     std::byte* bytes = batch.memory.get();
-    for (const StripeChunk& chunk : std::exchange(batch.chunks, {})) {
+    for (const Chunk& chunk : std::exchange(batch.chunks, {})) {
       for (std::int64_t other = chunk.bytes; other < chunk.room(); other += chunk.bytes)
         xor_into(bytes, bytes + other, chunk.bytes);
       write_failure.attempt([&] {
@@ -215,16 +148,16 @@ struct StripeTransfers::Impl {
   /// Returns whether anything moved.
   bool step(bool waits) {
     bool has_moved = false;
-    for (StripeSender& sender : senders)
+    for (ChunkSender& sender : senders)
       has_moved = sender.advance(*transport, stores.folder() / name, read_failure) || has_moved;
-    std::erase_if(senders, std::mem_fn(&StripeSender::has_ended));
+    std::erase_if(senders, std::mem_fn(&ChunkSender::has_ended));
     for (; !receives.empty() && receives.front()->done(); receives.pop_front()) has_moved = true;
     if (!receives.empty() || task.is_busy()) return has_moved;
     if (const std::exception_ptr unstarted = task.join()) {
       write_failure.attempt([&] { std::rethrow_exception(unstarted); });
       batches.at(1 - arriving).chunks = {};
     }
-    ChunkBatch& arrived = batches.at(arriving);
+    Batch& arrived = batches.at(arriving);
     if (arrived.chunks.empty() && unposted.empty()) return has_moved;
     arriving = 1 - arriving;
     post(batches.at(arriving), waits);
@@ -249,12 +182,12 @@ struct StripeTransfers::Impl {
   std::vector<StripedFile> files;
   std::byte* memory = nullptr;  // where the next batch goes, if not in files
 
-  std::list<StripeSender> senders;
+  std::list<ChunkSender> senders;
   DeferredFailure read_failure;
 
-  std::vector<StripeChunk> chunks;
-  std::span<const StripeChunk> unposted;
-  std::array<ChunkBatch, 2> batches;
+  std::vector<Chunk> chunks;
+  std::span<const Chunk> unposted;
+  std::array<Batch, 2> batches;
   std::size_t arriving = 0;
   std::deque<std::unique_ptr<Pending>> receives;
 

@@ -1,6 +1,7 @@
 #include "weft/embedding/detail/storage/row_blocks.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 #include <vector>
 
@@ -34,6 +35,24 @@ void reorder(const Space& space, Copy copy, const Partition& partition, Segment 
       });
 }
 
+/// `reorder` to a slab on a host, with the rows of the owner `me` taken from its shard.
+void interleave_rows(const Partition& partition, Segment slab_rows, const std::int64_t* origins,
+                     std::int64_t width, const float* by_owner, int me, const float* shard,
+                     std::byte* slab) {
+  const auto row_bytes = static_cast<std::size_t>(width) * sizeof(float);
+  in_stretches(
+      "weft::table::reorder", 0, slab_rows.count, [=](std::int64_t begin, std::int64_t end) {
+        for (std::int64_t row = begin; row < end; ++row) {
+          const int owner = partition.owner(slab_rows.offset + row);
+          const std::int64_t local = partition.to_local(slab_rows.offset + row);
+          std::memcpy(
+              slab + static_cast<std::size_t>(row) * row_bytes,
+              owner == me ? shard + local * width : by_owner + (origins[owner] + local) * width,
+              row_bytes);
+        }
+      });
+}
+
 // The rows that one owner has of a slab are consecutive in its shard, so they travel straight from
 // there, and to there.
 class RowBlockStream final : public SlabStream {
@@ -61,6 +80,7 @@ class RowBlockStream final : public SlabStream {
 
   void save(std::int64_t round, std::span<std::byte> slab) override {
     const Segment rows = route(round);
+    if (use_host_loops()) return save_on_host(round, rows, slab.data());
     exchange(router_.space, router_.groups.shards, array_.values.data(), in_shard_,
              by_owner_.data(), in_groups_, width_);
     if (rows.count > 0) reorder_slab(Copy::to_slab, rows);
@@ -144,6 +164,24 @@ class RowBlockStream final : public SlabStream {
     by_owner_.resize(mine.count * width_);
     slab_.resize(mine.count * width_ * std::int64_t{sizeof(float)});
     return mine;
+  }
+
+  /// With one pass over the rows: this rank's own are not sent, and all go straight into the slab.
+  void save_on_host(std::int64_t round, Segment rows, std::byte* slab) {
+    const auto me = static_cast<std::size_t>(router_.groups.shards.rank());
+    const Segment own = in_shard_[me];
+    in_shard_[me].count = in_groups_[me].count = 0;
+    exchange(router_.space, router_.groups.shards, array_.values.data(), in_shard_,
+             by_owner_.data(), in_groups_, width_);
+    wait_for_kernels(router_.space);
+    if (own.count < rows.count) {
+      interleave_rows(router_.partition, rows, origins_.data(), width_, by_owner_.data(),
+                      static_cast<int>(me), array_.values.data(), slab);
+    } else if (rows.count > 0) {
+      std::memcpy(slab, array_.values.data() + own.offset * width_,
+                  static_cast<std::size_t>(rows.count * width_) * sizeof(float));
+    }
+    release_after(round);
   }
 
   void reorder_slab(Copy copy, Segment rows) {

@@ -2,6 +2,7 @@
 
 #include "bench/measuring.hpp"
 #include "bench/tiers_parts.hpp"
+#include "weft/core/views.hpp"
 
 namespace weft::app {
 

@@ -11,6 +11,12 @@ std::byte* with_room(std::vector<std::byte>& buffer, std::int64_t bytes) {
   return buffer.data();
 }
 
+void read_in_place(BlockReader& reader, const ReadTask& task, std::int64_t block, std::byte* place,
+                   bool is_bulk) {
+  if (is_bulk) return reader.read_in_bulk(task, block, place);
+  reader.read(task, block, place);
+}
+
 }  // namespace
 
 Destination destination_in(const Item& item, const Region& part) {
@@ -78,15 +84,13 @@ void Unpacker::read(BlockReader& reader, const ReadTask& task,
       const Run run = run_within(box, task.box, in_block);
       if (run.count == 0) continue;
       if (bytes == nullptr) {
-        std::byte* const place =
-            run.count == in_block.count ? place_for(destination, task.type, run) : nullptr;
-        bytes = place != nullptr ? place : with_room(block_, reader.block_bytes());
-        if (is_bulk_ && place != nullptr) {
-          reader.read_in_bulk(task, block, bytes);
-        } else {
-          reader.read(task, block, bytes);
+        bytes = run.count == in_block.count ? place_for(destination, task.type, run) : nullptr;
+        if (bytes != nullptr) {
+          read_in_place(reader, task, block, bytes, is_bulk_);
+          continue;
         }
-        if (place != nullptr) continue;
+        bytes = with_room(block_, reader.block_bytes());
+        reader.read(task, block, bytes);
       }
       unpack(destination, task.type, run, source_in(bytes, task, in_block.first, box));
     }

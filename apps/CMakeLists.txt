@@ -25,10 +25,12 @@ weft_add_sources(weft_commands
     bench/tiers_groups.cpp
     ckpt/commands.cpp
     ckpt/convert_command.cpp
+    ckpt/flush_command.cpp
     ckpt/paths.cpp
     common/comm_options.cpp
     common/command.cpp
     common/config_file.cpp
+    common/local_tier.cpp
     common/options.cpp
     common/packing.cpp
     common/verdict.cpp
@@ -43,6 +45,7 @@ weft_add_sources(weft_commands
     train/report/metrics.cpp
     train/report/page.cpp
     train/report/plots.cpp
+    train/retention.cpp
     train/run_folder.cpp
   KOKKOS
     bench/checkpoint.cpp

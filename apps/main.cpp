@@ -40,6 +40,8 @@ constexpr std::array commands{
     Command{"ckpt", "verify", "check every byte of a checkpoint", ckpt_verify_command, false},
     Command{"ckpt", "diff", "compare two checkpoints by value", ckpt_diff_command, false},
     Command{"ckpt", "convert", "write a checkpoint in another format", ckpt_convert_command, true},
+    Command{"ckpt", "flush", "copy the newest node-local checkpoint to its run", ckpt_flush_command,
+            false},
     Command{"", "info", "print versions, placement, groups and NCCL settings", info_command, false},
     Command{"bench", "collectives", "time the collectives on each axis", bench_collectives_command,
             false, "--max-bytes"},

@@ -7,7 +7,7 @@ _weft_options() {
   case $1 in
     train) echo "--data --out $text --dim --epochs --window --negatives --sample --rate --batch --seed
       --mesh --by-node $comm --checkpoint-every --keep-last --keep-every --sync-checkpoints
-      --stop-after --json" ;;
+      --local-dir --flush-every --parity --incremental --stop-after --json" ;;
     neighbors) echo --top --json ;;
     info) echo "--mesh --by-node $comm --json" ;;
     'data pack') echo "--out $text --separator --no-template --type --padding --chunk-size
@@ -16,6 +16,7 @@ _weft_options() {
     'data cat') echo --block-size --order --seed --no-shuffle --overlap --n-chunks --wrap --shard \
       --weights --skip --take --text --tokenizer --type --padding ;;
     'ckpt info' | 'ckpt verify' | 'ckpt diff') echo --json ;;
+    'ckpt flush') echo --local-dir --json ;;
     'ckpt convert') echo --to --include --exclude --rename --cast --no-cast --max-shard-size \
       --overwrite --json ;;
     'bench collectives') echo "--mesh --by-node --only --type --min-bytes --max-bytes --factor
@@ -56,7 +57,7 @@ _weft() {
   case $COMP_CWORD/$command in
     1/*) choices='train neighbors data ckpt info bench --help --version' ;;
     2/data) choices='pack info verify cat' ;;
-    2/ckpt) choices='info verify diff convert' ;;
+    2/ckpt) choices='info verify diff convert flush' ;;
     2/bench) choices='collectives dense exchange checkpoint tiers data' ;;
     *)
       [[ ! $command =~ ^(data|ckpt|bench)$ ]] || command+=" ${COMP_WORDS[2]}"

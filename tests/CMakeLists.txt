@@ -217,7 +217,8 @@ weft_add_sources(test_cli
   PLAIN cli/checkpoints_test.cpp cli/convert_test.cpp cli/data_test.cpp cli/durability_test.cpp
         cli/elastic_test.cpp cli/examples_test.cpp cli/hangs_test.cpp cli/interruption_test.cpp
         cli/job.cpp cli/main.cpp cli/messages_test.cpp cli/ownership_test.cpp
-        cli/reports_test.cpp cli/step_costs_test.cpp cli/usage_test.cpp cli/watching_test.cpp
+        cli/reports_test.cpp cli/step_costs_test.cpp cli/tiers_test.cpp cli/usage_test.cpp
+        cli/watching_test.cpp
   USES weft_test_headers)
 target_link_libraries(test_cli PRIVATE weft_test_support Weft::weft)
 list(JOIN MPIEXEC_PREFLAGS " " preflags)
@@ -253,8 +254,9 @@ weft_add_cli_test(interruption Interruption.*)
 weft_add_cli_test(examples Examples.*)
 weft_add_cli_test(durability Durability.*)
 weft_add_cli_test(ownership Ownership.*)
+weft_add_cli_test(tiers Tiers*)
 weft_add_cli_test(usage
-  -Durability.*:Elastic.*:Examples.*:*NoHangs.*:Interruption.*:OnNccl.*:Ownership.*)
+  -Durability.*:Elastic.*:Examples.*:*NoHangs.*:Interruption.*:OnNccl.*:Ownership.*:Tiers*)
 
 if(TARGET weft_nccl AND NOT Kokkos_ENABLE_CUDA)
   add_subdirectory(nccl)

@@ -72,7 +72,10 @@ Texts python_values(const Communicator& ranks, const CheckpointReader& reader,
   return readable;
 }
 
-Json as_json(const std::string& path, const CheckpointInfo& info, const Texts& values) {
+using Links = std::vector<std::filesystem::path>;
+
+Json as_json(const std::string& path, const CheckpointInfo& info, const Links& links,
+             const Texts& values) {
   Json json{{"path", path},
             {"format", name_of(info.format)},
             {"version", info.version},
@@ -83,7 +86,9 @@ Json as_json(const std::string& path, const CheckpointInfo& info, const Texts& v
             {"common", Json::object()},
             {"python_values", Json::object()},
             {"settings", info.settings},
-            {"left_out", info.left_out}};
+            {"left_out", info.left_out},
+            {"earlier_links", Json::array()}};
+  for (const auto& link : links) json["earlier_links"].push_back(link.string());
   for (const TensorInfo& tensor : info.tensors) {
     json["tensors"].push_back({{"key", tensor.key},
                                {"type", type_of(tensor)},
@@ -96,13 +101,17 @@ Json as_json(const std::string& path, const CheckpointInfo& info, const Texts& v
   return json;
 }
 
-std::string as_text(const std::string& path, const CheckpointInfo& info, const Texts& values) {
+std::string as_text(const std::string& path, const CheckpointInfo& info, const Links& links,
+                    const Texts& values) {
   const std::string size = fmt::format("{} in {} file{}", size_text(bytes_in(info)), info.files,
                                        info.files == 1 ? "" : "s");
   std::string text = info.format != CheckpointFormat::weft
                          ? fmt::format("{}: format {}, {}\n", path, name_of(info.format), size)
                          : fmt::format("{}: version {}, {}, saved on {} rank{}\n", path,
                                        info.version, size, info.ranks, info.ranks == 1 ? "" : "s");
+  TextTable chain{{"this increment needs", "as"}};
+  for (const auto& link : links)
+    chain.push_back({link.string(), chain.size() == 1 ? "its base" : "an earlier increment"});
   TextTable tensors{{"tensor", "type", "shape", "pieces", "size"}};
   for (const TensorInfo& tensor : info.tensors) {
     if (values.contains(tensor.key)) continue;
@@ -118,7 +127,7 @@ std::string as_text(const std::string& path, const CheckpointInfo& info, const T
   for (const auto& [key, value] : values) objects.push_back({key, fmt::format("{:.200}", value)});
   TextTable left_out{{"left out", "reason"}};
   for (const auto& [key, reason] : info.left_out) left_out.push_back({key, reason});
-  for (const TextTable* table : {&tensors, &common, &objects, &settings, &left_out}) {
+  for (const TextTable* table : {&chain, &tensors, &common, &objects, &settings, &left_out}) {
     if (table->size() > 1) text += '\n' + aligned(*table);
   }
   return text;
@@ -138,8 +147,9 @@ ExitStatus ckpt_info_command(Runtime& runtime, const Arguments& arguments) {
   const CheckpointReader reader(ranks, paths[0]);
   const CheckpointInfo info = reader.info();
   const Texts values = python_values(ranks, reader, info);
-  print_result(ranks, wants_json ? as_line(as_json(paths[0], info, values))
-                                 : as_text(paths[0], info, values));
+  const Links links = reader.earlier_links();
+  print_result(ranks, wants_json ? as_line(as_json(paths[0], info, links, values))
+                                 : as_text(paths[0], info, links, values));
   return exit_done;
 }
 

@@ -1,10 +1,9 @@
 #include "ckpt/paths.hpp"
 
 #include <charconv>
-#include <filesystem>
-#include <optional>
+#include <set>
 
-#include "common/command.hpp"
+#include "common/local_tier.hpp"
 #include "weft/checkpoint/reader.hpp"
 #include "weft/core/files.hpp"
 
@@ -13,17 +12,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::optional<fs::path> newest_in(const fs::path& series) {
-  std::int64_t newest = -1;
+void require_present(const fs::path& path) {
   std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator(series, ignored)) {
-    const std::string name = entry.path().filename();
-    std::int64_t step = -1;
-    if (name.starts_with("step-"))
-      std::from_chars(name.data() + 5, name.data() + name.size(), step);
-    if (name == fmt::format("step-{}", step)) newest = std::max(newest, step);
-  }
-  return newest < 0 ? std::nullopt : std::optional(series / fmt::format("step-{}", newest));
+  if (!fs::exists(path, ignored)) bad_input("'{}' does not exist; check the path", path.string());
 }
 
 /// The one word in a file that names the newest checkpoint; or nothing, if there is no such file.
@@ -40,10 +31,12 @@ std::string word_in(const fs::path& file) {
 
 fs::path resolved(const fs::path& path) {
   if (is_checkpoint(path)) return path;
-  std::error_code ignored;
-  if (!fs::exists(path, ignored)) bad_input("'{}' does not exist; check the path", path.string());
+  require_present(path);
   for (const fs::path& series : {path, path / "checkpoints"}) {
-    if (const auto newest = newest_in(series)) return *newest;
+    if (const auto saved = checkpoints_in(series); !saved.empty()) return saved.back();
+    if (!may_have_local_checkpoints(series)) continue;
+    bad_input("'{}' holds no checkpoint yet, but its job's nodes may; see 'weft ckpt flush --help'",
+              path.string());
   }
   if (const std::string step = word_in(path / "latest_checkpointed_iteration.txt"); !step.empty())
     return resolved(path / (step == "release" ? step : fmt::format("iter_{:0>7}", step)));
@@ -55,7 +48,40 @@ fs::path resolved(const fs::path& path) {
       path.string());
 }
 
+fs::path series_of(const fs::path& path) {
+  require_present(path);
+  for (const fs::path& series : {path, path / "checkpoints"}) {
+    if (may_have_local_checkpoints(series) || !checkpoints_in(series).empty()) return series;
+  }
+  bad_input(
+      "'{}' has no step-N folders, and no job has saved it to a local folder; give the --out of a "
+      "run, or the folder of a series",
+      path.string());
+}
+
 }  // namespace
+
+std::vector<fs::path> checkpoints_in(const fs::path& series) {
+  std::set<std::int64_t> steps;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(series, ignored)) {
+    const std::string name = entry.path().filename();
+    std::int64_t step = -1;
+    if (name.starts_with("step-"))
+      std::from_chars(name.data() + 5, name.data() + name.size(), step);
+    if (step >= 0 && name == fmt::format("step-{}", step)) steps.insert(step);
+  }
+  std::vector<fs::path> paths;
+  paths.reserve(steps.size());
+  for (const std::int64_t step : steps) paths.push_back(series / fmt::format("step-{}", step));
+  return paths;
+}
+
+std::string series_at(const Communicator& ranks, const std::string& path) {
+  std::string found;
+  ranks.on_first_rank([&] { found = series_of(path); });
+  return ranks.broadcast(found);
+}
 
 std::string checkpoint_at(const Communicator& ranks, const std::string& path) {
   std::string found;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
+#include <vector>
 
 #include "weft/comm/communicator.hpp"
 
@@ -12,5 +14,11 @@ inline constexpr const char* path_help =
 
 /// The checkpoint that a path stands for. Collective.
 std::string checkpoint_at(const Communicator& ranks, const std::string& path);
+
+/// The path if it is a series, or else that of its run. Collective.
+std::string series_at(const Communicator& ranks, const std::string& path);
+
+/// The `step-N` folders of a series, the oldest first. Local.
+std::vector<std::filesystem::path> checkpoints_in(const std::filesystem::path& series);
 
 }  // namespace weft::app

@@ -33,6 +33,7 @@ ExitStatus ckpt_info_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus ckpt_verify_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus ckpt_diff_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus ckpt_convert_command(Runtime& runtime, const Arguments& arguments);
+ExitStatus ckpt_flush_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus train_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus neighbors_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments);

@@ -3,6 +3,7 @@
 
 #include "common/comm_options.hpp"
 #include "common/json.hpp"
+#include "common/local_tier.hpp"
 #include "common/packing.hpp"
 #include "train/training.hpp"
 
@@ -23,6 +24,8 @@ struct TrainArguments {
   Launch launch;
   std::int64_t keep_last = CheckpointsOptions().keep_last;
   std::int64_t keep_every = 0;
+  CheckpointsOptions saving;
+  std::int64_t flush_every = saving.flush_every;
   bool wants_json = false;
 };
 
@@ -60,16 +63,34 @@ void declare_options(Options& options, TrainArguments& into) {
   add_mesh_options(options, into.placement);
   add_comm_options(options, into.comm);
   options.integer("checkpoint-every", into.launch.checkpoint_every, 1, any,
-                  "steps between checkpoints (default: every 10 s, or rarer to cost under 2%)");
+                  "steps between checkpoints (default: every 10 s, or 2 s with a local folder; or "
+                  "rarer to cost under 2%)");
   options.integer("keep-last", into.keep_last, 0, 1'000'000,
                   "checkpoints to keep; 0 for all. Later launches keep as many");
   options.integer("keep-every", into.keep_every, 0, any,
                   "also keep those whose step is a multiple of this; 0 for none");
   options.flag("sync-checkpoints", into.launch.waits_for_saves,
                "wait for each save, and so need no second copy of the tables");
+  add_local_dir_option(options, into.saving.local_dir,
+                       "save to this folder of each node's own, with a copy on another node");
+  options.integer("flush-every", into.flush_every, 0, std::numeric_limits<int>::max(),
+                  "copy every Nth local checkpoint to --out, and the last; 0 for only the last");
+  options.flag("parity", into.saving.parity,
+               "keep parity in place of copies of local checkpoints, which takes less space");
+  options.flag("incremental", into.saving.incremental, "save only the rows that have changed");
   options.integer("stop-after", into.launch.stop_after, 0, any,
                   "save and exit 0 after this many steps of this launch; 0 for never");
   options.flag("json", into.wants_json, "report as JSON");
+}
+
+/// Refuses the options that would do nothing without one.
+bool uses_local_tier(const Communicator& ranks, const Options& options,
+                     const CheckpointsOptions& saving) {
+  if (has_local_dir(ranks, saving.local_dir)) return true;
+  if (!saving.parity && !options.was_given("flush-every")) return false;
+  bad_input(
+      "--{} applies to checkpoints in a local folder; give --local-dir, or set WEFT_LOCAL_DIR",
+      saving.parity ? "parity" : "flush-every");
 }
 
 /// The user's axes, with "dp" or "ep" added at size 1 if it was left out.
@@ -135,6 +156,8 @@ ExitStatus train_command(Runtime& runtime, const Arguments& arguments) {
                   "bytes. SIGUSR1 or SIGTERM makes it\nsave and exit 75.");
   declare_options(options, given);
   if (!options.parse(runtime.world(), arguments)) return exit_done;
+  given.launch.has_local_tier = uses_local_tier(runtime.world(), options, given.saving);
+  given.saving.flush_every = static_cast<int>(given.flush_every);
   runtime.connect(given.comm);
   const Mesh mesh = make_mesh(runtime, given.mesh, given.placement);
   std::optional<Tokens> tokens;
@@ -143,8 +166,10 @@ ExitStatus train_command(Runtime& runtime, const Arguments& arguments) {
   const auto if_given = [&](const char* name, std::int64_t value) {
     return options.was_given(name) ? std::optional(value) : std::nullopt;
   };
-  RunFolder folder(mesh, given.out, if_given("keep-last", given.keep_last),
-                   if_given("keep-every", given.keep_every));
+  RunFolder folder(
+      mesh, given.out,
+      {if_given("keep-last", given.keep_last), if_given("keep-every", given.keep_every)},
+      given.saving);
   folder.claim_files();
   given.pack.before_commit = [&](const PackReport& packed) {
     require_trainable(packed.tokens, packed.documents.value_or(0), given.recipe);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "common/local_tier.hpp"
 #include "common/packing.hpp"
 #include "common/vectors_file.hpp"
 #include "train/report/metrics.hpp"
@@ -30,8 +31,8 @@ History history_in(const fs::path& metrics) {
 
 }  // namespace
 
-RunFolder::RunFolder(const Mesh& mesh, fs::path path, std::optional<std::int64_t> keep_last,
-                     std::optional<std::int64_t> keep_every)
+RunFolder::RunFolder(const Mesh& mesh, fs::path path, const GivenRetention& given,
+                     CheckpointsOptions saving)
     : ranks_(mesh.all()), path_(std::move(path)) {
   ranks_.on_first_rank([&] {
     if (!time_of(path_ / "data")) absent_.push_back(path_ / "data");
@@ -40,12 +41,24 @@ RunFolder::RunFolder(const Mesh& mesh, fs::path path, std::optional<std::int64_t
       absent_.push_back(folder);
     }
     earlier_ = history_in(path_ / metrics_file_name);
-    retention_ = choose_retention(keep_last, keep_every);  // only rank 0 prunes
+    had_local_checkpoints_ = may_have_local_checkpoints(path_ / "checkpoints");
   });
-  checkpoints_.emplace(mesh, path_ / "checkpoints", retention_);
+  retention_ = choose_retention(ranks_, path_, earlier_, given);
+  saving.keep_last = retention_.keep_last;
+  saving.keep_every = retention_.keep_every;
+  checkpoints_.emplace(mesh, path_ / "checkpoints", saving);
 }
 
 RunFolder::~RunFolder() {
+  if (checkpoints_) let_go();
+}
+
+void RunFolder::close() {
+  checkpoints_->flush();
+  let_go();
+}
+
+void RunFolder::let_go() {
   try {
     check_lock();
   } catch (const Error&) {
@@ -59,41 +72,12 @@ fs::path RunFolder::vectors() const {
   return path_ / vectors_file_name;
 }
 
-// An option that is left out never makes a launch keep less than the one before.
-CheckpointsOptions RunFolder::choose_retention(std::optional<std::int64_t> keep_last,
-                                               std::optional<std::int64_t> keep_every) const {
-  const std::int64_t usual = CheckpointsOptions().keep_last;
-  std::int64_t saved = 0;
-  std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator(path_ / "checkpoints", ignored)) {
-    const std::string name = entry.path().filename();
-    if (name.starts_with("step-") && name.find('.') == std::string::npos) ++saved;
-  }
-  const LaunchRecord before =
-      saved == 0 || earlier_.launches.empty() ? LaunchRecord() : earlier_.launches.back();
-  if (!keep_last && !before.keep_last && saved > usual) {
-    keep_last = 0;
-    print_warning(ranks_,
-                  fmt::format("'{}' has {} checkpoints, and no record of how many to keep, so "
-                              "all are kept; --keep-last N would delete all but N",
-                              path_.string(), saved));
-  }
-  if (const std::int64_t last = before.keep_last.value_or(usual);
-      !keep_last && (last == 0 || last > usual)) {
-    keep_last = last;
-    print_note(ranks_, fmt::format("--keep-last stays {}, as in the launch before", last));
-  }
-  if (!keep_every && before.keep_every > 0) {
-    keep_every = before.keep_every;
-    print_note(ranks_, fmt::format("--keep-every stays {}, as in the launch before", *keep_every));
-  }
-  return {
-      .keep_last = static_cast<int>(std::min<std::int64_t>(keep_last.value_or(usual), INT32_MAX)),
-      .keep_every = keep_every.value_or(0)};
+bool RunFolder::has_no_checkpoints() const {
+  return checkpoints_->steps().empty() && !ranks_.any(had_local_checkpoints_);
 }
 
 void RunFolder::claim_files() {
-  const bool is_new = checkpoints_->steps().empty();
+  const bool is_new = has_no_checkpoints();
   ranks_.on_first_rank([&] {
     const auto refuse = [](const fs::path& file) {
       bad_input(
@@ -134,7 +118,7 @@ bool RunFolder::has_own_pack() const {
 Tokens RunFolder::pack(const Runtime& runtime, const fs::path& text, PackOptions options) {
   const fs::path folder = path_ / "data";
   bool was_there = false;
-  const bool is_new = checkpoints_->steps().empty();
+  const bool is_new = has_no_checkpoints();
   ranks_.on_first_rank([&] {
     check_lock();
     options.overwrite = is_new && has_own_pack();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "train/report/history.hpp"
+#include "train/retention.hpp"
 #include "weft/checkpoint/series.hpp"
 #include "weft/data/pack.hpp"
 
@@ -16,19 +17,20 @@ namespace weft::app {
 /// otherwise.
 class RunFolder {
  public:
-  /// `keep_last` and `keep_every` are as the user gave them. Locks the folder.
-  RunFolder(const Mesh& mesh, std::filesystem::path path, std::optional<std::int64_t> keep_last,
-            std::optional<std::int64_t> keep_every);
+  /// Locks the folder. Which checkpoints to keep is taken from `given`, and not from `saving`.
+  RunFolder(const Mesh& mesh, std::filesystem::path path, const GivenRetention& given,
+            CheckpointsOptions saving);
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;
 
-  /// Lets go of the folder, and removes it if it was made for nothing. Local.
+  /// Lets go of the folder, and removes it if it was made for nothing. Collective, except while an
+  /// exception passes, which leaves the local tier as it is.
   ~RunFolder();
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::filesystem::path vectors() const;
   [[nodiscard]] Checkpoints& checkpoints() { return *checkpoints_; }
-  [[nodiscard]] const CheckpointsOptions& retention() const { return retention_; }  ///< On rank 0.
+  [[nodiscard]] const Retention& retention() const { return retention_; }
 
   /// Refuses vectors and metrics that no earlier launch wrote.
   void claim_files();
@@ -39,22 +41,27 @@ class RunFolder {
   /// For a resume that is refused: removes the pack that it made. Local.
   void take_back_pack();
 
+  /// For a failure that all ranks have: flushes what was saved, and clears the local tier. Only
+  /// the destructor may follow.
+  void close();
+
   /// Both throw on rank 0 if writing would harm another job's work. Local.
   void check_lock() const { checkpoints_->check_lock(); }
   void check_vectors() const;
 
  private:
-  [[nodiscard]] CheckpointsOptions choose_retention(std::optional<std::int64_t> keep_last,
-                                                    std::optional<std::int64_t> keep_every) const;
+  void let_go();
+  [[nodiscard]] bool has_no_checkpoints() const;
   [[nodiscard]] bool has_own_pack() const;
 
   Communicator ranks_;
   std::filesystem::path path_;
+  Retention retention_;
   std::optional<Checkpoints> checkpoints_;
 
   // The rest is rank 0's.
   History earlier_;
-  CheckpointsOptions retention_;
+  bool had_local_checkpoints_ = false;
   std::vector<std::filesystem::path> absent_;  // folders, the innermost first
   std::vector<std::filesystem::path> packed_files_;
   std::optional<std::filesystem::file_time_type> vectors_time_;

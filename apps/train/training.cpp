@@ -156,6 +156,8 @@ class Run {
     Meter meter(first_step, total_steps, words_per_step(), ranks_.rank() == 0);
     Ending ending = Ending::finished;
     stop_is_due_ = runtime.stop_requested();
+    min_save_interval_ = std::chrono::seconds(launch.has_local_tier ? 2 : 10);
+    next_save_ = Clock::now() + min_save_interval_;
     while (step() < total_steps && ending == Ending::finished) {
       if (stop_is_due_) {
         ending = Ending::signalled;
@@ -172,6 +174,7 @@ class Run {
     clock_.enter(Phase::save);
     checkpoints_.wait();
     save(false);
+    checkpoints_.flush();
     if (ending == Ending::finished) {
       export_vectors(
           ranks_, static_cast<int>(recipe_.dim),
@@ -233,11 +236,11 @@ class Run {
     }
     saved_step_ = step();
     log_->note_save(std::chrono::duration<double>(Clock::now() - start).count());
-    next_save_ = Clock::now() + std::max(min_save_interval, work_per_save * (Clock::now() - start));
+    next_save_ =
+        Clock::now() + std::max(min_save_interval_, work_per_save * (Clock::now() - start));
   }
 
   // By the clock, saving holds training up for at most 2% of the time.
-  static constexpr Clock::duration min_save_interval = std::chrono::seconds(10);
   static constexpr int work_per_save = 50;
 
   Communicator ranks_;
@@ -253,7 +256,8 @@ class Run {
   std::optional<MetricsLog> log_;
   std::optional<std::int64_t> saved_step_;
   bool stop_is_due_ = false;
-  Clock::time_point next_save_ = Clock::now() + min_save_interval;
+  Clock::duration min_save_interval_{};
+  Clock::time_point next_save_;
 };
 
 }  // namespace
@@ -288,7 +292,7 @@ TrainingReport train(const Runtime& runtime, const Mesh& mesh, const Tokens& tok
     return run->proceed(runtime, mesh, launch);
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::numeric) throw;
-    folder.checkpoints().wait();
+    folder.close();  // nothing will resume this run, or clear its local tier
     throw Error(error.kind(),
                 fmt::format("training diverged by step {} ({}); start again with a --rate below {} "
                             "and another --out",

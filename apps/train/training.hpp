@@ -15,6 +15,7 @@ struct Launch {
   std::int64_t checkpoint_every = 0;  ///< Steps; 0 goes by the clock.
   std::int64_t stop_after = 0;        ///< Steps of this launch; 0 never stops.
   bool waits_for_saves = false;
+  bool has_local_tier = false;
 };
 
 struct TrainingReport {
@@ -32,7 +33,8 @@ struct TrainingReport {
 void require_trainable(std::int64_t tokens, std::int64_t documents, const Recipe& recipe);
 
 /// Trains from the newest checkpoint, or from the start, until the run ends or is told to stop.
-/// Either way it saves first. Collective over the mesh, which has the axes "dp" and "ep".
+/// Either way it saves to the run's folder first. Collective over the mesh, which has the axes "dp"
+/// and "ep".
 TrainingReport train(const Runtime& runtime, const Mesh& mesh, const Tokens& tokens,
                      const Recipe& recipe, RunFolder& folder, const Launch& launch);
 

@@ -57,6 +57,11 @@ test_flags() {
   reports 'path format version ranks files bytes tensors key type shape pieces common python_values
     settings left_out' \
     ckpt info run
+  reports finished train --data corpus.txt --out tiered --dim 8 --stop-after 3 --local-dir local \
+    --flush-every 2 --parity --incremental
+  WEFT_LOCAL_DIR=local WEFT_FAILURE_GROUP=rack reports 'flushed step path' ckpt flush tiered
+  reports flushed ckpt flush tiered/checkpoints --local-dir local
+  reports earlier_links ckpt info tiered
   reports 'path whole faults' ckpt verify run
   reports 'verdict unchecked' ckpt verify run
   "$weft" ckpt verify run --no-json

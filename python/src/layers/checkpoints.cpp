@@ -47,6 +47,7 @@ void bind_reader(nb::module_& native) {
                   })
       .def("info",
            [](const Self& self) { return collective(self.group(), [&] { return self->info(); }); })
+      .def("earlier_links", [](const Self& self) { return self->earlier_links(); })
       .def(
           "verify",
           [](const Self& self) { return collective(self.group(), [&] { return self->verify(); }); })
@@ -95,12 +96,22 @@ std::optional<std::int64_t> restore_latest(
 void bind_series(nb::module_& native) {
   using Self = Handle<Checkpoints>;
   bind_writer<Checkpoints, std::int64_t>(native, "Checkpoints")
-      .def_static("open",
-                  [](Group& group, const Path& folder, int keep_last, std::int64_t keep_every) {
-                    const CheckpointsOptions options{.keep_last = keep_last,
-                                                     .keep_every = keep_every};
-                    return collective(group, [&] { return Self(group, *group, folder, options); });
-                  })
+      .def_static(
+          "open",
+          [](Group& group, const Path& folder, int keep_last, std::int64_t keep_every,
+             const std::optional<Path>& local_dir, int flush_every, bool parity, bool incremental) {
+            const CheckpointsOptions options{.keep_last = keep_last,
+                                             .keep_every = keep_every,
+                                             .local_dir = local_dir,
+                                             .flush_every = flush_every,
+                                             .parity = parity,
+                                             .incremental = incremental};
+            return collective(group, [&] { return Self(group, *group, folder, options); });
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+          nb::arg())
+      .def("flush",
+           [](const Self& self) { return collective(self.group(), [&] { return self->flush(); }); })
       .def("steps",
            [](const Self& self) { return collective(self.group(), [&] { return self->steps(); }); })
       .def("path_of", [](const Self& self, std::int64_t step) { return self->path_of(step); })

@@ -1,3 +1,4 @@
+#include <array>
 #include <list>
 
 #include "bindings.hpp"
@@ -217,7 +218,7 @@ void bind_table(nb::module_& native) {
       .def("local_weights", [](const TableHandle& self) {
         Array weights{local([&] { return TensorData(self->table.local_weights()); })};
         weights.data.strides.clear();
-        // The View too, by which the table knows that its weights may change.
+        // While the View is held, the table knows that any row may change.
         weights.data.owner = deferred(std::make_shared<std::array<std::shared_ptr<const void>, 2>>(
             std::array{self.share(), weights.data.owner}));
         return weights;

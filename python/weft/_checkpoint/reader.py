@@ -4,6 +4,7 @@ import difflib
 import math
 import operator
 from collections.abc import Iterator, MutableMapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,7 @@ class CheckpointReader:
         tensors: The `dtype` and global `shape` of each, by key.
         settings: What was required or recorded beside them.
         left_out: What Weft cannot read of it, and why.
+        earlier_links: The checkpoints that an increment needs, from its base on.
     """
 
     def __init__(self, path: PathLike, *, group: Group | None = None) -> None:
@@ -66,6 +68,7 @@ class CheckpointReader:
         self.tensors: dict[str, TensorInfo] = dict(self._listing.tensors)
         self.settings: dict[str, str] = info.settings
         self.left_out: dict[str, str] = info.left_out
+        self.earlier_links: list[Path] = self._native.earlier_links()
 
     def keys(self) -> list[str]:
         """Of tensors and of other values, sorted."""

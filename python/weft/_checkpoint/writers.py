@@ -6,6 +6,7 @@ from types import TracebackType
 from typing import Any, TypeVar
 
 from weft import _native
+from weft._checkpoint import local_tiers
 from weft._checkpoint.reader import CheckpointReader
 from weft._comm import exits
 from weft._comm.group import Group
@@ -95,6 +96,13 @@ class Checkpoints(_Writer):
         folder: It is made, and locked against other jobs.
         keep_last: How many to keep; 0 keeps all.
         keep_every: Steps that are multiples of this are kept as well.
+        local_dir: A folder in this node's own memory or disk. Saves then go to this *local tier*,
+            with a copy on another node. By default it is `WEFT_LOCAL_DIR`; "" means none.
+        flush_every: Every Nth local checkpoint is copied to `folder` in the background; 0 for none.
+            So are those of `keep_every`, one that is made after a stop signal, and the last.
+        parity: Whether the local tier keeps parity in place of copies, which takes less space.
+        incremental: Whether a save may leave out the tensors and the rows of tables that have not
+            changed since the save before.
         unequal: What to do if ranks give different whole arrays or values under one key: refuse
             the save, or take those of the first rank.
     """
@@ -105,11 +113,33 @@ class Checkpoints(_Writer):
         *,
         keep_last: int = 3,
         keep_every: int = 0,
+        local_dir: PathLike | None = None,
+        flush_every: int = 10,
+        parity: bool = False,
+        incremental: bool = False,
         group: Group | None = None,
         unequal: Unequal = "error",
     ) -> None:
         super().__init__(group, unequal)
-        self._native = _native.Checkpoints.open(self._group._native, folder, keep_last, keep_every)
+        local_tiers.close_unused(self._group)
+        self._native = _native.Checkpoints.open(
+            self._group._native,
+            folder,
+            keep_last,
+            keep_every,
+            local_dir,
+            flush_every,
+            parity,
+            incremental,
+        )
+        self._tier: local_tiers.OpenTier | None = None
+        if local_tiers.is_named_by(local_dir):
+            self._tier = local_tiers.OpenTier(self, self._native, self._group)
+
+    def _save(self, place: object, state: Mapping[str, Any], waits: bool) -> None:
+        super()._save(place, state, waits)
+        if self._tier:
+            self._tier.has_saved = True
 
     def save(self, step: int, state: Mapping[str, Any]) -> None:
         """On return the checkpoint is on the disk. `step` is not before the newest saved one."""
@@ -118,6 +148,33 @@ class Checkpoints(_Writer):
     def start_save(self, step: int, state: Mapping[str, Any]) -> None:
         """Returns once it has a copy. The checkpoint appears in a later `poll`, `wait` or save."""
         self._save(step, state, False)
+
+    def flush(self) -> int | None:
+        """Waits, and copies the newest local checkpoint to the folder, also one of an earlier job.
+
+        Returns the folder's newest step, or None if it has none.
+        """
+        exits.unfinished.pop(self, None)
+        step: int | None = self._native.flush()
+        return step
+
+    def close(self) -> None:
+        """Waits, and lets go of the folder, as leaving a `with` block does.
+
+        With a local tier it flushes the last save and clears that tier, and so does Python's exit.
+        """
+        if self._tier:
+            self._tier.close()
+        else:
+            super().close()
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if kind is not None and self._tier:
+            self._tier.is_abandoned = True
+        else:
+            super().__exit__(kind, error, trace)
 
     def restore_latest(
         self,
@@ -155,7 +212,7 @@ class Checkpoints(_Writer):
         return report
 
     def steps(self) -> list[int]:
-        """Those that have been saved, ascending."""
+        """Those in the folder, ascending. A local checkpoint counts once it has been flushed."""
         return list(self._native.steps())
 
     def path_of(self, step: int) -> Path:

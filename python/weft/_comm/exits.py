@@ -20,6 +20,8 @@ EXIT_STOPPED = 75
 
 # Collective work that is left for the end, in order: saves that have been started.
 unfinished: dict[object, Callable[[], None]] = {}
+# And after that: series whose end is collective.
+unclosed: dict[object, Callable[[], None]] = {}
 # Run before this rank waits for the others, so that no other library's collective waits for it.
 before_waiting: list[Callable[[], None]] = []
 
@@ -129,7 +131,7 @@ def _shut_down() -> None:
             time.sleep(10)  # the rank that has failed ends the job, with its own status
             _abort(1)
     try:
-        for work in list(unfinished.values()):
+        for work in [*unfinished.values(), *unclosed.values()]:
             work()
     except BaseException:  # Python would only print it, and exit 0
         traceback.print_exc()

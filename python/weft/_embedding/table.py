@@ -131,7 +131,10 @@ class Table:
 
     @property
     def local_weights(self) -> Array:
-        """This rank's rows, to read, or to set alike on all replicas. Local."""
+        """This rank's rows, to read, or to set alike on all replicas. Local.
+
+        An incremental save stores all rows if you still hold them, or asked since the save before.
+        """
         return self._native.local_weights()
 
     def plan(self, *ids: DLPackArray) -> Plan:

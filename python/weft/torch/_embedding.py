@@ -130,11 +130,11 @@ class _TableModule(nn.Module):
         missing, _unexpected, errors = reports
         weight = state_dict.get(prefix + "weight")
         shape = (self.num_embeddings, self.embedding_dim)
-        rows = torch.from_dlpack(self.table.local_weights)
         own = self.table.own_rows
         if weight is None:
             missing.append(prefix + "weight")
         elif isinstance(weight, Tensor) and weight.shape == shape:
+            rows = torch.from_dlpack(self.table.local_weights)
             rows.copy_(weight.detach()[own.start : own.stop : own.step])
         elif not isinstance(weight, _TableWeight) or weight != _TableWeight(self, self._steps):
             errors.append(

@@ -94,3 +94,19 @@ def test_push_and_pull(world, by_range):
         arrived, rows = exchange.push(ids, whole[asked[rank]])
         assert np.asarray(arrived).tolist() == [id for id in np.concatenate(asked) if id in own]
         assert np.array_equal(rows, whole[np.asarray(arrived)])
+
+
+def test_increments_hold_stepped_rows_and_those_set_through_a_kept_array(world, folder):
+    table, copy = (weft.Table(4000, 16, weft.Adagrad(), seed=seed) for seed in (1, 2))
+    with weft.Checkpoints(folder, keep_last=0, incremental=True) as series:
+        series.save(1, {"table": table})
+        table.accumulate(table.plan(np.arange(3)), np.ones((3, 16), np.float32))
+        table.step()
+        series.save(2, {"table": table})
+        assert weft.CheckpointReader(folder / "step-2").earlier_links == [folder / "step-1"]
+        weights = np.asarray(table.local_weights)
+        series.save(3, {"table": table})
+        weights[-1] = 7
+        series.save(4, {"table": table})
+        assert series.flush() == series.restore_latest({"table": copy}) == 4
+    assert np.array_equal(copy.local_weights, weights)

@@ -136,3 +136,19 @@ def test_a_resume_keeps_the_tables_rates_whatever_the_first_rate(world, folder):
     assert torch.equal(*(whole(train(**state, steps=[0]).items) for state in states))
     with pytest.raises(RuntimeError, match="no copy of a table"):
         model.load_state_dict(stale)
+
+
+def test_an_increment_of_a_module_holds_only_the_rows_that_were_trained(world, folder):
+    module = weft.torch.Embedding(20_000, 16, weft.Sgd())
+    module.load_state_dict({"weight": torch.ones(20_000, 16)})
+    with weft.Checkpoints(folder, incremental=True) as series:
+        series.save(1, {"module": module})
+        module(torch.arange(5)).sum().backward()
+        module.step()
+        module.load_state_dict(module.state_dict())
+        series.save(2, {"module": module})
+    base, increment = (
+        sum(file.stat().st_size for file in series_step.iterdir())
+        for series_step in (folder / "step-1", folder / "step-2")
+    )
+    assert increment < base / 20

@@ -3,6 +3,9 @@
 #
 #   sbatch -A ACCOUNT -p PARTITION [-n RANKS] train-cpu.sbatch --data PATH --out DIR [OPTION...]
 #
+# With --local-dir /dev/shm it saves every few seconds, goes on with the nodes that are left if one is
+# lost, and runs `weft ckpt flush` after a crash.
+#
 #SBATCH --job-name=weft-train
 #SBATCH --ntasks=16
 #SBATCH --time=04:00:00

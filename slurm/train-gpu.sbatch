@@ -3,6 +3,9 @@
 #
 #   sbatch -A ACCOUNT -p PARTITION [-N NODES] train-gpu.sbatch --data PATH --out DIR [OPTION...]
 #
+# With --local-dir /dev/shm it saves every few seconds, goes on with the nodes that are left if one is
+# lost, and runs `weft ckpt flush` after a crash.
+#
 # For other nodes, change --gpus-per-node and --ntasks-per-node together. Every rank must see all of
 # its node's GPUs, or NCCL cannot connect them directly: Weft gives the nth rank the nth GPU. So add
 # neither --gpus-per-task nor --gpu-bind, whose `none` would even show GPUs of other jobs.

@@ -77,6 +77,15 @@ start_node() {
     sh -c "hostname $1 && mount -t tmpfs none /dev/shm && exec slurmd -D -N $1"
 }
 
+# As a power cut would: all of its processes go, and with them its /dev/shm.
+lose_node_b() {
+  local processes
+  mapfile -t processes < <(pgrep --ns "${daemons[-1]}" --nslist uts)
+  disown "${daemons[-1]}"
+  unset 'daemons[-1]'
+  kill -KILL "${processes[@]}"
+}
+
 start_cluster() {
   trap stop_cluster EXIT
   # Nothing of a surrounding job may reach this cluster, nor the other way round.

@@ -33,6 +33,60 @@ test_lost_node() {
   ! PROBE_STATUS=1 is_requeued sh -c 'exit 2' || fail "bad input was requeued"
 }
 
+# The nodes a, b and c have 4, 4 and 3 tasks. A stand-in for `weft` ends with each status in turn.
+write_tiered_job() {
+  cat >bin/srun <<'END'
+#!/usr/bin/env bash
+[[ $1 != --mpi=list ]] || exit 0
+[[ ! $* =~ --nodelist=[a-c,]*${LOST:-none} ]] || exit 1
+[[ ${*: -1} == true ]] || echo "$*" >>steps
+while [[ $1 == -* ]]; do shift; done
+exec "$@"
+END
+  cat >bin/scontrol <<'END'
+#!/usr/bin/env bash
+[[ $2 != hostnames ]] || tr , '\n' <<<"$3"
+[[ $1 != update ]] || touch slurm_job_7_resize.sh
+[[ $1 != requeue ]] || touch requeued
+END
+  cat >bin/weft <<'END'
+#!/usr/bin/env bash
+read -ra statuses <<<"$STATUSES"
+[[ $1 == ckpt ]] || exit "${statuses[$(wc -l <steps) - 1]}"
+END
+  chmod +x bin/weft
+  export SLURM_JOB_NODELIST=a,b,c SLURM_JOB_NUM_NODES=3 SLURM_TASKS_PER_NODE='4(x2),3'
+  mkdir -p "a run/checkpoints"
+  touch "a run/checkpoints/local-history"
+}
+
+# last_step_was COUNT PHRASE
+last_step_was() {
+  [[ $(wc -l <steps) == "$1" && $(tail -n 1 steps) == *"$2" ]] || fail "the steps: $(cat steps log)"
+  rm steps
+}
+
+test_local_tier() {
+  local job=(weft train --out "a run" --local-dir=/own)
+  write_tiered_job
+  ! STATUSES=1 is_requeued "${job[@]}" || fail "a crash on sound nodes was requeued"
+  last_step_was 2 "--nodelist=a,b,c --nodes=3 --ntasks=3 weft ckpt flush a run --local-dir=/own"
+  ! LOST=b STATUSES='1 0' is_requeued "${job[@]}" || fail "it did not go on"
+  last_step_was 2 "--nodelist=a,c --nodes=2 --ntasks=7 ${job[*]}"
+  LOST=b STATUSES='1 2' is_requeued "${job[@]}" || fail "a mesh that no longer fits: $(cat log)"
+  last_step_was 3 "--nodelist=a,c --nodes=2 --ntasks=2 weft ckpt flush a run --local-dir=/own"
+
+  printf '%s\n' 'out = "a run" # quoted' 'LOCAL_DIR=/my own  # not' >job.conf
+  STATUSES=1 is_requeued weft train --config job.conf || true
+  last_step_was 2 "weft ckpt flush a run --local-dir=/my own"
+  is_requeued --flush "a run/checkpoints" false || true
+  last_step_was 2 "weft ckpt flush a run/checkpoints"
+
+  rm "a run/checkpoints/local-history"
+  LOST=b STATUSES=1 is_requeued "${job[@]}" || fail "with no local tier it was not requeued"
+  last_step_was 1 "${job[*]}"
+}
+
 test_progress() {
   local stop=(sh -c 'exit 75')
   write_corpus corpus.txt 300

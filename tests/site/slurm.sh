@@ -79,6 +79,22 @@ test_requeue() {
   mentions "a run/report.html" "stopped by a signal" "2 launches"
 }
 
+# Only local checkpoints exist when the node goes, and each node has a /dev/shm of its own.
+test_lost_node() {
+  WEFT_NODE_CHECK=1 submit train-cpu "${two_by_two[@]}" -- "${training[@]}" --epochs 60 --out "a run" \
+    --local-dir /dev/shm --flush-every 0 --incremental --sync-checkpoints
+  await_launch "a run" 1
+  lose_node_b
+  [[ -z $(find "a run" -name 'step-*') ]] || fail "it was flushed before the loss"
+  scontrol update NodeName=b State=NoResp # as Slurm does at its next ping
+  wait_for 120 grep -q "going on with a" "$log" || fail "it does not go on"
+  scontrol update NodeName=b State=DOWN Reason=lost # and minutes later
+  expect_end COMPLETED 0 0
+  mentions "$log" "ep=4" "lost b" "ep=2" "from the local tier"
+  weft train "${training[@]}" --epochs 60 --out alone
+  cmp "a run/vectors.bin" alone/vectors.bin
+}
+
 test_requeue_conversion() {
   local source=$source_tree/tests/checkpoint/data/foreign/dcp
   mkdir stand-in

@@ -152,7 +152,9 @@ TEST_F(Tiers, TheCommandsUnderstandAChainAndNameADamagedLink) {
 }
 
 TEST_F(Tiers, ADivergedRunKeepsWhatItWouldWithoutThem) {
-  const Words diverging = train({"--rate", "500", "--checkpoint-every", "1", "--keep-last", "1"});
+  const Words diverging = train_on(write_file(corpus, topical_text(600)),
+                                   {"--dim", "8", "--epochs", "1", "--rate", "500",
+                                    "--checkpoint-every", "1", "--keep-last", "1"});
   ASSERT_TRUE(fails(run(no_launcher, diverging), 1, {"diverged"}));
   const Words kept = names_in(series);
   ASSERT_FALSE(kept.empty());

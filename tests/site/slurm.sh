@@ -81,8 +81,8 @@ test_requeue() {
 
 # Only local checkpoints exist when the node goes, and each node has a /dev/shm of its own.
 test_lost_node() {
-  WEFT_NODE_CHECK=1 submit train-cpu "${two_by_two[@]}" -- "${training[@]}" --epochs 60 --out "a run" \
-    --local-dir /dev/shm --flush-every 0 --incremental --sync-checkpoints
+  WEFT_SIMD=off WEFT_NODE_CHECK=1 submit train-cpu "${two_by_two[@]}" -- "${training[@]}" --epochs 60 \
+    --out "a run" --local-dir /dev/shm --flush-every 0 --incremental --sync-checkpoints
   await_launch "a run" 1
   lose_node_b
   [[ -z $(find "a run" -name 'step-*') ]] || fail "it was flushed before the loss"

@@ -157,7 +157,7 @@ class Run {
     Ending ending = Ending::finished;
     stop_is_due_ = runtime.stop_requested();
     min_save_interval_ = std::chrono::seconds(launch.has_local_tier ? 2 : 10);
-    next_save_ = Clock::now() + min_save_interval_;
+    last_save_ = Clock::now();
     while (step() < total_steps && ending == Ending::finished) {
       if (stop_is_due_) {
         ending = Ending::signalled;
@@ -201,7 +201,8 @@ class Run {
 
     // Clocks and signals differ between ranks. Their votes travel with the gradients.
     Tallies tallies{};
-    tallies[save_votes] = Clock::now() >= next_save_ ? 1 : 0;
+    tallies[save_votes] =
+        Clock::now() - last_save_ >= std::max(min_save_interval_, work_per_save * held_up_) ? 1 : 0;
     tallies[report_votes] = log_->report_is_due() ? 1 : 0;
     tallies[stop_votes] = runtime.stop_signalled() ? 1 : 0;
     tallies[failure_votes] = failure ? 1 : 0;
@@ -217,13 +218,20 @@ class Run {
       log_->add_phases(clock_.seconds());
       log_->write_report();
     }
-    const bool is_saving = !checkpoints_.poll();
+    poll(launch);
     const std::int64_t every = launch.checkpoint_every;
     const bool save_is_due =
-        every > 0 ? step() % every == 0 : tallies[save_votes] > 0 && !is_saving;
+        every > 0 ? step() % every == 0 : tallies[save_votes] > 0 && !is_saving_;
     // A run that may be diverging must not push out the checkpoints from before that.
     if (save_is_due && !guard_.is_worse_than_untrained()) save(!launch.waits_for_saves);
     return loss;
+  }
+
+  void poll(const Launch& launch) {
+    const Clock::time_point start = Clock::now();
+    const bool was_saving = std::exchange(is_saving_, !checkpoints_.poll());
+    // The copies of a local save are sent from here.
+    if (was_saving && launch.has_local_tier) held_up_ += Clock::now() - start;
   }
 
   void save(bool in_background) {
@@ -235,9 +243,10 @@ class Run {
       checkpoints_.save(step(), state_);
     }
     saved_step_ = step();
-    log_->note_save(std::chrono::duration<double>(Clock::now() - start).count());
-    next_save_ =
-        Clock::now() + std::max(min_save_interval_, work_per_save * (Clock::now() - start));
+    is_saving_ = in_background;
+    last_save_ = Clock::now();
+    held_up_ = last_save_ - start;
+    log_->note_save(std::chrono::duration<double>(held_up_).count());
   }
 
   // By the clock, saving holds training up for at most 2% of the time.
@@ -257,7 +266,9 @@ class Run {
   std::optional<std::int64_t> saved_step_;
   bool stop_is_due_ = false;
   Clock::duration min_save_interval_{};
-  Clock::time_point next_save_;
+  Clock::time_point last_save_;
+  Clock::duration held_up_{};  // by that save
+  bool is_saving_ = false;
 };
 
 }  // namespace

@@ -73,14 +73,15 @@ class TiersOnNodes : public Tiers {
     return count;
   }
 
-  /// Kills a job that has made some local checkpoints, and flushed none.
-  Outcome crash(const std::string& placement, const Words& more) const {
+  /// Kills a job that has made some local checkpoints, and flushed none. It must have `said`
+  /// these phrases.
+  void crash(const std::string& placement, const Words& more, Phrases said = {}) const {
     const int before = saves();
     Job job =
         start(placement, endless(Words{"--checkpoint-every", "2", "--flush-every", "0"} + more));
     job.wait_until([&] { return saves() >= before + 4; });
     for (const pid_t rank : job.ranks()) ::kill(rank, SIGKILL);
-    return job.wait();
+    EXPECT_TRUE(mentions(job.wait().err, said));
   }
 };
 
@@ -90,8 +91,7 @@ TEST_F(TiersOnNodes, ARunGoesOnAfterEachLossOnOtherRanksAndNewNodes) {
   // With only local checkpoints, the run still owns its data and its settings.
   const Outcome other_text = start("b", train_on(corpus)).wait();
   EXPECT_TRUE(fails(other_text, 2, {(out / "data").string()}));
-  EXPECT_TRUE(mentions(crash("dcb", {"--parity"}).err,
-                       {"--keep-last stays 5", "from the local tier", "resuming from step"}));
+  crash("dcb", {"--parity"}, {"--keep-last stays 5", "from the local tier", "resuming from step"});
   fs::remove_all(nodes / "c");
 
   const Outcome last =

@@ -75,6 +75,18 @@ TEST_F(TableIncrements, GiveTheBytesOfAFullSaveOnAnyRanksAndFromEitherTier) {
   detail::slab_bytes() = usual_slab;
 }
 
+TEST_F(TableIncrements, FollowFusedStepsInBothFormsOfTheKernels) {
+  Table table(world(), {.rows = 1000, .dim = 8}, Sgd{.rate = 0.5F, .weight_decay = 1});
+  const State state{{"t", table}};
+  save(state);
+  for_each_simd([&] {
+    const auto ids = to_space(Numbers{31 * step, 999 - step, 31 * step + 1});
+    (void)table.begin_step(ids, {.gradient_bound = 1});
+    table.end_step();  // the rows decay
+    EXPECT_TRUE(has_rows(save(state), "t.weight"));
+  });
+}
+
 TEST_F(TableIncrements, HoldLittleMoreThanTheChangedRows) {
   Table table(world(), {.dim = 8, .members = {{"a", 3000}, {"b", 5000}}}, Adam{.rate = 1});
   const State state{{"t", table}};

@@ -40,11 +40,9 @@ struct OptimizerRule {
   float* squares = nullptr;
   float* means = nullptr;
   std::uint32_t* row_steps = nullptr;
-  std::uint8_t* changed = nullptr;  ///< If it is given, a mark for each row.
 
   /// Advances the row's own state. `mean_square` of its gradient matters to row-wise Adagrad alone.
   [[nodiscard]] WEFT_HOST_DEVICE RowFactors begin_row(std::int64_t row, float mean_square) const {
-    if (changed != nullptr) changed[row] = 1;
     if (kind == Kind::rowwise_adagrad) {
       squares[row] += mean_square;
       return {-rate / (std::sqrt(squares[row]) + epsilon)};

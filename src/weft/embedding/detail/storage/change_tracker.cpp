@@ -5,34 +5,50 @@
 namespace weft::detail {
 namespace {
 
-constexpr std::int64_t marks_in_a_word = 8;
+using Word = std::uint32_t;
+constexpr std::int64_t marks_in_a_word = 32;
 
-std::int64_t count_marks(const Space& space, const Vector<std::uint64_t>& marks) {
-  const std::uint64_t* const words = marks.data();
-  std::int64_t count = 0;
-  Kokkos::parallel_reduce(
-      "weft::table::count_changes", Range(space, 0, std::ssize(marks)),
-      KOKKOS_LAMBDA(std::int64_t at, std::int64_t & sum) {
-        // Each byte is 0 or 1, and the product has their sum in its top byte.
-        sum += static_cast<std::int64_t>(words[at] * 0x0101010101010101U >> 56U);
-      },
-      count);
+KOKKOS_INLINE_FUNCTION Word mark_of(std::int64_t row) {
+  return Word{1} << static_cast<Word>(row) % marks_in_a_word;
+}
+
+KOKKOS_INLINE_FUNCTION int marks_in(Word word) {
+  int count = 0;
+  for (; word != 0; word &= word - 1) ++count;
   return count;
 }
 
-std::vector<std::int64_t> list_marks(const Space& space, const Vector<std::uint64_t>& marks,
+void set_marks(const Space& space, const std::int64_t* pairs, std::int64_t count, Word* words) {
+  if (use_host_loops()) {  // one thread is quicker than atomics
+    for (std::int64_t at = 0; at < count; ++at)
+      words[static_cast<std::size_t>(pairs[2 * at]) / marks_in_a_word] |= mark_of(pairs[2 * at]);
+    return;
+  }
+  Kokkos::parallel_for(
+      "weft::table::mark_changes", Range(space, 0, count), KOKKOS_LAMBDA(std::int64_t at) {
+        Kokkos::atomic_fetch_or(&words[pairs[2 * at] / marks_in_a_word], mark_of(pairs[2 * at]));
+      });
+}
+
+std::int64_t count_marks(const Space& space, const Vector<Word>& marks) {
+  const Word* const words = marks.data();
+  std::int64_t count = 0;
+  Kokkos::parallel_reduce(
+      "weft::table::count_changes", Range(space, 0, std::ssize(marks)),
+      KOKKOS_LAMBDA(std::int64_t at, std::int64_t & sum) { sum += marks_in(words[at]); }, count);
+  return count;
+}
+
+std::vector<std::int64_t> list_marks(const Space& space, const Vector<Word>& marks,
                                      std::int64_t count) {
   const Vector<std::int64_t> listed = allocate<std::int64_t>("weft::table::changed_rows", count);
-  const std::uint64_t* const words = marks.data();
+  const Word* const words = marks.data();
   std::int64_t* const rows = listed.data();
   Kokkos::parallel_scan(
       "weft::table::list_changes", Range(space, 0, std::ssize(marks)),
       KOKKOS_LAMBDA(std::int64_t at, std::int64_t & before, bool is_final) {
-        std::int64_t row = at * marks_in_a_word;
-        for (std::uint64_t word = words[at]; word != 0; word >>= 8U, ++row) {
-          if ((word & 1U) == 0) continue;
-          if (is_final) rows[before] = row;
-          ++before;
+        for (Word word = words[at]; word != 0; word &= word - 1, ++before) {
+          if (is_final) rows[before] = at * marks_in_a_word + marks_in(~word & (word - 1));
         }
       });
   std::vector<std::int64_t> on_host(static_cast<std::size_t>(count));
@@ -43,6 +59,10 @@ std::vector<std::int64_t> list_marks(const Space& space, const Vector<std::uint6
 
 }  // namespace
 
+void ChangeTracker::mark(const Space& space, const std::int64_t* pairs, std::int64_t count) const {
+  if (since_ != 0) set_marks(space, pairs, count, marks_.data());
+}
+
 void ChangeTracker::advance(const Router& router, std::uint64_t earlier, std::uint64_t now,
                             bool are_weights_held) {
   if (since_ == now) return;
@@ -52,7 +72,7 @@ void ChangeTracker::advance(const Router& router, std::uint64_t earlier, std::ui
     if (!has_gap) own = count_marks(router.space, marks_);
     if (since_ != 0) return;
     const std::int64_t rows = router.partition.local_size(router.groups.shards.rank());
-    marks_ = allocate<std::uint64_t>("weft::table::change_marks", divide_up(rows, marks_in_a_word));
+    marks_ = allocate<Word>("weft::table::change_marks", divide_up(rows, marks_in_a_word));
   });
   std::array all{own};
   const auto [gaps, exposures] =

@@ -9,15 +9,14 @@
 namespace weft::detail {
 
 /// Knows which rows of a shard its steps have changed from one save to the next. It costs nothing
-/// until the first `advance`, and then a byte for each row.
+/// until the first `advance`, and then a bit for each row.
 class ChangeTracker {
  public:
-  /// Where the update kernel marks a row; null while nothing is tracked.
-  [[nodiscard]] std::uint8_t* marks() const {
-    return reinterpret_cast<std::uint8_t*>(marks_.data());
-  }
+  /// For the rows of an update: `count` pairs in `Space`, each of a row and some other number.
+  /// Local.
+  void mark(const Space& space, const std::int64_t* pairs, std::int64_t count) const;
 
-  /// For changes that no kernel marks: of any array, or of the weights alone. Local.
+  /// For changes that no step makes: of any array, or of the weights alone. Local.
   void note_load() { was_loaded_ = true; }
   void note_weights_exposed() { are_weights_exposed_ = true; }
 
@@ -34,7 +33,7 @@ class ChangeTracker {
   [[nodiscard]] std::span<const std::int64_t> rows() const { return rows_; }
 
  private:
-  Vector<std::uint64_t> marks_;  // read eight at a time
+  Vector<std::uint32_t> marks_;
   std::uint64_t since_ = 0;
   bool was_loaded_ = false;
   bool are_weights_exposed_ = false;

@@ -205,12 +205,12 @@ void FusedStep::end(Shard& shard, SumSender& sender, std::span<const IdList> lis
     agree();
     const std::int32_t* const numbers = each_alone_.at_least(router.space, status.rows + 1);
     const RowRuns& rows = updates_.own;
-    update_rows(router.space,
-                {{shard.dim, shard.has_wide_sums, {numbers, numbers, status.rows}, sums_.sums},
-                 {exponent_, rows.shifts.data()},
-                 rows.totals.data(),
-                 rule_for(shard)},
-                status.rows);
+    update_shard(shard,
+                 {{shard.dim, shard.has_wide_sums, {numbers, numbers, status.rows}, sums_.sums},
+                  {exponent_, rows.shifts.data()},
+                  rows.totals.data(),
+                  {}},
+                 status.rows);
   } else {
     sender.send_and_update(shard, router.routes_of(*plan_), updates_, exponent_, nullptr, agree);
   }

@@ -110,8 +110,8 @@ bool counts_steps(const Optimizer& optimizer) {
   return std::holds_alternative<Adagrad>(optimizer) || std::holds_alternative<Adam>(optimizer);
 }
 
-OptimizerRule rule_for(const Shard& shard) {
-  OptimizerRule rule = constants_of(shard.optimizer);
+void update_shard(const Shard& shard, RowUpdate update, std::int64_t runs) {
+  OptimizerRule& rule = update.rule = constants_of(shard.optimizer);
   const auto array = [&](std::size_t index) {
     return index < shard.arrays.size() ? shard.arrays[index].values.data() : nullptr;
   };
@@ -122,8 +122,8 @@ OptimizerRule rule_for(const Shard& shard) {
   rule.squares = array(1);
   rule.means = array(2);
   rule.row_steps = reinterpret_cast<std::uint32_t*>(array(3));
-  rule.changed = shard.changes->marks();
-  return rule;
+  shard.changes->mark(shard.router.space, update.totals, runs);
+  update_rows(shard.router.space, update, runs);
 }
 
 }  // namespace weft::detail

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "weft/embedding/detail/storage/shard.hpp"
-#include "weft/numeric/detail/optimizer_rule.hpp"
+#include "weft/numeric/detail/sparse/sum_kernels.hpp"
 
 // From the public optimizers to what the kernels take.
 namespace weft::detail {
@@ -20,7 +20,7 @@ std::vector<RowArray> arrays_for(const Optimizer& optimizer, int dim);
 /// Whether the number of steps is part of the state.
 bool counts_steps(const Optimizer& optimizer);
 
-/// For the shard's next step.
-OptimizerRule rule_for(const Shard& shard);
+/// Takes the shard's next step on `runs` rows, with its own rule in place of the update's.
+void update_shard(const Shard& shard, RowUpdate update, std::int64_t runs);
 
 }  // namespace weft::detail

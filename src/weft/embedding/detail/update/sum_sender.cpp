@@ -80,8 +80,7 @@ void SumSender::send_and_update(const Shard& shard, const Routes& routes,
             updates.joined_sums.data()};
   }
   const RowRuns& rows = groups.replicas ? updates.joined : updates.own;
-  update_rows(space, {sums, {exponent, rows.shifts.data()}, rows.totals.data(), rule_for(shard)},
-              rows.count);
+  update_shard(shard, {sums, {exponent, rows.shifts.data()}, rows.totals.data(), {}}, rows.count);
 }
 
 }  // namespace weft::detail

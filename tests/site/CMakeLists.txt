@@ -42,6 +42,6 @@ set_tests_properties(package.source PROPERTIES TIMEOUT 1800)
 weft_add_script_test(slurm requeue requeue_conversion requeue_packing signals mpi_type endings
                      idle_launches lost_node gpu_nodes tools suites python)
 weft_add_script_test(network levels)
-weft_add_script_test(requeueing lost_node local_tier progress tools)
+weft_add_script_test(requeueing lost_node local_tier flush progress tools)
 weft_add_script_test(bundle host cuda failure peer)
 weft_add_script_test(arm stored_run resuming suites simd)

@@ -52,12 +52,13 @@ END
   cat >bin/weft <<'END'
 #!/usr/bin/env bash
 read -ra statuses <<<"$STATUSES"
+printf 'tier\t%s\t%s\n' "a run" "${LOCAL-/my own}" >>"$WEFT_PROGRESS_FILE"
 [[ $1 == ckpt ]] || exit "${statuses[$(wc -l <steps) - 1]}"
 END
   chmod +x bin/weft
   export SLURM_JOB_NODELIST=a,b,c SLURM_JOB_NUM_NODES=3 SLURM_TASKS_PER_NODE='4(x2),3'
-  mkdir -p "a run/checkpoints"
-  touch "a run/checkpoints/local-history"
+  mkdir -p "a run"
+  touch "a run/local-history"
 }
 
 # last_step_was COUNT PHRASE
@@ -67,24 +68,34 @@ last_step_was() {
 }
 
 test_local_tier() {
-  local job=(weft train --out "a run" --local-dir=/own)
+  local job=(weft train --out "a run" --local-dir "/my own")
   write_tiered_job
   ! STATUSES=1 is_requeued "${job[@]}" || fail "a crash on sound nodes was requeued"
-  last_step_was 2 "--nodelist=a,b,c --nodes=3 --ntasks=3 weft ckpt flush a run --local-dir=/own"
+  last_step_was 2 "--nodelist=a,b,c --nodes=3 --ntasks=3 weft ckpt flush a run --local-dir=/my own"
   ! LOST=b STATUSES='1 0' is_requeued "${job[@]}" || fail "it did not go on"
   last_step_was 2 "--nodelist=a,c --nodes=2 --ntasks=7 ${job[*]}"
   LOST=b STATUSES='1 2' is_requeued "${job[@]}" || fail "a mesh that no longer fits: $(cat log)"
-  last_step_was 3 "--nodelist=a,c --nodes=2 --ntasks=2 weft ckpt flush a run --local-dir=/own"
+  last_step_was 3 "--nodelist=a,c --nodes=2 --ntasks=2 weft ckpt flush a run --local-dir=/my own"
 
-  printf '%s\n' 'out = "a run" # quoted' 'LOCAL_DIR=/my own  # not' >job.conf
-  STATUSES=1 is_requeued weft train --config job.conf || true
-  last_step_was 2 "weft ckpt flush a run --local-dir=/my own"
-  is_requeued --flush "a run/checkpoints" false || true
-  last_step_was 2 "weft ckpt flush a run/checkpoints"
+  LOCAL='' STATUSES=1 "$source_tree/slurm/weft-srun" "${job[@]}" >log 2>&1 || true
+  last_step_was 2 "weft ckpt flush a run"
 
-  rm "a run/checkpoints/local-history"
+  rm "a run/local-history"
   LOST=b STATUSES=1 is_requeued "${job[@]}" || fail "with no local tier it was not requeued"
   last_step_was 1 "${job[*]}"
+}
+
+# The real program tells the script where its checkpoints are.
+test_flush() {
+  write_corpus corpus.txt 300
+  local job=(weft train --data corpus.txt --out "a run" --local-dir "my own" --dim 8 --epochs 9000
+    --checkpoint-every 20 --flush-every 0)
+  # shellcheck disable=SC2016
+  local crash='"$@" & until [ -n "$(grep -s \"step\":60, "a run/metrics.jsonl")" ] || ! kill -0 $!; do sleep 0.02; done
+    kill -KILL $!; wait $!'
+  ! is_requeued sh -c "$crash" - "${job[@]}" || fail "a crash was requeued"
+  mentions log "flushed step"
+  weft ckpt verify "a run"
 }
 
 test_progress() {

@@ -40,6 +40,8 @@ std::unique_ptr<LocalTier> LocalTier::open(const Communicator& ranks, SeriesFold
     if (fs::exists(local_dir, is_absent) && !is_folder(local_dir))
       bad_input("the local folder '{}' is a file; choose another path", local_dir.string());
   });
+  if (ranks.rank() == 0)
+    note_local_tier(shared.path(), options.local_dir ? fs::absolute(local_dir) : fs::path());
   return std::make_unique<LocalTier>(ranks, shared, local_dir, options);
 }
 

@@ -17,9 +17,10 @@ class TierFaults : public ::testing::TestWithParam<const char*> {
     nodes.lose(world().size() - 1);
   }
 
-  /// Saves steps 3 and 4, of which the second is an increment. Returns whether it ended well.
-  [[nodiscard]] bool launch(const LocalNodes& nodes, const fs::path& struck, int operation) const {
-    bool has_ended = false;
+  /// Saves steps 3 and 4, of which the second is an increment. Returns the last save that had
+  /// returned before the crash or the Error, if there was one.
+  [[nodiscard]] int launch(const LocalNodes& nodes, const fs::path& struck, int operation) const {
+    int saved = 2;
     // A destructor that fails ends the job, so an error is spared that.
     const auto run = fault == "error" ? &LocalNodes::crash : &LocalNodes::run;
     (nodes.*run)(placement, options, [&](Checkpoints& checkpoints, const Communicator& ranks) {
@@ -28,14 +29,18 @@ class TierFaults : public ::testing::TestWithParam<const char*> {
       MixedState mixed(ranks);
       try {
         checkpoints.restore_latest(mixed.state);
-        for (const int step : {3, 4}) checkpoints.save(step, mixed.at(step));
-        has_ended = checkpoints.flush() == 4;
+        for (const int step : {3, 4}) {
+          checkpoints.save(step, mixed.at(step));
+          if (fault != "copy" || !fs::exists(struck.string() + ".struck")) saved = step;
+        }
+        EXPECT_EQ(checkpoints.flush(), 4);
       } catch (const Error& error) {
+        EXPECT_EQ(fault, "error");
         EXPECT_TRUE(mentions(error.what(), {nodes.shared().string(), "Input/output error"}));
       }
     });
     ::setenv("FAULT_FOLDER", "", 1);
-    return has_ended;
+    return world().all_reduce(saved, Reduction::max);
   }
 
   [[nodiscard]] std::int64_t step_in(const LocalNodes& nodes) const {
@@ -66,24 +71,21 @@ TEST_P(TierFaults, LeaveAWholeCheckpointThatIsNoOlder) {
   for (int rank = world().size() == 2 ? 0 : 2; rank < world().size(); ++rank) {
     ::setenv("FAULT_RANK", std::to_string(rank).c_str(), 1);
     int operation = 1;
-    for (std::int64_t newest = 2;; ++operation) {
+    for (;; ++operation) {
       SCOPED_TRACE(::testing::Message() << "operation " << operation << " of rank " << rank);
       const LocalNodes nodes;
       prepare(nodes);
       // Only the local disk fills up, and that must not stop the job.
       const fs::path struck = fault == "full" ? nodes.local(rank) : nodes.root();
-      const bool has_ended = launch(nodes, struck, operation);
+      const int saved = launch(nodes, struck, operation);
       if (!fs::exists(struck.string() + ".struck")) break;
-      EXPECT_TRUE(has_ended || fault == "error");
       if (fault == "copy") {
         tamper([&] {
           fs::remove_all(struck);
           fs::rename(struck.string() + ".crashed", struck);
         });
       }
-      const std::int64_t step = step_in(nodes);
-      EXPECT_GE(step, fault == "copy" ? newest : (has_ended ? 4 : 2));
-      newest = step;
+      EXPECT_GE(step_in(nodes), saved);
       warnings += nodes.warnings();
     }
     EXPECT_GT(operation, 15);

@@ -13,6 +13,7 @@ namespace {
 
 using Placement = std::vector<int>;
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): the nodes are what every line here speaks of
 class Tiers : public ::testing::Test, public LocalNodes {
  protected:
   /// Goes on from the newest checkpoint up to step `last`.
@@ -102,6 +103,15 @@ TEST_F(Tiers, GoOnSavingWhileAFlushIsUnderWay) {
   });
 }
 
+/// Adds some, on old nodes or new, and changes their order.
+void add_ranks(Placement& placement, int& new_node, Dice& dice) {
+  while (placement.empty() || (std::ssize(placement) < world().size() && dice.below(4) != 0)) {
+    const bool is_new = placement.empty() || dice.below(3) != 0;
+    placement.push_back(is_new ? new_node++ : placement[dice.below(placement.size())]);
+  }
+  std::swap(placement.back(), placement[dice.below(placement.size())]);
+}
+
 // The model: with at most one node lost among two or more, the last save; else the last flushed.
 TEST_F(Tiers, RestoreTheLastSaveOnAnyPlacementAfterTheLossOfANode) {
   for (std::uint64_t seed = 0; seed < 8; ++seed) {
@@ -116,11 +126,7 @@ TEST_F(Tiers, RestoreTheLastSaveOnAnyPlacementAfterTheLossOfANode) {
     Placement placement;
     for (int launch = 0, new_node = 0; launch < 5; ++launch) {
       SCOPED_TRACE(::testing::Message() << "seed " << seed << ", launch " << launch);
-      while (placement.empty() || (std::ssize(placement) < size && dice.below(4) != 0)) {
-        const bool is_new = placement.empty() || dice.below(3) != 0;
-        placement.push_back(is_new ? new_node++ : placement[dice.below(placement.size())]);
-      }
-      std::swap(placement.back(), placement[dice.below(placement.size())]);
+      add_ranks(placement, new_node, dice);
       const int saves = launch == 0 ? 2 : dice.below(4);  // with none, the repair must do
       const bool polls = dice.below(2) == 0;
       nodes.crash(placement, options, [&](Checkpoints& checkpoints, const Communicator& ranks) {

@@ -88,6 +88,7 @@ test_local_tier() {
 # The real program tells the script where its checkpoints are.
 test_flush() {
   write_corpus corpus.txt 300
+  ln -s "$weft" bin/weft
   local job=(weft train --data corpus.txt --out "a run" --local-dir "my own" --dim 8 --epochs 9000
     --checkpoint-every 20 --flush-every 0)
   # shellcheck disable=SC2016

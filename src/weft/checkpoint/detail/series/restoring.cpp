@@ -90,7 +90,7 @@ class NewestSearch {
 
   void finish(std::int64_t step, LocalInventory::Links links) {
     shared_.set_aside(damaged_, step);
-    const bool is_newest = lost_.empty() || lost_.rbegin()->first == step;
+    const bool is_newest = lost_.empty() || lost_.begin()->first == step;
     if (!is_newest) report_loss(fmt::format("Went back to step {}", step));
     require_untainted();
     if (local_ == nullptr) return;
@@ -109,13 +109,13 @@ class NewestSearch {
       damaged(
           "{}. No checkpoint in '{}' is whole; restore one from a backup, or start afresh in "
           "another folder",
-          damaged_.rbegin()->second, shared_.path().string());
+          damaged_.begin()->second, shared_.path().string());
     }
     if (!touched_.empty()) {
       damaged(
           "{}. The state may hold some of its values, and there is no other checkpoint; start the "
           "job again",
-          lost_.rbegin()->second);
+          lost_.begin()->second);
     }
     if (!lost_.empty()) report_loss("There is no other checkpoint, so the run starts afresh");
     if (local_ != nullptr) local_->go_on_from(*inventory_, {}, false);
@@ -123,7 +123,7 @@ class NewestSearch {
 
   void report_loss(std::string_view outcome) const {
     if (ranks_.rank() == 0)
-      log_message(Message::Kind::work_lost, fmt::format("{}. {}", lost_.rbegin()->second, outcome));
+      log_message(Message::Kind::work_lost, fmt::format("{}. {}", lost_.begin()->second, outcome));
   }
 
   /// A load that failed may have written to keys, or to rows, that the older checkpoint lacks.
@@ -148,8 +148,8 @@ class NewestSearch {
   LocalTier* local_;
   const LoadCheckpoint& load_;
   std::optional<LocalInventory> inventory_;
-  std::map<std::int64_t, std::string> damaged_;     // the reasons, in the shared folder
-  std::map<std::int64_t, std::string> lost_;        // and in the local tier
+  SeriesFolder::Faults damaged_;                    // the reasons, in the shared folder
+  SeriesFolder::Faults lost_;                       // and in the local tier
   std::map<std::string, std::set<Shape>> touched_;  // the shapes of tensors that failed to load
   std::vector<TensorInfo> loaded_;
   LoadReport report_;

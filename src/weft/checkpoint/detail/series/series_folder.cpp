@@ -84,19 +84,18 @@ void SeriesFolder::require_next(std::int64_t step) {
 }
 
 // Kept for inspection, under names that are not a step's.
-void SeriesFolder::set_aside(const std::map<std::int64_t, std::string>& damaged,
-                             std::int64_t restored) {
+void SeriesFolder::set_aside(const Faults& damaged, std::int64_t restored) {
   ranks_.on_first_rank([&] {
     check_lock();
-    for (auto entry = damaged.rbegin(); entry != damaged.rend(); ++entry) {
-      fs::path aside = path_of(entry->first);
+    for (const auto& entry : damaged) {
+      fs::path aside = path_of(entry.first);
       do {
         aside += ".damaged";
       } while (path_exists(aside));
-      rename_durably(path_of(entry->first), aside);
+      rename_durably(path_of(entry.first), aside);
       log_message(Message::Kind::work_lost,
                   fmt::format("{}. Went back to step {}; the damaged checkpoint is now '{}'",
-                              entry->second, restored, aside.string()));
+                              entry.second, restored, aside.string()));
     }
     read_folder();
   });

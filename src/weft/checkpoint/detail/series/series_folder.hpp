@@ -11,6 +11,9 @@ namespace weft::detail {
 /// collective unless they say otherwise.
 class SeriesFolder {
  public:
+  /// What is wrong with each step, from the newest back.
+  using Faults = std::map<std::int64_t, std::string, std::greater<>>;
+
   SeriesFolder(const Communicator& ranks, const std::filesystem::path& folder,
                const CheckpointsOptions& options);
 
@@ -34,7 +37,7 @@ class SeriesFolder {
   void require_next(std::int64_t step);
 
   /// After a restore: renames the damaged steps that it passed over, and reports their reasons.
-  void set_aside(const std::map<std::int64_t, std::string>& damaged, std::int64_t restored);
+  void set_aside(const Faults& damaged, std::int64_t restored);
 
   // As a FolderWriter's. They then remove what is no longer to be kept.
   void save(std::int64_t step, const CheckpointDraft& draft, FolderWriter::Then then);

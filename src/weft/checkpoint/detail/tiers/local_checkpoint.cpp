@@ -53,8 +53,8 @@ std::string read_parity_header(const fs::path& path) {
   const File file = File::open(path, Error::Kind::damaged);
   std::string header(parity_length_bytes, '\0');
   file.read_at(0, std::as_writable_bytes(std::span(header)));
-  const auto bytes = number_at<std::uint64_t>(header, 0);
-  header.resize(std::min<std::uint64_t>(bytes, std::min<std::int64_t>(file.size(), 64 << 20)));
+  const auto most = static_cast<std::size_t>(std::min<std::int64_t>(file.size(), 64 << 20));
+  header.resize(std::min<std::size_t>(number_at<std::uint64_t>(header, 0), most));
   file.read_at(0, std::as_writable_bytes(std::span(header)));
   stripes_in(header);
   return header;

@@ -55,7 +55,7 @@ void for_each_piece(const char* label, const Space& space, std::int64_t begin, s
 /// Calls `work` on stretches of [begin, end). The host's threads take short ones in turn, because
 /// the rows of frequent ids, which are neighbours, have far more work than the others.
 template <class Work>
-void in_stretches(const char* label, std::int64_t begin, std::int64_t end, Work work) {
+void in_stretches(const char* label, std::int64_t begin, std::int64_t end, const Work& work) {
   const std::int64_t threads = Kokkos::DefaultHostExecutionSpace().concurrency();
   const std::int64_t stretches = threads == 1 ? 1 : 8 * threads;
   Kokkos::parallel_for(label, HostRange(0, stretches).set_chunk_size(1), [=](std::int64_t stretch) {

@@ -12,8 +12,7 @@ Matrix<float> allocate_weights(std::size_t rows, std::size_t dim) {
   const std::size_t slack = space_is_host ? huge_page_slack(bytes) : 0;
   const Matrix<float> whole(Kokkos::view_alloc(Kokkos::WithoutInitializing, "weft::table::values"),
                             rows + (slack == 0 ? 0 : rows_over(slack + sixteen_rows)), dim);
-  if (slack == 0) return whole;
-  const std::size_t skipped = rows_over(start_on_huge_pages(whole.data(), bytes));
+  const std::size_t skipped = slack == 0 ? 0 : rows_over(start_on_huge_pages(whole.data(), bytes));
   return Kokkos::subview(whole, std::pair(skipped, skipped + rows), Kokkos::ALL);
 }
 

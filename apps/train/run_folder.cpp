@@ -73,7 +73,7 @@ fs::path RunFolder::vectors() const {
 }
 
 bool RunFolder::has_no_checkpoints() const {
-  return checkpoints_->steps().empty() && !ranks_.any(had_local_checkpoints_);
+  return checkpoints_->steps().empty() && !had_local_checkpoints();
 }
 
 void RunFolder::claim_files() {

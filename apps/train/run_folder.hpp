@@ -32,6 +32,9 @@ class RunFolder {
   [[nodiscard]] Checkpoints& checkpoints() { return *checkpoints_; }
   [[nodiscard]] const Retention& retention() const { return retention_; }
 
+  /// Whether an earlier launch with a local tier did not end cleanly.
+  [[nodiscard]] bool had_local_checkpoints() const { return ranks_.any(had_local_checkpoints_); }
+
   /// Refuses vectors and metrics that no earlier launch wrote.
   void claim_files();
 

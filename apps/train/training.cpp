@@ -171,6 +171,8 @@ class Run {
     log_->add_point();
 
     if (ending == Ending::finished) guard_.finish();
+    // No node can have anything later, and it takes a save to abandon what they have.
+    if (first_step == total_steps && folder_.had_local_checkpoints()) saved_step_.reset();
     clock_.enter(Phase::save);
     checkpoints_.wait();
     save(false);

@@ -191,6 +191,16 @@ TEST_F(Tiers, NeverMixInAnAbandonedHistoryOrAnotherRun) {
   EXPECT_EQ(restored(apart, 3), 1);
 }
 
+TEST_F(Tiers, AJobThatSavesNothingClearsOnlyWhatWasAbandoned) {
+  crash(apart, {.flush_every = 1}, training(1));
+  run({8}, {}, training(1));
+  EXPECT_EQ(shared_names(), (FileNames{"local-history", "step-1"}));
+  run({8}, {}, training(2));
+  EXPECT_FALSE(world().any(files(0).empty()));
+  run(apart, {}, training(2));
+  EXPECT_TRUE(files(0).empty());
+}
+
 TEST_F(Tiers, TakeASoundCopyOfADamagedFile) {
   for (const bool parity : {false, true}) {
     for (const char* file : {"rank-00000-0", "index-0", "manifest"}) {

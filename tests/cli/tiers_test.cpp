@@ -164,6 +164,14 @@ TEST_F(Tiers, ADivergedRunKeepsWhatItWouldWithoutThem) {
   EXPECT_EQ(names_in(local), Words{});
 }
 
+TEST_F(Tiers, AFinishedRunForgetsTheNodesOfALaunchThatCrashedAtItsEnd) {
+  ASSERT_EQ(run(no_launcher, train({})).status, 0);
+  const Words finished = names_in(series);
+  fs::copy(stored("released/data/tiers-v1/shared/local-history"), series);
+  ASSERT_EQ(run(no_launcher, train({"--local-dir", local})).status, 0);
+  EXPECT_EQ(names_in(series), finished);
+}
+
 TEST_F(Tiers, WhatWouldDoNothingIsRefusedAndMakesNoFolder) {
   EXPECT_TRUE(fails(run(no_launcher, train({"--parity"})), 2, {"--parity", "--local-dir"}));
   EXPECT_TRUE(fails(run(no_launcher, train({"--flush-every", "3"}), {"WEFT_LOCAL_DIR="}), 2,

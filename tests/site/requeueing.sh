@@ -7,7 +7,7 @@ source "$(dirname "$0")/common.sh"
 mkdir bin
 # shellcheck disable=SC2016
 {
-  echo '[[ $1 != --overlap ]] || exit "${PROBE_STATUS:-0}"; [[ $1 != --mpi=list ]] || exit 0'
+  echo '[[ "$1 ${*: -1}" != "--overlap true" ]] || exit "${PROBE_STATUS:-0}"; [[ $1 != --mpi=list ]] || exit 0'
   echo 'while [[ $1 == -* ]]; do shift; done; exec "$@"'
 } >bin/srun
 # shellcheck disable=SC2016

@@ -66,13 +66,16 @@ void LocalTier::close() {
   advance_save(true);
   flusher_.advance(true);
   if (newest_ && may_clear_) flush();
-  if (may_clear_) {
-    ranks_.on_first_rank([&] {
+  bool is_all_abandoned = false;
+  ranks_.on_first_rank([&] {
+    if (may_clear_) {
       shared_.check_lock();
       LocalHistory::remove(shared_.path());
-    });
-    stores_.keep_only({});
-  }
+    }
+    is_all_abandoned =
+        !failure_of([&] { shared_.check_lock(); }) && !LocalHistory::exists(shared_.path());
+  });
+  if (ranks_.any(is_all_abandoned)) stores_.keep_only({});
   stores_.remove_if_empty();
   ranks_.barrier();  // before the next job can have the lock
 }

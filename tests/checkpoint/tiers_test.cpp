@@ -117,6 +117,7 @@ TEST_F(Tiers, RestoreTheLastSaveOnAnyPlacementAfterTheLossOfANode) {
   for (std::uint64_t seed = 0; seed < 8; ++seed) {
     Dice dice(seed);
     const FineGrain grain(dice);
+    detail::granularity().chunk_bytes = 512 << dice.below(3);  // a file still takes several
     const LocalNodes nodes;
     const CheckpointsOptions options{.keep_last = 1 + dice.below(2),
                                      .flush_every = 1 + dice.below(6),
@@ -290,6 +291,7 @@ TEST_F(Tiers, TakeARecordedSettingThatIsNotUtf8) {
 TEST_F(Tiers, AStripeMayHaveSeveralSourcesOnOneRank) {
   Dice dice(1);
   const FineGrain grain(dice);
+  detail::granularity().chunk_bytes = 512;
   tamper([&] { fs::create_directories(shared()); });
   const detail::Stores stores(world(), local(world().rank()), shared());
   const std::string text = topical_text(100).substr(0, 2000);

@@ -248,6 +248,15 @@ TEST_F(Tiers, FlushAfterACrashOnOtherRanks) {
   EXPECT_EQ(restored({9}), 4);
 }
 
+TEST_F(Tiers, AFlushOnANodeThatWasLeftBehindAbandonsNothing) {
+  if (size == 1) GTEST_SKIP() << "it needs two nodes";
+  crash({0, 1}, {}, training(1));
+  crash({1}, {}, training(2));
+  run({0}, {},
+      [](Checkpoints& checkpoints, const Communicator&) { EXPECT_EQ(checkpoints.flush(), 1); });
+  EXPECT_EQ(restored({1}), 2);
+}
+
 // The step is left on the nodes beside a later one, and unflushed, as by a crash during its flush.
 TEST_F(Tiers, AStepToKeepForGoodIsFlushedByTheNextJob) {
   for (const bool resumes : {false, true}) {

@@ -65,9 +65,9 @@ class Checkpoints {
 
   [[nodiscard]] std::filesystem::path path_of(std::int64_t step) const;
 
-  // As a CheckpointWriter's, and so is the destructor. `step` is the same on all ranks, and not
-  // before the newest saved step. With a local tier, `poll` says whether a new save could start
-  // at once, though a flush may still be under way; `wait` waits for that too.
+  // As a CheckpointWriter's, and the destructor waits likewise. `step` is the same on all ranks,
+  // and not before the newest saved step. With a local tier, `poll` says whether a new save could
+  // start at once, though a flush may still be under way; `wait` waits for that too.
   void save(std::int64_t step, const State& state);
   void start_save(std::int64_t step, const State& state);
   bool poll();

@@ -90,8 +90,8 @@ class NewestSearch {
 
   void finish(std::int64_t step, LocalInventory::Links links) {
     shared_.set_aside(damaged_, step);
-    const bool is_newest = lost_.empty() || lost_.begin()->first == step;
-    if (!is_newest) report_loss(fmt::format("Went back to step {}", step));
+    if (!lost_.empty() && lost_.begin()->first != step)
+      report_loss(fmt::format("Went back to step {}", step));
     require_untainted();
     if (local_ == nullptr) return;
     std::string place = fmt::format("'{}'", shared_.path_of(step).string());
@@ -101,7 +101,7 @@ class NewestSearch {
         place += fmt::format(", after '{}'", links.shared.back().path.string());
     }
     if (ranks_.rank() == 0) note("restored step {} from {}", step, place);
-    local_->go_on_from(*inventory_, std::move(links.local), is_newest);
+    local_->go_on_from(*inventory_, std::move(links.local));
   }
 
   void give_up() {
@@ -118,7 +118,7 @@ class NewestSearch {
           lost_.begin()->second);
     }
     if (!lost_.empty()) report_loss("There is no other checkpoint, so the run starts afresh");
-    if (local_ != nullptr) local_->go_on_from(*inventory_, {}, false);
+    if (local_ != nullptr) local_->go_on_from(*inventory_, {});
   }
 
   void report_loss(std::string_view outcome) const {

@@ -23,6 +23,12 @@ class LocalInventory {
   [[nodiscard]] const std::optional<LocalHistory>& history() const { return history_; }
   [[nodiscard]] const std::set<LocalName, std::greater<>>& names() const { return names_; }
 
+  /// Whether no node can have a later one. Nodes that the last launch did not use cannot tell.
+  /// Local.
+  [[nodiscard]] bool is_the_last(const LocalName& name) const {
+    return name == *names_.begin() && name.launch == history_.value().launch;
+  }
+
   /// Makes a checkpoint and those that it needs whole, or throws a `damaged` Error.
   Links assemble(const LocalName& name);
 

@@ -240,7 +240,7 @@ void LocalTier::flush_earlier_job() {
       if (done && chain.back()->manifest.parent) continue;
       flusher_.add(chain);
       flusher_.advance(true);
-      may_clear_ = may_clear_ || name == *inventory.names().begin();
+      may_clear_ = may_clear_ || inventory.is_the_last(name);
       done = name.step;
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::damaged) throw;
@@ -270,8 +270,8 @@ void LocalTier::inherit(LocalInventory& inventory, LocalChain chain) {
   }
 }
 
-void LocalTier::go_on_from(LocalInventory& inventory, LocalChain chain, bool is_newest) {
-  may_clear_ = may_clear_ || (is_newest && !chain.empty());
+void LocalTier::go_on_from(LocalInventory& inventory, LocalChain chain) {
+  may_clear_ = may_clear_ || (!chain.empty() && inventory.is_the_last(chain.back()->name));
   inherit(inventory, std::move(chain));
   const std::string tag = new_launch_id(ranks_);
   try {

@@ -46,8 +46,8 @@ class LocalTier {
   void flush();
 
   /// After a restore, of these links or, with none, from the shared folder. It restores their
-  /// redundancy. `is_newest` says that the stores have nothing later.
-  void go_on_from(LocalInventory& inventory, LocalChain chain, bool is_newest);
+  /// redundancy.
+  void go_on_from(LocalInventory& inventory, LocalChain chain);
 
  private:
   enum class Stage { idle, writing, falling_back, pruning };

@@ -33,11 +33,13 @@ class TableIncrements : public Tables {
 };
 
 TEST_F(TableIncrements, GiveTheBytesOfAFullSaveOnAnyRanksAndFromEitherTier) {
-  const std::int64_t usual_slab = std::exchange(detail::slab_bytes(), 300);
+  const std::int64_t usual_slab = std::exchange(detail::slab_bytes(), 1500);
   for (std::uint64_t seed = 0; seed < optimizers.size(); ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed + 400);
     const FineGrain grain(dice);
+    detail::granularity().share_bytes = 8192;  // or a diff would make a thousand loads
+    detail::granularity().chunk_bytes = 2048;
     const LocalNodes nodes;
     TableOptions options{.rows = 40, .dim = 1 + 6 * dice.below(4)};
     const std::vector<Step> steps = random_steps(dice, options, {1, 1, 1, 1});

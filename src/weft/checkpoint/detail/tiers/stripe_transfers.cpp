@@ -21,8 +21,6 @@
 namespace weft::detail {
 namespace {
 
-namespace fs = std::filesystem;
-
 // Between polls a batch must be large, or a save would take many steps. Else it should fit the
 // cache.
 constexpr std::int64_t chunks_in_a_polled_batch = 512;

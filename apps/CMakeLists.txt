@@ -16,13 +16,13 @@ weft_add_sources(weft_commands
     train/gradients/sample_rows.cpp
     train/sampling/word_probabilities.cpp
   COLD
-    bench/checkpoint_command.cpp
+    bench/checkpoint/command.cpp
     bench/collectives_command.cpp
     bench/data_command.cpp
     bench/dense_command.cpp
     bench/exchange_command.cpp
-    bench/tiers_command.cpp
-    bench/tiers_groups.cpp
+    bench/tiers/command.cpp
+    bench/tiers/groups.cpp
     ckpt/commands.cpp
     ckpt/convert_command.cpp
     ckpt/flush_command.cpp
@@ -48,15 +48,15 @@ weft_add_sources(weft_commands
     train/retention.cpp
     train/run_folder.cpp
   KOKKOS
-    bench/checkpoint.cpp
+    bench/checkpoint/checkpoint.cpp
+    bench/checkpoint/matrices.cpp
     bench/collectives.cpp
     bench/data.cpp
     bench/dense.cpp
     bench/exchange.cpp
-    bench/matrices.cpp
-    bench/tiers.cpp
-    bench/tiers_table.cpp
-    bench/tiers_tensors.cpp
+    bench/tiers/table.cpp
+    bench/tiers/tensors.cpp
+    bench/tiers/tiers.cpp
     info/connecting.cpp
     train/export.cpp
     train/gradients/gradients.cpp

@@ -3,9 +3,9 @@
 #include <chrono>
 #include <thread>
 
-#include "bench/matrices.hpp"
+#include "bench/checkpoint/matrices.hpp"
 #include "bench/measuring.hpp"
-#include "bench/tiers_parts.hpp"
+#include "bench/tiers/parts.hpp"
 #include "weft/comm/mpi.hpp"
 
 namespace weft::app {

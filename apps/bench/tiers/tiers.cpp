@@ -1,7 +1,7 @@
-#include "bench/tiers.hpp"
+#include "bench/tiers/tiers.hpp"
 
 #include "bench/measuring.hpp"
-#include "bench/tiers_parts.hpp"
+#include "bench/tiers/parts.hpp"
 #include "weft/core/views.hpp"
 
 namespace weft::app {

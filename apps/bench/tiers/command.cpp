@@ -2,7 +2,7 @@
 #include <optional>
 
 #include "bench/measuring.hpp"
-#include "bench/tiers.hpp"
+#include "bench/tiers/tiers.hpp"
 #include "common/json.hpp"
 #include "common/options.hpp"
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "bench/tiers.hpp"
+#include "bench/tiers/tiers.hpp"
 #include "weft/checkpoint/series.hpp"
 
 namespace weft::app {

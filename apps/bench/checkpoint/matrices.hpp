@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "bench/checkpoint.hpp"
+#include "bench/checkpoint/checkpoint.hpp"
 #include "weft/core/random.hpp"
 #include "weft/core/views.hpp"
 #include "weft/state/state.hpp"

@@ -1,4 +1,4 @@
-#include "bench/tiers_groups.hpp"
+#include "bench/tiers/groups.hpp"
 
 #include <algorithm>
 #include <cstdlib>

@@ -1,4 +1,4 @@
-#include "bench/matrices.hpp"
+#include "bench/checkpoint/matrices.hpp"
 
 #include <cstring>
 

@@ -1,8 +1,8 @@
-#include "bench/checkpoint.hpp"
+#include "bench/checkpoint/checkpoint.hpp"
 
 #include <cmath>
 
-#include "bench/matrices.hpp"
+#include "bench/checkpoint/matrices.hpp"
 #include "bench/measuring.hpp"
 #include "weft/checkpoint/checkpoint.hpp"
 

@@ -1,6 +1,6 @@
 #include <array>
 
-#include "bench/checkpoint.hpp"
+#include "bench/checkpoint/checkpoint.hpp"
 #include "bench/measuring.hpp"
 #include "common/json.hpp"
 #include "common/options.hpp"

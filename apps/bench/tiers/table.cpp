@@ -1,10 +1,10 @@
 // Saves of a table, whole and as increments, and what tracking its changed rows costs a step.
 
-#include "bench/matrices.hpp"
-#include "bench/measuring.hpp"
-#include "bench/tiers_parts.hpp"
-#include "weft/checkpoint/writer.hpp"
 #include "weft/embedding/table.hpp"
+#include "bench/checkpoint/matrices.hpp"
+#include "bench/measuring.hpp"
+#include "bench/tiers/parts.hpp"
+#include "weft/checkpoint/writer.hpp"
 
 namespace weft::app {
 namespace {

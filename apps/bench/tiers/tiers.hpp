@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "bench/checkpoint.hpp"
-#include "bench/tiers_groups.hpp"
+#include "bench/checkpoint/checkpoint.hpp"
+#include "bench/tiers/groups.hpp"
 
 namespace weft::app {
 

@@ -90,6 +90,27 @@ TEST_F(Chains, StartAnewWhenAnIncrementCouldNotFollow) {
   EXPECT_EQ(links_after(7, 1), 1);
 }
 
+// As a table of one pipeline stage does when it has no memory to track its rows.
+TEST_F(Chains, FailOnAllRanksIfAStreamOfOneCannotTellItsChanges) {
+  struct Failing final : detail::SlabStream {
+    [[nodiscard]] std::int64_t slab_rows() const override { return 1; }
+    [[nodiscard]] std::int64_t rounds() const override { return 1; }
+    void save(std::int64_t /*round*/, std::span<std::byte> /*slab*/) override {}
+    void load(std::int64_t /*round*/, std::span<const std::byte> /*slab*/) override {}
+    void finish_load() override {}
+    std::optional<detail::ChangedRows> changes(std::uint64_t /*earlier*/,
+                                               std::uint64_t /*now*/) override {
+      throw Error(Kind::internal, "no memory for the marks");
+    }
+  };
+  if (world().rank() == world().size() - 1) {
+    detail::contents_of(mixed.state)
+        .tensors.push_back({"table", ShardedTensor::at_offset({ElementType::u8, {1}}, {1}, {0}),
+                            std::make_shared<Failing>()});
+  }
+  EXPECT_TRUE(fails_with(Kind::internal, {"no memory for the marks"}, [&] { save(1, 1); }));
+}
+
 TEST_F(Chains, PruningKeepsWhatIsNeededAndAnEarlierBase) {
   EXPECT_EQ(save(1, 3, {.keep_last = 1}), (Numbers{1, 2, 3}));
   EXPECT_EQ(save(4, 5, {.keep_last = 2}), (Numbers{1, 4, 5}));

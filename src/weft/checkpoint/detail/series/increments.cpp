@@ -74,14 +74,20 @@ bool Increments::reduce(CheckpointDraft& draft, bool may_follow) {
   std::vector<Item> kept;
   std::array<std::int64_t, 2> bytes{};
   auto& [of_increment, of_all] = bytes;
+  // A stream fails only on its own ranks, which must still take their part in the others.
+  std::exception_ptr failure;
   for (const std::size_t number : draft.flat->streams()) {
     const Item& item = items[number];
-    std::optional<ChangedRows> changed = item.stream->changes(may_follow ? earlier : 0, last_save_);
+    std::optional<ChangedRows> changed;
+    const std::exception_ptr own =
+        failure_of([&] { changed = item.stream->changes(may_follow ? earlier : 0, last_save_); });
+    if (!failure) failure = own;
     if (!changed) whole.emplace(item.key);
     if (whole.contains(item.key)) continue;
     of_increment +=
         add_changed_rows(item, draft.changes.emplace_back(std::move(*changed)), draft.keys, kept);
   }
+  ranks_.throw_if_any_failed(failure);
   for (const PlannedFile& file : draft.plan->files) {
     for (const PlannedPiece& piece : file.pieces) {
       of_all += piece.location.bytes;

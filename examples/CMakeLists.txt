@@ -5,7 +5,7 @@ if(NOT TARGET Weft::weft)
   find_package(Weft 0.1 REQUIRED)
 endif()
 
-foreach(example collectives conjugate_gradient data_mix fused_step push_pull recommender
+foreach(example collectives conjugate_gradient data_mix fused_step particles push_pull recommender
                 resumable_job stencil tensor_parallel)
   add_executable(${example} ${example}.cpp)
   # Within Weft's own build they also get its warnings and sanitizers.

@@ -18,6 +18,7 @@ nanobind_add_module(weft_python NB_SUPPRESS_WARNINGS
   src/layers/data.cpp
   src/layers/dense.cpp
   src/layers/embedding.cpp
+  src/layers/items.cpp
   src/layers/loader.cpp
   src/layers/state.cpp
   src/module.cpp

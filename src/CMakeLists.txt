@@ -248,6 +248,7 @@ weft_add_sources(weft
     weft/mesh/detail/grid.cpp
     weft/mesh/layout.cpp
     weft/mesh/mesh.cpp
+    weft/reshard/detail/lists/list_pieces.cpp
     weft/reshard/detail/moving/shared_values.cpp
     weft/reshard/detail/recorded_settings.cpp
     weft/state/detail/recorded_setting.cpp
@@ -266,18 +267,22 @@ weft_add_sources(weft
     weft/dense/exact_sums.cpp
     weft/dense/gradient_sum.cpp
     weft/dense/sharded_optimizer.cpp
+    weft/embedding/detail/keyed/eviction.cpp
+    weft/embedding/detail/keyed/key_index.cpp
+    weft/embedding/detail/keyed/keyed_loads.cpp
+    weft/embedding/detail/keyed/keyed_rows.cpp
+    weft/embedding/detail/keyed/keyed_saves.cpp
     weft/embedding/detail/lookup/gather.cpp
     weft/embedding/detail/lookup/pooling.cpp
+    weft/embedding/detail/routing/keys.cpp
     weft/embedding/detail/routing/levels.cpp
     weft/embedding/detail/routing/router_plans.cpp
     weft/embedding/detail/routing/router_transfers.cpp
     weft/embedding/detail/routing/row_all_to_all.cpp
-    weft/embedding/detail/sorting/grouping.cpp
-    weft/embedding/detail/sorting/grouping_cub.cpp
-    weft/embedding/detail/sorting/keys.cpp
     weft/embedding/detail/storage/change_tracker.cpp
     weft/embedding/detail/storage/changed_rows.cpp
     weft/embedding/detail/storage/row_blocks.cpp
+    weft/embedding/detail/storage/shard.cpp
     weft/embedding/detail/storage/weights.cpp
     weft/embedding/detail/update/fused_step.cpp
     weft/embedding/detail/update/optimizer_state.cpp
@@ -285,6 +290,7 @@ weft_add_sources(weft
     weft/embedding/detail/update/units.cpp
     weft/embedding/detail/update/updater.cpp
     weft/embedding/exchange.cpp
+    weft/embedding/keyed_table.cpp
     weft/embedding/partition.cpp
     weft/embedding/table.cpp
     weft/mesh/profile.cpp
@@ -292,7 +298,13 @@ weft_add_sources(weft
     weft/numeric/detail/exact/accumulator.cpp
     weft/numeric/detail/sparse/sum_copies.cpp
     weft/numeric/detail/sparse/sum_kernels.cpp
+    weft/reshard/detail/lists/key_order.cpp
+    weft/reshard/detail/lists/migration.cpp
+    weft/reshard/detail/lists/ordered_rows.cpp
     weft/reshard/detail/moving/mover.cpp
+    weft/reshard/detail/sorting/grouping.cpp
+    weft/reshard/detail/sorting/grouping_cub.cpp
+    weft/reshard/item_list.cpp
     weft/state/detail/device_memory.cpp
   USES fmt::fmt MPI::MPI_CXX Threads::Threads ZLIB::ZLIB
        weft_deflate weft_pcre2 weft_utf8proc weft_xxhash weft_zstd)

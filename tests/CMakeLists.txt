@@ -158,13 +158,14 @@ weft_add_suite(data
   USES nlohmann_json::nlohmann_json)
 weft_add_suite(dense
   KOKKOS dense/exact_sums_test.cpp dense/gradient_sum_test.cpp dense/optimizer_checkpoint_test.cpp
-         dense/optimizer_test.cpp reshard/reshard_test.cpp)
+         dense/optimizer_test.cpp reshard/item_list_test.cpp reshard/reshard_test.cpp)
 # Moving in memory is tested there, since it needs kernels and several ranks too.
 set_property(TEST dense.np1 dense.np2 dense.np3 dense.np4 APPEND PROPERTY LABELS reshard)
 add_dependencies(layer_reshard test_dense)
 weft_add_suite(embedding PLAIN embedding/torch_cases.cpp
   KOKKOS embedding/exchange_test.cpp embedding/fused_step_test.cpp embedding/grouping_test.cpp
-         embedding/levels_test.cpp embedding/second_stream_test.cpp embedding/table_checkpoint_test.cpp
+         embedding/keyed_checkpoint_test.cpp embedding/keyed_table_test.cpp embedding/levels_test.cpp
+         embedding/second_stream_test.cpp embedding/table_checkpoint_test.cpp
          embedding/table_increments_test.cpp embedding/table_test.cpp)
 weft_add_suite(apps PLAIN apps/mul_add_simd_test.cpp apps/options_test.cpp
                KOKKOS apps/export_test.cpp apps/gradients_test.cpp apps/sampler_test.cpp

@@ -11,6 +11,7 @@ void bind_arrays(nb::module_& native);
 void bind_groups(nb::module_& native);
 void bind_collectives(nb::module_& native);
 void bind_state(nb::module_& native);
+void bind_items(nb::module_& native);
 void bind_checkpoints(nb::module_& native);
 void bind_dense(nb::module_& native);
 void bind_embedding(nb::module_& native);

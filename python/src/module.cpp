@@ -30,6 +30,7 @@ NB_MODULE(_native, native) {  // NOLINT: nanobind's names
   bind_session(native);
   bind_collectives(native);
   bind_state(native);
+  bind_items(native);
   bind_checkpoints(native);
   bind_dense(native);
   bind_embedding(native);

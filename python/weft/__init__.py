@@ -20,7 +20,7 @@ from weft._comm.session import from_mpi, init, set_message_sink, stop_requested,
 from weft._comm.sums import exact_dot, exact_norm, exact_sum
 from weft._data import Tokens, pack
 from weft._embedding.exchange import Exchange
-from weft._embedding.table import Adagrad, Adam, Bags, RowwiseAdagrad, Sgd, Table
+from weft._embedding.table import Adagrad, Adam, Bags, KeyedTable, RowwiseAdagrad, Sgd, Table
 from weft._errors import (
     DamagedError,
     Error,
@@ -31,6 +31,7 @@ from weft._errors import (
 )
 from weft._loader import Loader
 from weft._native import Array, Batch, LoadReport, Plan, Request, TrainingBatch
+from weft._state.item_list import ItemList
 from weft._state.reshard import Resharder, reshard
 from weft._state.sharded import ShardedArray
 
@@ -51,6 +52,8 @@ __all__ = [
     "Exchange",
     "Group",
     "InputError",
+    "ItemList",
+    "KeyedTable",
     "LoadReport",
     "Loader",
     "Mesh",

@@ -94,6 +94,14 @@ TEST_F(Examples, TheStencilRestartsOnAnyRanks) {
   EXPECT_TRUE(has_the_bits_of_one_rank());
 }
 
+TEST_F(Examples, ParticlesHaveTheSameBytesOnAnyRanksAndAcrossAResume) {
+  const std::string unbroken = output_of("particles", 1, {alone, "60"});
+  EXPECT_TRUE(unbroken.starts_with("step 60 has ")) << unbroken;
+  EXPECT_NE(output_of("particles", 4, {out, "25"}).substr(8), unbroken.substr(8));
+  EXPECT_EQ(output_of("particles", 3, {out, "60"}), unbroken);
+  EXPECT_TRUE(has_the_bits_of_one_rank());
+}
+
 TEST_F(Examples, TheResumableJobRestoresOnOtherRanks) {
   // The signal comes as it makes its folder of checkpoints, so it stops after one step.
   const Words signal{"LD_PRELOAD=" WEFT_FAULTS, "FAULT=stop", "FAULT_AT=1",

@@ -1,4 +1,4 @@
-#include "weft/embedding/detail/sorting/grouping.hpp"
+#include "weft/reshard/detail/sorting/grouping.hpp"
 
 #include <map>
 
@@ -21,8 +21,8 @@ TEST(Grouping, MatchesAMapInHostAndDeviceShapes) {
     }
     const auto count = std::ssize(keys);
     detail::copy_from_host(Space(), grouping.prepare(count), keys.data(), count);
-    grouping.sort(
-        Space(), limit,
+    grouping.sort_bits(
+        Space(), detail::bits_to_count(limit),
         seed % 2 == 0 ? detail::SortShape{64, 4} : detail::SortShape::suited_to(Space(), count));
 
     const std::int64_t runs = grouping.count_runs(Space());

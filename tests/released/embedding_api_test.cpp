@@ -1,5 +1,8 @@
 #include <weft/embedding/exchange.hpp>
+#include <weft/embedding/keyed_table.hpp>
 #include <weft/embedding/table.hpp>
+#include <weft/reshard/item_list.hpp>
+#include <weft/reshard/reshard.hpp>
 
 #include "support/ranks.hpp"
 #include "support/views.hpp"
@@ -129,6 +132,39 @@ TEST(ReleasedEmbedding, Tables) {
   EXPECT_EQ(table.plan(std::span<const weft::Ids>(lists)).size(), 2);
   State state;
   table.describe(state, "table");
+}
+
+TEST(ReleasedEmbedding, KeyedTablesAndListsOfItems) {
+  const Communicator alone = world().split(world().rank(), 0, "alone");
+  const KeyedTableOptions options{.dim = 1,
+                                  .replicas = alone,
+                                  .initial_range = 0,
+                                  .seed = 1,
+                                  .precision = Precision::by_row,
+                                  .wire = ElementType::f32,
+                                  .admit_after = 2,
+                                  .expire_after = 5,
+                                  .capacity = 9,
+                                  .expected_rows = 4};
+  KeyedTable keyed(alone, options, Sgd{.rate = 2}, Space());
+  Table& table = keyed;
+  table.update(keyed.plan(to_space(std::vector{7U, 7U, 8U})), to_space(Floats{1, 1, 1}, 1));
+  const KeyCounts counts = keyed.count_keys();
+  EXPECT_TRUE(counts.rows == 1 && counts.waiting == 1);
+
+  const ItemListOptions::Column weight{.name = "weight", .type = ElementType::f32, .shape = {1}};
+  ItemList items(alone, {.columns = {weight}, .rule = [](const ItemList&, const Vector<int>&) {}},
+                 Space());
+  State state;
+  items.describe(state, "table");
+  reshard(alone, {{"table", keyed}}, state);
+  items.resize(items.size() + 1);
+  items.migrate();
+  EXPECT_EQ(to_host(items.keys()), (std::vector<std::uint64_t>{0, 7}));
+  items.migrate(to_space(std::vector{-1, 0}));
+  EXPECT_EQ(to_host(items.vector<float>("weight")), Floats{-4});
+  EXPECT_EQ(to_host(items.matrix<float>("weight")), Floats{-4});
+  EXPECT_EQ(items.column("weight").shape, (Shape{1, 1}));
 }
 
 TEST(ReleasedEmbedding, AViewOfTheWeightsMayOutliveKokkos) {

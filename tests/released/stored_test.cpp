@@ -1,7 +1,9 @@
 #include <weft/checkpoint/checkpoint.hpp>
 #include <weft/checkpoint/diff.hpp>
 #include <weft/data/loader.hpp>
+#include <weft/embedding/keyed_table.hpp>
 #include <weft/embedding/table.hpp>
+#include <weft/reshard/item_list.hpp>
 
 #include "support/local_nodes.hpp"
 #include "support/views.hpp"
@@ -128,6 +130,46 @@ TEST(Released, StoredIncrementsAndLocalCheckpointsAreRestored) {
   });
   EXPECT_TRUE(
       diff_checkpoints(world(), nodes.root() / "unbroken", nodes.root() / "resumed").empty());
+}
+
+/// Its first step names 40 keys twice, and each later one a few that are new.
+struct KeyedJob {
+  explicit KeyedJob(const Communicator& ranks)
+      : table(ranks, {.dim = 8, .seed = 3, .admit_after = 2, .capacity = 40}, Adagrad{}),
+        items(ranks, {.columns = {{"mass", ElementType::f64}}}),
+        is_first(ranks.rank() == 0) {}
+
+  void take_step(std::int64_t step) {
+    std::vector<std::int64_t> keys{-step, 100 * step, 100 * step, 1 - step};
+    for (int at = 0; step == 1 && at < 78; ++at) keys.push_back(at / 2);
+    keys.resize(is_first ? keys.size() : 0);
+    const Plan plan = table.plan(to_space(keys));
+    table.update(plan, table.lookup(plan));
+    if (!is_first) return;
+    items.resize(items.size() + 1);
+    Kokkos::deep_copy(Kokkos::subview(items.keys(), items.size() - 1),
+                      static_cast<std::uint64_t>(-step));
+    Kokkos::deep_copy(Kokkos::subview(items.vector<double>("mass"), items.size() - 1),
+                      0.5 * static_cast<double>(step));
+  }
+
+  KeyedTable table;
+  ItemList items;
+  bool is_first;
+  State state{{"table", table}, {"items", items}};
+};
+
+// The sample is what a KeyedJob on two ranks saved after steps 1 and 2.
+TEST(Released, StoredKeyedTablesAndListsGoOnAsIfUnbroken) {
+  const SharedFolder folder;
+  KeyedJob unbroken(world());
+  for (const int step : {1, 2, 3, 4, 5}) unbroken.take_step(step);
+  save_checkpoint(world(), folder / "unbroken", unbroken.state);
+  KeyedJob resumed(world());
+  load_checkpoint(world(), stored("released/data/keys-v1/step-2"), resumed.state);
+  for (const int step : {3, 4, 5}) resumed.take_step(step);
+  save_checkpoint(world(), folder / "resumed", resumed.state);
+  EXPECT_TRUE(diff_checkpoints(world(), folder / "unbroken", folder / "resumed").empty());
 }
 
 }  // namespace

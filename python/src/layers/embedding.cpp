@@ -4,7 +4,7 @@
 #include "bindings.hpp"
 #include "layers/state.hpp"
 #include "weft/embedding/exchange.hpp"
-#include "weft/embedding/table.hpp"
+#include "weft/embedding/keyed_table.hpp"
 
 namespace weft::python {
 namespace {
@@ -17,12 +17,14 @@ Partition partition_of(std::int64_t rows, const Bounds& bounds, const Group& gro
 
 TensorData import_ids(nb::handle array) {
   TensorData ids = import_dense(array, "ids");
-  if (ids.type != ElementType::i32 && ids.type != ElementType::i64)
-    refuse("ids are {}; give int32 or int64", dtype_name(ids.type));
+  if (ids.type != ElementType::i32 && ids.type != ElementType::i64 &&
+      ids.type != ElementType::u32 && ids.type != ElementType::u64)
+    refuse("ids are {}; give int32 or int64, or uint32 or uint64", dtype_name(ids.type));
   return ids;
 }
 
 Ids view_of_ids(const TensorData& ids) {
+  if (ids.type == ElementType::u32) return as_vector<const std::uint32_t>(ids);
   return ids.type == ElementType::i32 ? Ids(as_vector<const std::int32_t>(ids))
                                       : Ids(as_vector<const std::int64_t>(ids));
 }
@@ -55,11 +57,16 @@ TensorData import_gradients(nb::handle array) {
 }
 
 struct PythonTable {
+  template <class Kind>
+  PythonTable(const Group* copies, const std::shared_ptr<Kind>& made)
+      : replicas(copies), owner(made), table(*made) {}
+
   const Group* replicas;
   std::list<std::pair<ImportedBags, TensorData>> accumulated;  // which the table reads in `step`
   std::exception_ptr failure;                                  // of importing one of those
   ArrayPool results;
-  Table table;
+  std::variant<std::shared_ptr<Table>, std::shared_ptr<KeyedTable>> owner;
+  Table& table;
 
   void describe(State& state, const std::string& name) { table.describe(state, name); }
 };
@@ -100,19 +107,32 @@ Optimizer sparse_optimizer_of(nb::handle given) {
   return optimizer;
 }
 
+void read_own_options(const Options& options, TableOptions& table) {
+  options.read("rows", table.rows);
+  for (const auto& [name, rows] :
+       options.get<std::vector<std::pair<std::string, std::int64_t>>>("members"))
+    table.members.push_back({name, rows});
+  if (const auto bounds = options.get<Bounds>("bounds"))
+    table.partition = Partition::by_range(*bounds);
+  options.read("allow_growth", table.allow_growth);
+}
+
+void read_own_options(const Options& options, KeyedTableOptions& table) {
+  options.read("admit_after", table.admit_after);
+  options.read("expire_after", table.expire_after);
+  options.read("capacity", table.capacity);
+  options.read("expected_rows", table.expected_rows);
+}
+
+template <class Kind, class KindOptions>
 TableHandle make_table(Group& group, const Group* replicas, nb::handle rule,
                        const nb::dict& given) {
   require_running();
   const auto convert = [&] {
     const Options options(given);
-    TableOptions table;
-    options.read("rows", table.rows);
+    KindOptions table;
+    read_own_options(options, table);
     options.read("dim", table.dim);
-    for (const auto& [name, rows] :
-         options.get<std::vector<std::pair<std::string, std::int64_t>>>("members"))
-      table.members.push_back({name, rows});
-    if (const auto bounds = options.get<Bounds>("bounds"))
-      table.partition = Partition::by_range(*bounds);
     if (replicas != nullptr) table.replicas = **replicas;
     options.read("initial_range", table.initial_range);
     options.read("seed", table.seed);
@@ -121,14 +141,20 @@ TableHandle make_table(Group& group, const Group* replicas, nb::handle rule,
                   {"by_step", Precision::by_step},
                   {"wide", Precision::wide}});
     table.wire = dtype_named(options.get<std::string>("wire"));
-    options.read("allow_growth", table.allow_growth);
     return std::pair(table, sparse_optimizer_of(rule));
   };
   const auto settings = together(group, convert, replicas);
   return collective(group, [&] {
-    return TableHandle(
-        group, PythonTable{replicas, {}, {}, {}, {*group, settings.first, settings.second}});
+    return TableHandle(group, replicas,
+                       std::make_shared<Kind>(*group, settings.first, settings.second));
   });
+}
+
+std::pair<std::int64_t, std::int64_t> count_keys(const TableHandle& self) {
+  const KeyCounts counts = collective(self.group(), [&] {
+    return std::get<std::shared_ptr<KeyedTable>>(self->owner)->count_keys();
+  });
+  return {counts.rows, counts.waiting};
 }
 
 Handle<Plan> plan_lookups(const TableHandle& self, const std::vector<nb::object>& arrays) {
@@ -206,7 +232,11 @@ void step_table(const TableHandle& self) {
 
 void bind_table(nb::module_& native) {
   nb::class_<TableHandle>(native, "Table")
-      .def_static("make", make_table, nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
+      .def_static("make", make_table<Table, TableOptions>, nb::arg(), nb::arg().none(), nb::arg(),
+                  nb::arg())
+      .def_static("make_keyed", make_table<KeyedTable, KeyedTableOptions>, nb::arg(),
+                  nb::arg().none(), nb::arg(), nb::arg())
+      .def("count_keys", count_keys)
       .def("plan", plan_lookups)
       .def("look_up", look_up, nb::arg("plan"), nb::arg("bags").none())
       .def("weight_gradients", weight_gradients)

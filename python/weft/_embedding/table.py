@@ -82,7 +82,46 @@ class Bags:
     weights: DLPackArray | None = None
 
 
-class Table:
+class _AnyTable:
+    """The calls that both kinds of table have."""
+
+    _native: _native.Table
+
+    def plan(self, *ids: DLPackArray) -> Plan:
+        """For an array of 32- or 64-bit ids, or one for each member. They may repeat."""
+        return self._native.plan(ids)
+
+    def lookup(self, plan: Plan, bags: Bags | None = None) -> Array:
+        """A row for each of the plan's ids, or for each bag."""
+        return self._native.look_up(plan, bags)
+
+    def weight_gradients(self, plan: Plan, bags: Bags, gradients: DLPackArray) -> Array:
+        """The gradient of each id's weight, given those of the bags. Ask before the step."""
+        return self._native.weight_gradients(plan, bags, gradients)
+
+    def accumulate(self, plan: Plan, gradients: DLPackArray, bags: Bags | None = None) -> None:
+        """The backward pass of `lookup`. Leave the arrays alone until `step`, which checks them."""
+        self._native.accumulate(plan, bags, gradients)
+
+    def step(self) -> None:
+        """Sums what all ranks have accumulated, and updates those rows. Nothing is scaled.
+
+        After an error, such as a `NumericError`, the table is as it was, without the gradients.
+        """
+        self._native.step()
+
+    def set_rate(self, rate: float) -> None:
+        """For the steps from now on. Local; give all ranks the same."""
+        self._native.set_rate(rate)
+
+    def __reduce__(self) -> NoReturn:
+        raise InputError("a table cannot be copied or pickled; make another, and use weft.reshard")
+
+    def _describe(self, walk: "Walk", key: str) -> None:
+        self._native.describe(walk.state, key)
+
+
+class Table(_AnyTable):
     """Float32 rows, dealt out over a group. They do not depend on which rank gives which gradient.
 
     Calls are collective over the shards and their replicas; a rank without ids gives an empty
@@ -137,35 +176,44 @@ class Table:
         """
         return self._native.local_weights()
 
-    def plan(self, *ids: DLPackArray) -> Plan:
-        """For an array of int32 or int64 ids, or one for each member. They may repeat."""
-        return self._native.plan(ids)
 
-    def lookup(self, plan: Plan, bags: Bags | None = None) -> Array:
-        """A row for each of the plan's ids, or for each bag."""
-        return self._native.look_up(plan, bags)
+class KeyedTable(_AnyTable):
+    """A `Table` whose ids are any 64-bit keys, and which grows as steps name them.
 
-    def weight_gradients(self, plan: Plan, bags: Bags, gradients: DLPackArray) -> Array:
-        """The gradient of each id's weight, given those of the bags. Ask before the step."""
-        return self._native.weight_gradients(plan, bags, gradients)
+    A key without a row reads as its first weights, which are a function of `seed` and the key, and
+    a lookup alone changes nothing. Each id that a step has a gradient for is a *sighting*.
 
-    def accumulate(self, plan: Plan, gradients: DLPackArray, bags: Bags | None = None) -> None:
-        """The backward pass of `lookup`. Leave the arrays alone until `step`, which checks them."""
-        self._native.accumulate(plan, bags, gradients)
+    Args:
+        admit_after: A key gets its row in the step that brings it to this many sightings.
+        expire_after: A key is dropped once this many steps have passed without a sighting. That is
+            checked after every `max(expire_after // 8, 1)`th step.
+        capacity: If a step leaves more rows than this, those that were sighted longest ago are
+            dropped, until `capacity - capacity // 16` are left. So too for the keys without rows.
+        expected_rows: Room is made for this many, so that they are never copied to grow.
+    """
 
-    def step(self) -> None:
-        """Sums what all ranks have accumulated, and updates those rows. Nothing is scaled.
+    def __init__(
+        self,
+        dim: int,
+        optimizer: TableOptimizer,
+        *,
+        group: Group | None = None,
+        replicas: Group | None = None,
+        initial_range: float | None = None,
+        seed: int = 0,
+        precision: Literal["by_row", "by_step", "wide"] = "by_row",
+        wire: Literal["float32", "float16", "bfloat16"] = "float32",
+        admit_after: int = 1,
+        expire_after: int | None = None,
+        capacity: int | None = None,
+        expected_rows: int = 0,
+    ) -> None:
+        self.group = group = group or world()
+        options = dict(locals())
+        copies = replicas._native if replicas else None
+        self._native = _native.Table.make_keyed(group._native, copies, optimizer, options)
+        self.dim = dim
 
-        After an error, such as a `NumericError`, the table is as it was, without the gradients.
-        """
-        self._native.step()
-
-    def set_rate(self, rate: float) -> None:
-        """For the steps from now on. Local; give all ranks the same."""
-        self._native.set_rate(rate)
-
-    def __reduce__(self) -> NoReturn:
-        raise InputError("a table cannot be copied or pickled; make another, and use weft.reshard")
-
-    def _describe(self, walk: "Walk", key: str) -> None:
-        self._native.describe(walk.state, key)
+    def count_keys(self) -> tuple[int, int]:
+        """How many keys have rows, and how many wait for one, on all shards. Collective."""
+        return self._native.count_keys()

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 from weft import _native
@@ -50,10 +50,10 @@ def _refuse_unequal(key: str, ranks: tuple[int, int]) -> InputError:
     )
 
 
-def _run_collectives(group: Group, walk: Walk) -> None:
+def _run_collectives(group: Group, collectives: Sequence[Callable[[], None]]) -> None:
     """Each is over this group or a part of it, and fails on all of its own ranks or on none."""
     with group.together():
-        for work in walk.collectives:
+        for work in collectives:
             work()
 
 
@@ -107,7 +107,7 @@ def describe_for_saving(
         watch_buffers(root, unequal)
         walk = Walk(root, None)
         own = _summaries_of(walk, compares and group.size > 1)
-    _run_collectives(group, walk)
+    _run_collectives(group, walk.collectives)
     distinct = _distinct(group, own)
     listing = Listing(structure=structure.merged(_distinct(group, walk.structure).values()))
     state = walk.state
@@ -141,7 +141,7 @@ def describe_for_loading(group: Group, root: Mapping[str, Any], saved: Listing) 
     """Collective."""
     with group.together():
         walk = Walk(root, saved)
-    _run_collectives(group, walk)
+    _run_collectives(group, walk.collectives)
     return walk
 
 
@@ -161,4 +161,5 @@ def finish_loading(group: Group, walk: Walk, unread: Sequence[str] = ()) -> None
             decode()
     with group.together():
         walk.restore()
+    _run_collectives(group, walk.after_loading)
     walk.release()

@@ -81,6 +81,7 @@ class Walk:
         self.plain: dict[str, Any] = {}
         self.decoders: list[Callable[[], Any]] = []  # all run before anything is restored
         self.collectives: list[Callable[[], None]] = []  # which add to the state afterwards
+        self.after_loading: list[Callable[[], None]] = []  # collective too
         self.structure: Structure = {}
         self._first_keys: dict[object, tuple[str, object]] = {}  # which keep their objects alive
         self._statefuls: list[str] = []  # the keys of those that it is within

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from weft._comm.session import world
-from weft._embedding.table import Bags, Table, TableOptimizer
+from weft._embedding.table import Bags, KeyedTable, Table, TableOptimizer
 from weft._errors import InputError
 from weft._native import Plan
 from weft.torch import _lookups
@@ -57,11 +57,19 @@ class _TableWeight:
 
 class _TableModule(nn.Module):
     def __init__(
-        self, num_embeddings: int, embedding_dim: int, optimizer: TableOptimizer, **options: Any
+        self,
+        num_embeddings: int | None,
+        embedding_dim: int,
+        optimizer: TableOptimizer,
+        **options: Any,
     ) -> None:
         super().__init__()
         self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
-        self.table = Table(num_embeddings, embedding_dim, optimizer, **options)
+        self.table = (
+            KeyedTable(embedding_dim, optimizer, **options)
+            if num_embeddings is None
+            else Table(num_embeddings, embedding_dim, optimizer, **options)
+        )
         self._rate = optimizer.rate
         replicas = options.get("replicas")
         if (ranks := self.table.group.size * (replicas.size if replicas else 1)) != world().size:
@@ -130,10 +138,10 @@ class _TableModule(nn.Module):
         missing, _unexpected, errors = reports
         weight = state_dict.get(prefix + "weight")
         shape = (self.num_embeddings, self.embedding_dim)
-        own = self.table.own_rows
         if weight is None:
             missing.append(prefix + "weight")
-        elif isinstance(weight, Tensor) and weight.shape == shape:
+        elif isinstance(weight, Tensor) and isinstance(self.table, Table) and weight.shape == shape:
+            own = self.table.own_rows
             rows = torch.from_dlpack(self.table.local_weights)
             rows.copy_(weight.detach()[own.start : own.stop : own.step])
         elif not isinstance(weight, _TableWeight) or weight != _TableWeight(self, self._steps):
@@ -149,7 +157,8 @@ class Embedding(_TableModule):
     Making one is collective over the world, and so is `forward`; see `finish_lookups`. The rows are
     trained by the table's own `optimizer`, such as `weft.Adagrad(0.05)`. A checkpoint holds them as
     `weight`, and `load_state_dict` takes a whole tensor for that. The other options are those of
-    `weft.Table`.
+    `weft.Table`. With None for `num_embeddings` the ids are any 64-bit keys, and the options are
+    those of `weft.KeyedTable`.
     """
 
     def forward(self, input: Tensor) -> Tensor:
@@ -162,7 +171,7 @@ class EmbeddingBag(_TableModule):
 
     def __init__(
         self,
-        num_embeddings: int,
+        num_embeddings: int | None,
         embedding_dim: int,
         optimizer: TableOptimizer,
         *,

@@ -2,7 +2,7 @@
 
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/embedding/detail/sorting/keys.hpp"
+#include "weft/embedding/detail/routing/keys.hpp"
 
 namespace weft {
 

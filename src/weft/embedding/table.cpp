@@ -1,13 +1,8 @@
 #include "weft/embedding/table.hpp"
 
-#include <algorithm>
-#include <cmath>
-#include <set>
-
-#include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
-#include "weft/core/random.hpp"
+#include "weft/embedding/detail/keyed/keyed_state.hpp"
 #include "weft/embedding/detail/lookup/gather.hpp"
 #include "weft/embedding/detail/lookup/pooling.hpp"
 #include "weft/embedding/detail/storage/row_blocks.hpp"
@@ -24,120 +19,6 @@ using detail::Member;
 using detail::Router;
 using detail::RowAddress;
 using detail::Shard;
-
-constexpr std::int64_t max_rows = std::int64_t{1} << 40U;
-
-std::vector<Member> members_of(const TableOptions& options) {
-  if (options.rows != 0 && !options.members.empty())
-    bad_input("table: it has both rows and members; give one");
-  std::vector<Member> members;
-  std::set<std::string> names;
-  std::int64_t total = 0;
-  for (const auto& [name, rows] : options.members.empty()
-                                      ? std::vector{TableOptions::Member{"", options.rows}}
-                                      : options.members) {
-    if (rows < 1 || rows > max_rows - total)
-      bad_input("table: rows is {}; use 1 or more, and up to 2^40 in all", rows);
-    if (!names.insert(name).second || name.empty() != options.members.empty()) {
-      bad_input("table: a member is named '{}'; give each a name of its own", name);
-    }
-    members.push_back({name, std::exchange(total, total + rows), rows});
-  }
-  return members;
-}
-
-float range_of(const TableOptions& options) {
-  return options.initial_range.value_or(1 / static_cast<float>(std::max(options.dim, 1)));
-}
-
-void check_options(const TableOptions& options, std::int64_t rows) {
-  if (options.dim < 1 || options.dim > detail::max_dim)
-    bad_input("table: dim is {}; use 1 to {}", options.dim, detail::max_dim);
-  if (!std::isfinite(range_of(options)) || range_of(options) < 0)
-    bad_input("table: initial_range is {}; use 0 or more", range_of(options));
-  if (options.wire != ElementType::f32 && options.wire != ElementType::f16 &&
-      options.wire != ElementType::bf16) {
-    bad_input("table: wire is {}; use F32, F16 or BF16", name_of(options.wire));
-  }
-  if (options.partition && options.partition->rows() != rows) {
-    bad_input("table: the partition has {} rows; give it the table's {}", options.partition->rows(),
-              rows);
-  }
-}
-
-std::string to_string(const TableOptions& options) {
-  std::string text = fmt::format(
-      "rows {}, dim {}, initial_range {}, seed {}, precision {}, wire {}, allow_growth {}",
-      options.rows, options.dim, range_of(options), options.seed,
-      static_cast<int>(options.precision), name_of(options.wire), options.allow_growth);
-  for (const auto& [name, rows] : options.members) text += fmt::format(", {} of {}", name, rows);
-  return text;
-}
-
-void allocate_values(Shard& shard, std::int64_t rows) {
-  try {
-    shard.weight_rows = detail::allocate_weights(static_cast<std::size_t>(rows),
-                                                 static_cast<std::size_t>(shard.dim));
-    shard.arrays.front().values = Vector<float>(shard.weight_rows.data(), shard.weight_rows.size());
-    for (detail::RowArray& array : std::span(shard.arrays).subspan(1)) {
-      array.values = allocate<float>("weft::table::values", rows * array.width);
-      Kokkos::deep_copy(shard.router.space, array.values, array.start);
-    }
-  } catch (const std::exception&) {
-    detail::fail(Error::Kind::internal,
-                 "table: no memory for this rank's {} rows of {} floats; shard it over more nodes",
-                 rows, shard.dim);
-  }
-}
-
-// By the position within the member, so that a member's start does not change when another grows.
-void initialise(const Shard& shard, const Member& member, const Random& random, float range) {
-  const Partition partition = shard.router.partition;
-  const int rank = shard.router.groups.shards.rank();
-  const std::int64_t dim = shard.dim;
-  const std::int64_t first_row = member.first_row;
-  float* const weights = shard.weights();
-  Kokkos::parallel_for(
-      "weft::table::initialise",
-      Range(shard.router.space, partition.owned_before(first_row, rank) * dim,
-            partition.owned_before(first_row + member.rows, rank) * dim),
-      KOKKOS_LAMBDA(std::int64_t at) {
-        const auto position = static_cast<std::uint64_t>(
-            (partition.to_global(at / dim, rank) - first_row) * dim + at % dim);
-        weights[at] = range == 0 ? 0 : (2 * random.uniform(position) - 1) * range;
-      });
-}
-
-std::shared_ptr<Shard> make_shard(const Communicator& shards, const TableOptions& options,
-                                  const Optimizer& optimizer, const Space& space) {
-  const detail::ShardGroups groups{
-      shards, options.replicas && options.replicas->size() > 1 ? options.replicas : std::nullopt};
-  groups.require_same("table", to_string(options) + ", " + detail::to_string(optimizer));
-  std::vector<Member> members = members_of(options);
-  const std::int64_t rows = members.back().first_row + members.back().rows;
-  groups.together([&] {
-    check_options(options, rows);
-    detail::check_optimizer(optimizer);
-  });
-  auto shard = std::make_shared<Shard>(Shard{
-      {groups, options.partition.value_or(Partition::by_remainder(rows, shards.size())), space},
-      options.dim,
-      std::move(members),
-      optimizer,
-      options.precision == Precision::wide,
-      options.wire,
-      detail::arrays_for(optimizer, options.dim)});
-  groups.together([&] {
-    allocate_values(*shard, shard->router.partition.local_size(shards.rank()));
-    for (const Member& member : shard->members) {
-      const Random random(options.seed);
-      initialise(*shard, member,
-                 member.name.empty() ? random : random.stream(detail::hash_of(member.name)),
-                 range_of(options));
-    }
-  });
-  return shard;
-}
 
 Matrix<const float> matrix_at(const float* values, std::int64_t rows, int dim) {
   return Matrix<const float>(values, static_cast<std::size_t>(rows), static_cast<std::size_t>(dim));
@@ -156,15 +37,21 @@ float* checked_room(const Matrix<float>& result, std::int64_t rows, int dim) {
 
 struct Table::Impl {
   std::shared_ptr<Shard> shard;
-  bool allow_growth;
   detail::Updater updater;
   std::shared_ptr<detail::RecordedSetting> optimizer;  // as it was given
   std::shared_ptr<detail::RecordedSetting> rate;
+  bool allow_growth = false;
   detail::SumSender sender{shard->router};
   detail::FusedStep fused = {};
   std::vector<detail::IdList> lists = {};
 
   ~Impl() { detail::release_weights(shard->weight_rows); }
+
+  [[nodiscard]] Shard& with_numbered_rows() const {
+    if (shard->keyed)
+      bad_input("table: a keyed table's rows have no numbers; use count_keys or lookup");
+    return *shard;
+  }
 
   /// All ranks are alike in this, since only collective calls begin and end a fused step.
   void require_no_fused_step() const {
@@ -236,11 +123,15 @@ struct Table::Impl {
 
 Table::Table(const Communicator& shards, const TableOptions& options, const Optimizer& optimizer,
              const Space& space)
-    : impl_(new Impl{
-          make_shard(shards, options, optimizer, space), options.allow_growth,
-          detail::Updater(options.precision),
-          std::make_shared<detail::RecordedSetting>("optimizer", detail::to_string(optimizer)),
-          std::make_shared<detail::RecordedSetting>("rate", "", "set_rate")}) {
+    : Table(detail::make_shard(shards, options, optimizer, space), options.precision) {
+  impl_->allow_growth = options.allow_growth;
+}
+
+Table::Table(const std::shared_ptr<Shard>& shard, Precision precision)
+    : impl_(new Impl{shard, detail::Updater(precision),
+                     std::make_shared<detail::RecordedSetting>("optimizer",
+                                                               detail::to_string(shard->optimizer)),
+                     std::make_shared<detail::RecordedSetting>("rate", "", "set_rate")}) {
   set_rate(detail::rate_of(impl_->shard->optimizer));
 }
 
@@ -257,11 +148,11 @@ int Table::dim() const {
 }
 
 const Partition& Table::partition() const {
-  return impl_->shard->router.partition;
+  return impl_->with_numbered_rows().router.partition;
 }
 
 Matrix<float> Table::local_weights() const {
-  impl_->shard->changes->note_weights_exposed();
+  impl_->with_numbered_rows().changes->note_weights_exposed();
   return impl_->shard->weight_rows;
 }
 
@@ -361,6 +252,12 @@ void Table::describe(State& state, const std::string& name) {
         "the table has accumulated gradients, which no checkpoint holds; call step first, or "
         "end_step");
   };
+  record(state, name, impl_->optimizer);
+  record(state, name, impl_->rate);
+  if (shard->keyed) {
+    detail::contents_of(state).preconditions.emplace_back(name, require_no_gradients);
+    return describe_keyed(state, name, shard);
+  }
   for (const Member& member : shard->members) {
     for (const detail::RowArray& array : shard->arrays) {
       const std::string key =
@@ -372,8 +269,6 @@ void Table::describe(State& state, const std::string& name) {
     }
   }
   if (detail::counts_steps(shard->optimizer)) state.add(name + ".steps", shard->steps);
-  record(state, name, impl_->optimizer);
-  record(state, name, impl_->rate);
 }
 
 }  // namespace weft

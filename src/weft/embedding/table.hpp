@@ -19,6 +19,10 @@
 
 namespace weft {
 
+namespace detail {
+struct Shard;
+}  // namespace detail
+
 /// Gradients are summed exactly, in fixed point. If a row has n gradients in a step, each of their
 /// values is first rounded by at most n * G * 2^-29, or n * 2^-120 if that is more.
 enum class Precision {
@@ -171,6 +175,9 @@ class Table {
   void describe(State& state, const std::string& name);
 
  private:
+  friend class KeyedTable;
+  Table(const std::shared_ptr<detail::Shard>& shard, Precision precision);
+
   struct Impl;
   std::unique_ptr<Impl> impl_;
 };

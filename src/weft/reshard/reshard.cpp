@@ -1,9 +1,11 @@
 #include "weft/reshard/reshard.hpp"
 
+#include <algorithm>
 #include <optional>
 
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
+#include "weft/reshard/detail/lists/list_pieces.hpp"
 #include "weft/reshard/detail/moving/aliasing.hpp"
 #include "weft/reshard/detail/moving/mover.hpp"
 #include "weft/reshard/detail/moving/shared_values.hpp"
@@ -104,6 +106,11 @@ void Resharder::run(const State& from, State& to) {
     require_separate_memory(source->items, target->items);
   });
   const detail::SharedValues values = shared_values_to_move(ranks, *source, *target);
+  add_lists_to_save(ranks, *source);
+  const detail::ListLoads lists(ranks, *target, [&](const std::string& key) {
+    const auto item = std::ranges::find(source->items, key, &detail::Item::key);
+    return item == source->items.end() ? nullptr : &item->facts;
+  });
   impl_->update_plan(*source, *target);
 
   impl_->move_tensors(*source, *target);
@@ -112,6 +119,7 @@ void Resharder::run(const State& from, State& to) {
     variable->set(values.common.at(std::string(key)));
   compare_recorded_settings(ranks, *target, values.settings);
   ranks.together([&] { target->finish_load({}); });
+  lists.finish({});
 }
 
 }  // namespace weft

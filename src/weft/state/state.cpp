@@ -14,6 +14,7 @@ void State::add(const std::string& name, const State& nested) {
   adopt(contents_.tensors, inner.tensors, &detail::Piece::key);
   adopt(contents_.objects, inner.objects, first);
   adopt(contents_.factories, inner.factories, first);
+  adopt(contents_.lists, inner.lists, first);
   adopt(contents_.common, inner.common, first);
   adopt(contents_.settings, inner.settings, first);
   adopt(contents_.judges, inner.judges, first);

@@ -152,3 +152,19 @@ def test_an_increment_of_a_module_holds_only_the_rows_that_were_trained(world, f
         for series_step in (folder / "step-1", folder / "step-2")
     )
     assert increment < base / 20
+
+
+def test_modules_without_a_size_take_any_keys(world, folder):
+    def make():
+        return weft.torch.EmbeddingBag(None, DIM, weft.Sgd(1.0), mode="sum", initial_range=0)
+
+    module, restored = make(), make()
+    keys = torch.tensor([[-1, 2**62], [-1, -1]])
+    with torch.no_grad():
+        module(keys + 5)
+    module(keys).sum().backward()
+    module.step()
+    assert module.table.count_keys() == (2, 0)
+    weft.save_checkpoint(folder / "saved", {"it": module})
+    weft.load_checkpoint(folder / "saved", {"it": restored})
+    assert restored(keys)[:, 0].tolist() == [-4 * world.size, -6 * world.size]

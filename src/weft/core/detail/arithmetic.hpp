@@ -19,8 +19,8 @@ WEFT_HOST_DEVICE constexpr std::int64_t slice_start(std::int64_t count, std::int
 }
 
 /// How many of the ascending values are at most `limit`.
-WEFT_HOST_DEVICE constexpr std::int64_t count_up_to(const std::int64_t* values, std::int64_t count,
-                                                    std::int64_t limit) {
+template <class T>
+WEFT_HOST_DEVICE constexpr std::int64_t count_up_to(const T* values, std::int64_t count, T limit) {
   std::int64_t low = 0;
   for (std::int64_t high = count; low < high;) {
     const std::int64_t middle = (low + high) / 2;

@@ -53,6 +53,9 @@ FlatState::FlatState(const Contents& contents, Use use) : contents_(contents), u
     for (const Factory::Part& part : built_.back().second)
       add_tensor(part.key, part.tensor, nullptr);
   }
+  for (const auto& [name, list] : contents.lists) {
+    if (is_persistent(name) && !lists.emplace(name, &list).second) refuse_twice(name);
+  }
   add_values();
   for (const auto& [key, require] : contents.preconditions) {
     if (is_persistent(key)) for_key(key, require);
@@ -98,6 +101,17 @@ std::vector<std::size_t> FlatState::streams() const {
   }
   std::ranges::sort(streamed, {}, [&](std::size_t item) { return items[item].key; });
   return streamed;
+}
+
+void FlatState::add_list_pieces(const std::string& name, std::vector<Piece> pieces) {
+  const std::size_t first = items.size();
+  for (Piece& given : pieces) {
+    given.key.insert(0, name + '.');
+    const Piece& piece = list_pieces_.emplace_back(std::move(given));
+    add_tensor(piece.key, piece.tensor, piece.stream.get());
+  }
+  for (Item& item : std::span(items).subspan(first)) item.is_of_list = true;
+  check_unique_keys();
 }
 
 void FlatState::make_room(Item& object, std::int64_t bytes) {

@@ -14,7 +14,8 @@ inline constexpr std::size_t max_key_bytes = 4096;
 bool can_be_key(std::string_view key);
 
 /// A State, ready for one save, load or move: checked, with its factories built, its flat ranges
-/// cut into boxes, and nothing that is non-persistent. Local.
+/// cut into boxes, and nothing that is non-persistent. Local. Its lists have no items until
+/// lists/list_pieces.hpp gives them theirs.
 class FlatState {
  public:
   enum class Use { save, load };
@@ -35,6 +36,8 @@ class FlatState {
   /// The streamed items by key, which is the order that all ranks take their rounds in.
   [[nodiscard]] std::vector<std::size_t> streams() const;
 
+  void add_list_pieces(const std::string& name, std::vector<Piece> pieces);
+
   /// Gives an object's item room for this many bytes.
   void make_room(Item& object, std::int64_t bytes);
 
@@ -46,6 +49,7 @@ class FlatState {
   std::map<std::string_view, const Variable*> variables;
   std::map<std::string, std::string> settings;
   Keyed<RecordedSetting*> recorded;
+  std::map<std::string, const ListPart*> lists;
 
  private:
   void add_tensor(const std::string& key, const ShardedTensor& tensor, SlabStream* stream);
@@ -57,6 +61,7 @@ class FlatState {
   Use use_;
   std::deque<std::pair<const Factory*, std::vector<Factory::Part>>> built_;
   std::deque<std::string> object_bytes_;
+  std::deque<Piece> list_pieces_;
 };
 
 }  // namespace weft::detail

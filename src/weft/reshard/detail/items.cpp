@@ -12,6 +12,7 @@ PeerMessages describe_items(std::span<const Item> items, const Planners& planner
     put_facts(out.text(item.key), item.facts);
     put_region(out.number(number++), item.box);
     out.flag(item.is_main).flag(item.may_resize).flag(item.stream != nullptr);
+    out.flag(item.is_of_list);
   }
   return messages;
 }
@@ -23,7 +24,8 @@ void for_each_descriptor(
     for (Decoder in(message.bytes()); in.has_more();) {
       const std::string_view key = in.text();
       const TensorFacts facts = take_facts(in);
-      take(key, facts, {rank, in.number(), take_region(in), in.flag(), in.flag(), in.flag()});
+      take(key, facts,
+           {rank, in.number(), take_region(in), in.flag(), in.flag(), in.flag(), in.flag()});
     }
   }
 }

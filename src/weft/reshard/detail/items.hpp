@@ -22,6 +22,7 @@ struct Item {
   bool may_resize = false;
   SlabStream* stream = nullptr;
   const ShardedObject* object = nullptr;
+  bool is_of_list = false;  ///< Its number of rows may change from one save to the next.
 };
 
 /// An Item as a planner sees it.
@@ -32,6 +33,7 @@ struct Descriptor {
   bool is_main = true;
   bool may_resize = false;
   bool is_streamed = false;
+  bool is_of_list = false;
 };
 
 /// Each item's description, for the planner of its key.

@@ -34,12 +34,20 @@ inline std::int64_t& slab_bytes() {
 
 class SlabStream;
 
-/// The rows of a stream's box that have changed.
-struct ChangedRows {
-  std::span<const std::int64_t> rows;  ///< Of the global tensor, ascending. `values` holds them.
-  std::int64_t before = 0;             ///< How many have changed in the boxes before this one.
+/// Some rows of a stream's box.
+struct RowNumbers {
+  std::span<const std::int64_t> rows = {};  ///< Of the global tensor, ascending.
+  std::int64_t before = 0;                  ///< How many the boxes before this one have.
   std::int64_t total = 0;
-  std::shared_ptr<SlabStream> values = nullptr;  ///< Of just those rows, for one save.
+};
+
+/// How a stream's box has changed.
+struct ChangedRows {
+  RowNumbers changed;
+  std::shared_ptr<SlabStream> values =
+      nullptr;               ///< Of those rows, for one save. It owns the lists.
+  RowNumbers removed = {};   ///< As they were numbered before.
+  RowNumbers inserted = {};  ///< They are among the changed ones too.
 };
 
 /// The values of a box that no rank holds as a box, such as the rows of a table that is dealt out
@@ -77,6 +85,26 @@ struct Piece {
   std::string key;
   ShardedTensor tensor;
   std::shared_ptr<SlabStream> stream;  ///< When set, it stands in for the tensor's memory.
+};
+
+/// Room for a list's stored items, which it takes in place of its own only once they are loaded.
+struct ListLoad {
+  using WasLoaded = std::function<bool(const std::string& key)>;
+
+  std::vector<Piece> pieces;
+  std::function<void(const WasLoaded&)> finish;  ///< Collective over the list's ranks.
+};
+
+/// Tensors with a row for each item, whose number is known only at a save or a load. Their keys
+/// follow the list's name and a dot.
+struct ListPart {
+  int ranks = 0;  ///< That hold it.
+
+  /// The tensors whose lengths a load must know. Without the first, the list is not loaded.
+  std::vector<std::string> key_tensors;
+
+  std::function<std::vector<Piece>()> save;  ///< Collective over the list's ranks.
+  std::function<ListLoad(std::span<const std::int64_t> lengths)> load;  ///< Local.
 };
 
 template <class T>
@@ -132,6 +160,7 @@ struct Contents {
   std::vector<Piece> tensors;
   Keyed<ShardedObject> objects;
   Keyed<Factory> factories;
+  Keyed<ListPart> lists;
   Keyed<Variable> common;
   Keyed<std::string> settings;
   Keyed<SettingJudge> judges;  ///< By the keys of their settings.

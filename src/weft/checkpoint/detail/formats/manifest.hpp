@@ -34,9 +34,11 @@ struct Manifest {
   std::optional<ParentLink> parent = std::nullopt;
 };
 
-/// An increment has the changed rows of a tensor as two tensors, under its key and these endings.
+/// An increment has the changes to a tensor's rows as tensors, under its key and these endings.
 inline constexpr std::string_view changed_rows_suffix = "/changed_rows";
 inline constexpr std::string_view changed_values_suffix = "/changed_values";
+inline constexpr std::string_view removed_rows_suffix = "/removed_rows";
+inline constexpr std::string_view inserted_rows_suffix = "/inserted_rows";
 
 /// As JSON, which tells any two values apart but for NaNs.
 std::string text_of(const CommonValue& value);

@@ -37,7 +37,7 @@ bool accepts(const PlannerView& view, const LoadOptions& options, std::string_vi
     put_answer(plan.answers[item.rank], Answer::skip).number(item.item);
     return false;
   }
-  if (stored.shape.size() != wanted.shape.size()) refuse("");
+  if (stored.shape.size() != wanted.shape.size() || item.is_of_list) refuse("");
   if (item.is_streamed) {
     const bool has_grown =
         stored.shape[0] < wanted.shape[0] &&

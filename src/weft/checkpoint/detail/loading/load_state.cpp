@@ -5,6 +5,7 @@
 #include "weft/checkpoint/detail/loading/strictness.hpp"
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
+#include "weft/reshard/detail/lists/list_pieces.hpp"
 #include "weft/reshard/detail/recorded_settings.hpp"
 #include "weft/state/detail/device_memory.hpp"
 
@@ -24,6 +25,10 @@ LoadReport load_state(OpenCheckpoint& checkpoint, State& state, const LoadOption
     wait_for_kernels();
     check_shared_values(folder, saved, flat.emplace(contents_of(state), FlatState::Use::load));
     wait_for_kernels();  // those of the factories
+  });
+  const ListLoads lists(ranks, *flat, [&](const std::string& key) -> const TensorFacts* {
+    const auto stored = checkpoint.index.find(key);
+    return stored == checkpoint.index.end() ? nullptr : &stored->second.facts;
   });
   const PeerMessages descriptors =
       sparse_all_to_all(ranks, describe_items(flat->items, checkpoint.planners));
@@ -52,6 +57,7 @@ LoadReport load_state(OpenCheckpoint& checkpoint, State& state, const LoadOption
   }
   compare_recorded_settings(ranks, *flat, saved.settings);
   ranks.together([&] { flat->finish_load(report.not_in_checkpoint); });
+  lists.finish(report.not_in_checkpoint);
   report.bytes_read = reader->bytes_read;
   report.files_opened = reader->files_opened;
   return report;

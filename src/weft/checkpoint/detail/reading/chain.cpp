@@ -1,6 +1,9 @@
 #include "weft/checkpoint/detail/reading/chain.hpp"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
+#include <set>
 
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/core/detail/fail.hpp"
@@ -28,6 +31,16 @@ std::pair<fs::path, std::string> read_parent(const fs::path& child, const Parent
   return {path, std::move(text)};
 }
 
+constexpr std::array<std::pair<std::string_view, Location Patch::*>, 4> patch_parts{
+    {{changed_rows_suffix, &Patch::rows},
+     {changed_values_suffix, &Patch::values},
+     {removed_rows_suffix, &Patch::removed},
+     {inserted_rows_suffix, &Patch::inserted}}};
+
+void require_fit(std::string_view key, bool fits) {
+  if (!fits) damaged("the changed rows of '{:.200}' do not fit that tensor", key);
+}
+
 /// Of each piece, by the rank that wrote it.
 std::map<int, std::size_t> pieces_by_writer(std::string_view key, const StoredTensor& tensor) {
   std::map<int, std::size_t> pieces;
@@ -42,28 +55,57 @@ std::map<int, std::size_t> pieces_by_writer(std::string_view key, const StoredTe
   return pieces;
 }
 
-void add_patches(std::string_view key, StoredTensor& tensor, const StoredTensor& rows,
-                 const StoredTensor& values, std::size_t number) {
+/// The patch of each piece of `tensor` that has one, without its link and first rows.
+std::map<std::size_t, Patch> patches_of(const std::string& key, const StoredTensor& tensor,
+                                        const Index& increment) {
   const std::map<int, std::size_t> pieces = pieces_by_writer(key, tensor);
-  const std::map<int, std::size_t> value_pieces = pieces_by_writer(key, values);
-  const auto require = [&](bool fits) {
-    if (!fits) damaged("the changed rows of '{:.200}' do not fit that tensor", key);
-  };
-  require(rows.facts.type == ElementType::i64 && rows.facts.shape.size() == 1 &&
-          rows.boxes.size() == values.boxes.size());
-  TensorFacts expected = tensor.facts;
-  expected.shape[0] = rows.facts.shape[0];
-  require(values.facts == expected);
-  tensor.addresses.resize(tensor.boxes.size(), PieceHistory().encode());
-  for (const auto& [writer, piece] : pieces_by_writer(key, rows)) {
-    require(pieces.contains(writer) && value_pieces.contains(writer) &&
-            values.boxes[value_pieces.at(writer)].shape[0] == rows.boxes[piece].shape[0]);
-    std::string& address = tensor.addresses[pieces.at(writer)];
-    PieceHistory history = PieceHistory::decode(address);
-    history.patches.push_back(
-        {number, rows.locations[piece], values.locations[value_pieces.at(writer)]});
-    address = history.encode();
+  std::map<std::size_t, Patch> patches;
+  for (const auto& [suffix, location] : patch_parts) {
+    const auto part = increment.find(key + std::string(suffix));
+    if (part == increment.end()) continue;
+    const StoredTensor& stored = part->second;
+    TensorFacts expected = location == &Patch::values
+                               ? tensor.facts
+                               : TensorFacts{ElementType::i64, false, Extents(1)};
+    require_fit(key, expected.shape.size() > 0 && stored.facts.shape.size() > 0);
+    expected.shape[0] = stored.facts.shape[0];
+    require_fit(key, stored.facts == expected);
+    for (const auto& [writer, piece] : pieces_by_writer(key, stored)) {
+      require_fit(key, pieces.contains(writer));
+      patches[pieces.at(writer)].*location = stored.locations[piece];
+    }
   }
+  return patches;
+}
+
+void add_patches(const std::string& key, StoredTensor& tensor, const Index& increment,
+                 std::size_t number) {
+  std::map<std::size_t, Patch> patches = patches_of(key, tensor, increment);
+  if (patches.empty()) return;
+  tensor.addresses.resize(tensor.boxes.size(), PieceHistory().encode());
+  std::vector<std::size_t> in_order(tensor.boxes.size());
+  std::iota(in_order.begin(), in_order.end(), 0);
+  std::ranges::sort(in_order, {}, [&](std::size_t piece) { return tensor.boxes[piece].offset[0]; });
+  std::int64_t rows = 0;
+  for (const std::size_t piece : in_order) {
+    Region& box = tensor.boxes[piece];
+    if (patches.contains(piece)) {
+      Patch& patch = patches.at(piece);
+      patch.link = number;
+      patch.earlier_first_row = box.offset[0];
+      patch.first_row = rows;
+      const std::int64_t row_bytes = tensor.locations[piece].bytes / box.shape[0];
+      box.shape[0] += rows_listed_at(patch.inserted) - rows_listed_at(patch.removed);
+      require_fit(key, box.shape[0] > 0 && patch.inserted.bytes <= patch.rows.bytes &&
+                           patch.values.bytes / row_bytes == rows_listed_at(patch.rows));
+      tensor.locations[piece].bytes = box.shape[0] * row_bytes;
+      PieceHistory history = PieceHistory::decode(tensor.addresses[piece]);
+      history.patches.push_back(patch);
+      tensor.addresses[piece] = history.encode();
+    }
+    box.offset[0] = std::exchange(rows, rows + box.shape[0]);
+  }
+  tensor.facts.shape[0] = rows;
 }
 
 }  // namespace
@@ -91,8 +133,9 @@ PieceHistory PieceHistory::decode(std::string_view address) {
   Decoder in(address);
   PieceHistory history{static_cast<std::size_t>(in.number())};
   while (in.has_more()) {
-    history.patches.push_back(
-        {static_cast<std::size_t>(in.number()), take_location(in), take_location(in)});
+    Patch patch{static_cast<std::size_t>(in.number()), in.number(), in.number()};
+    for (const auto& [suffix, location] : patch_parts) patch.*location = take_location(in);
+    history.patches.push_back(patch);
   }
   return history;
 }
@@ -101,20 +144,22 @@ std::string PieceHistory::encode() const {
   Encoder out;
   out.number(static_cast<std::int64_t>(link));
   for (const Patch& patch : patches) {
-    put_location(out.number(static_cast<std::int64_t>(patch.link)), patch.rows);
-    put_location(out, patch.values);
+    out.number(static_cast<std::int64_t>(patch.link));
+    out.number(patch.earlier_first_row).number(patch.first_row);
+    for (const auto& [suffix, location] : patch_parts) put_location(out, patch.*location);
   }
   return std::move(out.bytes());
 }
 
 std::string_view patched_key(std::string_view key) {
-  for (const std::string_view suffix : {changed_rows_suffix, changed_values_suffix}) {
+  for (const auto& [suffix, location] : patch_parts) {
     if (key.ends_with(suffix)) return key.substr(0, key.size() - suffix.size());
   }
   return key;
 }
 
 void apply_increment(Index& index, Index increment, std::size_t number) {
+  std::set<std::string> patched;
   for (auto& [key, tensor] : increment) {
     const std::string own_key(patched_key(key));
     const auto earlier = index.find(own_key);
@@ -122,14 +167,12 @@ void apply_increment(Index& index, Index increment, std::size_t number) {
     if (own_key == key) {
       tensor.addresses.assign(tensor.boxes.size(), PieceHistory{number}.encode());
       earlier->second = std::move(tensor);
-      continue;
+    } else {
+      require_fit(own_key, !increment.contains(own_key));
+      patched.insert(own_key);
     }
-    const auto rows = increment.find(own_key + std::string(changed_rows_suffix));
-    const auto values = increment.find(own_key + std::string(changed_values_suffix));
-    if (rows == increment.end() || values == increment.end() || increment.contains(own_key))
-      damaged("the changed rows of '{:.200}' are not stored as a pair of tensors", own_key);
-    if (key == rows->first) add_patches(own_key, earlier->second, tensor, values->second, number);
   }
+  for (const std::string& key : patched) add_patches(key, index.at(key), increment, number);
 }
 
 }  // namespace weft::detail

@@ -50,14 +50,23 @@ inline constexpr std::size_t max_links = 256;
 /// The checkpoint in `folder`, after those that it needs. Collective.
 Chain read_chain(const Communicator& ranks, const std::filesystem::path& folder);
 
-/// Where a link has rows that replace some of a piece's.
+/// Where a link has its changes to a piece's rows. A list that it lacks has no bytes.
 struct Patch {
   std::size_t link = 0;
-  Location rows;
-  Location values;
+  std::int64_t earlier_first_row = 0;  ///< Of the piece, in the link before.
+  std::int64_t first_row = 0;
+  Location rows = {};
+  Location values = {};
+  Location removed = {};
+  Location inserted = {};
 };
 
-/// Where the values of a piece of a chain are. It travels as the piece's address.
+inline std::int64_t rows_listed_at(const Location& list) {
+  return list.bytes / std::int64_t{sizeof(std::int64_t)};
+}
+
+/// Where the values of a piece of a chain are. It travels as the piece's address. The piece's box
+/// and its location's `bytes` are those after all patches.
 struct PieceHistory {
   std::size_t link = 0;  ///< The last that has it whole.
   std::vector<Patch> patches = {};

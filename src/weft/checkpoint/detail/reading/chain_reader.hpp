@@ -7,6 +7,13 @@
 
 namespace weft::detail {
 
+/// Consecutive rows of a piece that are stored one after another.
+struct RowRun {
+  std::int64_t row;
+  std::int64_t stored_row;
+  std::int64_t count;
+};
+
 /// Reads a chain as one checkpoint: each block from the link that has its piece whole, with the
 /// rows of later links laid over it.
 class ChainReader final : public BlockReader {
@@ -18,23 +25,26 @@ class ChainReader final : public BlockReader {
   void read(const ReadTask& task, std::int64_t block, std::byte* target) override;
 
  private:
-  struct OpenPatch {
+  /// Stored rows that are still in the piece.
+  struct Source {
     ShardReader* link;
     ReadTask values;
-    std::vector<std::int64_t> rows;
+    std::vector<RowRun> runs;
     std::int64_t cached_block = -1;
     std::vector<std::byte> cache = {};
   };
 
-  OpenPatch open_patch(const ReadTask& task, const Patch& patch);
-  void apply(OpenPatch& patch, const ReadTask& task, std::int64_t block, std::byte* target) const;
+  void open_patches(const ReadTask& task, const PieceHistory& history);
+  std::vector<std::int64_t> read_rows(const ReadTask& task, const Patch& patch,
+                                      const Location& list, Segment allowed);
+  void copy_runs(Source& source, const ReadTask& task, std::int64_t block, std::byte* target) const;
 
   std::deque<ShardReader> links_;
 
   // Of the piece that was last read.
   std::optional<std::string> address_;
-  ShardReader* whole_ = nullptr;
-  std::vector<OpenPatch> patches_;
+  ShardReader* whole_ = nullptr;  // null if rows have come or gone; then it is the first source
+  std::vector<Source> sources_;
 };
 
 }  // namespace weft::detail

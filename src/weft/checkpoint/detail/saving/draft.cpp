@@ -1,6 +1,7 @@
 #include "weft/checkpoint/detail/saving/draft.hpp"
 
 #include "weft/checkpoint/detail/granularity.hpp"
+#include "weft/reshard/detail/lists/list_pieces.hpp"
 #include "weft/reshard/detail/recorded_settings.hpp"
 #include "weft/state/detail/device_memory.hpp"
 
@@ -18,7 +19,8 @@ CheckpointDraft::CheckpointDraft(const Communicator& ranks, const State& state, 
   });
   require_same_values(ranks, manifest.values);
   add_recorded_settings(ranks, *flat, manifest.values.settings);
-  has_new_description = full_plan.update(ranks, flat->items);
+  add_lists_to_save(ranks, *flat);
+  full_plan.update(ranks, flat->items);
 }
 
 }  // namespace weft::detail

@@ -16,7 +16,6 @@ struct CheckpointDraft {
   std::optional<FlatState> flat;
   Manifest manifest;  ///< Without its files.
   const SavePlan* plan;
-  bool has_new_description = false;
 
   // What the items of an increment point at.
   std::deque<std::string> keys;

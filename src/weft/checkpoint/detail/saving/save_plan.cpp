@@ -6,13 +6,12 @@
 
 namespace weft::detail {
 
-bool SavePlan::update(const Communicator& ranks, std::span<const Item> items) {
+void SavePlan::update(const Communicator& ranks, std::span<const Item> items) {
   const Planners planners = planners_for(ranks.size());
   const PeerMessages descriptors = describe_items(items, planners);
   std::string described;
   for (const auto& [rank, message] : descriptors) described += message.bytes();
-  const bool is_new = ranks.any(described != described_);
-  if (is_new) {
+  if (ranks.any(described != described_)) {
     described_.reset();
     object_sizes_.reset();
     const PeerMessages received = sparse_all_to_all(ranks, descriptors);
@@ -29,14 +28,13 @@ bool SavePlan::update(const Communicator& ranks, std::span<const Item> items) {
   for (const Item& item : items) {
     if (item.facts.is_object) sizes.push_back(item.memory.shape[0]);
   }
-  if (!ranks.any(sizes != object_sizes_)) return is_new;
+  if (!ranks.any(sizes != object_sizes_)) return;
   object_sizes_.reset();
   lay_out_files(ranks, items);
   const PeerMessages placements = sparse_all_to_all(ranks, placements_of(items, files, planners));
   own_index_file = planners.planner_on(ranks.rank());
   ranks.together([&] { index = index_from(placements); });
   object_sizes_ = std::move(sizes);
-  return is_new;
 }
 
 // A twin is sent the same slices of its own items, and so comes to the same files.

@@ -17,8 +17,8 @@ class SavePlan {
   explicit SavePlan(std::vector<int> failure_groups) : failure_groups_(std::move(failure_groups)) {}
 
   /// Checks the ranks' items against one another, and plans anew as far as any have changed since
-  /// the last call. Returns whether any rank's description has. Collective.
-  bool update(const Communicator& ranks, std::span<const Item> items);
+  /// the last call. Collective.
+  void update(const Communicator& ranks, std::span<const Item> items);
 
   std::vector<PlannedFile> files;
   std::vector<PlannedFile> twin_files;  ///< Those of other ranks that this one can write as well.

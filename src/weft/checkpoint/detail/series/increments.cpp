@@ -17,24 +17,39 @@ std::uint64_t new_save_number() {
   return ++saves;
 }
 
-/// Adds this rank's changed rows of a streamed item, as two items. Returns their bytes.
-std::int64_t add_changed_rows(const Item& whole, const ChangedRows& changed,
+/// Adds this rank's changes to a streamed item, as items. Returns their bytes.
+std::int64_t add_changed_rows(const Item& whole, const ChangedRows& changes,
                               std::deque<std::string>& keys, std::vector<Item>& items) {
-  if (changed.total == 0) return 0;
-  const std::int64_t count = std::ssize(changed.rows);
-  // A save only reads it.
-  auto* const rows = const_cast<std::byte*>(std::as_bytes(changed.rows).data());
-  items.push_back({.key = keys.emplace_back(fmt::format("{}{}", whole.key, changed_rows_suffix)),
-                   .facts = {ElementType::i64, false, Extents(1, changed.total)},
-                   .box = {Extents(1, changed.before), Extents(1, count)},
-                   .memory = row_major(rows, sizeof(std::int64_t), Extents(1, count))});
+  std::int64_t bytes = 0;
+  for (const auto& [suffix, list] : {std::pair(changed_rows_suffix, changes.changed),
+                                     std::pair(removed_rows_suffix, changes.removed),
+                                     std::pair(inserted_rows_suffix, changes.inserted)}) {
+    if (list.total == 0) continue;
+    const Extents shape(1, std::ssize(list.rows));
+    // A save only reads it.
+    auto* const rows = const_cast<std::byte*>(std::as_bytes(list.rows).data());
+    items.push_back({.key = keys.emplace_back(fmt::format("{}{}", whole.key, suffix)),
+                     .facts = {ElementType::i64, false, Extents(1, list.total)},
+                     .box = {Extents(1, list.before), shape},
+                     .memory = row_major(rows, sizeof(std::int64_t), shape)});
+    bytes += std::ssize(std::as_bytes(list.rows));
+  }
+  if (changes.changed.total == 0) return bytes;
   Item& values = items.emplace_back(whole);
   values.key = keys.emplace_back(fmt::format("{}{}", whole.key, changed_values_suffix));
-  values.facts.shape[0] = changed.total;
-  values.box.offset[0] = changed.before;
-  values.box.shape[0] = count;
-  values.stream = changed.values.get();
-  return std::ssize(std::as_bytes(changed.rows)) + volume(values.box.shape) * values.memory.width;
+  values.facts.shape[0] = changes.changed.total;
+  values.box.offset[0] = changes.changed.before;
+  values.box.shape[0] = std::ssize(changes.changed.rows);
+  values.stream = changes.values.get();
+  return bytes + volume(values.box.shape) * values.memory.width;
+}
+
+/// All that must stay as it is within a chain.
+std::string description_without_lengths(std::vector<Item> items) {
+  for (Item& item : items) {
+    if (item.is_of_list) item.facts.shape[0] = item.box.offset[0] = item.box.shape[0] = 0;
+  }
+  return describe_items(items, Planners(1, 1))[0].bytes();
 }
 
 }  // namespace
@@ -46,8 +61,11 @@ Increments::Keys Increments::changed_keys(const CheckpointDraft& draft, bool may
     const auto before = std::exchange(fingerprints_, {});
     const std::vector<std::string> checksums = checksums_of_pieces(*draft.plan, *draft.flat);
     for (auto next = checksums.begin(); const PlannedFile& file : draft.plan->files) {
-      for (const PlannedPiece& piece : file.pieces)
-        fingerprints_[std::string(items[piece.slices.front().item].key)] += *next++;
+      for (const PlannedPiece& piece : file.pieces) {
+        Encoder place;  // which changes when a list's growth shifts the work between replicas
+        for (const Slice& slice : piece.slices) put_region(place, slice.box);
+        fingerprints_[std::string(items[piece.slices.front().item].key)] += *next++ + place.bytes();
+      }
     }
     for (const Item& item : items) {
       if (item.stream != nullptr)
@@ -66,7 +84,8 @@ Increments::Keys Increments::changed_keys(const CheckpointDraft& draft, bool may
 bool Increments::reduce(CheckpointDraft& draft, bool may_follow) {
   std::vector<Item>& items = draft.flat->items;
   const auto has_suffix = [](const Item& item) { return patched_key(item.key) != item.key; };
-  may_follow = !ranks_.any(!may_follow || draft.has_new_description || links_ == most_in_a_chain ||
+  const std::string described = std::exchange(description_, description_without_lengths(items));
+  may_follow = !ranks_.any(!may_follow || described != description_ || links_ == most_in_a_chain ||
                            std::ranges::any_of(items, has_suffix));
   const std::uint64_t earlier = std::exchange(last_save_, new_save_number());
   Keys whole = changed_keys(draft, may_follow);

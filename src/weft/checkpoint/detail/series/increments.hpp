@@ -30,6 +30,7 @@ class Increments {
   Communicator ranks_;
   SavePlan plan_;
   std::uint64_t last_save_ = 0;
+  std::string description_;
   std::map<std::string, std::string, std::less<>> fingerprints_;  // of what this rank has of a key
   int links_ = 0;
   std::int64_t bytes_ = 0;

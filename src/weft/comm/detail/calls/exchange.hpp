@@ -1,11 +1,24 @@
 #pragma once
 
 #include <functional>
+#include <span>
+#include <vector>
 
 #include "weft/comm/detail/calls/view_calls.hpp"
 #include "weft/core/detail/kernels/buffers.hpp"
 
 namespace weft::detail {
+
+/// Puts segments of these lengths end to end, and returns their total.
+inline std::int64_t lay_out(std::span<const std::int64_t> counts, std::vector<Segment>& segments) {
+  segments.clear();
+  std::int64_t total = 0;
+  for (const std::int64_t count : counts) {
+    segments.push_back({total, count});
+    total += count;
+  }
+  return total;
+}
 
 template <class T>
 Call exchange_call(const T* sent, std::span<const Segment> sent_rows, T* received,

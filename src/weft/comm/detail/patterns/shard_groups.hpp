@@ -24,10 +24,10 @@ struct ShardGroups {
   std::optional<Communicator> replicas;      ///< Absent when there is only one copy.
   std::shared_ptr<NodeMap> nodes = nullptr;  ///< Of the shards, for those that use them.
 
-  /// Local.
-  [[nodiscard]] bool is_first() const {
-    return shards.rank() == 0 && (!replicas || replicas->rank() == 0);
-  }
+  // These three are local.
+  [[nodiscard]] int copies() const { return replicas ? replicas->size() : 1; }
+  [[nodiscard]] int own_copy() const { return replicas ? replicas->rank() : 0; }
+  [[nodiscard]] bool is_first() const { return shards.rank() == 0 && own_copy() == 0; }
 
   /// The range of each value over the ranks, for the price of one all-reduce. It also agrees on
   /// `failure`, as `throw_if_any_failed` does, and adds up `sums`. No value may be INT64_MIN.

@@ -50,7 +50,7 @@ Link measure_link(const Space& space, const Communicator& ranks, const std::vect
 }  // namespace
 
 Levels::Levels(const Space& space, const ShardGroups& groups)
-    : ranks_(groups.shards.size()), copies_(groups.replicas ? groups.replicas->size() : 1) {
+    : ranks_(groups.shards.size()), copies_(groups.copies()) {
   const NodeMap& map = *groups.nodes;
   const int wanted = group_of(groups.shards).job->exchange_levels;
   groups.require_same("WEFT_EXCHANGE_LEVELS", std::to_string(wanted));

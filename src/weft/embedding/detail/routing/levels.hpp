@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "weft/comm/detail/patterns/shard_groups.hpp"
-#include "weft/embedding/detail/sorting/keys.hpp"
+#include "weft/embedding/detail/routing/keys.hpp"
 #include "weft/mesh/cost.hpp"
 
 namespace weft::detail {

@@ -15,11 +15,15 @@ namespace weft::detail {
 
 enum class Direction { pull, push };
 
+/// Writes where the row of each arrival lies, for pairs of a hash and a count.
+using RowFinder = std::function<void(const Buffer<std::int64_t>& arrivals, RowAddress* addresses)>;
+
 /// Makes plans, and moves rows along them. Others only read their Routes. Calls are collective
 /// unless they say otherwise.
 class Router {
  public:
-  Router(ShardGroups group, Partition rows, const Space& execution_space);
+  /// With `is_for_keys`, ids are any 64 bits, and `rows` only counts the ranks.
+  Router(ShardGroups group, Partition rows, const Space& execution_space, bool is_for_keys = false);
 
   /// For the lists end to end. Between nodes it takes one round of messages, and starts a second.
   Plan plan(std::span<const IdList> lists, const ExchangePlanOptions& options);
@@ -57,8 +61,9 @@ class Router {
                                 const std::function<void()>& check,
                                 std::array<std::int64_t, 2> values = {});
 
-  /// Returns where the row of each id lies, until the router is next used.
-  const RowAddress* pull(const Plan& plan, const std::byte* shard, std::int64_t row_bytes);
+  /// Returns where the row of each id lies, until the router is next used. Keys need `find`.
+  const RowAddress* pull(const Plan& plan, const std::byte* shard, std::int64_t row_bytes,
+                         const RowFinder& find = {});
 
   /// For `prepare`'s check, before `pull_rounded`. Local.
   static void make_room_to_widen(const Plan& plan, int dim) {
@@ -66,7 +71,8 @@ class Router {
   }
 
   /// `pull` for rows of floats that are rounded to a 16-bit type on the way, this rank's own too.
-  const RowAddress* pull_rounded(const Plan& plan, const float* shard, int dim, ElementType wire);
+  const RowAddress* pull_rounded(const Plan& plan, const float* shard, int dim, ElementType wire,
+                                 const RowFinder& find);
 
   /// Returns where each row that has arrived lies.
   const RowAddress* push(const Plan& plan, const std::byte* values, std::int64_t row_bytes);
@@ -74,10 +80,12 @@ class Router {
   const ShardGroups groups;
   const Partition partition;
   const Space space;
+  const bool is_keyed;
 
  private:
   using Sorter = std::function<void(const Space&, Routes&)>;
 
+  [[nodiscard]] KeyLayout layout_for(int levels, std::int64_t count) const;
   Plan plan_with(const ExchangePlanOptions& options, const Sorter& sort);
   std::shared_ptr<PlanState> free_state(const ExchangePlanOptions& options);
   void count_requests(const Space& on, Routes& routes, std::size_t hop,
@@ -88,6 +96,8 @@ class Router {
   PlanState& use(const Plan& plan);
   static PlanState& wait_for_ids(PlanState& state);
   [[nodiscard]] std::byte* send_buffer(PlanState& state, std::size_t hop) const;
+  RowAddress* address_arrivals(PlanState& state, const std::byte* shard, std::int64_t row_bytes,
+                               const RowFinder& find) const;
   ReceivedRows run(PlanState& state, const RowTransfer& transfer, bool is_shared);
   void return_rows(PlanState& state, std::int64_t row_bytes, int alignment, bool is_packed,
                    bool is_for_ids);
@@ -98,6 +108,7 @@ class Router {
   std::int64_t uses_finished_ = 0;  // as far as is known
   Levels levels_;
   RowAllToAll all_to_all_;
+  std::vector<std::pair<const KeyGroups*, KeyLayout>> joined_;
   std::byte* shared_send_buffer_ = nullptr;
   std::vector<std::shared_ptr<PlanState>> pool_;  // free when no Plan shares them
 };

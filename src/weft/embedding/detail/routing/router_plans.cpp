@@ -40,15 +40,6 @@ void write_push_requests(const Space& space, const Ids& ids, Requests& pushes) {
   wait_for_kernels(space);  // the caller may change the ids
 }
 
-void copy_keys(const Space& space, const Groups& groups, const KeyLayout& from, const KeyLayout& to,
-               std::int64_t* keys) {
-  Kokkos::parallel_for(
-      "weft::plan::keys", Range(space, 0, groups.runs.positions), KOKKOS_LAMBDA(std::int64_t at) {
-        const std::int64_t key = groups.keys[groups.run_of[at]];
-        keys[at] = to.key_of(from.owner_of(key), key);
-      });
-}
-
 /// Local, once the counts are known.
 void lay_out_both_ends(Requests& requests, std::size_t own_rank, std::int64_t width) {
   requests.count = lay_out(requests.counts, requests.to_all);
@@ -62,10 +53,11 @@ void lay_out_both_ends(Requests& requests, std::size_t own_rank, std::int64_t wi
 
 }  // namespace
 
-Router::Router(ShardGroups group, Partition rows, const Space& execution_space)
+Router::Router(ShardGroups group, Partition rows, const Space& execution_space, bool is_for_keys)
     : groups(with_nodes(std::move(group))),
       partition(std::move(rows)),
       space(execution_space),
+      is_keyed(is_for_keys),
       levels_(space, groups),
       all_to_all_(groups, space) {
   groups.require_same("partition", partition.to_string());
@@ -77,11 +69,17 @@ Router::Router(ShardGroups group, Partition rows, const Space& execution_space)
     row_bits_ = std::max(row_bits_, bits_to_count(partition.local_size(part)));
 }
 
+/// For a list of `count` ids or requests.
+KeyLayout Router::layout_for(int levels, std::int64_t count) const {
+  const KeyLayout layout = levels_.layout(levels, row_bits_);
+  return is_keyed ? layout.for_hashes(count) : layout;
+}
+
 Plan Router::plan(std::span<const IdList> lists, const ExchangePlanOptions& options) {
   return plan_with(options, [&](const Space& on, Routes& routes) {
     for (const IdList& list : lists) routes.ids += list.ids.size();
     if (options.for_pulls) {
-      routes.hops[0].keys.sort_ids(on, partition, levels_.layout(routes.levels, row_bits_), lists);
+      routes.hops[0].keys.sort_ids(on, partition, layout_for(routes.levels, routes.ids), lists);
       count_requests(on, routes, 0, lists, nullptr);
     }
     if (options.for_pushes) {
@@ -102,16 +100,12 @@ void Router::refuse_plan(const std::string& message) {
 
 Plan Router::join(std::span<const Routes* const> parts) {
   return plan_with({.for_pushes = false}, [&](const Space& on, Routes& routes) {
-    for (const Routes* part : parts) routes.ids += part->ids;
-    check_count(routes.ids, "ids");
-    const KeyLayout layout = levels_.layout(routes.levels, row_bits_);
-    Grouping& grouping = routes.hops[0].keys.grouping;
-    std::int64_t* keys = grouping.prepare(routes.ids);
+    joined_.clear();
     for (const Routes* part : parts) {
-      copy_keys(on, part->hops[0].groups(), levels_.layout(part->levels, row_bits_), layout, keys);
-      keys += part->ids;
+      routes.ids += part->ids;
+      joined_.emplace_back(&part->hops[0].keys, layout_for(part->levels, part->ids));
     }
-    grouping.sort(on, layout.padding());
+    routes.hops[0].keys.sort_joined(on, layout_for(routes.levels, routes.ids), joined_);
     count_requests(on, routes, 0, {}, nullptr);
   });
 }
@@ -119,9 +113,9 @@ Plan Router::join(std::span<const Routes* const> parts) {
 /// Turns a hop's sorted keys, which are those of `lists` or of `pairs`, into its requests. Local.
 void Router::count_requests(const Space& on, Routes& routes, std::size_t hop,
                             std::span<const IdList> lists, const std::int64_t* pairs) const {
-  const KeyLayout layout = levels_.layout(routes.levels, row_bits_);
   const bool is_last = hop == routes.last_hop();
   Requests& requests = routes.hops.at(hop);
+  const KeyLayout layout = layout_for(routes.levels, requests.keys.grouping.size());
   const auto& by_slot = requests.keys.count(on, layout, KeyGroups::Count::runs, lists);
   requests.counts.assign(by_slot.size(), 0);
   for (std::size_t slot = 0; slot < by_slot.size(); ++slot) {
@@ -130,8 +124,8 @@ void Router::count_requests(const Space& on, Routes& routes, std::size_t hop,
     requests.counts[static_cast<std::size_t>(target)] += by_slot[slot];
   }
   const std::int64_t count = std::accumulate(by_slot.begin(), by_slot.end(), std::int64_t{0});
-  write_totals(on, requests.groups(), count, is_last ? layout.row_mask() : -1, pairs,
-               requests.sent.resize(2 * count));
+  requests.keys.write_totals(on, count, is_last ? layout.row_mask() : -1, pairs,
+                             requests.sent.resize(2 * count));
 }
 
 /// Takes the first of two hops, and makes the requests of the second. Only the node communicates,
@@ -154,9 +148,7 @@ void Router::merge_on_node(const Space& on, Routes& routes, std::exception_ptr& 
   exchange(on, groups.shards, first.sent.data(), first.to_all, first.arrived.data(), first.from_all,
            2);
   failure = own_failure ? own_failure : failure_of([&] {
-    Grouping& merged = routes.hops[1].keys.grouping;
-    take_keys(on, first.arrived, merged);
-    merged.sort(on, levels_.layout(2, row_bits_).padding());
+    routes.hops[1].keys.sort_pairs(on, layout_for(2, first.arrived.size() / 2), first.arrived);
     count_requests(on, routes, 1, {}, first.arrived.data());
   });
 }

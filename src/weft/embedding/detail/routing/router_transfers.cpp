@@ -159,27 +159,38 @@ void Router::return_rows(PlanState& state, std::int64_t row_bytes, int alignment
   }
 }
 
-const RowAddress* Router::pull(const Plan& plan, const std::byte* shard, std::int64_t row_bytes) {
-  PlanState& state = *plan.state_;
+/// Fills the last hop's `outgoing`.
+RowAddress* Router::address_arrivals(PlanState& state, const std::byte* shard,
+                                     std::int64_t row_bytes, const RowFinder& find) const {
   const std::size_t last = state.routes.last_hop();
   const Requests& requests = state.routes.hops.at(last);
-  address_rows(space, shard, row_bytes, requests.arrived.data(), 2, requests.arrivals,
-               room_for_outgoing(state.buffers.hops.at(last), requests));
+  RowAddress* const outgoing = room_for_outgoing(state.buffers.hops.at(last), requests);
+  if (is_keyed) {
+    find(requests.arrived, outgoing);
+  } else {
+    address_rows(space, shard, row_bytes, requests.arrived.data(), 2, requests.arrivals, outgoing);
+  }
+  return outgoing;
+}
+
+const RowAddress* Router::pull(const Plan& plan, const std::byte* shard, std::int64_t row_bytes,
+                               const RowFinder& find) {
+  PlanState& state = *plan.state_;
+  address_arrivals(state, shard, row_bytes, find);
   return_rows(state, row_bytes, alignment_of_rows(row_bytes, shard), false, true);
   return state.buffers.addresses.data();
 }
 
 const RowAddress* Router::pull_rounded(const Plan& plan, const float* shard, int dim,
-                                       ElementType wire) {
+                                       ElementType wire, const RowFinder& find) {
   PlanState& state = *plan.state_;
   const std::size_t last = state.routes.last_hop();
   const Requests& requests = state.routes.hops.at(last);
   const std::int64_t row_bytes = dim * size_of(wire);
   const std::int64_t wide_bytes = dim * size_of(ElementType::f32);
   std::byte* const narrowed = send_buffer(state, last);
-  RowAddress* const outgoing = room_for_outgoing(state.buffers.hops.at(last), requests);
-  address_rows(space, reinterpret_cast<const std::byte*>(shard), wide_bytes,
-               requests.arrived.data(), 2, requests.arrivals, outgoing);
+  RowAddress* const outgoing =
+      address_arrivals(state, reinterpret_cast<const std::byte*>(shard), wide_bytes, find);
   narrow_rows(space, outgoing, requests.arrivals, dim, wire, narrowed);
   address_rows<std::int32_t>(space, narrowed, row_bytes, nullptr, 0, requests.arrivals, outgoing);
   return_rows(state, row_bytes, alignment_of_rows(row_bytes), true, false);

@@ -6,9 +6,10 @@
 #include <vector>
 
 #include "weft/comm/communicator.hpp"
+#include "weft/comm/detail/calls/exchange.hpp"
 #include "weft/comm/request.hpp"
 #include "weft/core/detail/kernels/row_address.hpp"
-#include "weft/embedding/detail/sorting/keys.hpp"
+#include "weft/embedding/detail/routing/keys.hpp"
 
 // For a pull, a rank sends one *request* for each distinct id in its list to the id's owner. What
 // an owner gets from all ranks, itself included, are its *arrivals*. Rows travel back along the
@@ -19,18 +20,6 @@
 // same node. That merges its arrivals into one request for each row, and the second takes those to
 // the owners. So a row and its sum each cross the network once for a node.
 namespace weft::detail {
-
-/// Puts segments of these lengths end to end, and returns their total.
-inline std::int64_t lay_out(const std::vector<std::int64_t>& counts,
-                            std::vector<Segment>& segments) {
-  segments.clear();
-  std::int64_t total = 0;
-  for (const std::int64_t count : counts) {
-    segments.push_back({total, count});
-    total += count;
-  }
-  return total;
-}
 
 /// What is left of [0, count) without `hole`.
 inline std::array<Segment, 2> around(Segment hole, std::int64_t count) {
@@ -54,7 +43,7 @@ struct Requests {
   std::vector<Segment> from_others;
 
   /// For a pull, pairs: a key, or on the last hop a row of the shard, and how many ids the request
-  /// stands for. For a push, ids.
+  /// stands for. A keyed table has a hash in place of either. For a push, ids.
   Buffer<std::int64_t> sent{"weft::plan::requests"};
   Buffer<std::int64_t> arrived{"weft::plan::arrivals"};
   Request transfer;

@@ -77,7 +77,7 @@ void ChangeTracker::advance(const Router& router, std::uint64_t earlier, std::ui
   std::array all{own};
   const auto [gaps, exposures] =
       router.groups.min_max({has_gap ? 1 : 0, are_weights_exposed_ ? 1 : 0}, failure, all);
-  const int copies = router.groups.replicas ? router.groups.replicas->size() : 1;
+  const int copies = router.groups.copies();
   knows_ = gaps.max == 0 && all[0] / copies <= router.partition.rows() / 2;
   knows_weights_ = knows_ && exposures.max == 0;
   router.groups.together([&] {

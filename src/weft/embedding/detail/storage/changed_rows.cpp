@@ -124,7 +124,7 @@ class ChangedValues final : public SlabStream {
 ChangedRows changed_rows_in(const std::shared_ptr<const Shard>& shard, const RowArray& array,
                             std::span<const Segment> blocks, std::int64_t first_row) {
   auto values = std::make_shared<ChangedValues>(shard, array, blocks, first_row);
-  ChangedRows changed{.rows = values->rows(), .total = std::ssize(values->rows())};
+  RowNumbers changed{.rows = values->rows(), .total = std::ssize(values->rows())};
   const auto add_up = [&](const Communicator& ranks) {
     const std::vector<std::int64_t> counts = ranks.all_gather(changed.total);
     changed.before += std::reduce(counts.begin(), counts.begin() + ranks.rank());
@@ -132,8 +132,7 @@ ChangedRows changed_rows_in(const std::shared_ptr<const Shard>& shard, const Row
   };
   add_up(shard->router.groups.shards);
   if (shard->router.groups.replicas) add_up(*shard->router.groups.replicas);
-  changed.values = std::move(values);
-  return changed;
+  return {changed, std::move(values)};
 }
 
 }  // namespace weft::detail

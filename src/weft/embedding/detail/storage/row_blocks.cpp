@@ -64,8 +64,8 @@ class RowBlockStream final : public SlabStream {
         array_(array),
         width_(array.width),
         ranks_(router_.groups.shards.size()),
-        replicas_(router_.groups.replicas ? router_.groups.replicas->size() : 1),
-        own_replica_(router_.groups.replicas ? router_.groups.replicas->rank() : 0) {}
+        replicas_(router_.groups.copies()),
+        own_replica_(router_.groups.own_copy()) {}
 
   [[nodiscard]] std::int64_t slab_rows() const override {
     return std::max<std::int64_t>(slab_bytes() / (width_ * std::int64_t{sizeof(float)}), 1);

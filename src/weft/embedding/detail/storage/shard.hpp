@@ -6,9 +6,11 @@
 
 #include "weft/embedding/detail/routing/router.hpp"
 #include "weft/embedding/detail/storage/change_tracker.hpp"
-#include "weft/embedding/table.hpp"
+#include "weft/embedding/keyed_table.hpp"
 
 namespace weft::detail {
+
+class KeyedRows;
 
 /// A member of a table, or the whole of one that has none.
 struct Member {
@@ -25,6 +27,9 @@ struct RowArray {
   bool has_columns = true;  ///< Without, it is stored with one axis.
   float start = 0;
   Vector<float> values = {};
+
+  [[nodiscard]] std::byte* bytes() const { return reinterpret_cast<std::byte*>(values.data()); }
+  [[nodiscard]] std::int64_t row_bytes() const { return width * std::int64_t{sizeof(float)}; }
 };
 
 /// One rank's part of a table.
@@ -44,25 +49,29 @@ struct Shard {
   Matrix<float> weight_rows = {};
   std::unique_ptr<ChangeTracker> changes = std::make_unique<ChangeTracker>();
 
+  /// Of a keyed table, whose `arrays` it allocates.
+  std::shared_ptr<KeyedRows> keyed = nullptr;
+
   [[nodiscard]] float* weights() const { return arrays.front().values.data(); }
   [[nodiscard]] std::int64_t row_bytes() const { return dim * std::int64_t{sizeof(float)}; }
   [[nodiscard]] std::int64_t sum_bytes() const { return (has_wide_sums ? 2 : 1) * row_bytes(); }
 
   /// As `Router::prepare`, for a `pull`. Collective.
   std::array<MinMax, 2> prepare_pull(const Plan& plan, const std::function<void()>& check,
-                                     std::array<std::int64_t, 2> values = {}) {
-    const auto check_all = [&] {
-      check();
-      if (wire != ElementType::f32) Router::make_room_to_widen(plan, dim);
-    };
-    return router.prepare(plan, Direction::pull, dim * size_of(wire), std::cref(check_all), values);
-  }
+                                     std::array<std::int64_t, 2> values = {});
 
   /// Returns where the row of each id lies. Collective.
-  const RowAddress* pull(const Plan& plan) {
-    if (wire != ElementType::f32) return router.pull_rounded(plan, weights(), dim, wire);
-    return router.pull(plan, reinterpret_cast<const std::byte*>(weights()), row_bytes());
-  }
+  const RowAddress* pull(const Plan& plan);
+
+  /// After the rows have been updated. Collective.
+  void finish_step();
 };
+
+// Both are collective.
+std::shared_ptr<Shard> make_shard(const Communicator& shards, const TableOptions& options,
+                                  const Optimizer& optimizer, const Space& space);
+std::shared_ptr<Shard> make_keyed_shard(const Communicator& shards,
+                                        const KeyedTableOptions& options,
+                                        const Optimizer& optimizer, const Space& space);
 
 }  // namespace weft::detail

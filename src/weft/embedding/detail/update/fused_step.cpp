@@ -13,7 +13,8 @@ namespace {
 
 bool is_alone(const Shard& shard) {
   const ShardGroups& groups = shard.router.groups;
-  return groups.shards.size() == 1 && !groups.replicas && shard.wire == ElementType::f32;
+  return groups.shards.size() == 1 && !groups.replicas && shard.wire == ElementType::f32 &&
+         !shard.keyed;
 }
 
 /// Readies the sums of requests whose shifts have come back.
@@ -157,7 +158,7 @@ void FusedStep::begin_routed(Shard& shard, SumSender& sender, std::span<const Id
                          [&] {
                            check();
                            sender.make_room(routes, shard.sum_bytes());
-                           make_room_for_routes(routes, updates_);
+                           make_room_for_routes(shard, routes, updates_);
                            sums_.headers = headers_.resize(requests.count);
                            copies_.make_room(sums_, requests.count);
                          },
@@ -168,7 +169,7 @@ void FusedStep::begin_routed(Shard& shard, SumSender& sender, std::span<const Id
               from_bits(static_cast<std::int32_t>(bounds.max)));
   }
   sums_.sums = sender.request_sums(most_requests.max * shard.sum_bytes());
-  find_update_routes(router, shard.sum_bytes(), routes, updates_);
+  find_update_routes(shard, routes, updates_);
   shift_by_count(router, routes, updates_, [&] { rows.addresses_ = shard.pull(plan); });
   sums_.indices = routes.ids;
   sums_.sum_of = requests.groups().run_of;
@@ -214,7 +215,7 @@ void FusedStep::end(Shard& shard, SumSender& sender, std::span<const IdList> lis
   } else {
     sender.send_and_update(shard, router.routes_of(*plan_), updates_, exponent_, nullptr, agree);
   }
-  ++shard.steps;
+  shard.finish_step();
 }
 
 }  // namespace weft::detail

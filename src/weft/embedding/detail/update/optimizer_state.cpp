@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "weft/core/detail/fail.hpp"
+#include "weft/embedding/detail/keyed/keyed_rows.hpp"
 
 namespace weft::detail {
 namespace {
@@ -122,6 +123,7 @@ void update_shard(const Shard& shard, RowUpdate update, std::int64_t runs) {
   rule.squares = array(1);
   rule.means = array(2);
   rule.row_steps = reinterpret_cast<std::uint32_t*>(array(3));
+  if (shard.keyed) update.totals = shard.keyed->admit(update.totals, runs);
   shard.changes->mark(shard.router.space, update.totals, runs);
   update_rows(shard.router.space, update, runs);
 }

@@ -1,5 +1,6 @@
 #include "weft/embedding/detail/update/units.hpp"
 
+#include "weft/embedding/detail/keyed/keyed_rows.hpp"
 #include "weft/numeric/detail/fixed_point.hpp"
 
 namespace weft::detail {
@@ -9,15 +10,16 @@ namespace {
 void total_by_row(const Router& router, const Buffer<std::int64_t>& pairs, bool is_sorted,
                   RowRuns& rows) {
   const Space& space = router.space;
-  take_keys(space, pairs, rows.by_row);
+  const std::int64_t own_rows = router.partition.local_size(router.groups.shards.rank());
+  const KeyLayout layout{1, bits_to_count(own_rows)};
   if (is_sorted) {
-    rows.by_row.take_as_distinct_and_sorted(space);
+    rows.by_row.take_pairs(space, pairs);
   } else {
-    rows.by_row.sort(space, router.partition.local_size(router.groups.shards.rank()));
+    rows.by_row.sort_pairs(space, router.is_keyed ? layout.for_hashes(pairs.size() / 2) : layout,
+                           pairs);
   }
-  rows.count = is_sorted ? rows.by_row.size() : rows.by_row.count_runs(space);
-  write_totals(space, rows.by_row.groups(), rows.count, -1, pairs.data(),
-               rows.totals.resize(2 * rows.count));
+  rows.count = is_sorted ? pairs.size() / 2 : rows.by_row.grouping.count_runs(space);
+  rows.by_row.write_totals(space, rows.count, -1, pairs.data(), rows.totals.resize(2 * rows.count));
   rows.shifts.resize(rows.count);
 }
 
@@ -112,23 +114,8 @@ void return_shifts(const Router& router, const Routes& routes, UpdateRoutes& upd
   }
 }
 
-}  // namespace
-
-void make_room_for_routes(const Routes& routes, UpdateRoutes& updates) {
-  if (updates.serial == routes.serial) return;
-  for (std::size_t hop = 0; hop <= routes.last_hop(); ++hop) {
-    updates.hops.at(hop).of_requests.resize(routes.hops.at(hop).count);
-    updates.hops.at(hop).of_arrivals.resize(routes.hops.at(hop).arrivals);
-  }
-  const std::int64_t arrivals = routes.hops.at(routes.last_hop()).arrivals;
-  updates.own.by_row.prepare(arrivals);
-  updates.own.totals.resize(2 * arrivals);
-  updates.own.shifts.resize(arrivals);
-}
-
-void find_update_routes(const Router& router, std::int64_t sum_bytes, const Routes& routes,
-                        UpdateRoutes& updates) {
-  if (updates.serial == routes.serial) return;
+void group_arrivals(const Router& router, std::int64_t sum_bytes, const Routes& routes,
+                    UpdateRoutes& updates) {
   const ShardGroups& groups = router.groups;
   total_by_row(router, routes.hops.at(routes.last_hop()).arrived, groups.shards.size() == 1,
                updates.own);
@@ -152,6 +139,29 @@ void find_update_routes(const Router& router, std::int64_t sum_bytes, const Rout
     total_by_row(router, updates.joined_arrivals, false, updates.joined);
   }
   updates.serial = routes.serial;
+}
+
+}  // namespace
+
+void make_room_for_routes(Shard& shard, const Routes& routes, UpdateRoutes& updates) {
+  const std::int64_t arrivals = routes.hops.at(routes.last_hop()).arrivals;
+  if (shard.keyed) shard.keyed->make_room(arrivals);
+  if (updates.serial == routes.serial) return;
+  for (std::size_t hop = 0; hop <= routes.last_hop(); ++hop) {
+    updates.hops.at(hop).of_requests.resize(routes.hops.at(hop).count);
+    updates.hops.at(hop).of_arrivals.resize(routes.hops.at(hop).arrivals);
+  }
+  updates.own.by_row.make_room(arrivals, shard.keyed && shard.router.groups.shards.size() > 1);
+  updates.own.totals.resize(2 * arrivals);
+  updates.own.shifts.resize(arrivals);
+}
+
+void find_update_routes(Shard& shard, const Routes& routes, UpdateRoutes& updates) {
+  const ShardGroups& groups = shard.router.groups;
+  if (updates.serial != routes.serial)
+    group_arrivals(shard.router, shard.sum_bytes(), routes, updates);
+  if (shard.keyed && groups.replicas)
+    groups.together([&] { shard.keyed->make_room(updates.joined.count); });
 }
 
 void shift_by_count(const Router& router, const Routes& routes, UpdateRoutes& updates,

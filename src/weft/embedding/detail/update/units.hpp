@@ -1,7 +1,7 @@
 #pragma once
 
 #include "weft/comm/detail/calls/exchange.hpp"
-#include "weft/embedding/detail/routing/router.hpp"
+#include "weft/embedding/detail/storage/shard.hpp"
 
 // Finding, for each row of a step, how many gradients it has and how large they are, on all ranks.
 // All calls but the first are collective.
@@ -9,7 +9,7 @@ namespace weft::detail {
 
 /// Arrivals in a run for each row that they ask for.
 struct RowRuns {
-  Grouping by_row;
+  KeyGroups by_row;
   std::int64_t count = 0;
   Buffer<std::int64_t> totals{"weft::plan::totals"};  ///< Pairs like the arrivals', of each run.
   Buffer<std::uint8_t> shifts{"weft::plan::shifts"};  ///< Of each run's fixed-point unit.
@@ -41,12 +41,10 @@ struct UpdateRoutes {
 };
 
 /// Comes before the next, and before an agreement on whether it failed.
-void make_room_for_routes(const Routes& routes, UpdateRoutes& updates);
+void make_room_for_routes(Shard& shard, const Routes& routes, UpdateRoutes& updates);
 
-/// Groups the arrivals by row, over all replicas too. Does nothing if `updates` are of these
-/// routes.
-void find_update_routes(const Router& router, std::int64_t sum_bytes, const Routes& routes,
-                        UpdateRoutes& updates);
+/// Groups the arrivals by row, over all replicas too, unless `updates` are of these routes already.
+void find_update_routes(Shard& shard, const Routes& routes, UpdateRoutes& updates);
 
 /// The first of two ways to fill the shifts of the rows and of the first hop's requests: with the
 /// bits of each row's count. `meanwhile` runs while they come back from the owners.

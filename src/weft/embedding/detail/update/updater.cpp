@@ -114,10 +114,10 @@ Updater::Agreement Updater::agree(Shard& shard, SumSender& sender) {
   return {exponent_above(static_cast<std::int32_t>(magnitudes.max)), request_counts.max};
 }
 
-void Updater::make_room(const Shard& shard, SumSender& sender, const Routes& routes) {
+void Updater::make_room(Shard& shard, SumSender& sender, const Routes& routes) {
   // A rank's own sums are never stored.
   sender.make_room(routes, shard.router.groups.shards.size() > 1 ? shard.sum_bytes() : 0);
-  make_room_for_routes(routes, update_routes_[&routes]);
+  make_room_for_routes(shard, routes, update_routes_[&routes]);
   long_sums_.resize(bytes_for_long_runs(routes.ids, shard.sum_bytes()));
 }
 
@@ -129,7 +129,7 @@ void Updater::take_step(Shard& shard, SumSender& sender) {
     const Routes& routes = router.routes_of(plan);
     if (parts_.size() > 1) router.groups.together([&] { make_room(shard, sender, routes); });
     UpdateRoutes& updates = update_routes_[&routes];
-    find_update_routes(router, shard.sum_bytes(), routes, updates);
+    find_update_routes(shard, routes, updates);
     {
       const ProfileRegion region(units_region);
       is_by_row_ ? shift_by_magnitude(router, routes, updates, magnitudes_.data())
@@ -149,7 +149,7 @@ void Updater::take_step(Shard& shard, SumSender& sender) {
     sender.request_sums(most_requests * shard.sum_bytes());
     sender.send_and_update(shard, routes, updates, exponent, &gradients);
   }
-  ++shard.steps;
+  shard.finish_step();
 }
 
 }  // namespace weft::detail

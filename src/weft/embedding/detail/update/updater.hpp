@@ -48,7 +48,7 @@ class Updater {
   [[nodiscard]] bool is_dense() const { return parts_.size() == 1 && !parts_.front().bags; }
   std::int32_t measure(Shard& shard);
   Agreement agree(Shard& shard, SumSender& sender);
-  void make_room(const Shard& shard, SumSender& sender, const Routes& routes);
+  void make_room(Shard& shard, SumSender& sender, const Routes& routes);
   void take_step(Shard& shard, SumSender& sender);
 
   bool is_by_row_;

@@ -1,6 +1,6 @@
 // A Grouping's sort on CUDA. Other back ends compile none of it.
 
-#include "weft/embedding/detail/sorting/grouping.hpp"
+#include "weft/reshard/detail/sorting/grouping.hpp"
 
 #ifdef KOKKOS_ENABLE_CUDA
 #include <thrust/iterator/transform_iterator.h>
@@ -9,7 +9,7 @@
 #include <cub/device/device_scan.cuh>
 
 #include "weft/comm/detail/gpu/check_cuda.hpp"
-#include "weft/embedding/detail/sorting/run_writer.hpp"
+#include "weft/reshard/detail/sorting/run_writer.hpp"
 
 namespace weft::detail {
 namespace {

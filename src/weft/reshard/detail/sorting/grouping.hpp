@@ -46,9 +46,14 @@ class Grouping {
   std::int64_t* prepare(std::int64_t count);
 
   /// For keys in [0, key_limit). It looks only at the bits that those have.
-  void sort(const Space& space, std::int64_t key_limit, SortShape shape);
   void sort(const Space& space, std::int64_t key_limit) {
-    sort(space, key_limit, SortShape::suited_to(space, size()));
+    sort_bits(space, bits_to_count(key_limit));
+  }
+
+  /// For keys that are read as unsigned, and have up to 64 bits.
+  void sort_bits(const Space& space, int key_bits, SortShape shape);
+  void sort_bits(const Space& space, int key_bits) {
+    sort_bits(space, key_bits, SortShape::suited_to(space, size()));
   }
 
   /// In place of `sort`, for keys that are known to ascend.

@@ -1,10 +1,10 @@
-#include "weft/embedding/detail/sorting/grouping.hpp"
+#include "weft/reshard/detail/sorting/grouping.hpp"
 
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
-#include "weft/embedding/detail/sorting/run_writer.hpp"
+#include "weft/reshard/detail/sorting/run_writer.hpp"
 
 namespace weft::detail {
 namespace {
@@ -24,7 +24,7 @@ struct RadixPass {
   std::int32_t* histograms;  // tiles x digits
 
   [[nodiscard]] KOKKOS_FUNCTION std::int64_t digit_of(std::int64_t key) const {
-    return (key >> shift) & (digits - 1);
+    return static_cast<std::int64_t>(static_cast<std::uint64_t>(key) >> shift) & (digits - 1);
   }
   [[nodiscard]] KOKKOS_FUNCTION std::int64_t end_of(std::int64_t tile) const {
     return (tile + 1) * tile_keys < count ? (tile + 1) * tile_keys : count;
@@ -170,10 +170,10 @@ void Grouping::take_as_distinct_and_sorted(const Space& space) {
   count_up(space, size(), starts_.data(), order_.data(), spare_order_.data());
 }
 
-void Grouping::sort(const Space& space, std::int64_t key_limit, SortShape shape) {
+void Grouping::sort_bits(const Space& space, int key_bits, SortShape shape) {
   const std::int64_t count = size();
   if (count == 0) return;
-  const int key_bits = std::max(bits_to_count(key_limit), 1);
+  key_bits = std::max(key_bits, 1);
 #ifdef KOKKOS_ENABLE_CUDA
   return sort_with_cub(space, key_bits);
 #endif

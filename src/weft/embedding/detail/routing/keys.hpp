@@ -5,11 +5,14 @@
 #include <string_view>
 #include <vector>
 
-#include "weft/embedding/detail/sorting/grouping.hpp"
 #include "weft/embedding/partition.hpp"
+#include "weft/reshard/detail/sorting/grouping.hpp"
 
 // An id's *key* is its owner's *slot*, shifted left by `row_bits`, and its row there. With no row
 // bits it is the slot alone. Padding has the slot after the last, so it sorts to the end.
+//
+// The ids of a keyed table travel as their hashes, and only their owners know their rows. So the
+// key of one has, in place of a row, one position in the list at which that hash stands.
 namespace weft::detail {
 
 /// Ids from 0 up to `rows`, which stand for the partition's rows from `first_row` on.
@@ -28,6 +31,13 @@ struct KeyLayout {
   /// In the memory of `Space`. Both are null if each owner's slot is its rank.
   const std::int32_t* slot_of_owner = nullptr;
   const std::int32_t* owner_of_slot = nullptr;
+
+  bool is_hashed = false;
+
+  /// The same owners, for a list of so many hashes.
+  [[nodiscard]] KeyLayout for_hashes(std::int64_t count) const {
+    return {owners, std::max(bits_to_count(count), 1), slot_of_owner, owner_of_slot, true};
+  }
 
   [[nodiscard]] KOKKOS_FUNCTION std::int64_t row_mask() const {
     return (std::int64_t{1} << row_bits) - 1;
@@ -64,6 +74,26 @@ class KeyGroups {
   void sort_ids(const Space& space, const Partition& partition, const KeyLayout& layout,
                 std::span<const IdList> lists, bool sorts_bad_ids = false);
 
+  /// The same for `pairs`, each a key or a hash, and a count.
+  void sort_pairs(const Space& space, const KeyLayout& layout, const Buffer<std::int64_t>& pairs);
+
+  /// In its place, for pairs that are known to be distinct and in order.
+  void take_pairs(const Space& space, const Buffer<std::int64_t>& pairs);
+
+  /// The same for the ids that `parts` have sorted, with these layouts, end to end.
+  void sort_joined(const Space& space, const KeyLayout& layout,
+                   std::span<const std::pair<const KeyGroups*, KeyLayout>> parts);
+
+  /// So that a sort of so many allocates little.
+  void make_room(std::int64_t count, bool is_hashed) { prepare(count, is_hashed); }
+
+  /// Writes a pair for each of the first `runs` runs: its hash, or its key under `mask`, and the
+  /// sum of its positions' counts in `pairs`, or their number if that is null.
+  void write_totals(const Space& space, std::int64_t runs, std::int64_t mask,
+                    const std::int64_t* pairs, std::int64_t* totals) const;
+
+  [[nodiscard]] Groups groups() const { return grouping.groups(); }
+
   /// In the memory of `Space`; null before the first `sort_ids`.
   [[nodiscard]] const BadId* bad_id() const { return bad_id_.data(); }
 
@@ -77,17 +107,17 @@ class KeyGroups {
   Grouping grouping;
 
  private:
+  /// Where the list's keys or hashes go.
+  std::int64_t* prepare(std::int64_t count, bool is_hashed);
+  void sort(const Space& space, const KeyLayout& layout, bool has_padding = false,
+            std::optional<std::int64_t> padding_hash = std::nullopt);
+
+  std::int64_t position_mask_ = 0;  // of the last sort's keys, if it was of hashes
+  Buffer<std::int64_t> hashes_{"weft::plan::hashes"};
+  Buffer<std::int32_t> positions_{"weft::plan::hash_positions"};
   Vector<BadId> bad_id_;
   Buffer<std::int64_t> ends_{"weft::plan::slot_ends"};
   std::vector<std::int64_t> counts_;
 };
-
-/// Makes the keys of `pairs`, each a key and a count, those of `grouping`.
-void take_keys(const Space& space, const Buffer<std::int64_t>& pairs, Grouping& grouping);
-
-/// Writes such a pair for each of the first `runs` runs: its key under `mask`, and the sum of its
-/// positions' counts in `pairs`, or their number if that is null.
-void write_totals(const Space& space, const Groups& groups, std::int64_t runs, std::int64_t mask,
-                  const std::int64_t* pairs, std::int64_t* totals);
 
 }  // namespace weft::detail

@@ -118,9 +118,9 @@ void drop_keys(const Space& space, const Eviction& eviction, ShardKeys& held) {
   const std::int64_t counts = count_dropped(space, held.index.buckets(), eviction);
   if (counts == 0) return;
   const std::int64_t free_count = held.free_count + (counts >> 32U);
-  ShardKeys kept{KeyIndex(space, held.index.room() - 1), held.keys - (counts & UINT32_MAX),
-                 held.rows_end, allocate<std::int32_t>("weft::table::free_rows", free_count),
-                 free_count};
+  ShardKeys kept{KeyIndex(space, held.index.room() - 1, held.index.buckets().shards),
+                 held.keys - (counts & UINT32_MAX), held.rows_end,
+                 allocate<std::int32_t>("weft::table::free_rows", free_count), free_count};
   const std::pair<std::int64_t, std::int64_t> free_before(0, held.free_count);
   Kokkos::deep_copy(space, Kokkos::subview(kept.free_rows, free_before),
                     Kokkos::subview(held.free_rows, free_before));

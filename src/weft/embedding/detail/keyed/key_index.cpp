@@ -24,7 +24,7 @@ void clear_entries(const Space& space, const KeyBuckets buckets) {
 
 }  // namespace
 
-KeyIndex::KeyIndex(const Space& space, std::int64_t keys) {
+KeyIndex::KeyIndex(const Space& space, std::int64_t keys, int shards) : shards_(shards) {
   if (keys > max_keys_on_a_rank)
     bad_input("table: a rank would hold {} keys, and the limit is 2^31 - 2; use more ranks", keys);
   entries_ = allocate<KeyEntry>("weft::table::keys", (keys / 4 + 1) * 5);
@@ -37,7 +37,7 @@ void KeyIndex::insert(const Space& space, const KeyEntry* entries, std::int64_t 
 
 void KeyIndex::reserve(const Space& space, std::int64_t keys) {
   if (keys <= room()) return;
-  KeyIndex grown(space, std::max(keys, std::min(keys + keys / 3, max_keys_on_a_rank)));
+  KeyIndex grown(space, std::max(keys, std::min(keys + keys / 3, max_keys_on_a_rank)), shards_);
   grown.insert(space, entries_.data(), std::ssize(entries_));
   wait_for_kernels(space);
   *this = std::move(grown);

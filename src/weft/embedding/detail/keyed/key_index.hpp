@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "weft/core/detail/kernels/buffers.hpp"
+#include "weft/embedding/detail/routing/key_hash.hpp"
 
 namespace weft::detail {
 
@@ -22,9 +23,10 @@ struct alignas(16) KeyEntry {
 struct KeyBuckets {
   KeyEntry* entries;
   std::int64_t size;
+  int shards;
 
   [[nodiscard]] KOKKOS_FUNCTION std::int64_t home_of(std::uint64_t hash) const {
-    return static_cast<std::int64_t>((hash & UINT32_MAX) * static_cast<std::uint64_t>(size) >> 32U);
+    return place_of_hash(hash, shards, size);
   }
 
   KOKKOS_FUNCTION void prefetch([[maybe_unused]] std::uint64_t hash) const {
@@ -59,9 +61,11 @@ inline constexpr std::int64_t keys_ahead = 24;
 class KeyIndex {
  public:
   /// Empty, with room for so many.
-  KeyIndex(const Space& space, std::int64_t keys);
+  KeyIndex(const Space& space, std::int64_t keys, int shards);
 
-  [[nodiscard]] KeyBuckets buckets() const { return {entries_.data(), std::ssize(entries_)}; }
+  [[nodiscard]] KeyBuckets buckets() const {
+    return {entries_.data(), std::ssize(entries_), shards_};
+  }
 
   /// How many it holds before it must grow.
   [[nodiscard]] std::int64_t room() const { return std::ssize(entries_) / 5 * 4; }
@@ -74,6 +78,7 @@ class KeyIndex {
 
  private:
   Vector<KeyEntry> entries_;
+  int shards_;
 };
 
 }  // namespace weft::detail

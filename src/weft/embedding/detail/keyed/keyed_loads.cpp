@@ -92,7 +92,8 @@ class KeyedLoad {
     const std::int64_t keys = rows.own() + waiting.own();
     groups_.together([&] {
       const std::int64_t room = std::max(keys, keyed.expected_here);
-      index.emplace(space_, std::max(room, std::min<std::int64_t>(room + room / 4, INT32_MAX - 1)));
+      index.emplace(space_, std::max(room, std::min<std::int64_t>(room + room / 4, INT32_MAX - 1)),
+                    groups_.shards.size());
       for (const Moved* const moved : {&rows, &waiting})
         index->insert(space_, moved->entries.data(), std::ssize(moved->entries));
       require_distinct_keys(space_, index->buckets());

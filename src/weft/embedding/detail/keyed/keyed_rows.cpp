@@ -5,6 +5,7 @@
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/core/detail/kernels/row_loops.hpp"
+#include "weft/reshard/detail/lists/ordered_rows.hpp"
 
 namespace weft::detail {
 namespace {
@@ -136,6 +137,20 @@ void write_first_values(const Space& space, const FirstValues first, const KeyEn
       });
 }
 
+/// Numbers the rows in the order of the index, and lists their old numbers.
+void renumber_rows(const Space& space, const KeyBuckets buckets, std::int32_t* old_rows) {
+  Kokkos::parallel_scan(
+      "weft::table::renumber_rows", Range(space, 0, buckets.size),
+      KOKKOS_LAMBDA(std::int64_t at, std::int32_t & before, bool is_final) {
+        std::int32_t& row = buckets.entries[at].row;
+        if (row <= 0) return;
+        ++before;
+        if (!is_final) return;
+        old_rows[before - 1] = row;
+        row = before;
+      });
+}
+
 }  // namespace
 
 // Checkpoints record it.
@@ -169,7 +184,8 @@ void grow_array(const Space& space, RowArray& array, std::int64_t kept, std::int
 KeyedRows::KeyedRows(Shard& shard, const KeyRules& key_rules, std::int64_t expected_rows)
     : rules(checked_rules(key_rules)),
       expected_here(share_of_rows(expected_rows, shard.router.groups.shards.size())),
-      held{KeyIndex(shard.router.space, expected_here + expected_here / 4)},
+      held{KeyIndex(shard.router.space, expected_here + expected_here / 4,
+                    shard.router.groups.shards.size())},
       shard_(shard) {
   for (RowArray& array : shard.arrays) grow_array(shard.router.space, array, 0, 1 + expected_here);
   counters_.resize(2);
@@ -200,10 +216,31 @@ void KeyedRows::find(const Buffer<std::int64_t>& pairs, RowAddress* addresses) c
              first_values(0), first_weights_.data(), addresses});
 }
 
+// A step goes through its keys in the order of their hashes, so the copy puts the rows in that too.
+// All that can fail comes first.
+void KeyedRows::grow_in_order(std::int64_t rows) {
+  const Space& space = shard_.router.space;
+  std::vector<RowArray> grown = shard_.arrays;
+  for (RowArray& array : grown) grow_array(space, array, 0, rows);
+  const auto old_rows = allocate<std::int32_t>("weft::table::old_rows", held.rows());
+  renumber_rows(space, held.index.buckets(), old_rows.data());
+  for (std::size_t at = 0; at < grown.size(); ++at) {
+    RowArray& array = shard_.arrays[at];
+    copy_rows(space, {array.bytes(), array.row_bytes(), old_rows.data()}, {0, held.rows()},
+              grown[at].bytes() + array.row_bytes());
+    wait_for_kernels(space);
+    array.values = grown[at].values;
+  }
+  held.rows_end = 1 + held.rows();
+  held.free_count = 0;
+}
+
 void KeyedRows::make_room(std::int64_t count) {
   const Space& space = shard_.router.space;
   held.index.reserve(space, held.keys + count);
   const std::int64_t needed = 1 + held.rows() + count;
+  if (use_host_loops() && needed * shard_.dim > std::ssize(shard_.arrays.front().values))
+    grow_in_order(rows_to_allocate(needed));
   for (RowArray& array : shard_.arrays) {
     if (needed * array.width > std::ssize(array.values))
       grow_array(space, array, held.rows_end, rows_to_allocate(needed));

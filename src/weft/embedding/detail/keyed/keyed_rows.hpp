@@ -1,12 +1,11 @@
 #pragma once
 
 #include "weft/embedding/detail/keyed/key_index.hpp"
-#include "weft/embedding/detail/routing/key_hash.hpp"
 #include "weft/embedding/detail/storage/shard.hpp"
 #include "weft/embedding/detail/storage/weights.hpp"
 
-// The keys of a shard are those of one range of hashes. Their rows lie in the shard's arrays in no
-// order, and the numbers of those reach no result. Row 0 is no key's: it takes the updates of the
+// The keys of a shard are those of one range of hashes. The numbers of their rows in the shard's
+// arrays reach no result. Row 0 is no key's: it takes the updates of the
 // keys that are still waiting, and is never read.
 namespace weft::detail {
 
@@ -94,6 +93,7 @@ class KeyedRows {
 
  private:
   [[nodiscard]] FirstValues first_values(std::size_t array) const;
+  void grow_in_order(std::int64_t rows);
 
   Shard& shard_;
   Buffer<float> first_weights_{"weft::table::first_weights"};

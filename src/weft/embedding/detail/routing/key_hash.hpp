@@ -23,9 +23,16 @@ WEFT_HOST_DEVICE constexpr std::uint64_t key_of_hash(std::uint64_t hash) {
 
 static_assert(key_of_hash(hash_of_key(0xfedcba9876543210)) == 0xfedcba9876543210);
 
-/// Which of `parts` equal ranges has it. The low half of the bits is left for use within a range.
+/// Which of `parts` equal ranges has it.
 WEFT_HOST_DEVICE constexpr int part_of_hash(std::uint64_t hash, int parts) {
   return static_cast<int>((hash >> 32U) * static_cast<std::uint64_t>(parts) >> 32U);
+}
+
+/// Where it lies within its range, from 0 to `places` - 1. For up to 2^32 places.
+WEFT_HOST_DEVICE constexpr std::int64_t place_of_hash(std::uint64_t hash, int parts,
+                                                      std::int64_t places) {
+  const std::uint64_t within = hash * static_cast<std::uint64_t>(parts) >> 32U;
+  return static_cast<std::int64_t>(within * static_cast<std::uint64_t>(places) >> 32U);
 }
 
 }  // namespace weft::detail

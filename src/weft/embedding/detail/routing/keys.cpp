@@ -39,13 +39,12 @@ void write_hashes(const Space& space, const Ids& ids, std::int64_t* hashes) {
       });
 }
 
-/// Gives equal hashes equal keys, by way of an open-addressed table of their positions. Which of
-/// its positions a hash gets may vary, and reaches no result.
+/// Gives equal hashes equal keys, by way of an open-addressed table of their positions. Which
+/// place a hash gets there may vary, and reaches no result.
 struct HashNumbering {
   KeyLayout layout;
   const std::int64_t* hashes;
   std::int32_t* positions;  // each plus one
-  std::int64_t mask;
   bool has_padding;
   std::int64_t padding;
   std::int64_t* keys;
@@ -53,13 +52,12 @@ struct HashNumbering {
   template <class Claim>
   KOKKOS_FUNCTION void write_key(std::int64_t at, const Claim& claim) const {
     const std::int64_t hash = hashes[at];
-    std::int32_t held = 0;
-    for (std::int64_t place = hash;; ++place) {
-      held = claim(positions[place & mask], static_cast<std::int32_t>(at + 1));
-      if (hashes[held - 1] == hash) break;
-    }
-    const int owner = part_of_hash(static_cast<std::uint64_t>(hash), layout.owners);
-    keys[at] = has_padding && hash == padding ? layout.padding() : layout.key_of(owner, held - 1);
+    const auto bits = static_cast<std::uint64_t>(hash);
+    std::int64_t place = place_of_hash(bits, layout.hash_ranges, layout.row_mask() + 1);
+    while (hashes[claim(positions[place], static_cast<std::int32_t>(at + 1)) - 1] != hash)
+      place = (place + 1) & layout.row_mask();
+    const int owner = part_of_hash(bits, layout.owners);
+    keys[at] = has_padding && hash == padding ? layout.padding() : layout.key_of(owner, place);
   }
 };
 
@@ -114,8 +112,8 @@ void write_run_totals(const Space& space, const Groups& groups, std::int64_t run
         std::int64_t ids = pairs == nullptr ? end - begin : 0;
         for (std::int32_t at = begin; pairs != nullptr && at < end; ++at)
           ids += pairs[2 * std::int64_t{groups.runs.order[at]} + 1];
-        const std::int64_t key = groups.keys[run] & mask;
-        totals[2 * run] = hashes != nullptr ? hashes[key] : key;
+        totals[2 * run] =
+            hashes != nullptr ? hashes[groups.runs.order[begin]] : groups.keys[run] & mask;
         totals[2 * run + 1] = ids;
       });
 }
@@ -154,10 +152,10 @@ void KeyGroups::sort_ids(const Space& space, const Partition& partition, const K
     const BadId none{};
     copy_from_host(space, bad_id_.data(), &none, 1);
   }
-  std::int64_t* keys = prepare(ids, layout.is_hashed);
+  std::int64_t* keys = prepare(ids, layout.is_hashed());
   std::optional<std::int64_t> padding_hash;
   for (std::int64_t number = 0; const IdList& list : lists) {
-    if (layout.is_hashed) {
+    if (layout.is_hashed()) {
       write_hashes(space, list.ids, keys);
       if (list.padding) padding_hash = hash_of_key(static_cast<std::uint64_t>(*list.padding));
     } else {
@@ -170,13 +168,13 @@ void KeyGroups::sort_ids(const Space& space, const Partition& partition, const K
 
 void KeyGroups::sort_pairs(const Space& space, const KeyLayout& layout,
                            const Buffer<std::int64_t>& pairs) {
-  copy_firsts(space, pairs, prepare(pairs.size() / 2, layout.is_hashed));
+  copy_firsts(space, pairs, prepare(pairs.size() / 2, layout.is_hashed()));
   sort(space, layout);
 }
 
 void KeyGroups::take_pairs(const Space& space, const Buffer<std::int64_t>& pairs) {
   copy_firsts(space, pairs, prepare(pairs.size() / 2, false));
-  position_mask_ = 0;
+  has_hashes_ = false;
   grouping.take_as_distinct_and_sorted(space);
 }
 
@@ -185,7 +183,7 @@ void KeyGroups::sort_joined(const Space& space, const KeyLayout& layout,
   std::int64_t ids = 0;
   for (const auto& [part, own_layout] : parts) ids += part->grouping.size();
   check_count(ids, "ids");
-  std::int64_t* keys = prepare(ids, layout.is_hashed);
+  std::int64_t* keys = prepare(ids, layout.is_hashed());
   for (const auto& [part, own_layout] : parts) {
     copy_keys(space, part->groups(), part->hashes_.data(), own_layout, layout, keys);
     keys += part->grouping.size();
@@ -196,20 +194,19 @@ void KeyGroups::sort_joined(const Space& space, const KeyLayout& layout,
 std::int64_t* KeyGroups::prepare(std::int64_t count, bool is_hashed) {
   std::int64_t* const keys = grouping.prepare(count);
   if (!is_hashed) return keys;
-  positions_.resize(std::int64_t{4} << bits_to_count(count));
+  positions_.resize(std::int64_t{1} << bits_to_number_hashes(count));
   return hashes_.resize(count);
 }
 
 void KeyGroups::sort(const Space& space, const KeyLayout& layout, bool has_padding,
                      std::optional<std::int64_t> padding_hash) {
-  position_mask_ = layout.is_hashed ? layout.row_mask() : 0;
-  if (layout.is_hashed) {
+  has_hashes_ = layout.is_hashed();
+  if (has_hashes_) {
     Kokkos::deep_copy(space, positions_.view(), 0);
-    number_hashes(
-        space,
-        {layout, hashes_.data(), positions_.data(), positions_.size() - 1, padding_hash.has_value(),
-         padding_hash.value_or(0), grouping.prepare(hashes_.size())},
-        hashes_.size());
+    number_hashes(space,
+                  {layout, hashes_.data(), positions_.data(), padding_hash.has_value(),
+                   padding_hash.value_or(0), grouping.prepare(hashes_.size())},
+                  hashes_.size());
   }
   grouping.sort(space, layout.padding() + (has_padding ? 1 : 0));
 }
@@ -239,9 +236,8 @@ const std::vector<std::int64_t>& KeyGroups::count(const Space& space, const KeyL
 
 void KeyGroups::write_totals(const Space& space, std::int64_t runs, std::int64_t mask,
                              const std::int64_t* pairs, std::int64_t* totals) const {
-  const bool is_hashed = position_mask_ != 0;
-  write_run_totals(space, groups(), runs, is_hashed ? position_mask_ : mask,
-                   is_hashed ? hashes_.data() : nullptr, pairs, totals);
+  write_run_totals(space, groups(), runs, mask, has_hashes_ ? hashes_.data() : nullptr, pairs,
+                   totals);
 }
 
 }  // namespace weft::detail

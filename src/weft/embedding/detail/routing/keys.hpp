@@ -12,7 +12,8 @@
 // bits it is the slot alone. Padding has the slot after the last, so it sorts to the end.
 //
 // The ids of a keyed table travel as their hashes, and only their owners know their rows. So the
-// key of one has, in place of a row, one position in the list at which that hash stands.
+// key of one has, in place of a row, a number that only equal hashes of the list share. Those
+// numbers nearly ascend with the hashes, as most rows do, which spares a host many page walks.
 namespace weft::detail {
 
 /// Ids from 0 up to `rows`, which stand for the partition's rows from `first_row` on.
@@ -24,6 +25,10 @@ struct IdList {
   std::optional<std::int64_t> padding = std::nullopt;
 };
 
+inline int bits_to_number_hashes(std::int64_t count) {
+  return std::min(bits_to_count(count) + 2, 32);
+}
+
 struct KeyLayout {
   int owners;
   int row_bits;
@@ -32,12 +37,13 @@ struct KeyLayout {
   const std::int32_t* slot_of_owner = nullptr;
   const std::int32_t* owner_of_slot = nullptr;
 
-  bool is_hashed = false;
+  int hash_ranges = 0;  ///< The shards of a keyed table.
 
   /// The same owners, for a list of so many hashes.
-  [[nodiscard]] KeyLayout for_hashes(std::int64_t count) const {
-    return {owners, std::max(bits_to_count(count), 1), slot_of_owner, owner_of_slot, true};
+  [[nodiscard]] KeyLayout for_hashes(std::int64_t count, int shards) const {
+    return {owners, bits_to_number_hashes(count), slot_of_owner, owner_of_slot, shards};
   }
+  [[nodiscard]] bool is_hashed() const { return hash_ranges > 0; }
 
   [[nodiscard]] KOKKOS_FUNCTION std::int64_t row_mask() const {
     return (std::int64_t{1} << row_bits) - 1;
@@ -112,7 +118,7 @@ class KeyGroups {
   void sort(const Space& space, const KeyLayout& layout, bool has_padding = false,
             std::optional<std::int64_t> padding_hash = std::nullopt);
 
-  std::int64_t position_mask_ = 0;  // of the last sort's keys, if it was of hashes
+  bool has_hashes_ = false;
   Buffer<std::int64_t> hashes_{"weft::plan::hashes"};
   Buffer<std::int32_t> positions_{"weft::plan::hash_positions"};
   Vector<BadId> bad_id_;

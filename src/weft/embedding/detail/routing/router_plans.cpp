@@ -72,7 +72,7 @@ Router::Router(ShardGroups group, Partition rows, const Space& execution_space, 
 /// For a list of `count` ids or requests.
 KeyLayout Router::layout_for(int levels, std::int64_t count) const {
   const KeyLayout layout = levels_.layout(levels, row_bits_);
-  return is_keyed ? layout.for_hashes(count) : layout;
+  return is_keyed ? layout.for_hashes(count, layout.owners) : layout;
 }
 
 Plan Router::plan(std::span<const IdList> lists, const ExchangePlanOptions& options) {

@@ -15,8 +15,10 @@ void total_by_row(const Router& router, const Buffer<std::int64_t>& pairs, bool 
   if (is_sorted) {
     rows.by_row.take_pairs(space, pairs);
   } else {
-    rows.by_row.sort_pairs(space, router.is_keyed ? layout.for_hashes(pairs.size() / 2) : layout,
-                           pairs);
+    rows.by_row.sort_pairs(
+        space,
+        router.is_keyed ? layout.for_hashes(pairs.size() / 2, router.groups.shards.size()) : layout,
+        pairs);
   }
   rows.count = is_sorted ? pairs.size() / 2 : rows.by_row.grouping.count_runs(space);
   rows.by_row.write_totals(space, rows.count, -1, pairs.data(), rows.totals.resize(2 * rows.count));

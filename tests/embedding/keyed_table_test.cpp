@@ -88,10 +88,10 @@ TEST_F(KeyedTables, KeepAPlanGoodWhileItsKeysAreDroppedAndTheTableGrows) {
 }
 
 void add_rows_to_themselves(const StepRows& rows, const Vector<std::int64_t>& ids,
-                            std::int64_t padding) {
+                            std::int64_t gap) {
   Kokkos::parallel_for(
       "weft::test::gradients", Range(0, std::ssize(ids)), KOKKOS_LAMBDA(std::int64_t at) {
-        if (ids(at) != padding) rows.add(at, 0, Columns<float, 4>::load(rows[at]));
+        if (ids(at) != gap) rows.add(at, 0, Columns<float, 4>::load(rows[at]));
       });
 }
 
@@ -102,7 +102,7 @@ TEST_F(KeyedTables, TakeFusedStepsAlikeOnAnyRanks) {
     KeyedTable spread = keyed_table_on(world(), dice, options, Sgd{0.125F});
     KeyedTable whole(alone, options, Sgd{0.125F});
     const Floats first = rows_of_keys_below(whole, 40);
-    const std::int64_t padding = key_for(1);
+    const std::int64_t gap = key_for(1);
     for (int step = 0; step < 3; ++step) {
       Numbers all;
       Numbers own;
@@ -112,8 +112,8 @@ TEST_F(KeyedTables, TakeFusedStepsAlikeOnAnyRanks) {
       }
       for (const auto& [table, keys] : {std::pair(&spread, own), std::pair(&whole, all)}) {
         const auto ids = to_space(keys);
-        add_rows_to_themselves(table->begin_step(ids, {.gradient_bound = 1, .padding = padding}),
-                               ids, padding);
+        add_rows_to_themselves(table->begin_step(ids, {.gradient_bound = 1, .padding = gap}),
+                               ids, gap);
         table->end_step();
       }
     }

@@ -189,13 +189,18 @@ TEST_F(KeyedCheckpoints, RefuseWhatDoesNotFitAndKeepTheirKeys) {
   EXPECT_TRUE(fails_with(Kind::input, {"'t.weight' is"},
                          [&] { load_checkpoint(world(), folder / "wider", state); }));
   std::vector<std::uint64_t> twins{77, 77};
+  int steps = 90;
   save_checkpoint(
       world(), folder / "twins",
-      {{"t.keys", ShardedTensor::at_offset(twins, {2}, {0}, {.replica_id = world().rank()})}});
+      {{"t.keys", ShardedTensor::at_offset(twins, {2}, {0}, {.replica_id = world().rank()})},
+       {"t.steps", steps}});
   EXPECT_TRUE(fails_with(Kind::input, {"'t'", "the key 77 is stored twice"}, [&] {
     load_checkpoint(world(), folder / "twins", state, {.not_in_checkpoint = Strictness::ignore});
   }));
   EXPECT_EQ(table.count_keys().rows, 5);
+  State counted{{"t.steps", steps}};
+  reshard(world(), state, counted);
+  EXPECT_EQ(steps, 1);
   table.accumulate(table.plan(to_space(Numbers{1})), to_space(Floats(2), 2));
   EXPECT_TRUE(fails_with(Kind::input, {"call step first"},
                          [&] { save_checkpoint(world(), folder / "open", state); }));

@@ -112,8 +112,8 @@ TEST_F(KeyedTables, TakeFusedStepsAlikeOnAnyRanks) {
       }
       for (const auto& [table, keys] : {std::pair(&spread, own), std::pair(&whole, all)}) {
         const auto ids = to_space(keys);
-        add_rows_to_themselves(table->begin_step(ids, {.gradient_bound = 1, .padding = gap}),
-                               ids, gap);
+        add_rows_to_themselves(table->begin_step(ids, {.gradient_bound = 1, .padding = gap}), ids,
+                               gap);
         table->end_step();
       }
     }
@@ -158,8 +158,23 @@ TEST_F(KeyedTables, AllocateNothingInStepsOnKnownKeys) {
   EXPECT_EQ(views_allocated_by(step), 0);
 }
 
+TEST_F(KeyedTables, EvictKeysOfOneAgeFromAllOverTheIndex) {
+  KeyedTable table(world(), {.dim = 2, .initial_range = 0.0F, .capacity = 320}, Sgd{1});
+  Numbers keys(3000);
+  std::iota(keys.begin(), keys.end(), 0);
+  sight(table, keys);
+  const Floats rows = rows_of(table, to_space(keys));
+  std::array<int, 4> left{};
+  for (std::uint64_t key = 0; key < keys.size(); ++key)
+    left.at(static_cast<std::size_t>(detail::part_of_hash(detail::hash_of_key(key), 4))) +=
+        rows[2 * key] != 0 ? 1 : 0;
+  EXPECT_EQ(std::reduce(left.begin(), left.end()), 300);
+  EXPECT_GT(std::ranges::min(left), 50);
+}
+
 TEST(KeyHashes, AreThoseThatStoredTablesWereOrderedBy) {
   EXPECT_EQ(detail::hash_of_key(1), 0xb456bcfc34c2cb2c);
+  EXPECT_EQ(detail::tie_breaker_of(~std::uint64_t{1}), 0xb456bcfc34c2cb2c);
   std::array<int, 4> counts{};
   for (std::uint64_t key = 0; key < 4000; ++key)
     ++counts.at(static_cast<std::size_t>(detail::part_of_hash(detail::hash_of_key(key << 32U), 4)));

@@ -124,8 +124,9 @@ class PlainKeyedTable {
       if ((entry.row != 0) == has_row) keys.push_back(key);
     }
     std::ranges::sort(keys, {}, [&](std::int64_t key) {
-      return std::pair(entries_.at(key).last_step,
-                       detail::hash_of_key(static_cast<std::uint64_t>(key)));
+      return std::pair(
+          entries_.at(key).last_step,
+          detail::tie_breaker_of(detail::hash_of_key(static_cast<std::uint64_t>(key))));
     });
     return keys;
   }

@@ -189,7 +189,7 @@ class KeyedTable(_AnyTable):
             checked after every `max(expire_after // 8, 1)`th step.
         capacity: If a step leaves more rows than this, those that were sighted longest ago are
             dropped, until `capacity - capacity // 16` are left. So too for the keys without rows.
-        expected_rows: Room is made for this many, so that they are never copied to grow.
+        expected_rows: Room is made for this many, and a sixteenth more, so that it need not grow.
     """
 
     def __init__(

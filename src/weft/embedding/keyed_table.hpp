@@ -32,7 +32,7 @@ struct KeyedTableOptions {
   /// ago are dropped, until `capacity - capacity / 16` are left. So too for the waiting keys.
   std::optional<std::int64_t> capacity = std::nullopt;
 
-  /// Room is made for this many on all shards together, so that they are never copied to grow.
+  /// Room is made for this many on all shards together, and a sixteenth more.
   std::int64_t expected_rows = 0;
 };
 
@@ -45,7 +45,8 @@ struct KeyCounts {
 /// for the key with the bits of its 64-bit value.
 ///
 /// A key without a row reads as its first weights, and a lookup alone changes nothing. Which keys
-/// have rows depends on the steps alone: not on the ranks, nor on when it is saved.
+/// have rows depends on the steps alone: not on the ranks, nor on when it is saved. If a step
+/// finds no memory to drop old keys, it throws although its update has been made.
 ///
 /// `describe` adds `name.keys`, and `name.weight` and the optimizer's state with a row for each
 /// key. An ItemList with a column "weight" can load those.

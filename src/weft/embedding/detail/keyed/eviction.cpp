@@ -1,8 +1,9 @@
 // How KeyedRows drops keys. They go in one order, whatever the ranks: the oldest first, and those
-// of one age by their hashes.
+// of one age by their tie-breakers.
 
 #include <vector>
 
+#include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
 #include "weft/embedding/detail/keyed/keyed_rows.hpp"
 
@@ -15,7 +16,7 @@ constexpr std::int64_t selection_bins = 1 << selection_bits;
 /// A place in that order. The keys before it are dropped.
 struct Cutoff {
   std::uint32_t age = UINT32_MAX;
-  std::uint64_t hash = 0;
+  std::uint64_t tie_breaker = 0;
 };
 
 struct Eviction {
@@ -26,7 +27,8 @@ struct Eviction {
   [[nodiscard]] KOKKOS_FUNCTION bool drops(const KeyEntry& entry) const {
     const Cutoff cutoff = entry.row > 0 ? of_rows : of_waiting;
     const std::uint32_t age = entry.age_at(step);
-    return entry.row != 0 && (age > cutoff.age || (age == cutoff.age && entry.hash < cutoff.hash));
+    return entry.row != 0 && (age > cutoff.age || (age == cutoff.age && tie_breaker_of(entry.hash) <
+                                                                            cutoff.tie_breaker));
   }
 };
 
@@ -35,8 +37,8 @@ struct DigitCount {
   KeyBuckets buckets;
   std::int64_t step;
   bool is_of_rows;
-  std::uint32_t age;  // the most that any key has; or with `is_of_hashes`, that of all that count
-  bool is_of_hashes;
+  std::uint32_t age;  // the most that any key has; or with `is_of_ties`, that of all that count
+  bool is_of_ties;
   std::int32_t* counts;
   std::uint64_t prefix = 0;
   int shift = 0;
@@ -45,8 +47,8 @@ struct DigitCount {
     const KeyEntry entry = buckets.entries[at];
     if (entry.row == 0 || (entry.row > 0) != is_of_rows) return;
     const std::uint32_t youth = age - entry.age_at(step);
-    const std::uint64_t digits = (is_of_hashes ? entry.hash : youth) >> shift;
-    if ((!is_of_hashes || youth == 0) && digits >> selection_bits == prefix)
+    const std::uint64_t digits = (is_of_ties ? tie_breaker_of(entry.hash) : youth) >> shift;
+    if ((!is_of_ties || youth == 0) && digits >> selection_bits == prefix)
       Kokkos::atomic_add(&counts[digits % selection_bins], 1);
   }
 };
@@ -81,7 +83,7 @@ Cutoff cutoff_after(const Shard& shard, bool is_of_rows, std::int64_t wanted) {
       shard.keyed->held.index.buckets(), shard.steps, is_of_rows, oldest, false, counts.data()};
   count.age -= static_cast<std::uint32_t>(
       select_value(shard.router, count, bits_to_count(std::int64_t{oldest} + 1), wanted));
-  count.is_of_hashes = true;
+  count.is_of_ties = true;
   return {count.age, wanted > 0 ? select_value(shard.router, count, 64, wanted) : 0};
 }
 
@@ -114,9 +116,9 @@ void keep_the_rest(const Space& space, const KeyBuckets from, const Eviction evi
 }
 
 /// Local. It builds the index anew, since probing needs runs without gaps.
-void drop_keys(const Space& space, const Eviction& eviction, ShardKeys& held) {
+ShardKeys keys_left(const Space& space, const Eviction& eviction, const ShardKeys& held) {
   const std::int64_t counts = count_dropped(space, held.index.buckets(), eviction);
-  if (counts == 0) return;
+  if (counts == 0) return held;
   const std::int64_t free_count = held.free_count + (counts >> 32U);
   ShardKeys kept{KeyIndex(space, held.index.room() - 1, held.index.buckets().shards),
                  held.keys - (counts & UINT32_MAX), held.rows_end,
@@ -127,7 +129,23 @@ void drop_keys(const Space& space, const Eviction& eviction, ShardKeys& held) {
   keep_the_rest(space, held.index.buckets(), eviction, kept.index.buckets(),
                 kept.free_rows.data() + held.free_count);
   wait_for_kernels(space);
-  held = std::move(kept);
+  return kept;
+}
+
+/// On all ranks or on none, so that replicas stay alike. Collective.
+void drop_keys(const Router& router, const Eviction& eviction, ShardKeys& held) {
+  std::optional<ShardKeys> left;
+  router.groups.together([&] {
+    try {
+      left = keys_left(router.space, eviction, held);
+    } catch (const std::exception&) {
+      fail(Error::Kind::internal,
+           "table: the step is taken, but there is no memory to drop old keys from this rank's {}; "
+           "use more nodes",
+           held.keys);
+    }
+  });
+  held = std::move(left).value();
 }
 
 }  // namespace
@@ -138,7 +156,7 @@ void KeyedRows::drop_old_keys() {
   const std::int64_t step = shard_.steps;
   if (rules.expire_after && step % std::max<std::int64_t>(*rules.expire_after / 8, 1) == 0) {
     const Cutoff expired{static_cast<std::uint32_t>(*rules.expire_after - 1)};
-    router.groups.together([&] { drop_keys(router.space, {step, expired, expired}, held); });
+    drop_keys(router, {step, expired, expired}, held);
   }
   if (!rules.capacity) return;
   const std::int64_t capacity = *rules.capacity;
@@ -152,7 +170,7 @@ void KeyedRows::drop_old_keys() {
   router.groups.over_shards([&] {
     eviction = {step, cutoff_for(true, counts.rows), cutoff_for(false, counts.waiting)};
   });
-  router.groups.together([&] { drop_keys(router.space, eviction, held); });
+  drop_keys(router, eviction, held);
 }
 
 }  // namespace weft::detail

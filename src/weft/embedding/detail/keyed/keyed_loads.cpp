@@ -64,6 +64,7 @@ class KeyedLoad {
       : shard_(std::move(shard)), groups_(shard_->router.groups), space_(shard_->router.space) {}
 
   std::vector<Piece> make_room(std::int64_t rows, std::int64_t waiting) {
+    shard_->keyed->loaded_steps = shard_->steps;
     std::vector<Piece> pieces;
     const ListBlock block = make_room(tensors_of_rows, rows, rows_, pieces);
     make_room(tensors_of_waiting, waiting, waiting_, pieces);
@@ -82,6 +83,7 @@ class KeyedLoad {
   /// Collective. After an Error the shard has its old keys.
   void finish(const ListLoad::WasLoaded& was_loaded) {
     KeyedRows& keyed = *shard_->keyed;
+    if (keyed.loaded_steps < 0) bad_input("its steps are {}; store 0 or more", keyed.loaded_steps);
     Moved rows;
     Moved waiting;
     groups_.over_shards([&] {
@@ -106,6 +108,7 @@ class KeyedLoad {
     wait_for_kernels(space_);
     keyed.held = {std::move(*index), keys, 1 + std::ssize(rows.entries), rows.free_rows,
                   std::ssize(rows.free_rows)};
+    shard_->steps = keyed.loaded_steps;
     keyed.saved_rows = keyed.saved_waiting = {};
   }
 
@@ -142,11 +145,12 @@ class KeyedLoad {
     Vector<int> owners;
     shards.together([&] {
       if (!was_loaded(names.last_steps))
-        Kokkos::deep_copy(space_, stored.last_steps, shard_->steps);
+        Kokkos::deep_copy(space_, stored.last_steps, shard_->keyed->loaded_steps);
       if (!has_rows && !was_loaded(names.sightings)) stored.sightings = {};
       loaded = allocate<KeyEntry>("weft::table::loaded_keys", count);
       owners = allocate<int>("weft::table::loaded_keys", count);
-      write_entries(space_, stored, shard_->steps, shards.size(), loaded.data(), owners.data());
+      write_entries(space_, stored, shard_->keyed->loaded_steps, shards.size(), loaded.data(),
+                    owners.data());
     });
     Migration migration(shards, space_);
     migration.plan(owners.data(), count,

@@ -90,6 +90,7 @@ class KeyedRows {
   ShardKeys held;
   SavedKeys saved_rows;
   SavedKeys saved_waiting;
+  std::int64_t loaded_steps = 0;  ///< The shard takes them only together with the keys.
 
  private:
   [[nodiscard]] FirstValues first_values(std::size_t array) const;

@@ -88,7 +88,7 @@ class SavedList {
 
   /// As `SlabStream::changes`, without the values.
   const std::optional<ChangedRows>& changes(std::uint64_t earlier, std::uint64_t now) {
-    if (earlier_.save == now) return changes_;
+    if (std::exchange(is_compared_, true)) return changes_;
     const ShardGroups& groups = shard->router.groups;
     // A patch belongs to a piece, and an empty block is stored as none.
     const bool has_gap =
@@ -117,6 +117,7 @@ class SavedList {
   void compare(std::uint64_t now);
 
   SavedKeys& earlier_;
+  bool is_compared_ = false;
   std::vector<std::int64_t> changed_;
   std::vector<std::int64_t> removed_;
   std::vector<std::int64_t> inserted_;

@@ -40,7 +40,9 @@ inline void describe_keyed(State& state, const std::string& name,
                                                  {tensors_of_rows.keys, tensors_of_waiting.keys},
                                                  [shard] { return keyed_pieces_to_save(shard); },
                                                  load});
-  state.add(name + ".steps", shard->steps);
+  Variable steps = variable_for(shard->keyed->loaded_steps);
+  steps.get = variable_for(shard->steps).get;
+  contents_of(state).common.emplace_back(name + ".steps", steps);
   state.record(name, "keys", shard->keyed->rules.to_string());
 }
 

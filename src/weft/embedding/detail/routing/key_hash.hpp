@@ -23,6 +23,12 @@ WEFT_HOST_DEVICE constexpr std::uint64_t key_of_hash(std::uint64_t hash) {
 
 static_assert(key_of_hash(hash_of_key(0xfedcba9876543210)) == 0xfedcba9876543210);
 
+/// Orders the keys of one age for eviction. By their hashes, those that are left would crowd one
+/// end of an index, and the last shards.
+WEFT_HOST_DEVICE constexpr std::uint64_t tie_breaker_of(std::uint64_t hash) {
+  return hash_of_key(~hash);
+}
+
 /// Which of `parts` equal ranges has it.
 WEFT_HOST_DEVICE constexpr int part_of_hash(std::uint64_t hash, int parts) {
   return static_cast<int>((hash >> 32U) * static_cast<std::uint64_t>(parts) >> 32U);

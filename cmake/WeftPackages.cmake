@@ -26,6 +26,7 @@ else()
   set(weft_mpi_package libopenmpi-dev)
 endif()
 # What a program needs to link the library.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "${weft_mpi_package}, libtrilinos-kokkos-dev, libdeflate-dev, \
-libfmt-dev, libhwy-dev, libpcre2-dev, libutf8proc-dev, libxxhash-dev, libzstd-dev, zlib1g-dev")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "${weft_mpi_package}, libtrilinos-kokkos-dev, libcsv-dev, \
+libdeflate-dev, libfmt-dev, libhwy-dev, libpcre2-dev, libutf8proc-dev, libxxhash-dev, libzstd-dev, \
+zlib1g-dev")
 include(CPack)

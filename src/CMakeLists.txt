@@ -101,6 +101,7 @@ weft_add_sources(weft
     weft/data/detail/reading/prefetcher.cpp
     weft/data/detail/reading/verification.cpp
     weft/data/detail/reading/widen.cpp
+    weft/data/detail/text/delimited.cpp
     weft/data/detail/text/documents.cpp
     weft/data/detail/text/json/json_lines.cpp
     weft/data/detail/text/json/json_strings_simd.cpp
@@ -295,7 +296,7 @@ weft_add_sources(weft
     weft/reshard/detail/moving/mover.cpp
     weft/state/detail/device_memory.cpp
   USES fmt::fmt MPI::MPI_CXX Threads::Threads ZLIB::ZLIB
-       weft_deflate weft_pcre2 weft_utf8proc weft_xxhash weft_zstd)
+       weft_csv weft_deflate weft_pcre2 weft_utf8proc weft_xxhash weft_zstd)
 
 # The NCCL back end is plain C++. Where Kokkos has no CUDA it is built for the tests alone, which
 # link it ahead of the library and so in place of no_nccl.cpp and no_gpu.cpp.

@@ -122,8 +122,8 @@ weft_add_suite(layout LAYER mesh RANKS 1 PLAIN mesh/layout_test.cpp)
 weft_add_suite(state RANKS 1 PLAIN state/boxes_test.cpp state/sharded_tensor_test.cpp)
 weft_add_suite(reshard RANKS 1 PLAIN reshard/matching_test.cpp)
 weft_add_suite(data_local LAYER data RANKS 1
-  PLAIN data/bpe_test.cpp data/formats_test.cpp data/litgpt_test.cpp data/order_test.cpp
-        data/text_test.cpp)
+  PLAIN data/bpe_test.cpp data/delimited_test.cpp data/formats_test.cpp data/litgpt_test.cpp
+        data/order_test.cpp data/text_test.cpp)
 weft_add_suite(checkpoint_local LAYER checkpoint RANKS 1
   PLAIN checkpoint/holdings_test.cpp checkpoint/planner_memory_test.cpp checkpoint/python_test.cpp)
 weft_add_suite(fuzz RANKS 1 PLAIN fuzz/replay_test.cpp fuzz/targets.cpp)

@@ -48,6 +48,7 @@ class Weft(CMakePackage, CudaPackage):
     depends_on("boost@1.71:+program_options")
     depends_on("fmt@9:")
     depends_on("highway@1:")
+    depends_on("libcsv")
     depends_on("libdeflate")
     depends_on("nlohmann-json@3.10:")
     depends_on("pcre2@10.40:+jit")

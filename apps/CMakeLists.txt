@@ -36,6 +36,7 @@ weft_add_sources(weft_commands
     common/verdict.cpp
     data/inspect_commands.cpp
     data/pack_command.cpp
+    data/records.cpp
     info/command.cpp
     neighbors/command.cpp
     train/command.cpp

@@ -11,7 +11,8 @@ _weft_options() {
     neighbors) echo --top --json ;;
     info) echo "--mesh --by-node $comm --json" ;;
     'data pack') echo "--out $text --separator --no-template --type --padding --chunk-size
-      --expression --prompt-field --row-length --overwrite --json" ;;
+      --expression --prompt-field --row-length --columns --fill --keep-order --delimiter
+      --list-delimiter --decimal --header --skip-lines --no-quotes --overwrite --json" ;;
     'data info' | 'data verify') echo --type --padding --json ;;
     'data cat') echo --block-size --order --seed --no-shuffle --overlap --n-chunks --wrap --shard \
       --weights --skip --take --text --tokenizer --type --padding ;;
@@ -35,6 +36,7 @@ _weft_values() {
     */--backend) echo mpi nccl ;;
     */--documents) echo line paragraph file ;;
     */--format) echo text jsonl ;;
+    */--decimal) echo point comma ;;
     */--order) echo elastic litgpt ;;
     */--to) echo weft hf dcp ;;
     */--cast) echo f16 bf16 f32 f64 ;;

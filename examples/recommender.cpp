@@ -1,145 +1,90 @@
-// A small recommender. A user is a bag of items, whose pooled rows go through a dense layer that
-// every rank has a copy of. It learns a planted signal: the mean of the items' hidden tastes.
+// Matrix factorisation, from a file of ratings to their error on a held-out tenth.
 //
-//   mpirun -n 4 recommender FOLDER STEPS dp=2,ep=2
+//   mpirun -n 4 recommender ml-100k/u.data FOLDER EPOCHS
 //
-// Run it again with more steps and on any other mesh, and it gives what one rank would have. Add
-// the word `plain` to sum the dense gradients by a plain all-reduce, and it does not.
+// Each row starts with a user, an item and a rating, as in every release of MovieLens. Run it again
+// with more epochs and on any number of ranks, and it gives what one unbroken run would have.
 
+#include <cmath>
 #include <cstdio>
 #include <string>
 #include <weft/checkpoint/series.hpp>
-#include <weft/comm/collectives.hpp>
-#include <weft/core/random.hpp>
+#include <weft/data/pack_records.hpp>
+#include <weft/data/record_loader.hpp>
 #include <weft/dense/exact_sums.hpp>
-#include <weft/dense/sharded_optimizer.hpp>
 #include <weft/embedding/table.hpp>
 
 namespace {
 
-using weft::Range;
-using weft::Vector;
+constexpr int dim = 32;  // a bias, and then the factors
+constexpr std::int64_t batch_size = 1024;
+constexpr float usual_rating = 3.5F;
+constexpr float penalty = 0.1F;
 
-constexpr std::int64_t items = 200;
-constexpr std::int64_t microbatches = 13;
-constexpr std::int64_t microbatch_size = 5;
-constexpr std::int64_t batch = microbatches * microbatch_size;
-constexpr std::int64_t bag_size = 5;
-constexpr int dim = 8;
+struct Model {
+  explicit Model(const weft::Communicator& world)
+      : users(world, {.rows = 1 << 12, .dim = dim, .initial_range = 0.1F, .seed = 1},
+              weft::Adagrad{.rate = 0.1F, .initial_sum = 0.1F}),
+        items(world, {.rows = 1 << 12, .dim = dim, .initial_range = 0.1F, .seed = 2},
+              weft::Adagrad{.rate = 0.1F, .initial_sum = 0.1F}) {}
 
-/// Those of this rank's microbatches.
-struct Users {
-  Users(std::int64_t first_user, std::int64_t users)
-      : first(first_user),
-        count(users),
-        ids("ids", users * bag_size),
-        offsets("offsets", users + 1),
-        targets("targets", users),
-        errors("errors", users),
-        gradients("gradients", users, dim) {}
-
-  std::int64_t first;
-  std::int64_t count;
-  Vector<std::int32_t> ids;
-  Vector<std::int64_t> offsets;
-  Vector<float> targets;
-  Vector<float> errors;
-  weft::Matrix<float> gradients;
+  weft::Table users;
+  weft::Table items;
+  weft::Matrix<float> gradients{"gradients", 2 * batch_size, dim};
 };
 
-// A user is a function of the step and their place in the batch, never of the rank.
-void draw(const Users& users, std::int64_t step) {
-  Kokkos::parallel_for(
-      "draw", Range(0, users.count), KOKKOS_LAMBDA(std::int64_t user) {
-        const weft::Random random(step * batch + users.first + user);
-        float taste = 0;
-        for (std::int64_t at = 0; at < bag_size; ++at) {
-          const auto item = static_cast<std::int32_t>(random.bits(at) % items);
-          users.ids(user * bag_size + at) = item;
-          taste += item % 3 == 0 ? 2.0F : -1.0F;
-        }
-        users.offsets(user + 1) = (user + 1) * bag_size;
-        users.targets(user) = taste / bag_size;
-      });
-}
-
-/// Finds each user's error and the gradient of their bag, and returns the sum of squared errors.
-weft::ExactSum backward(const Users& users, const weft::Matrix<const float>& pooled,
-                        const Vector<float>& dense) {
-  weft::ExactSum loss;
+/// Returns the sum of this rank's squared errors, and takes a step if it `learns`.
+weft::ExactSum predict(Model& model, const weft::RecordBatch& batch, bool learns) {
+  const weft::Plan user_plan = model.users.plan(batch.column<std::int64_t>("user"));
+  const weft::Plan item_plan = model.items.plan(batch.column<std::int64_t>("item"));
+  const weft::Matrix<const float> users = model.users.lookup(user_plan);
+  const weft::Matrix<const float> items = model.items.lookup(item_plan);
+  const weft::Vector<const float> ratings = batch.column<float>("rating");
+  const weft::Matrix<float> of_users(model.gradients.data(), ratings.size(), dim);
+  const weft::Matrix<float> of_items(of_users.data() + of_users.size(), ratings.size(), dim);
+  weft::ExactSum squares;
   Kokkos::parallel_reduce(
-      "backward", Range(0, users.count),
-      KOKKOS_LAMBDA(std::int64_t user, weft::ExactSum & sum) {
-        float error = -users.targets(user);
-        for (int column = 0; column < dim; ++column)
-          error = fmaf(pooled(user, column), dense(column), error);
-        for (int column = 0; column < dim; ++column)
-          users.gradients(user, column) = error * dense(column);
-        users.errors(user) = error;
+      "predict", weft::Range(0, batch.size()),
+      KOKKOS_LAMBDA(std::int64_t row, weft::ExactSum & sum) {
+        float error = usual_rating + users(row, 0) + items(row, 0) - ratings(row);
+        for (int at = 1; at < dim; ++at) error = fmaf(users(row, at), items(row, at), error);
+        for (int at = 0; at < dim; ++at) {
+          of_users(row, at) = fmaf(error, at == 0 ? 1 : items(row, at), penalty * users(row, at));
+          of_items(row, at) = fmaf(error, at == 0 ? 1 : users(row, at), penalty * items(row, at));
+        }
         sum.add_product(error, error);
       },
-      loss);
-  return loss;
-}
-
-/// The dense layer's gradient for `count` users from the batch's user `first`, in a fixed order.
-void sum_dense_gradient(const Users& users, const weft::Matrix<const float>& pooled,
-                        std::int64_t first, std::int64_t count, const Vector<float>& gradient) {
-  Kokkos::parallel_for(
-      "dense gradient", Range(0, dim), KOKKOS_LAMBDA(std::int64_t column) {
-        float sum = 0;
-        for (std::int64_t user = first - users.first; user < first - users.first + count; ++user)
-          sum = fmaf(users.errors(user), pooled(user, column), sum);
-        gradient(column) = sum;
-      });
-}
-
-void run(const weft::Mesh& mesh, const char* folder, std::int64_t steps, bool is_plain) {
-  const weft::Communicator& all = mesh.all();
-  weft::Table table(mesh["ep"], {.rows = items, .dim = dim, .replicas = mesh["dp"]},
-                    weft::Adagrad{.rate = 0.2F});
-  const Vector<float> dense("dense", dim);
-  Kokkos::deep_copy(dense, 0.25F);
-  weft::ShardedOptimizer optimizer(all, {{"weight", dense}}, {weft::AdamW{.rate = 0.01}},
-                                   {.sum = {.microbatches = microbatches}, .max_norm = 1.0});
-  std::int64_t step = 0;
-
-  weft::State state{{"items", table},
-                    {"dense", optimizer.parameters()},
-                    {"optimizer", optimizer},
-                    {"step", step}};
-  weft::Checkpoints checkpoints(mesh, folder);
-  checkpoints.restore_latest(state);
-
-  const auto own = optimizer.microbatches();
-  const Users users(own.empty() ? 0 : own.front() * microbatch_size,
-                    std::ssize(own) * microbatch_size);
-  const weft::Bags bags{users.offsets, weft::Pooling::mean};
-  const Vector<float> gradient("gradient", dim);
-  weft::ExactSum loss;
-  for (; step < steps; ++step) {
-    draw(users, step);
-    const weft::Plan plan = table.plan(users.ids);
-    const weft::Matrix<const float> pooled = table.pool(plan, bags);
-    loss = backward(users, pooled, dense);
-    if (is_plain) {
-      sum_dense_gradient(users, pooled, users.first, users.count, gradient);
-      weft::all_reduce(weft::Space(), all, gradient, gradient, weft::Reduction::sum);
-      for (const std::int64_t microbatch : own)  // the whole sum stands in for the first
-        microbatch == 0 ? optimizer.add(0, 0, gradient) : optimizer.add_unused(microbatch, 0);
-    } else {
-      for (const std::int64_t microbatch : own) {
-        sum_dense_gradient(users, pooled, microbatch * microbatch_size, microbatch_size, gradient);
-        optimizer.add(microbatch, 0, gradient);
-      }
-    }
-    optimizer.step(1.0 / batch);
-    table.update(plan, bags, users.gradients);
+      squares);
+  if (learns) {
+    model.users.update(user_plan, of_users);
+    model.items.update(item_plan, of_items);
   }
-  checkpoints.save(step, state);
+  return squares;
+}
 
-  weft::all_reduce(all, loss);
-  if (all.rank() == 0) std::printf("loss %.17g\n", loss.value() / batch);
+void run(const weft::Communicator& world, const char* ratings, const std::filesystem::path& folder,
+         std::int64_t epochs) {
+  const auto columns = weft::parse_columns("user=@1:int,item=@2:int,rating=@3:float");
+  const auto report =
+      weft::pack_records(world, {ratings}, folder / "records", {.columns = columns});
+  for (const std::string& warning : report.warnings) std::fprintf(stderr, "%s\n", warning.c_str());
+  const auto [training, held_out] = weft::open_records(world, folder / "records").split(0.1);
+
+  Model model(world);
+  weft::RecordLoader loader(world, training,
+                            {.global_batch = batch_size, .epochs = epochs, .whole_steps = true});
+  weft::State state{{"users", model.users}, {"items", model.items}, {"loader", loader}};
+  weft::Checkpoints checkpoints(world, folder / "checkpoints");
+  checkpoints.restore_latest(state);
+  while (const auto batch = loader.next()) predict(model, *batch, true);
+  checkpoints.save(loader.step(), state);
+
+  weft::ExactSum squares;
+  weft::RecordLoader tests(world, held_out, {.global_batch = batch_size, .shuffle = false});
+  while (const auto batch = tests.next()) squares += predict(model, *batch, false);
+  weft::all_reduce(world, squares);
+  const double error = std::sqrt(squares.value() / static_cast<double>(held_out.size()));
+  if (world.rank() == 0) std::printf("held-out RMSE %.17g\n", error);
 }
 
 }  // namespace
@@ -147,12 +92,9 @@ void run(const weft::Mesh& mesh, const char* folder, std::int64_t steps, bool is
 int main(int argc, char** argv) {
   weft::Runtime runtime(argc, argv, {.catch_stop_signals = false});
   try {
-    const bool is_plain = argc == 5 && std::string_view(argv[4]) == "plain";
-    if (argc != 4 && !is_plain) {
-      throw weft::Error(weft::Error::Kind::input,
-                        "usage: recommender FOLDER STEPS dp=N,ep=N [plain]");
-    }
-    run({runtime, weft::parse_axes(argv[3])}, argv[1], std::stoll(argv[2]), is_plain);
+    if (argc != 4)
+      throw weft::Error(weft::Error::Kind::input, "usage: recommender RATINGS FOLDER EPOCHS");
+    run(runtime.world(), argv[1], argv[2], std::stoll(argv[3]));
   } catch (const std::exception& error) {
     runtime.report_failure(error);
     return 1;

@@ -101,6 +101,13 @@ weft_add_sources(weft
     weft/data/detail/reading/prefetcher.cpp
     weft/data/detail/reading/verification.cpp
     weft/data/detail/reading/widen.cpp
+    weft/data/detail/records/packing/list_text.cpp
+    weft/data/detail/records/packing/number_text.cpp
+    weft/data/detail/records/packing/record_builder.cpp
+    weft/data/detail/records/packing/record_sort.cpp
+    weft/data/detail/records/packing/table_share.cpp
+    weft/data/detail/records/serving/record_order.cpp
+    weft/data/detail/records/serving/record_schedule.cpp
     weft/data/detail/text/delimited.cpp
     weft/data/detail/text/documents.cpp
     weft/data/detail/text/json/json_lines.cpp
@@ -234,6 +241,9 @@ weft_add_sources(weft
     weft/data/detail/reading/opening.cpp
     weft/data/detail/reading/pack_watch.cpp
     weft/data/detail/reading/parts.cpp
+    weft/data/detail/records/packing/table_drafts.cpp
+    weft/data/detail/records/packing/table_layout.cpp
+    weft/data/detail/records/record_files.cpp
     weft/data/detail/tokenizers/files/config.cpp
     weft/data/detail/tokenizers/files/end_of_text.cpp
     weft/data/detail/tokenizers/files/second_layout.cpp
@@ -243,6 +253,8 @@ weft_add_sources(weft
     weft/data/detail/tokenizers/patterns/regex_syntax.cpp
     weft/data/detail/tokenizers/stages/decoders.cpp
     weft/data/pack.cpp
+    weft/data/pack_records.cpp
+    weft/data/records.cpp
     weft/data/tokenizer.cpp
     weft/mesh/cost.cpp
     weft/mesh/detail/axes.cpp
@@ -258,7 +270,9 @@ weft_add_sources(weft
     weft/comm/detail/startup/kokkos_session.cpp
     weft/core/detail/kernels/packing.cpp
     weft/core/detail/kernels/profile_region.cpp
+    weft/data/detail/reading/batch_queue.cpp
     weft/data/loader.cpp
+    weft/data/record_loader.cpp
     weft/dense/detail/arguments.cpp
     weft/dense/detail/model_checks.cpp
     weft/dense/detail/optimizer_shard.cpp

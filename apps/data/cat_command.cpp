@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "common/packing.hpp"
+#include "data/records.hpp"
 #include "weft/data/bpe.hpp"
 #include "weft/data/litgpt.hpp"
 #include "weft/data/samples.hpp"
@@ -113,6 +114,19 @@ void check(const Options& options, const CatArguments& given) {
   }
 }
 
+void cat_records(const Communicator& ranks, const Options& options, const CatArguments& given) {
+  if (given.paths.size() > 1) bad_input("'{}' holds records; name it alone", given.paths[0]);
+  if (given.take < 0) bad_input("--take is {}; use 0 or more", given.take);
+  for (const char* name : {"block-size", "order", "seed", "overlap", "n-chunks", "wrap", "shard",
+                           "weights", "text", "tokenizer", "type", "padding"}) {
+    if (options.was_given(name))
+      bad_input("--{} is about tokens, and '{}' holds records; leave it out", name, given.paths[0]);
+  }
+  const Records records = open_records(ranks, given.paths[0]);
+  const std::int64_t first = std::min(given.skip, records.size());
+  print_records(ranks, records.slice(first, std::min(given.take, records.size() - first)));
+}
+
 /// Fills a block and returns its source; nothing at the end.
 using NextBlock = std::function<std::optional<std::size_t>(std::span<std::int64_t>)>;
 
@@ -149,11 +163,17 @@ NextBlock litgpt_blocks(const Communicator& ranks, const Mix& mix, const CatArgu
 ExitStatus data_cat_command(Runtime& runtime, const Arguments& arguments) {
   const Communicator& ranks = runtime.world();
   CatArguments given;
-  Options options("data cat", "PATH... --block-size N [options]",
-                  "Prints the blocks that a loader would serve: one on each line, with spaces "
-                  "between its ids.");
+  Options options(
+      "data cat", "PATH... --block-size N [options]",
+      "Prints the blocks that a loader would serve: one on each line, with spaces "
+      "between its ids.\nOf a folder of records, prints those as JSON Lines, as they are "
+      "stored; it takes --skip and --take.");
   declare_options(options, given);
   if (!options.parse(ranks, arguments)) return exit_done;
+  if (!given.paths.empty() && is_folder_of_records(ranks, given.paths[0])) {
+    cat_records(ranks, options, given);
+    return exit_done;
+  }
   check(options, given);
 
   Mix mix;

@@ -3,6 +3,7 @@
 #include "common/json.hpp"
 #include "common/packing.hpp"
 #include "common/verdict.hpp"
+#include "data/records.hpp"
 
 namespace weft::app {
 namespace {
@@ -16,9 +17,10 @@ struct Request {
 std::optional<Request> parse(const Communicator& ranks, const Arguments& arguments,
                              const std::string& name, const std::string& summary) {
   Request request;
-  Options options(
-      "data " + name, "PATH... [options]",
-      summary + "\nA path is a packed folder, a token file, or a folder of token files.");
+  Options options("data " + name, "PATH... [options]",
+                  summary +
+                      "\nA path is a packed folder of tokens or records, a token file, or a folder "
+                      "of token files.");
   options.operands(request.paths);
   add_token_file_options(options, request.tokens);
   options.flag("json", request.wants_json, "report as JSON");
@@ -57,7 +59,9 @@ std::string as_text(const Json& facts) {
       continue;
     }
     for (const auto& [kind, count] : value.items()) {
-      rows.push_back({"  " + key, count.dump() + " " + kind});
+      rows.push_back({"  " + key, count.is_string()
+                                      ? printable(kind) + ':' + count.get<std::string>()
+                                      : count.dump() + " " + kind});
     }
   }
   return facts["path"].get<std::string>() + '\n' + aligned(rows);
@@ -73,7 +77,9 @@ ExitStatus data_info_command(Runtime& runtime, const Arguments& arguments) {
   Json all = Json::array();
   std::string text;
   for (const std::string& path : request->paths) {
-    all.push_back(facts_of(path, open_tokens(ranks, {path}, request->tokens)));
+    all.push_back(is_folder_of_records(ranks, path)
+                      ? facts_of_records(path, open_records(ranks, path))
+                      : facts_of(path, open_tokens(ranks, {path}, request->tokens)));
     text += as_text(all.back());
   }
   print_result(ranks, request->wants_json ? as_line(all) : text);
@@ -87,6 +93,12 @@ ExitStatus data_verify_command(Runtime& runtime, const Arguments& arguments) {
       "Reads each dataset, and checks every id, checksum and index. Exits 1 if any is damaged.");
   if (!request) return exit_done;
   return verify_each(ranks, request->paths, request->wants_json, [&](const std::string& path) {
+    if (is_folder_of_records(ranks, path)) {
+      const Records records = open_records(ranks, path);
+      records.verify(ranks, {.show_progress = true});
+      return Findings{.summary = fmt::format("ok, {} records", records.size()),
+                      .details = {{"records", records.size()}}};
+    }
     const Tokens tokens = open_tokens(ranks, {path}, request->tokens);
     const std::int64_t largest = tokens.verify(ranks, {.show_progress = true});
     return Findings{

@@ -1,5 +1,6 @@
 #include "common/json.hpp"
 #include "common/packing.hpp"
+#include "data/records.hpp"
 
 namespace weft::app {
 namespace {
@@ -17,6 +18,17 @@ void choose_tokenizer(const std::string& given, PackOptions& pack) {
   }
 }
 
+void warn_of_tables(const Communicator& ranks, const Arguments& inputs) {
+  for (const std::string& input : inputs) {
+    const std::string name = upper_case(std::filesystem::path(input).filename().string()) + '.';
+    if (name.find(".CSV.") == std::string::npos && name.find(".TSV.") == std::string::npos)
+      continue;
+    return print_warning(ranks, fmt::format("'{}' is read as text; to pack it as records, name its "
+                                            "--columns, such as user:key,rating:float",
+                                            printable(input)));
+  }
+}
+
 }  // namespace
 
 ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments) {
@@ -28,7 +40,8 @@ ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments) {
 
   Options options("data pack", "INPUT... --out DIR [options]",
                   "Packs files and folders of text or JSON Lines (plain, gzip or zstd), of "
-                  "Parquet, or of tokens.\nThe ranks share the work, and any number of them gives "
+                  "Parquet, or of tokens.\nWith --columns, packs CSV, TSV, JSON Lines or Parquet "
+                  "as records.\nThe ranks share the work, and any number of them gives "
                   "the same bytes. After a stop or a kill,\nthe same command goes on.");
   options.operands(inputs);
   options.required_text("out", "DIR", folder, "the folder to make");
@@ -58,13 +71,24 @@ ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments) {
       "row-length", pack.row_length, 2, 1 << 24,
       "keep documents whole, by best fit, in rows of this many tokens: the loader's block size");
   add_token_file_options(options, pack.token_files);
-  options.integer("chunk-size", pack.chunk_size, 1, std::int64_t{1} << 32U,
-                  "tokens in each file (default 4194304, or all if they are fewer)");
+  RecordFlags record_flags(options);
+  options.integer(
+      "chunk-size", pack.chunk_size, 1, std::int64_t{1} << 32U,
+      "tokens in each file (default 4194304, or all if they are fewer); or about as many records");
   options.flag("overwrite", pack.overwrite,
                "delete what DIR holds, if it was packed in another way");
   options.flag("json", wants_json, "report as JSON");
   const Communicator& ranks = runtime.world();
   if (!options.parse(ranks, arguments)) return exit_done;
+  if (std::optional<RecordPackOptions> records = record_flags.result()) {
+    records->skip_bad_lines = pack.skip_bad_lines;
+    records->chunk_size = pack.chunk_size;
+    records->overwrite = pack.overwrite;
+    pack_and_report(runtime, inputs, folder, *records, wants_json);
+    return exit_done;
+  }
+  if (!options.was_given("tokenizer") && !options.was_given("format"))
+    warn_of_tables(ranks, inputs);
   pack.with_template = !omits_template;
   const bool is_of_words =
       pack.tokenizer == TokenizerKind::words || pack.tokenizer == TokenizerKind::whitespace;

@@ -107,13 +107,14 @@ TEST_F(Examples, TheResumableJobRestoresOnOtherRanks) {
   EXPECT_TRUE(has_the_bits_of_one_rank());
 }
 
-TEST_F(Examples, TheRecommenderLearnsAndResumesOnAnotherMesh) {
+TEST_F(Examples, DenseAndSparseLearnsAndResumesOnAnotherMesh) {
   const auto loss_in = [](const std::string& output) { return std::stod(output.substr(5)); };
-  EXPECT_GT(loss_in(output_of("recommender", 4, {out, "1", "dp=2,ep=2"})), 0.2);
-  output_of("recommender", 3, {out, "40", "dp=1,ep=3"});
-  output_of("recommender", 1, {out, "0", "dp=1,ep=1"});  // afresh, it could not save step 0 there
-  EXPECT_LT(loss_in(output_of("recommender", 2, {out, "100", "dp=2,ep=1"})), 0.001);
-  output_of("recommender", 1, {alone, "100", "dp=1,ep=1"});
+  EXPECT_GT(loss_in(output_of("dense_and_sparse", 4, {out, "1", "dp=2,ep=2"})), 0.2);
+  output_of("dense_and_sparse", 3, {out, "40", "dp=1,ep=3"});
+  output_of("dense_and_sparse", 1,
+            {out, "0", "dp=1,ep=1"});  // afresh, it could not save step 0 there
+  EXPECT_LT(loss_in(output_of("dense_and_sparse", 2, {out, "100", "dp=2,ep=1"})), 0.001);
+  output_of("dense_and_sparse", 1, {alone, "100", "dp=1,ep=1"});
   EXPECT_TRUE(has_the_bits_of_one_rank());
 }
 
@@ -128,10 +129,10 @@ TEST_F(Examples, ConjugateGradientsHaveTheSameBitsOnAnyRanksUnlessTheyUseAPlainA
       "conjugate_gradient", [](int) { return Words{"1000"}; }, "solution");
 }
 
-TEST_F(Examples, TheRecommenderHasTheSameBitsOnAnyRanksUnlessItUsesAPlainAllReduce) {
+TEST_F(Examples, DenseAndSparseHasTheSameBitsOnAnyRanksUnlessItUsesAPlainAllReduce) {
   const auto arguments = [](int ranks) { return Words{"30", "dp=1,ep=" + std::to_string(ranks)}; };
-  output_of("recommender", 1, Words{alone} + arguments(1));
-  expect_only_plain_runs_to_differ("recommender", arguments, "dense.weight");
+  output_of("dense_and_sparse", 1, Words{alone} + arguments(1));
+  expect_only_plain_runs_to_differ("dense_and_sparse", arguments, "dense.weight");
 }
 
 std::string without_blanks(std::string text) {

@@ -68,6 +68,24 @@ struct LoaderOptions {
   std::optional<std::int64_t> end_token = std::nullopt;
 };
 
+/// For a RecordLoader. LoaderOptions explains the members that it also has.
+struct RecordLoaderOptions {
+  std::int64_t global_batch = 1024;
+  std::int64_t epochs = 1;
+  std::int64_t steps = 0;
+  std::uint64_t seed = 0;
+  bool shuffle = true;
+
+  /// Each epoch cuts the records into blocks of this many, at other places, and shuffles those.
+  /// By default it is 1 if they were packed in their own order; and else a 64th of them, or 512 if
+  /// that is less. Small blocks are slower.
+  std::int64_t block_size = 0;
+
+  int prefetch = 2;
+  std::int64_t microbatches = 0;
+  bool whole_steps = false;
+};
+
 /// For lit-gpt's order. PackedDatasetOptions explains the members that it also has.
 struct LitGptOptions {
   std::int64_t n_chunks = 1;

@@ -1,19 +1,14 @@
 #include "weft/data/pack.hpp"
 
-#include <set>
-
 #include "weft/core/detail/encoding/codec.hpp"
 #include "weft/core/detail/fail.hpp"
-#include "weft/core/detail/io/input/byte_reader.hpp"
 #include "weft/core/detail/io/stamps.hpp"
 #include "weft/core/detail/kernels/profile_region.hpp"
-#include "weft/core/version.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/detail/packing/best_fit.hpp"
 #include "weft/data/detail/packing/chunks.hpp"
 #include "weft/data/detail/packing/existing_pack.hpp"
 #include "weft/data/detail/packing/inputs/inputs.hpp"
-#include "weft/data/detail/reading/opening.hpp"
 
 namespace weft {
 namespace {
@@ -52,22 +47,12 @@ std::string identity_of(const detail::PackSource& source, const PackOptions& opt
   // Count it up with any change to the drafts or the journals, or to the ids that a text gets.
   constexpr int layout = 1;
   detail::Encoder out;
-  out.text("pack")
-      .number(layout)
-      .text(version())
-      .number(detail::piece_bytes())
-      .number(options.chunk_size);
+  out.text("pack").number(layout).number(options.chunk_size);
   out.text(fmt::format("{} {} {}", options.json_lines ? static_cast<int>(*options.json_lines) : -1,
                        options.token_files.type ? name_of(*options.token_files.type) : "",
                        options.token_files.padding.value_or(INT64_MIN)));
   for (const auto& [key, value] : source.settings()) out.text(key).text(value);
-  for (const fs::path& file : source.files()) {
-    const detail::Stamp stamp = detail::stamp_at(file).value_or(detail::Stamp());
-    out.text(fs::absolute(file).lexically_normal().string())
-        .number(stamp.bytes)
-        .text(std::to_string(stamp.nanoseconds));
-  }
-  return out.bytes();
+  return detail::identity_of_inputs(out.bytes(), source.files());
 }
 
 void write_ids(detail::Heartbeat& heartbeat, const detail::ResumableJob& job,
@@ -120,16 +105,8 @@ void write_anew(detail::Heartbeat& heartbeat, detail::PackSource& source, const 
 detail::InputWatch watch_inputs(const std::vector<fs::path>& files,
                                 std::vector<std::string>& warnings) {
   detail::InputWatch watch;
-  std::set<fs::path> seen;
-  std::vector<fs::path> repeated;
-  for (const fs::path& file : files) {
-    watch.add(file);
-    std::error_code is_a_pipe;
-    if (!seen.insert(fs::canonical(file, is_a_pipe)).second && !is_a_pipe) repeated.push_back(file);
-  }
-  if (!repeated.empty())
-    warnings.push_back("this is among the inputs twice, and is packed twice: " +
-                       detail::name_for(repeated));
+  for (const fs::path& file : files) watch.add(file);
+  detail::warn_of_repeats(files, warnings);
   return watch;
 }
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "weft/core/detail/fail.hpp"
+#include "weft/data/detail/order/held_out.hpp"
 #include "weft/data/detail/reading/catalogue.hpp"
 #include "weft/data/detail/reading/opening.hpp"
 #include "weft/data/detail/reading/verification.hpp"
@@ -57,11 +57,7 @@ Tokens Tokens::slice(std::int64_t first, std::int64_t count) const {
 }
 
 std::pair<Tokens, Tokens> Tokens::split(double fraction) const {
-  if (std::isnan(fraction) || fraction < 0 || fraction > 1) {
-    detail::bad_input("the fraction to hold out is {}; use 0 to 1", fraction);
-  }
-  std::int64_t held =
-      std::min<std::int64_t>(std::llround(fraction * static_cast<double>(size())), size());
+  std::int64_t held = detail::count_held_out(size(), fraction);
   if (const std::int64_t row = range_.catalogue->row_length; row > 0 && held > 0) {
     const std::int64_t end = range_.first + size();
     // The nearest cut that still holds something out.

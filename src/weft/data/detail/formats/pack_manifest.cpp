@@ -5,6 +5,7 @@
 #include "weft/core/detail/io/output/staging.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/detail/formats/vocabulary_file.hpp"
+#include "weft/data/detail/records/record_files.hpp"
 
 namespace weft::detail {
 namespace {
@@ -59,6 +60,12 @@ PackManifest decode_pack(const fs::path& folder, const Json& json) {
 
 bool claims_to_be_pack(const fs::path& folder) {
   readable_path(folder);  // which finishes a commit
+  if (path_exists(folder / record_chunk_name(0))) {
+    bad_input(
+        "'{}' holds records, and not text or tokens; serve them with a RecordLoader, or check the "
+        "path",
+        folder.string());
+  }
   return path_exists(folder / manifest_name) &&
          (path_exists(folder / chunk_name("chunk", 0)) || holds_format(folder, pack_format));
 }

@@ -45,6 +45,7 @@ struct PackManifest {
 };
 
 /// Whether the folder has a manifest, sound or not, that is not plainly some other program's.
+/// Throws for a folder of records.
 bool claims_to_be_pack(const std::filesystem::path& folder);
 
 /// Throws unless it has a sound one.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "weft/core/random.hpp"
@@ -67,5 +68,25 @@ class BlockOrder {
   std::int64_t runs_;
   std::int64_t windowed_runs_;
 };
+
+/// Turns up to `most_shuffled` indices, each with its epoch's `random`, into blocks. `order_of`
+/// points to the BlockOrder of each.
+template <class OrderOf>
+void shuffle_blocks(std::span<Shuffled> given, const OrderOf& order_of) {
+  std::array<Shuffled, most_shuffled> blocks;
+  std::array<Shuffled, most_shuffled> runs;
+  const std::size_t count = given.size();
+  for (std::size_t at = 0; at < count; ++at) {
+    blocks[at] = order_of(at)->choose_block(given[at].random, given[at].index);
+  }
+  permute(std::span(blocks).first(count));
+  for (std::size_t at = 0; at < count; ++at) {
+    runs[at] = order_of(at)->choose_run(given[at].random, given[at].index, blocks[at].index);
+  }
+  permute(std::span(runs).first(count));
+  for (std::size_t at = 0; at < count; ++at) {
+    given[at].index = order_of(at)->join(given[at].random, blocks[at].index, runs[at].index);
+  }
+}
 
 }  // namespace weft::detail

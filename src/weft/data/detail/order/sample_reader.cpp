@@ -85,29 +85,12 @@ void SampleReader::locate(std::int64_t first, std::span<Place> places) const {
     given[at] = {source.random.stream(static_cast<std::uint64_t>(places[at].epoch)),
                  number % source.blocks};
   }
-  if (options_.shuffle) shuffle(places, given);
+  if (options_.shuffle) {
+    shuffle_blocks(std::span(given).first(places.size()),
+                   [&](std::size_t at) { return &sources_[places[at].source].order; });
+  }
   for (std::size_t at = 0; at < places.size(); ++at) {
     places[at].position = given[at].index * (options_.block_size - options_.overlap);
-  }
-}
-
-void SampleReader::shuffle(std::span<const Place> places, std::span<Shuffled> given) const {
-  const auto order = [&](std::size_t at) -> auto& {
-    return sources_[places[at].source].order;
-  };
-  std::array<Shuffled, most_shuffled> blocks;
-  std::array<Shuffled, most_shuffled> runs;
-  const std::size_t count = places.size();
-  for (std::size_t at = 0; at < count; ++at) {
-    blocks[at] = order(at).choose_block(given[at].random, given[at].index);
-  }
-  permute(std::span(blocks).first(count));
-  for (std::size_t at = 0; at < count; ++at) {
-    runs[at] = order(at).choose_run(given[at].random, given[at].index, blocks[at].index);
-  }
-  permute(std::span(runs).first(count));
-  for (std::size_t at = 0; at < count; ++at) {
-    given[at].index = order(at).join(given[at].random, blocks[at].index, runs[at].index);
   }
 }
 

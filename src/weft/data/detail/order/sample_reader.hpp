@@ -36,7 +36,6 @@ class SampleReader {
     BlockOrder order;
   };
 
-  void shuffle(std::span<const Place> places, std::span<Shuffled> given) const;
   void read_block(const Place& place, std::span<std::int64_t> ids, const std::byte* upcoming);
 
   SampleOptions options_;

@@ -22,32 +22,30 @@ void check_batch(std::int64_t block_size, const char* name, std::int64_t samples
       block_size, name, samples);
 }
 
+std::int64_t run_length(const char* name, std::int64_t count, std::int64_t samples_each) {
+  if (count < 0 || count > endless / samples_each) {
+    bad_input("loader: {} is {}; use 0 to {}", name, count, endless / samples_each);
+  }
+  return count * samples_each;
+}
+
 void require_agreement(const Communicator& ranks, const Schedule& schedule, std::string others) {
   for (const auto& [key, value] : schedule.settings) others += fmt::format(", {} {}", key, value);
   if (schedule.training) others += ", " + schedule.masks;
   ranks.require_same("loader", others);
 }
 
-/// A position is the number of a sample.
-class Elastic final : public Schedule {
+class Elastic final : public ElasticSchedule {
  public:
   Elastic(const Communicator& ranks, const Mix& mix, const LoaderOptions& options)
-      : rank_(ranks.rank()),
-        ranks_(ranks.size()),
+      : ElasticSchedule(ranks),
         samples_(StagedMixer(mix, options.stages, std::max<std::int64_t>(options.global_batch, 1)),
                  {options.block_size, options.overlap, options.seed, options.shuffle,
                   options.shuffle_window, options.pad_last_block}) {
     check_batch(options.block_size, "global_batch", options.global_batch);
     block_size = options.block_size;
-    stride = options.global_batch;
-    end = options.steps != 0 ? length("steps", options.steps, stride)
-                             : length("epochs", options.epochs, samples_.epoch_size());
-    has_whole_steps = options.whole_steps;
-    if (has_whole_steps) end = step_at(end) * stride;
-    skipped = SkippedSteps(options.skip, endless / stride);
+    set_steps(options, samples_.epoch_size());
     plan_may_change = true;
-    most_rows = divide_up(std::min(stride, end), ranks_);
-    if (options.microbatches != 0) cut_into(options.microbatches);
     if (options.for_training) prepare_for_training(options);
     // Stored and compared as text. Count the order up with any change to the sequence.
     settings = {{"order", "elastic 1"},
@@ -63,8 +61,7 @@ class Elastic final : public Schedule {
 
   HostBatch read(std::int64_t position, std::int64_t* ids) override {
     const std::int64_t samples = after(position) - position;
-    const std::int64_t before = first_of(rank_, samples);
-    const std::int64_t count = first_of(rank_ + 1, samples) - before;
+    const auto [before, count] = share_of(samples);
     samples_.read(position + before, {ids, static_cast<std::size_t>(count * block_size)}, places_);
     if (!writer_) return {ids, count, position + before, count * block_size};
     std::int64_t microbatch = own_microbatches.offset;
@@ -85,29 +82,6 @@ class Elastic final : public Schedule {
         options.end_token ? std::to_string(*options.end_token) : "the separator");
   }
 
-  void cut_into(std::int64_t count) {
-    if (count < 0 || count > stride)
-      bad_input("loader: microbatches is {}; use up to the global_batch, {}", count, stride);
-    microbatches = count;
-    const std::int64_t first = slice_start(count, rank_, ranks_);
-    own_microbatches = {first, slice_start(count, rank_ + 1, ranks_) - first};
-    most_rows = own_microbatches.count * divide_up(std::min(stride, end), count);
-  }
-
-  [[nodiscard]] std::int64_t first_of(std::int64_t rank, std::int64_t samples) const {
-    if (microbatches == 0) return slice_start(samples, rank, ranks_);
-    return start_of(slice_start(microbatches, rank, ranks_), samples);
-  }
-
-  static std::int64_t length(const char* name, std::int64_t count, std::int64_t samples_each) {
-    if (count < 0 || count > endless / samples_each) {
-      bad_input("loader: {} is {}; use 0 to {}", name, count, endless / samples_each);
-    }
-    return count * samples_each;
-  }
-
-  std::int64_t rank_;
-  std::int64_t ranks_;
   SampleReader samples_;
   std::optional<TrainingWriter> writer_;
   std::vector<Samples::Place> places_;  // of the rows, for the writer
@@ -197,13 +171,42 @@ std::int64_t Schedule::total_steps(std::int64_t position) const {
   return last ? last->offset : total;
 }
 
+void ElasticSchedule::set_steps(const LoaderOptions& options, std::int64_t epoch_size) {
+  stride = options.global_batch;
+  end = options.steps != 0 ? run_length("steps", options.steps, stride)
+                           : run_length("epochs", options.epochs, epoch_size);
+  has_whole_steps = options.whole_steps;
+  if (has_whole_steps) end = step_at(end) * stride;
+  skipped = SkippedSteps(options.skip, endless / stride);
+  most_rows = divide_up(std::min(stride, end), ranks_);
+  microbatches = options.microbatches;
+  if (microbatches == 0) return;
+  if (microbatches < 0 || microbatches > stride)
+    bad_input("loader: microbatches is {}; use up to the global_batch, {}", microbatches, stride);
+  const std::int64_t first = slice_start(microbatches, rank_, ranks_);
+  own_microbatches = {first, slice_start(microbatches, rank_ + 1, ranks_) - first};
+  most_rows = own_microbatches.count * divide_up(std::min(stride, end), microbatches);
+}
+
+Segment ElasticSchedule::share_of(std::int64_t samples) const {
+  const auto first_of = [&](std::int64_t rank) {
+    if (microbatches == 0) return slice_start(samples, rank, ranks_);
+    return start_of(slice_start(microbatches, rank, ranks_), samples);
+  };
+  return {first_of(rank_), first_of(rank_ + 1) - first_of(rank_)};
+}
+
+void ElasticSchedule::require_same_steps(const Communicator& ranks) const {
+  require_agreement(ranks, *this,
+                    fmt::format("{} samples, {} microbatches{}", end, microbatches,
+                                has_whole_steps ? ", whole steps" : ""));
+}
+
 std::unique_ptr<Schedule> elastic_schedule(const Communicator& ranks, const Mix& mix,
                                            const LoaderOptions& options) {
-  std::unique_ptr<Schedule> schedule;
+  std::unique_ptr<Elastic> schedule;
   ranks.together([&] { schedule = std::make_unique<Elastic>(ranks, mix, options); });
-  require_agreement(ranks, *schedule,
-                    fmt::format("{} samples, {} microbatches{}", schedule->end,
-                                options.microbatches, options.whole_steps ? ", whole steps" : ""));
+  schedule->require_same_steps(ranks);
   return schedule;
 }
 

@@ -29,12 +29,16 @@ class Schedule {
   Schedule& operator=(const Schedule&) = delete;
   virtual ~Schedule() = default;
 
-  /// Into room for `most_words()`. Local, from any one thread at a time.
+  /// Into room for `most_words()`. Local, from any one thread at a time. If the result has more
+  /// words than that, it is not whole: call `make_room`, and read it again.
   virtual HostBatch read(std::int64_t position, std::int64_t* ids) = 0;
 
   [[nodiscard]] std::int64_t most_words() const {
-    return training ? training->words : most_rows * block_size;
+    return std::max(room_, training ? training->words : most_rows * block_size);
   }
+
+  /// For batches that vary in size. Not during a `read`.
+  void make_room(std::int64_t words) { room_ = words; }
 
   [[nodiscard]] std::int64_t after(std::int64_t position) const {
     return std::min(position + stride, end);
@@ -69,6 +73,29 @@ class Schedule {
 
   /// All that the order depends on.
   std::vector<std::pair<std::string, std::string>> settings;
+
+ private:
+  std::int64_t room_ = 0;
+};
+
+/// A position is the number of a sample, and each rank takes a consecutive slice of a step's.
+class ElasticSchedule : public Schedule {
+ public:
+  explicit ElasticSchedule(const Communicator& ranks) : rank_(ranks.rank()), ranks_(ranks.size()) {}
+
+  /// Throws unless all ranks have the same steps and settings. Collective.
+  void require_same_steps(const Communicator& ranks) const;
+
+ protected:
+  /// The length of the run and of its steps, and their microbatches.
+  void set_steps(const LoaderOptions& options, std::int64_t epoch_size);
+
+  /// This rank's, of a step's `samples`.
+  [[nodiscard]] Segment share_of(std::int64_t samples) const;
+
+ private:
+  std::int64_t rank_;
+  std::int64_t ranks_;
 };
 
 // Both are collective.

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "weft/comm/detail/patterns/heartbeat.hpp"
 #include "weft/core/detail/encoding/codec.hpp"
+#include "weft/core/detail/io/input/byte_reader.hpp"
+#include "weft/core/detail/io/stamps.hpp"
 #include "weft/core/detail/text/spelling.hpp"
+#include "weft/core/version.hpp"
 #include "weft/data/detail/formats/litdata.hpp"
 #include "weft/data/detail/packing/inputs/parquet_file.hpp"
 #include "weft/data/detail/reading/opening.hpp"
@@ -259,6 +263,58 @@ Inputs find_inputs(const Communicator& ranks, const std::vector<fs::path>& paths
   }
   if (inputs.has(InputFormat::parquet)) inputs.are_id_lists = check_columns(ranks, inputs, options);
   return inputs;
+}
+
+std::vector<fs::path> find_tables(const std::vector<fs::path>& paths, const fs::path& output,
+                                  std::vector<std::string>& warnings) {
+  if (paths.empty()) bad_input("there is nothing to pack; name at least one file or folder");
+  std::vector<fs::path> tables;
+  for (const fs::path& path : paths) {
+    if (!path_exists(path)) bad_input("'{}' does not exist; check the path", path.string());
+    if (!is_folder(path)) {
+      tables.push_back(path);
+      continue;
+    }
+    std::vector<fs::path> files;
+    walk(path, output, 0, files);
+    if (is_folder_of_parquet(files)) files = parquet_in(path, std::move(files), warnings);
+    const auto notes = std::ranges::stable_partition(files, [](const fs::path& file) {
+      return is_named_json(file) ? !is_metadata(file)
+                                 : !is_companion(file) && file.filename() != "_SUCCESS";
+    });
+    if (notes.begin() == files.begin())
+      bad_input("'{}' has no tables in it; check the path", path.string());
+    if (!notes.empty()) {
+      warnings.push_back(fmt::format("'{}' is a folder of tables, so this is left out: {}",
+                                     path.string(), name_for({notes.begin(), notes.end()})));
+    }
+    tables.insert(tables.end(), files.begin(), notes.begin());
+  }
+  return tables;
+}
+
+void warn_of_repeats(const std::vector<fs::path>& files, std::vector<std::string>& warnings) {
+  std::set<fs::path> seen;
+  std::vector<fs::path> repeated;
+  for (const fs::path& file : files) {
+    std::error_code is_a_pipe;
+    if (!seen.insert(fs::canonical(file, is_a_pipe)).second && !is_a_pipe) repeated.push_back(file);
+  }
+  if (!repeated.empty())
+    warnings.push_back("this is among the inputs twice, and is packed twice: " +
+                       name_for(repeated));
+}
+
+std::string identity_of_inputs(std::string_view settings, const std::vector<fs::path>& files) {
+  Encoder out;
+  out.text(settings).text(version()).number(piece_bytes());
+  for (const fs::path& file : files) {
+    const Stamp stamp = stamp_at(file).value_or(Stamp());
+    out.text(fs::absolute(file).lexically_normal().string())
+        .number(stamp.bytes)
+        .text(std::to_string(stamp.nanoseconds));
+  }
+  return out.bytes();
 }
 
 }  // namespace weft::detail

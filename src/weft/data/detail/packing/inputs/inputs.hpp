@@ -35,4 +35,16 @@ Inputs find_inputs(const Communicator& ranks, const std::vector<std::filesystem:
                    const std::filesystem::path& output, const PackOptions& options,
                    std::vector<std::string>& warnings);
 
+/// The files of records among `paths`, with those of folders by the same rules. Local.
+std::vector<std::filesystem::path> find_tables(const std::vector<std::filesystem::path>& paths,
+                                               const std::filesystem::path& output,
+                                               std::vector<std::string>& warnings);
+
+void warn_of_repeats(const std::vector<std::filesystem::path>& files,
+                     std::vector<std::string>& warnings);
+
+/// For a ResumableJob: `settings`, this version of Weft, and the paths, sizes and times of `files`.
+std::string identity_of_inputs(std::string_view settings,
+                               const std::vector<std::filesystem::path>& files);
+
 }  // namespace weft::detail

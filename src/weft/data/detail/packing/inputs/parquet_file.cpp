@@ -3,11 +3,14 @@
 #include <arrow/util/io_util.h>
 #include <parquet/api/reader.h>
 
+#include <array>
+#include <deque>
 #include <optional>
 
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/io/file.hpp"
 #include "weft/core/detail/text/join.hpp"
+#include "weft/core/detail/text/spelling.hpp"
 
 namespace weft::detail {
 namespace {
@@ -70,7 +73,7 @@ class Entries {
   std::shared_ptr<Reader> reader_;
   std::vector<std::int16_t> definitions_ = std::vector<std::int16_t>(batch_rows);
   std::vector<std::int16_t> repetitions_ = std::vector<std::int16_t>(batch_rows);
-  std::vector<typename Reader::T> values_ = std::vector<typename Reader::T>(batch_rows);
+  std::array<typename Reader::T, batch_rows> values_{};
   std::size_t levels_ = 0;
   std::size_t level_ = 0;
   std::size_t value_ = 0;
@@ -112,6 +115,71 @@ struct ListCursor {
   Entries<Reader> entries;
   std::vector<std::int64_t> ids = {};
 };
+
+/// The definition level from which an entry is an element of its list, null or not.
+int level_of_elements(const parquet::ColumnDescriptor& column) {
+  if (column.max_repetition_level() == 0) return 0;
+  int level = column.max_definition_level();
+  for (const auto* node = column.schema_node().get(); !node->is_repeated(); node = node->parent())
+    level -= node->is_optional() ? 1 : 0;
+  return level;
+}
+
+template <class Reader>
+class ValuesCursor {
+ public:
+  explicit ValuesCursor(std::shared_ptr<parquet::ColumnReader> reader)
+      : entries_(std::move(reader)),
+        is_list_(entries_.column().max_repetition_level() > 0),
+        is_unsigned_(entries_.column().sort_order() == parquet::SortOrder::UNSIGNED),
+        level_of_elements_(level_of_elements(entries_.column())) {}
+
+  std::span<const CellValue> operator()() {
+    entries_.require_more();
+    values_.clear();
+    texts_.clear();
+    do {
+      const bool is_element = entries_.definition() >= level_of_elements_;
+      const auto* const value = entries_.take();
+      if (is_element) values_.push_back(value != nullptr ? value_of(*value) : CellValue());
+      if (values_.size() > max_listed_ids)
+        throw parquet::ParquetException("a list has over 2^26 values, which is the limit");
+    } while (is_list_ && entries_.has_more() && entries_.continues_list());
+    return values_;
+  }
+
+ private:
+  template <class T>
+  CellValue value_of(const T& value) {
+    if constexpr (std::is_same_v<T, parquet::ByteArray>) {
+      const std::string_view text(reinterpret_cast<const char*>(value.ptr), value.len);
+      return is_list_ ? std::string_view(texts_.emplace_back(text)) : text;  // it may span pages
+    } else if constexpr (std::is_floating_point_v<T>) {
+      return double{value};
+    } else if constexpr (std::is_same_v<T, bool>) {
+      return std::int64_t{value ? 1 : 0};
+    } else {
+      if (is_unsigned_) return std::uint64_t{static_cast<std::make_unsigned_t<T>>(value)};
+      return std::int64_t{value};
+    }
+  }
+
+  Entries<Reader> entries_;
+  bool is_list_;
+  bool is_unsigned_;
+  int level_of_elements_;
+  std::vector<CellValue> values_;
+  std::deque<std::string> texts_;
+};
+
+/// Dates and times are the integers that they are stored as.
+bool has_plain_values(const parquet::ColumnDescriptor& column) {
+  const parquet::LogicalType& meaning = *column.logical_type();
+  if (column.physical_type() == parquet::Type::BYTE_ARRAY)
+    return meaning.is_string() || meaning.is_enum() || meaning.is_none();
+  return !meaning.is_decimal() && column.physical_type() != parquet::Type::INT96 &&
+         column.physical_type() != parquet::Type::FIXED_LEN_BYTE_ARRAY;
+}
 
 std::optional<ParquetFile::Kind> kind_of_column(const parquet::ColumnDescriptor& column) {
   const parquet::Type::type type = column.physical_type();
@@ -177,7 +245,56 @@ class ArrowParquetFile final : public ParquetFile {
     return [this, cursor = std::move(cursor)] { return reporting_for(path_, std::cref(cursor)); };
   }
 
+  void require_values(const std::string& column, bool is_list) const override {
+    static_cast<void>(number_of_values(column, is_list));
+  }
+
+  ValueCursor read_values(int row_group, const std::string& column, bool is_list) override {
+    const int number = number_of_values(column, is_list);
+    const auto reader =
+        reporting_for(path_, [&] { return reader_->RowGroup(row_group)->Column(number); });
+    switch (reader->type()) {
+      case parquet::Type::BOOLEAN:
+        return values_by<parquet::BoolReader>(reader);
+      case parquet::Type::INT32:
+        return values_by<parquet::Int32Reader>(reader);
+      case parquet::Type::INT64:
+        return values_by<parquet::Int64Reader>(reader);
+      case parquet::Type::FLOAT:
+        return values_by<parquet::FloatReader>(reader);
+      case parquet::Type::DOUBLE:
+        return values_by<parquet::DoubleReader>(reader);
+      default:
+        return values_by<parquet::ByteArrayReader>(reader);
+    }
+  }
+
  private:
+  template <class Reader>
+  ValueCursor values_by(const std::shared_ptr<parquet::ColumnReader>& reader) {
+    return [this, cursor = ValuesCursor<Reader>(reader)]() mutable {
+      return reporting_for(path_, std::ref(cursor));
+    };
+  }
+
+  [[nodiscard]] int number_of_values(const std::string& name, bool is_list) const {
+    std::vector<std::string> names;
+    for (int number = 0; number < schema().num_columns(); ++number) {
+      const parquet::ColumnDescriptor& column = *schema().Column(number);
+      if (names.emplace_back(name_of_column(column)) != name) continue;
+      if (column.max_repetition_level() > 1 || !has_plain_values(column)) {
+        bad_input(
+            "'{}' has values in the column '{}' that records cannot hold, such as decimals or "
+            "lists of lists; cast them to integers, floats or strings",
+            path_.string(), name);
+      }
+      if ((column.max_repetition_level() == 1) == is_list) return number;
+      bad_input("'{}' has {} in the column '{}'; give it a type {} '-list'", path_.string(),
+                is_list ? "single values" : "lists", name, is_list ? "without" : "with");
+    }
+    bad_input("'{}' has no column '{}'; {:.500}", path_.string(), name, suggestion(name, names));
+  }
+
   [[nodiscard]] const parquet::SchemaDescriptor& schema() const {
     return *reader_->metadata()->schema();
   }

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "weft/data/detail/packing/inputs/cell_value.hpp"
+
 namespace weft::detail {
 
 /// Reads the columns that packing needs, a page at a time. Failures are Errors that name the file.
@@ -41,6 +43,13 @@ class ParquetFile {
 
   /// The result must not outlive the file.
   virtual Cursor read(int row_group, const std::string& column) = 0;
+
+  /// The same for records: a row is one value, or all of a list. A null list is empty.
+  using ValueCursor = std::function<std::span<const CellValue>()>;
+
+  /// Throws unless there is such a column of numbers or texts, which `is_list` or not.
+  virtual void require_values(const std::string& column, bool is_list) const = 0;
+  virtual ValueCursor read_values(int row_group, const std::string& column, bool is_list) = 0;
 };
 
 }  // namespace weft::detail

@@ -55,6 +55,7 @@ weft_add_sources(weft_commands
     bench/data.cpp
     bench/dense.cpp
     bench/exchange.cpp
+    bench/records.cpp
     bench/tiers/table.cpp
     bench/tiers/tensors.cpp
     bench/tiers/tiers.cpp

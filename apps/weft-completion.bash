@@ -26,7 +26,7 @@ _weft_options() {
     'bench exchange') echo "--rows --dim --ids --bag-size --zipf --rounds $comm --json" ;;
     'bench checkpoint') echo --dir --bytes --tensors --rounds --json ;;
     'bench tiers') echo --dir --local-dir --bytes --tensors --rows --dim --rounds --json ;;
-    'bench data') echo "--dir --tokens --block-size --rank-batch --pack --tokenizer --rounds $comm --json" ;;
+    'bench data') echo "--dir --tokens --records --block-size --rank-batch --pack --tokenizer --rounds $comm --json" ;;
   esac
   echo --config --help
 }

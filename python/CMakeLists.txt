@@ -19,6 +19,7 @@ nanobind_add_module(weft_python NB_SUPPRESS_WARNINGS
   src/layers/dense.cpp
   src/layers/embedding.cpp
   src/layers/loader.cpp
+  src/layers/records.cpp
   src/layers/state.cpp
   src/module.cpp
   src/runtime/exits.cpp

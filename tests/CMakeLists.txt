@@ -153,8 +153,9 @@ weft_add_suite(checkpoint_faults LAYER checkpoint
   USES ${CMAKE_DL_LIBS})
 weft_add_suite(data
   PLAIN data/packing/pack_test.cpp data/packing/resumed_pack_test.cpp data/packing/rows_test.cpp
-        data/packing/sharing_test.cpp data/verdicts_test.cpp
-  KOKKOS data/loader_test.cpp data/plan_test.cpp data/training_test.cpp
+        data/packing/sharing_test.cpp data/records/record_packing_test.cpp data/verdicts_test.cpp
+  KOKKOS data/loader_test.cpp data/plan_test.cpp data/records/record_loader_test.cpp
+         data/training_test.cpp
   USES nlohmann_json::nlohmann_json)
 weft_add_suite(dense
   KOKKOS dense/exact_sums_test.cpp dense/gradient_sum_test.cpp dense/optimizer_checkpoint_test.cpp

@@ -2,6 +2,7 @@
 
 #include "bench/data.hpp"
 #include "bench/measuring.hpp"
+#include "bench/records.hpp"
 #include "common/comm_options.hpp"
 #include "common/json.hpp"
 #include "weft/data/pack.hpp"
@@ -33,6 +34,23 @@ void bench_loading(const Communicator& ranks, const fs::path& folder, const Data
                      workload.batch, workload.block_size, ranks.size(), aligned(rows));
 }
 
+void bench_records(const Communicator& ranks, const fs::path& folder, RecordWorkload workload,
+                   Json& report, std::string& text) {
+  TextTable rows{{"table", "task", "M records/s", "of the copy"}};
+  for (const char* table : {"ratings", "with_lists"}) {
+    const auto rates = time_records(ranks, folder, workload);
+    for (const char* task : {"copy", "first_epoch", "later_epoch", "one_by_one", "pack"}) {
+      const double rate = median_of(rates.at(task));
+      report["records_per_second"][table][task] = rate;
+      rows.push_back({table, task, fmt::format("{:.1f}", rate / 1e6),
+                      fmt::format("{:.2f}", rate / median_of(rates.at("copy")))});
+    }
+    workload.has_lists = true;
+  }
+  text = fmt::format("Batches of {} records on each of {} ranks, from the page cache\n\n{}",
+                     workload.batch, ranks.size(), aligned(rows));
+}
+
 void bench_packing(const Communicator& ranks, const fs::path& input, const fs::path& folder,
                    const PackOptions& options, std::int64_t rounds, Json& report,
                    std::string& text) {
@@ -54,6 +72,7 @@ void bench_packing(const Communicator& ranks, const fs::path& input, const fs::p
 
 ExitStatus bench_data_command(Runtime& runtime, const Arguments& arguments) {
   DataWorkload workload;
+  std::int64_t records = 0;
   std::string parent = ".";
   std::string input;
   std::string tokenizer;
@@ -64,8 +83,11 @@ ExitStatus bench_data_command(Runtime& runtime, const Arguments& arguments) {
                   "Times shuffled batches beside a plain widening copy; or with --pack, packing.");
   options.text("dir", "DIR", parent, "where to put its files, which it removes");
   options.integer("tokens", workload.tokens, 1, std::int64_t{1} << 40U, "in the dataset");
+  options.integer("records", records, 1, std::int64_t{1} << 40U,
+                  "time this many records, in place of tokens");
   options.integer("block-size", workload.block_size, 1, 1 << 20, "tokens in a sample");
-  options.integer("rank-batch", workload.batch, 1, 1024, "samples in a step, on each rank");
+  options.integer("rank-batch", workload.batch, 1, 1 << 20,
+                  "samples in a step, on each rank; for records, 8192 unless it is given");
   options.text("pack", "INPUT", input, "text to time the packing of");
   options.text("tokenizer", "PATH", tokenizer, "a tokenizer.json for --pack, in place of words");
   options.integer("rounds", workload.rounds, 1, 10'000, "timed rounds, of which the median counts");
@@ -73,10 +95,19 @@ ExitStatus bench_data_command(Runtime& runtime, const Arguments& arguments) {
   options.flag("json", wants_json, "report as JSON");
   if (!options.parse(ranks, arguments)) return exit_done;
 
+  if (records == 0 && workload.batch > 1024)
+    bad_input("--rank-batch is {}; for tokens, use 1 to 1024", workload.batch);
+
   const ScratchFolder scratch(ranks, parent);
   Json report{{"ranks", ranks.size()}};
   std::string text;
-  if (input.empty()) {
+  if (records > 0) {
+    runtime.connect(comm);
+    bench_records(
+        ranks, scratch.path(),
+        {records, options.was_given("rank-batch") ? workload.batch : 8192, workload.rounds}, report,
+        text);
+  } else if (input.empty()) {
     runtime.connect(comm);
     bench_loading(ranks, scratch.path(), workload, report, text);
   } else {

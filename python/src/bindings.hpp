@@ -16,5 +16,6 @@ void bind_dense(nb::module_& native);
 void bind_embedding(nb::module_& native);
 void bind_data(nb::module_& native);
 void bind_loader(nb::module_& native);
+void bind_records(nb::module_& native);
 
 }  // namespace weft::python

@@ -35,4 +35,5 @@ NB_MODULE(_native, native) {  // NOLINT: nanobind's names
   bind_embedding(native);
   bind_data(native);
   bind_loader(native);
+  bind_records(native);
 }

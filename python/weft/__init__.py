@@ -30,7 +30,8 @@ from weft._errors import (
     StorageError,
 )
 from weft._loader import Loader
-from weft._native import Array, Batch, LoadReport, Plan, Request, TrainingBatch
+from weft._native import Array, Batch, LoadReport, Plan, RecordBatch, Request, TrainingBatch
+from weft._records import RecordLoader, Records, pack_records, record_key
 from weft._state.reshard import Resharder, reshard
 from weft._state.sharded import ShardedArray
 
@@ -56,6 +57,9 @@ __all__ = [
     "Mesh",
     "NumericError",
     "Plan",
+    "RecordBatch",
+    "RecordLoader",
+    "Records",
     "Request",
     "Resharder",
     "RowwiseAdagrad",
@@ -75,6 +79,8 @@ __all__ = [
     "init",
     "load_checkpoint",
     "pack",
+    "pack_records",
+    "record_key",
     "reshard",
     "save_checkpoint",
     "set_message_sink",

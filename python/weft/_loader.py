@@ -21,7 +21,7 @@ Data: TypeAlias = Source | Sequence[PathLike] | Mapping[Any, float]
 _Mix: TypeAlias = list[tuple[_native.Tokens, float]]
 
 # So that an optimizer can tell that it would leave a part of each batch out.
-microbatch_counts: "weakref.WeakKeyDictionary[Loader, int]" = weakref.WeakKeyDictionary()
+microbatch_counts: "weakref.WeakKeyDictionary[Steps, int]" = weakref.WeakKeyDictionary()
 
 
 def _weighted(data: Data, name: str) -> list[tuple[Any, float]]:
@@ -67,7 +67,30 @@ def _firsts_and_counts(skip: range | Sequence[range]) -> list[tuple[int, int]]:
     return [(one.start, one.stop - one.start) for one in counted]
 
 
-class Loader:
+class Steps:
+    """Where a loader stands."""
+
+    _native: "_native.Loader | _native.RecordLoader"
+
+    @property
+    def step(self) -> int:
+        """The number of batches served so far, and of any that were skipped before the last."""
+        return self._native.step()
+
+    @property
+    def total_steps(self) -> int:
+        """What `step` is after the last batch."""
+        return self._native.total_steps()
+
+    def seek(self, step: int) -> None:
+        """Makes `step` the number of batches served. Collective."""
+        self._native.seek(step)
+
+    def _describe(self, walk: "Walk", key: str) -> None:
+        self._native.describe(walk.state, key)
+
+
+class Loader(Steps):
     """Serves shuffled blocks of tokens, in an order that does not depend on the ranks.
 
     Making one and iterating over it are collective. Iteration goes on from where it stands, and a
@@ -95,6 +118,8 @@ class Loader:
         eod_mask_loss: Whether there is no loss where the input ends a document.
         end_token: The id that ends a document. By default, each source's separator.
     """
+
+    _native: _native.Loader
 
     def __init__(
         self,
@@ -156,20 +181,3 @@ class Loader:
 
     def __next__(self) -> Batch:
         return next(self._native)
-
-    @property
-    def step(self) -> int:
-        """The number of batches served so far, and of any that were skipped before the last."""
-        return self._native.step()
-
-    @property
-    def total_steps(self) -> int:
-        """What `step` is after the last batch."""
-        return self._native.total_steps()
-
-    def seek(self, step: int) -> None:
-        """Makes `step` the number of batches served. Collective."""
-        self._native.seek(step)
-
-    def _describe(self, walk: "Walk", key: str) -> None:
-        self._native.describe(walk.state, key)

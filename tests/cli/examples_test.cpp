@@ -107,6 +107,25 @@ TEST_F(Examples, TheResumableJobRestoresOnOtherRanks) {
   EXPECT_TRUE(has_the_bits_of_one_rank());
 }
 
+TEST_F(Examples, TheRecommenderLearnsFromAFileOfRatingsAndResumesOnOtherRanks) {
+  std::string text;
+  for (int user = 0; user < 50; ++user) {
+    for (int item = 0; item < 40; ++item) {  // some users and items rate high, and tastes match
+      const int rating = 1 + user % 2 + item % 2 + (user / 2 % 2 == item / 2 % 2 ? 2 : 0);
+      text +=
+          std::to_string(user) + "::" + std::to_string(item) + "::" + std::to_string(rating) + '\n';
+    }
+  }
+  const fs::path ratings = write_file(folder / "ratings.dat", text);
+  const auto error_in = [](const std::string& output) { return std::stod(output.substr(14)); };
+  EXPECT_GT(error_in(output_of("recommender", 3, {ratings, out, "1"})), 0.8);
+  const std::string resumed = output_of("recommender", 2, {ratings, out, "12"});
+  EXPECT_LT(error_in(resumed), 0.3);
+  EXPECT_EQ(output_of("recommender", 1, {ratings, alone, "12"}), resumed);
+  EXPECT_EQ(run(no_launcher, {"ckpt", "diff", out / "checkpoints", alone / "checkpoints"}).status,
+            0);
+}
+
 TEST_F(Examples, DenseAndSparseLearnsAndResumesOnAnotherMesh) {
   const auto loss_in = [](const std::string& output) { return std::stod(output.substr(5)); };
   EXPECT_GT(loss_in(output_of("dense_and_sparse", 4, {out, "1", "dp=2,ep=2"})), 0.2);

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -61,6 +62,29 @@ class Parquet(unittest.TestCase):
         for word in words:
             self.assertIn(word, result.stderr)
         self.assertEqual([], [*self.folder.glob(".out*"), *self.folder.glob("out")])
+
+    def test_records_equal_those_of_json_lines(self):
+        dice, rows = random.Random(1), range(3000)
+        names = [[dice.choice(["a", "語" * 99, None]) for _ in range(n % 5)] for n in rows]
+        table = {
+            "id": pa.array([2**64 - 1 - n for n in rows], pa.uint64()),
+            "name": pa.array([f"n{n % 7}" for n in rows]).dictionary_encode(),
+            "small": pa.array([None if n % 9 == 0 else -(n % 99) for n in rows], pa.int8()),
+            "user": [{"age": n / 4, "is_new": n % 2 == 0} for n in rows],
+            "names": [None if n % 11 == 0 else names[n] for n in rows],
+            "scores": pa.array([[0.5] * (n % 3) for n in rows], pa.list_(pa.float32())),
+        }
+        columns = "id:key,name:key,small:int,age=user.age:double,new=user.is_new:int"
+        flags = ("--columns", columns + ",names:key-list,scores:float-list", "--fill", "9")
+        expected = self.pack(self.json_lines(table), *flags)
+        parquet = self.parquet(table, row_group_size=700, data_page_size=256, use_dictionary=False)
+        self.assertEqual(expected, self.pack(parquet, *flags))
+        self.assertTrue(self.report["reused"])
+        shutil.rmtree(self.out)
+        self.assert_refused([parquet, "--columns", "small:int"], "row 1", "missing")
+        self.assert_refused([parquet, "--columns", "id:int"], "too large")
+        self.assert_refused([parquet, "--columns", "names:key"], "has lists")
+        self.assert_refused([parquet, "--columns", "smal:int"], "did you mean 'small'")
 
     def test_any_layout_equals_json_lines(self):
         texts = some_texts(5000)

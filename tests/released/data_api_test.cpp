@@ -2,6 +2,8 @@
 #include <weft/data/litgpt.hpp>
 #include <weft/data/loader.hpp>
 #include <weft/data/pack.hpp>
+#include <weft/data/pack_records.hpp>
+#include <weft/data/record_loader.hpp>
 
 #include "support/ranks.hpp"
 #include "support/tokens.hpp"
@@ -200,6 +202,58 @@ TEST(ReleasedData, Orders) {
     EXPECT_TRUE(to_host(batch.inputs)[0] == second[0] && to_host(batch.targets)[0] == second[1]);
     EXPECT_TRUE(to_host(batch.position_ids)[0] == 0 && to_host(batch.loss_mask)[0] == 1);
     EXPECT_TRUE(to_host(batch.cu_seqlens)[1] == 1 && batch.max_seqlen == 1);
+  }
+}
+
+TEST(ReleasedData, Records) {
+  const SharedFolder folder;
+  RecordPackOptions packing{.columns = parse_columns("n:int,x:double", "x=0"),
+                            .keep_order = true,
+                            .skip_bad_lines = false,
+                            .delimiter = ",",
+                            .list_delimiter = "|",
+                            .decimal = "point",
+                            .has_header = true,
+                            .skip_lines = 0,
+                            .has_quotes = true,
+                            .chunk_size = 0,
+                            .overwrite = false,
+                            .show_progress = false,
+                            .should_stop = nullptr};
+  packing.columns.push_back(RecordColumn{
+      .name = "tags", .type = ColumnType::key, .is_list = true, .source = "@3", .fill = "none"});
+  const RecordPackReport report =
+      pack_records(world(), {folder.with_file("in", "n,x,t\n1,,a|b\n")}, folder / "out", packing);
+  EXPECT_TRUE(!report.reused && report.records == 1 && report.skipped_lines == 0);
+  EXPECT_EQ(report.warnings.size(), world().rank() == 0 ? 1U : 0U);
+  EXPECT_TRUE(holds_records(folder / "out"));
+
+  const Records records = open_records(world(), stored("data/data/records-v1"));
+  records.verify(world(), {.show_progress = false});
+  EXPECT_TRUE(records.is_shuffled() && records.size() == 3 && !records.fingerprint().empty());
+  EXPECT_EQ(records.columns().at(3).type_name(), "key-list");
+  const Records part = records.slice(0, 3).split(0).first;
+  RecordLoader loader(world(), part,
+                      RecordLoaderOptions{.global_batch = 3,
+                                          .epochs = 1,
+                                          .steps = 0,
+                                          .seed = 1,
+                                          .shuffle = false,
+                                          .block_size = 1,
+                                          .prefetch = 0,
+                                          .microbatches = 1,
+                                          .whole_steps = true},
+                      Space());
+  const State state{{"loader", loader}};
+  loader.seek(0);
+  EXPECT_EQ(world().all_reduce(loader.next()->size(), Reduction::sum), 3);
+  EXPECT_TRUE(loader.keep_batch() && loader.step() == loader.total_steps());
+  if (loader.microbatches().count > 0) {
+    const RecordBatch batch = loader.microbatch(0);
+    EXPECT_EQ(batch.first_sample(), 0);
+    EXPECT_EQ(to_host(batch.offsets("tags")), part.read_offsets("tags"));
+    EXPECT_EQ(to_host(batch.column<std::uint64_t>("user")), part.read<std::uint64_t>("user"));
+    EXPECT_EQ(part.read<std::uint64_t>("user").at(2), record_key("196"));
   }
 }
 

@@ -41,6 +41,15 @@ test_flags() {
   reports row_length data info rows
   "$weft" data pack pairs.jsonl --out other --tokenizer pairs.jsonl --expression o200k 2>log || true
   mentions log "is a tiktoken file"
+  printf 'Title\nuser;rating;tags\nann;;a b\nbob;2,5;c\n' >table.csv
+  reports 'folder records skipped_lines reused warnings' \
+    data pack table.csv --out table --columns user:key,stars=rating:float,tags=@3:key-list \
+    --fill stars=0 --keep-order --delimiter ';' --list-delimiter space --decimal comma --header \
+    --skip-lines 1 --no-quotes --skip-bad-lines --chunk-size 1 --overwrite
+  reports 'path records columns shuffled fingerprint' data info table
+  reports 'path whole faults records' data verify table
+  "$weft" data cat table --skip 1 --take 1 >rows.jsonl
+  mentions rows.jsonl '"stars":2.5'
   head -c 4000 corpus.txt >bare.bin
   reports tokens data pack bare.bin --out repacked "${files[@]}"
   reports 'path tokens padding documents files tokenizer id_count separator fingerprint' \
@@ -90,6 +99,7 @@ test_flags() {
     bench tiers --dir . --local-dir . --bytes 64K --tensors 2 --rows 1000 --dim 4 --rounds 1
   reports 'ranks tokens_per_second copy first_epoch later_epoch litgpt_order' \
     bench data --dir . --tokens 4194304 --block-size 64 --rank-batch 2 --rounds 1 "${comm[@]}"
+  reports records_per_second bench data --dir . --records 100 --rank-batch 8 --rounds 1
   reports 'tokens pack_seconds' bench data --dir . --pack corpus.txt --rounds 1
 
   # No flag may be missing above.

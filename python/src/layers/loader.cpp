@@ -1,7 +1,7 @@
 #include "weft/data/loader.hpp"
 
 #include "bindings.hpp"
-#include "layers/state.hpp"
+#include "layers/loaders.hpp"
 
 namespace weft::python {
 namespace {
@@ -34,34 +34,21 @@ struct KeptTrainingBatch {
 struct KeptBatch {
   std::shared_ptr<const void> memory;
   Batch whole;
-  std::int64_t first_microbatch;
-  std::vector<Batch> microbatches = {};
+  Microbatches<Batch> microbatches;
   std::vector<TrainingBatch> training = {};  // none; or the whole, and then each microbatch
 
   [[nodiscard]] Array array_of(const Batch& batch) const {
     return batch_array(batch.tokens, ElementType::i64, memory);
   }
 
-  [[nodiscard]] std::int64_t end() const { return first_microbatch + std::ssize(microbatches); }
-
-  [[nodiscard]] std::size_t index_of(std::int64_t number) const {
-    if (number < first_microbatch || number >= end()) {
-      refuse(
-          "the batch has no microbatch {}, but range({}, {}) on this rank; give the loader the "
-          "optimizer's group and number of microbatches",
-          number, first_microbatch, end());
-    }
-    return static_cast<std::size_t>(number - first_microbatch);
-  }
-
   [[nodiscard]] Array microbatch(std::int64_t number) const {
-    return array_of(microbatches[index_of(number)]);
+    return array_of(microbatches.parts[microbatches.index_of(number)]);
   }
 
   [[nodiscard]] KeptTrainingBatch for_training(std::optional<std::int64_t> number) const {
     if (training.empty())
       refuse("the batch is only tokens; make its loader with for_training=True");
-    return {memory, training[number ? 1 + index_of(*number) : 0]};
+    return {memory, training[number ? 1 + microbatches.index_of(*number) : 0]};
   }
 };
 
@@ -76,10 +63,10 @@ KeptBatch next_batch(const Handle<PythonLoader>& self) {
   const std::optional<Batch> batch = collective(self.group(), [&] { return self->next(); });
   if (!batch) throw nb::stop_iteration();
   const auto [first, count] = self->microbatches();
-  KeptBatch kept{deferred(self->keep_batch()), *batch, first};
+  KeptBatch kept{deferred(self->keep_batch()), *batch, {first}};
   if (self->is_for_training) kept.training.push_back(self->for_training());
   for (std::int64_t number = first; number < first + count; ++number) {
-    kept.microbatches.push_back(self->microbatch(number));
+    kept.microbatches.parts.push_back(self->microbatch(number));
     if (self->is_for_training) kept.training.push_back(self->for_training(number));
   }
   return kept;
@@ -119,11 +106,7 @@ void bind_batch(nb::module_& native) {
           "first_sample", [](const KeptBatch& self) { return self.whole.first_sample; },
           "The number of the first row's sample in the whole run; the others follow on.")
       .def_prop_ro(
-          "microbatches",
-          [](const KeptBatch& self) {
-            return nb::handle(reinterpret_cast<PyObject*>(&PyRange_Type))(self.first_microbatch,
-                                                                          self.end());
-          },
+          "microbatches", [](const KeptBatch& self) { return self.microbatches.numbers(); },
           nb::sig("def microbatches(self) -> range"), "The global numbers of this rank's.")
       .def("microbatch", &KeptBatch::microbatch, nb::arg("number"),
            "The rows of one of this rank's microbatches.")
@@ -186,20 +169,12 @@ Handle<PythonLoader> make_litgpt_loader(Group& group, const GivenMix& mix, const
 }  // namespace
 
 void bind_loader(nb::module_& native) {
-  using Self = Handle<PythonLoader>;
   bind_training_batch(native);
   bind_batch(native);
-  nb::class_<Self>(native, "Loader")
-      .def_static("make", make_loader)
-      .def_static("in_litgpt_order", make_litgpt_loader)
-      .def(
-          "__iter__", [](Self& self) -> Self& { return self; }, nb::rv_policy::none)
-      .def("__next__", next_batch)
-      .def("step", [](const Self& self) { return self->step(); })
-      .def("total_steps", [](const Self& self) { return self->total_steps(); })
-      .def("seek", [](const Self& self,
-                      std::int64_t step) { collective(self.group(), [&] { self->seek(step); }); })
-      .def("describe", describe<PythonLoader>);
+  bind_steps(nb::class_<Handle<PythonLoader>>(native, "Loader")
+                 .def_static("make", make_loader)
+                 .def_static("in_litgpt_order", make_litgpt_loader)
+                 .def("__next__", next_batch));
 }
 
 }  // namespace weft::python

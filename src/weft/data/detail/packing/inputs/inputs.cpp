@@ -19,14 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_named_json(fs::path path) {
-  std::string extension = lower_case(path.extension().string());
-  if (extension == ".gz" || extension == ".zst" || extension == ".zstd") {
-    extension = lower_case(path.replace_extension().extension().string());
-  }
-  return extension == ".jsonl" || extension == ".ndjson" || extension == ".json";
-}
-
 bool is_regular(const fs::path& path) {
   std::error_code ignored;
   return fs::is_regular_file(path, ignored);
@@ -247,6 +239,14 @@ bool check_columns(const Communicator& ranks, const Inputs& inputs, const PackOp
 }
 
 }  // namespace
+
+bool is_named_json(fs::path path) {
+  std::string extension = lower_case(path.extension().string());
+  if (extension == ".gz" || extension == ".zst" || extension == ".zstd") {
+    extension = lower_case(path.replace_extension().extension().string());
+  }
+  return extension == ".jsonl" || extension == ".ndjson" || extension == ".json";
+}
 
 Inputs find_inputs(const Communicator& ranks, const std::vector<fs::path>& paths,
                    const fs::path& output, const PackOptions& options,

@@ -29,6 +29,9 @@ struct Inputs {
   }
 };
 
+/// Also before .gz or .zst.
+bool is_named_json(std::filesystem::path path);
+
 /// Walks the folders among `paths`, leaving out hidden files and `output`. Refuses a missing file
 /// or column at once, not hours into the work. Collective; `warnings` grows on rank 0.
 Inputs find_inputs(const Communicator& ranks, const std::vector<std::filesystem::path>& paths,

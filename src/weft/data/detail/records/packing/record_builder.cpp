@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 #include <limits>
 
 #include "weft/core/detail/encoding/little_endian.hpp"
@@ -23,6 +24,17 @@ template <class Number>
 bool parses_as(std::string_view text, Number& number) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   return error == std::errc() && end == text.data() + text.size();
+}
+
+bool is_composed(std::string_view text) {
+  utf8proc_uint8_t* composed = nullptr;
+  const auto bytes =
+      utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
+                   &composed, static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE));
+  const bool is_same = bytes < 0 || text == std::string_view(reinterpret_cast<char*>(composed),
+                                                             static_cast<std::size_t>(bytes));
+  std::free(composed);
+  return is_same;
 }
 
 std::string text_of_value(const CellValue& value) {
@@ -195,14 +207,22 @@ std::uint64_t RecordBuilder::key_of(const CellValue& value) {
   if (std::holds_alternative<double>(value)) return record_key(std::to_string(integer_of(value)));
   const auto* const text = std::get_if<std::string_view>(&value);
   if (text == nullptr) return record_key(text_of_value(value));
-  if (end_of_ascii(*text, 0) < text->size() && !is_utf8(*text)) {
+  const bool is_ascii = end_of_ascii(*text, 0) == text->size();
+  if (!is_ascii && !is_utf8(*text)) {
     refuse(value,
            "is not UTF-8, so it would get another key than the same name elsewhere; save the file "
            "as 'CSV UTF-8', or convert it with iconv",
            false);
   }
   if (is_shortened_number(*text)) refuse(value, shortened_fault, false);
-  if (odd_key_.empty() && is_decorated_integer(*text)) odd_key_ = *text;
+  if (is_decorated_integer(*text)) {
+    odd_key_ =
+        fmt::format("'{}' may be a whole number with thousands separators or decimals", *text);
+  } else if (!is_ascii && !is_composed(*text)) {
+    odd_key_ = fmt::format(
+        "'{:.100}' is not in Unicode's usual form NFC: an accent may be apart from its letter",
+        *text);
+  }
   return record_key(*text);
 }
 

@@ -39,7 +39,7 @@ class RecordBuilder {
   /// The columns of that record that were filled in, or are empty lists.
   [[nodiscard]] std::span<const std::size_t> missing() const { return missing_; }
 
-  /// One of its keys that `is_decorated_integer`, if any.
+  /// Why one of its keys may not be written as it is elsewhere; mostly empty.
   [[nodiscard]] const std::string& odd_key() const { return odd_key_; }
 
  private:

@@ -129,52 +129,51 @@ class TableDrafting {
     return has_joined;
   }
 
-  /// `lines` are those of the file before the draft's share.
-  [[nodiscard]] std::string placed(const TableDraft& draft, std::int64_t lines,
-                                   const TableDraft::Note& note) const {
-    return fmt::format("'{}' {} {}: {}", tables_[draft.share.input].string(),
-                       draft.share.format == InputFormat::parquet ? "row" : "line",
-                       lines + note.first_line, note.first_text);
-  }
-
-  void report_on(const std::vector<TableDraft>& drafts) {
-    std::string first_skipped;
-    std::string first_odd_key;
-    std::vector<std::int64_t> missing(options_.columns.size());
+  /// The place and the text of the first such note; empty if there is none.
+  [[nodiscard]] std::string first_of(const std::vector<TableDraft>& drafts,
+                                     TableDraft::Note TableDraft::*kind) const {
     std::int64_t lines = 0;
     for (const TableDraft& draft : drafts) {
       if (draft.share.begin == 0) lines = 0;
-      if (draft.fault.count > 0) bad_input("{}", placed(draft, lines, draft.fault));
-      if (first_skipped.empty() && draft.skipped.count > 0)
-        first_skipped = placed(draft, lines, draft.skipped);
-      if (first_odd_key.empty() && draft.odd_keys.count > 0)
-        first_odd_key = placed(draft, lines, draft.odd_keys);
+      if (const TableDraft::Note& note = draft.*kind; note.count > 0) {
+        return fmt::format("'{}' {} {}: {}", tables_[draft.share.input].string(),
+                           draft.share.format == InputFormat::parquet ? "row" : "line",
+                           lines + note.first_line, note.first_text);
+      }
       lines += draft.lines;
+    }
+    return {};
+  }
+
+  void report_on(const std::vector<TableDraft>& drafts) {
+    if (const std::string fault = first_of(drafts, &TableDraft::fault); !fault.empty())
+      bad_input("{}", fault);
+    for (const TableDraft& draft : drafts) {
       report_.records += draft.records;
       report_.skipped_lines += draft.skipped.count;
-      for (std::size_t at = 0; at < missing.size(); ++at) missing[at] += draft.missing[at];
     }
+    const std::string skipped = first_of(drafts, &TableDraft::skipped);
     if (report_.records == 0) {
       bad_input("there are no records in {}; {}", name_for(tables_),
-                first_skipped.empty() ? "give some" : "all were left out, as " + first_skipped);
+                skipped.empty() ? "give some" : "all were left out, as " + skipped);
     }
     if (ranks_.rank() != 0) return;
     std::vector<std::string>& warnings = report_.warnings;
-    if (!first_skipped.empty()) {
+    if (!skipped.empty()) {
       warnings.push_back(fmt::format("rows that were left out: {}. The first is {}",
-                                     report_.skipped_lines, first_skipped));
+                                     report_.skipped_lines, skipped));
     }
-    if (!first_odd_key.empty()) {
-      warnings.push_back(fmt::format(
-          "{} may be a whole number with thousands separators or decimals. It is hashed as it "
-          "stands, so it has another key than its plain digits",
-          first_odd_key));
-    }
-    for (std::size_t at = 0; at < missing.size(); ++at) {
+    if (const std::string key = first_of(drafts, &TableDraft::odd_keys); !key.empty())
+      warnings.push_back(key + ". It is hashed as it stands, and so gets another key");
+    if (const std::string total = first_of(drafts, &TableDraft::totals); !total.empty())
+      warnings.push_back(total + " is packed as a record; if that is a row of totals, remove it");
+    for (std::size_t at = 0; at < options_.columns.size(); ++at) {
+      std::int64_t missing = 0;
+      for (const TableDraft& draft : drafts) missing += draft.missing[at];
       const RecordColumn& column = options_.columns[at];
-      if (missing[at] == 0 || (column.is_list && missing[at] < report_.records)) continue;
+      if (missing == 0 || (column.is_list && missing < report_.records)) continue;
       warnings.push_back(fmt::format("'{}' is {} in {} of {} records", column.name,
-                                     column.is_list ? "empty or missing" : "filled in", missing[at],
+                                     column.is_list ? "empty or missing" : "filled in", missing,
                                      report_.records));
     }
   }

@@ -36,7 +36,14 @@ InputFormat format_of_table(const fs::path& path, std::string_view start) {
     bad_input("'{}' is one JSON array; give a line to each record, as jq -c '.[]' does",
               path.string());
   }
-  return text == "{\"" || text == "{}" ? InputFormat::json_lines : InputFormat::text;
+  return text == "{\"" || text == "{}" || is_named_json(path) ? InputFormat::json_lines
+                                                              : InputFormat::text;
+}
+
+bool names_totals(std::string_view field) {
+  constexpr std::array words{"total", "totals", "total:", "sum", "grand total"};
+  if (field.empty() || field.size() > 11 || field[0] <= '9') return false;
+  return std::ranges::count(words, lower_case(field)) > 0;
 }
 
 /// Also at a path such as "user.id". Null if there is none.
@@ -184,6 +191,7 @@ class TableShareReader {
       }
       builder_.add(index, values_);
     }
+    if (names_totals(fields[0])) draft_.totals.add(row_line_, fields[0]);
   }
 
   void read_json_lines() {
@@ -300,7 +308,7 @@ void TableDraft::encode(Encoder& out) const {
   share.encode(out);
   out.number(records).number(bytes).number(lines).number(std::ssize(missing));
   for (const std::int64_t count : missing) out.number(count);
-  for (const Note* note : {&skipped, &odd_keys, &fault}) encode_note(out, *note);
+  for (const Note* note : {&skipped, &odd_keys, &totals, &fault}) encode_note(out, *note);
   out.flag(ends_early);
 }
 
@@ -308,7 +316,8 @@ TableDraft TableDraft::decode(Decoder& in) {
   TableDraft draft{TableShare::decode(in), in.number(), in.number(), in.number()};
   draft.missing.resize(in.count());
   for (std::int64_t& count : draft.missing) count = in.number();
-  for (Note* note : {&draft.skipped, &draft.odd_keys, &draft.fault}) *note = decode_note(in);
+  for (Note* note : {&draft.skipped, &draft.odd_keys, &draft.totals, &draft.fault})
+    *note = decode_note(in);
   draft.ends_early = in.flag();
   return draft;
 }

@@ -45,6 +45,7 @@ struct TableDraft {
   std::vector<std::int64_t> missing = {};  ///< In each column.
   Note skipped = {};
   Note odd_keys = {};
+  Note totals = {};  ///< Rows that start with a word such as "Total".
 
   /// What ended the reading. It counts only if all shares before this one are sound.
   Note fault = {};

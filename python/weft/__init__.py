@@ -20,7 +20,7 @@ from weft._comm.session import from_mpi, init, set_message_sink, stop_requested,
 from weft._comm.sums import exact_dot, exact_norm, exact_sum
 from weft._data import Tokens, pack
 from weft._embedding.exchange import Exchange
-from weft._embedding.table import Adagrad, Adam, Bags, RowwiseAdagrad, Sgd, Table
+from weft._embedding.table import Adagrad, Adam, Bags, KeyedTable, RowwiseAdagrad, Sgd, Table
 from weft._errors import (
     DamagedError,
     Error,
@@ -32,6 +32,7 @@ from weft._errors import (
 from weft._loader import Loader
 from weft._native import Array, Batch, LoadReport, Plan, RecordBatch, Request, TrainingBatch
 from weft._records import RecordLoader, Records, pack_records, record_key
+from weft._state.item_list import ItemList
 from weft._state.reshard import Resharder, reshard
 from weft._state.sharded import ShardedArray
 
@@ -52,6 +53,8 @@ __all__ = [
     "Exchange",
     "Group",
     "InputError",
+    "ItemList",
+    "KeyedTable",
     "LoadReport",
     "Loader",
     "Mesh",

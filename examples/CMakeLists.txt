@@ -5,13 +5,8 @@ if(NOT TARGET Weft::weft)
   find_package(Weft 0.1 REQUIRED)
 endif()
 
-<<<<<<< HEAD
-foreach(example collectives conjugate_gradient data_mix dense_and_sparse fused_step push_pull
-                recommender resumable_job stencil tensor_parallel)
-=======
-foreach(example collectives conjugate_gradient data_mix fused_step particles push_pull recommender
-                resumable_job stencil tensor_parallel)
->>>>>>> main
+foreach(example collectives conjugate_gradient data_mix dense_and_sparse fused_step particles
+                push_pull recommender resumable_job stencil tensor_parallel)
   add_executable(${example} ${example}.cpp)
   # Within Weft's own build they also get its warnings and sanitizers.
   target_link_libraries(${example} PRIVATE Weft::reproducible

@@ -12,7 +12,7 @@
 #include <weft/data/pack_records.hpp>
 #include <weft/data/record_loader.hpp>
 #include <weft/dense/exact_sums.hpp>
-#include <weft/embedding/table.hpp>
+#include <weft/embedding/keyed_table.hpp>
 
 namespace {
 
@@ -21,22 +21,22 @@ constexpr std::int64_t batch_size = 1024;
 constexpr float usual_rating = 3.5F;
 constexpr float penalty = 0.1F;
 
-struct Model {
-  explicit Model(const weft::Communicator& world)
-      : users(world, {.rows = 1 << 12, .dim = dim, .initial_range = 0.1F, .seed = 1},
-              weft::Adagrad{.rate = 0.1F, .initial_sum = 0.1F}),
-        items(world, {.rows = 1 << 12, .dim = dim, .initial_range = 0.1F, .seed = 2},
-              weft::Adagrad{.rate = 0.1F, .initial_sum = 0.1F}) {}
+weft::KeyedTable make_table(const weft::Communicator& world, std::uint64_t seed) {
+  return {world,
+          {.dim = dim, .initial_range = 0.1F, .seed = seed},
+          weft::Adagrad{.rate = 0.1F, .initial_sum = 0.1F}};
+}
 
-  weft::Table users;
-  weft::Table items;
+struct Model {
+  weft::KeyedTable users;
+  weft::KeyedTable items;
   weft::Matrix<float> gradients{"gradients", 2 * batch_size, dim};
 };
 
 /// Returns the sum of this rank's squared errors, and takes a step if it `learns`.
 weft::ExactSum predict(Model& model, const weft::RecordBatch& batch, bool learns) {
-  const weft::Plan user_plan = model.users.plan(batch.column<std::int64_t>("user"));
-  const weft::Plan item_plan = model.items.plan(batch.column<std::int64_t>("item"));
+  const weft::Plan user_plan = model.users.plan(batch.column<std::uint64_t>("user"));
+  const weft::Plan item_plan = model.items.plan(batch.column<std::uint64_t>("item"));
   const weft::Matrix<const float> users = model.users.lookup(user_plan);
   const weft::Matrix<const float> items = model.items.lookup(item_plan);
   const weft::Vector<const float> ratings = batch.column<float>("rating");
@@ -64,13 +64,13 @@ weft::ExactSum predict(Model& model, const weft::RecordBatch& batch, bool learns
 
 void run(const weft::Communicator& world, const char* ratings, const std::filesystem::path& folder,
          std::int64_t epochs) {
-  const auto columns = weft::parse_columns("user=@1:int,item=@2:int,rating=@3:float");
+  const auto columns = weft::parse_columns("user=@1:key,item=@2:key,rating=@3:float");
   const auto report =
       weft::pack_records(world, {ratings}, folder / "records", {.columns = columns});
   for (const std::string& warning : report.warnings) std::fprintf(stderr, "%s\n", warning.c_str());
   const auto [training, held_out] = weft::open_records(world, folder / "records").split(0.1);
 
-  Model model(world);
+  Model model{make_table(world, 1), make_table(world, 2)};
   weft::RecordLoader loader(world, training,
                             {.global_batch = batch_size, .epochs = epochs, .whole_steps = true});
   weft::State state{{"users", model.users}, {"items", model.items}, {"loader", loader}};

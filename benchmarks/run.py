@@ -16,12 +16,8 @@ from typing import Any
 from harness import ROOT, Comparison, Setup, run
 
 TOPICS = ["training", "growth", "collectives", "dense", "exchange", "data", "checkpoint", "convert"]
-<<<<<<< HEAD
 TOPICS += ["records"]
-TOPICS += ["tiers"]
-=======
 TOPICS += ["tiers", "keyed"]
->>>>>>> main
 TOPICS += ["gpt", "bindings"]  # these need the Python package
 TOPICS += ["tokenizing", "batches", "network"]  # the last needs root
 

@@ -125,8 +125,8 @@ class RecordLoader(Steps):
         global_batch: Records in a step, over all ranks. Only the last step can have fewer.
         microbatches: If above 0, each step is cut into this many, and ranks get whole ones.
         epochs: The length of the run, unless `steps` is above 0. Both may change on resuming.
-        block_size: How many neighbouring records stay together in an epoch. By default, up to 512
-            of those that were shuffled as they were packed, and else 1.
+        block_size: How many neighbouring records stay together in an epoch. By default, up to
+            4096 of those that were shuffled as they were packed, and else 1.
         prefetch: How many batches a thread may read ahead.
         whole_steps: Whether a short last step is filled up from the next epoch, so that a run which
             is made longer equals an unbroken one.

@@ -77,7 +77,7 @@ struct RecordLoaderOptions {
   bool shuffle = true;
 
   /// Each epoch cuts the records into blocks of this many, at other places, and shuffles those.
-  /// By default it is 1 if they were packed in their own order; and else a 64th of them, or 512 if
+  /// By default it is 1 if they were packed in their own order; and else a 64th of them, or 4096 if
   /// that is less. Small blocks are slower.
   std::int64_t block_size = 0;
 

@@ -1,6 +1,7 @@
 #include "weft/data/detail/records/packing/record_sort.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "weft/core/detail/arithmetic.hpp"
@@ -45,63 +46,72 @@ void for_each_drafted(const fs::path& path, Heartbeat& heartbeat, const Take& ta
   if (!bytes.empty()) file_is_damaged(path, "it ends within a record");
 }
 
-/// The records of a chunk's parts, by their keys.
-std::vector<std::pair<std::uint64_t, const char*>> in_order_of_keys(std::string_view parts) {
+/// Gives `take` each column of a record, with the number of its values and their bytes. Returns the
+/// end of the record.
+template <class Take>
+const char* for_each_column(const char* record, std::span<const RecordColumn> columns,
+                            const Take& take) {
+  for (std::size_t column = 0; column < columns.size(); ++column) {
+    const bool is_list = columns[column].is_list;
+    const std::size_t count = is_list ? number_at<std::uint32_t>({record, 4}, 0) : 1;
+    const std::size_t width = columns[column].type == ColumnType::float32 ? 4 : 8;
+    const std::string_view values(record + (is_list ? 4 : 0), count * width);
+    take(column, static_cast<std::int64_t>(count), values);
+    record = values.data() + values.size();
+  }
+  return record;
+}
+
+/// Makes the bytes of a chunk's file from its parts.
+RecordChunk lay_out_chunk(std::span<const RecordColumn> columns, std::string_view parts,
+                          std::string& bytes) {
+  RecordChunk chunk{0, std::vector<std::int64_t>(columns.size())};
   std::vector<std::pair<std::uint64_t, const char*>> records;
-  for (std::size_t at = 0; at < parts.size();
-       at +=
-       sort_key_bytes + record_size_bytes + number_at<std::uint32_t>(parts, at + sort_key_bytes)) {
-    records.emplace_back(number_at<std::uint64_t>(parts, at),
-                         parts.data() + at + sort_key_bytes + record_size_bytes);
+  for (const char* at = parts.data(); at < parts.data() + parts.size(); ++chunk.records) {
+    records.emplace_back(number_at<std::uint64_t>({at, sort_key_bytes}, 0),
+                         at + sort_key_bytes + record_size_bytes);
+    at = for_each_column(records.back().second, columns,
+                         [&](std::size_t column, std::int64_t count, std::string_view) {
+                           chunk.values[column] += count;
+                         });
   }
   std::sort(records.begin(), records.end(),
             [](const auto& one, const auto& other) { return one.first < other.first; });
-  return records;
+
+  ChunkLayout next(columns, chunk);  // moves on as the arrays fill up
+  bytes.assign(static_cast<std::size_t>(next.bytes), '\0');
+  std::vector<std::int64_t> ends(columns.size());
+  for (std::size_t at = 0; at < records.size(); ++at) {
+    if (at + 16 < records.size()) {
+      __builtin_prefetch(records[at + 16].second);
+      __builtin_prefetch(records[at + 16].second + 63);
+    }
+    for_each_column(records[at].second, columns,
+                    [&](std::size_t column, std::int64_t count, std::string_view values) {
+                      ChunkLayout::Column& place = next.columns[column];
+                      std::memcpy(bytes.data() + place.values, values.data(), values.size());
+                      place.values += std::ssize(values);
+                      if (!columns[column].is_list) return;
+                      ends[column] += count;
+                      place.offsets += 8;
+                      std::memcpy(bytes.data() + place.offsets, &ends[column], 8);
+                    });
+  }
+  chunk.checksum = checksum(std::string_view(bytes).substr(record_alignment));
+  bytes.replace(0, record_alignment, header_of(chunk));
+  return chunk;
 }
 
-RecordChunk write_record_chunk(const fs::path& path, std::span<const RecordColumn> columns,
-                               std::string_view parts) {
-  struct Arrays {
-    std::size_t width;
-    std::string offsets = {};
-    std::string values = {};
-  };
-  std::vector<Arrays> arrays;
-  for (const RecordColumn& column : columns) {
-    arrays.push_back({static_cast<std::size_t>(size_of(element_type_for(column.type)))});
-    if (column.is_list) append_number<std::int64_t>(arrays.back().offsets, 0);
-  }
-  const auto records = in_order_of_keys(parts);
-  for (std::size_t at = 0; at < records.size(); ++at) {
-    if (at + 8 < records.size()) __builtin_prefetch(records[at + 8].second);
-    const char* bytes = records[at].second;
-    for (auto& [width, offsets, values] : arrays) {
-      const bool is_list = !offsets.empty();
-      const std::size_t count = is_list ? number_at<std::uint32_t>({bytes, 4}, 0) : 1;
-      bytes += is_list ? 4 : 0;
-      values.append(bytes, count * width);
-      bytes += count * width;
-      if (is_list) append_number(offsets, static_cast<std::int64_t>(values.size() / width));
-    }
-  }
-  RecordChunk chunk{std::ssize(records)};
+/// In aligned pieces of a huge page. Linux may then cache them as such, which are far quicker to
+/// map.
+void write_chunk_file(const fs::path& path, std::string_view bytes) {
+  constexpr std::size_t huge_page = 2 << 20;
+  std::error_code ignored;
+  fs::remove(path, ignored);  // an earlier launch's
   FileWriter writer(File::create(path));
-  RunningChecksum sum;
-  writer.seek(record_alignment);
-  for (Arrays& column : arrays) {
-    chunk.values.push_back(static_cast<std::int64_t>(column.values.size() / column.width));
-    for (std::string* array : {&column.offsets, &column.values}) {
-      array->resize(static_cast<std::size_t>(divide_up(std::ssize(*array), record_alignment) *
-                                             record_alignment));
-      sum.add(std::as_bytes(std::span(*array)));
-      writer.append(*array);
-    }
-  }
-  chunk.checksum = sum.finish();
-  writer.seek(0);
-  writer.append(header_of(chunk));
+  for (std::size_t at = 0; at < bytes.size(); at += huge_page)
+    writer.append(bytes.substr(at, huge_page));
   writer.finish();
-  return chunk;
 }
 
 }  // namespace
@@ -192,8 +202,8 @@ std::uint64_t RecordSort::write_runs(std::span<const TableDraft> drafts, std::in
   return digest;
 }
 
-std::string RecordSort::gather(std::size_t chunk) const {
-  std::string parts;
+void RecordSort::gather(std::size_t chunk, std::string& parts) const {
+  parts.clear();
   std::optional<File> file;
   for (const auto& [rank, offset] : runs_) {
     if (offset == 0) file = File::open(file_of_runs(rank), Error::Kind::io);
@@ -205,7 +215,6 @@ std::string RecordSort::gather(std::size_t chunk) const {
     file->read_at(offset + ends[0], std::as_writable_bytes(std::span(parts)).subspan(before));
     heartbeat_.advance();
   }
-  return parts;
 }
 
 std::vector<RecordChunk> RecordSort::write_chunks(const fs::path& folder) {
@@ -213,13 +222,14 @@ std::vector<RecordChunk> RecordSort::write_chunks(const fs::path& folder) {
   const auto count = static_cast<std::int64_t>(chunks_);
   Encoder written;
   heartbeat_.run("write", bytes_, [&] {
+    std::string parts;
+    std::string bytes;
     const auto end = static_cast<std::size_t>(slice_start(count, ranks.rank() + 1, ranks.size()));
     for (auto at = static_cast<std::size_t>(slice_start(count, ranks.rank(), ranks.size()));
          at < end; ++at) {
-      std::error_code ignored;
-      fs::remove(folder / record_chunk_name(at), ignored);  // an earlier launch's
-      const RecordChunk chunk =
-          write_record_chunk(folder / record_chunk_name(at), options_.columns, gather(at));
+      gather(at, parts);
+      const RecordChunk chunk = lay_out_chunk(options_.columns, parts, bytes);
+      write_chunk_file(folder / record_chunk_name(at), bytes);
       written.number(chunk.records).text(chunk.checksum);
       for (const std::int64_t values : chunk.values) written.number(values);
       heartbeat_.advance(bytes_ / count);

@@ -33,7 +33,7 @@ class RecordSort {
   [[nodiscard]] std::filesystem::path file_of_runs(std::int64_t rank) const;
   [[nodiscard]] std::size_t chunk_of(std::uint64_t key) const;
   std::uint64_t write_runs(std::span<const TableDraft> drafts, std::int64_t number, Encoder& runs);
-  [[nodiscard]] std::string gather(std::size_t chunk) const;
+  void gather(std::size_t chunk, std::string& parts) const;
 
   Heartbeat& heartbeat_;
   const RecordPackOptions& options_;

@@ -24,7 +24,7 @@ std::int64_t checked_block_size(const Records& records, const RecordLoaderOption
   if (options.block_size < 0 || options.block_size > INT32_MAX)
     bad_input("loader: block_size is {}; use 1 to 2^31 - 1, or 0", options.block_size);
   if (options.block_size > 0) return options.block_size;
-  return records.is_shuffled() ? std::clamp<std::int64_t>(records.size() / 64, 1, 512) : 1;
+  return records.is_shuffled() ? std::clamp<std::int64_t>(records.size() / 64, 1, 4096) : 1;
 }
 
 }  // namespace
@@ -116,6 +116,10 @@ void RecordSchedule::prefetch(const Piece& piece) const {
          at += 64)
       __builtin_prefetch(values + at);
   }
+  for (const std::size_t column : list_columns_) {
+    __builtin_prefetch(source->mapping.data() + source->layout.columns[column].offsets +
+                       8 * piece.first);
+  }
 }
 
 void RecordSchedule::copy_rows(std::int64_t* words) {
@@ -124,7 +128,8 @@ void RecordSchedule::copy_rows(std::int64_t* words) {
   std::int64_t row = 0;
   for (std::size_t at = 0; at < pieces_.size(); row += pieces_[at++].count) {
     const Piece& piece = pieces_[at];
-    if (at + 1 < pieces_.size()) prefetch(pieces_[at + 1]);
+    if (const std::size_t ahead = at + (piece.count < 64 ? 8 : 1); ahead < pieces_.size())
+      prefetch(pieces_[ahead]);
     guarded(piece.chunk, [&](const auto& places, const std::byte* bytes) {
       for (const std::size_t column : plain_columns_) {
         const std::int64_t width = widths_[column];

@@ -1,5 +1,6 @@
 #include "weft/data/pack_records.hpp"
 
+#include <map>
 #include <set>
 
 #include "weft/comm/detail/patterns/resumable_job.hpp"
@@ -113,7 +114,7 @@ class RecordPacking {
       ranks_.barrier();  // rank 0 has tidied up
       report_.reused = true;
     }
-    for (std::string& warning : report_.warnings) warning = printable(warning);
+    for (std::string& warning : report_.warnings) warning = with_given_names(warning);
     return report_;
   }
 
@@ -141,7 +142,7 @@ class RecordPacking {
     heartbeat_.run("open", 0, [&] {
       for (std::size_t at = 0; at < tables_.size(); ++at) {
         const fs::path copy = scratch / fmt::format("piped-input-{}", at + 1);
-        paths.text((is_pipe(tables_[at]) ? copy : tables_[at]).string());
+        paths.text(tables_[at].string()).text((is_pipe(tables_[at]) ? copy : tables_[at]).string());
         if (!is_pipe(tables_[at])) continue;
         detail::File pipe = detail::File::open_stream(tables_[at]);
         detail::File file = detail::File::create(copy);
@@ -152,7 +153,19 @@ class RecordPacking {
     });
     const std::string all = ranks_.broadcast(paths.bytes());
     tables_.clear();
-    for (detail::Decoder in(all); in.has_more();) tables_.emplace_back(in.text());
+    for (detail::Decoder in(all); in.has_more();) {
+      const std::string_view given = in.text();
+      if (tables_.emplace_back(in.text()) != given) pipes_[tables_.back().string()] = given;
+    }
+  }
+
+  /// Puts the names of the pipes in place of those of their copies.
+  [[nodiscard]] std::string with_given_names(std::string message) const {
+    for (const auto& [copy, pipe] : pipes_) {
+      if (const std::size_t at = message.find(copy + '\''); at != std::string::npos)
+        message.replace(at, copy.size(), pipe);
+    }
+    return printable(message);
   }
 
   /// Whether the folder has these records intact, in as many chunks.
@@ -179,11 +192,13 @@ class RecordPacking {
   void write(const detail::ResumableJob& job) {
     share_tables(job.scratch());
     std::vector<detail::TableDraft> drafts;
-    const std::exception_ptr failure = detail::failure_of([&] {
+    try {
       drafts = detail::draft_tables(heartbeat_, tables_, options_, job.scratch(), report_);
-    });
-    ranks_.on_first_rank([&] { watch_.check(); });  // which may be the cause of that
-    if (failure) std::rethrow_exception(failure);
+    } catch (const Error& error) {
+      ranks_.on_first_rank([&] { watch_.check(); });  // which may be the cause
+      throw Error(error.kind(), with_given_names(error.what()));
+    }
+    ranks_.on_first_rank([&] { watch_.check(); });
     detail::RecordSort sort(heartbeat_, drafts, options_, job.scratch());
     manifest_.fingerprint = sort.fingerprint();
     if (is_already_packed(sort.chunks())) throw AlreadyPacked();
@@ -195,6 +210,7 @@ class RecordPacking {
   const fs::path& folder_;
   const RecordPackOptions& options_;
   std::vector<fs::path> tables_;
+  std::map<std::string, std::string> pipes_;  // by their copies
   detail::InputWatch watch_;
   detail::RecordManifest manifest_;
   RecordPackReport report_;

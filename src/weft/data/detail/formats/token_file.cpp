@@ -84,6 +84,8 @@ std::string_view other_format_of(const File& file, std::string_view start) {
 
 void measure_bare(const File& file, std::string_view start, std::optional<ElementType> type,
                   StoredFile& stored) {
+  if (start.starts_with("WEFTRECS"))
+    bad_input("'{}' holds records, and not tokens; name its folder", file.path().string());
   if (!type) {
     bad_input(
         "'{}' has no LITPKDS, llm.c or .npy header, and no .idx beside it. If it holds bare "

@@ -36,6 +36,7 @@ weft_add_sources(weft_commands
     common/verdict.cpp
     data/inspect_commands.cpp
     data/pack_command.cpp
+    data/records.cpp
     info/command.cpp
     neighbors/command.cpp
     train/command.cpp
@@ -54,6 +55,7 @@ weft_add_sources(weft_commands
     bench/data.cpp
     bench/dense.cpp
     bench/exchange.cpp
+    bench/records.cpp
     bench/tiers/table.cpp
     bench/tiers/tensors.cpp
     bench/tiers/tiers.cpp

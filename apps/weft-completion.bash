@@ -11,7 +11,8 @@ _weft_options() {
     neighbors) echo --top --json ;;
     info) echo "--mesh --by-node $comm --json" ;;
     'data pack') echo "--out $text --separator --no-template --type --padding --chunk-size
-      --expression --prompt-field --row-length --overwrite --json" ;;
+      --expression --prompt-field --row-length --columns --fill --keep-order --delimiter
+      --list-delimiter --decimal --header --skip-lines --no-quotes --overwrite --json" ;;
     'data info' | 'data verify') echo --type --padding --json ;;
     'data cat') echo --block-size --order --seed --no-shuffle --overlap --n-chunks --wrap --shard \
       --weights --skip --take --text --tokenizer --type --padding ;;
@@ -25,7 +26,7 @@ _weft_options() {
     'bench exchange') echo "--rows --dim --ids --bag-size --zipf --rounds $comm --json" ;;
     'bench checkpoint') echo --dir --bytes --tensors --rounds --json ;;
     'bench tiers') echo --dir --local-dir --bytes --tensors --rows --dim --rounds --json ;;
-    'bench data') echo "--dir --tokens --block-size --rank-batch --pack --tokenizer --rounds $comm --json" ;;
+    'bench data') echo "--dir --tokens --records --block-size --rank-batch --pack --tokenizer --rounds $comm --json" ;;
   esac
   echo --config --help
 }
@@ -35,6 +36,7 @@ _weft_values() {
     */--backend) echo mpi nccl ;;
     */--documents) echo line paragraph file ;;
     */--format) echo text jsonl ;;
+    */--decimal) echo point comma ;;
     */--order) echo elastic litgpt ;;
     */--to) echo weft hf dcp ;;
     */--cast) echo f16 bf16 f32 f64 ;;

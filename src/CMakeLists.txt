@@ -101,6 +101,14 @@ weft_add_sources(weft
     weft/data/detail/reading/prefetcher.cpp
     weft/data/detail/reading/verification.cpp
     weft/data/detail/reading/widen.cpp
+    weft/data/detail/records/packing/list_text.cpp
+    weft/data/detail/records/packing/number_text.cpp
+    weft/data/detail/records/packing/record_builder.cpp
+    weft/data/detail/records/packing/record_sort.cpp
+    weft/data/detail/records/packing/table_share.cpp
+    weft/data/detail/records/serving/record_order.cpp
+    weft/data/detail/records/serving/record_schedule.cpp
+    weft/data/detail/text/delimited.cpp
     weft/data/detail/text/documents.cpp
     weft/data/detail/text/json/json_lines.cpp
     weft/data/detail/text/json/json_strings_simd.cpp
@@ -233,6 +241,9 @@ weft_add_sources(weft
     weft/data/detail/reading/opening.cpp
     weft/data/detail/reading/pack_watch.cpp
     weft/data/detail/reading/parts.cpp
+    weft/data/detail/records/packing/table_drafts.cpp
+    weft/data/detail/records/packing/table_layout.cpp
+    weft/data/detail/records/record_files.cpp
     weft/data/detail/tokenizers/files/config.cpp
     weft/data/detail/tokenizers/files/end_of_text.cpp
     weft/data/detail/tokenizers/files/second_layout.cpp
@@ -242,6 +253,8 @@ weft_add_sources(weft
     weft/data/detail/tokenizers/patterns/regex_syntax.cpp
     weft/data/detail/tokenizers/stages/decoders.cpp
     weft/data/pack.cpp
+    weft/data/pack_records.cpp
+    weft/data/records.cpp
     weft/data/tokenizer.cpp
     weft/mesh/cost.cpp
     weft/mesh/detail/axes.cpp
@@ -258,7 +271,9 @@ weft_add_sources(weft
     weft/comm/detail/startup/kokkos_session.cpp
     weft/core/detail/kernels/packing.cpp
     weft/core/detail/kernels/profile_region.cpp
+    weft/data/detail/reading/batch_queue.cpp
     weft/data/loader.cpp
+    weft/data/record_loader.cpp
     weft/dense/detail/arguments.cpp
     weft/dense/detail/model_checks.cpp
     weft/dense/detail/optimizer_shard.cpp
@@ -307,7 +322,7 @@ weft_add_sources(weft
     weft/reshard/item_list.cpp
     weft/state/detail/device_memory.cpp
   USES fmt::fmt MPI::MPI_CXX Threads::Threads ZLIB::ZLIB
-       weft_deflate weft_pcre2 weft_utf8proc weft_xxhash weft_zstd)
+       weft_csv weft_deflate weft_pcre2 weft_utf8proc weft_xxhash weft_zstd)
 
 # The NCCL back end is plain C++. Where Kokkos has no CUDA it is built for the tests alone, which
 # link it ahead of the library and so in place of no_nccl.cpp and no_gpu.cpp.

@@ -122,8 +122,8 @@ weft_add_suite(layout LAYER mesh RANKS 1 PLAIN mesh/layout_test.cpp)
 weft_add_suite(state RANKS 1 PLAIN state/boxes_test.cpp state/sharded_tensor_test.cpp)
 weft_add_suite(reshard RANKS 1 PLAIN reshard/matching_test.cpp)
 weft_add_suite(data_local LAYER data RANKS 1
-  PLAIN data/bpe_test.cpp data/formats_test.cpp data/litgpt_test.cpp data/order_test.cpp
-        data/text_test.cpp)
+  PLAIN data/bpe_test.cpp data/delimited_test.cpp data/formats_test.cpp data/litgpt_test.cpp
+        data/order_test.cpp data/text_test.cpp)
 weft_add_suite(checkpoint_local LAYER checkpoint RANKS 1
   PLAIN checkpoint/holdings_test.cpp checkpoint/planner_memory_test.cpp checkpoint/python_test.cpp)
 weft_add_suite(fuzz RANKS 1 PLAIN fuzz/replay_test.cpp fuzz/targets.cpp)
@@ -153,8 +153,9 @@ weft_add_suite(checkpoint_faults LAYER checkpoint
   USES ${CMAKE_DL_LIBS})
 weft_add_suite(data
   PLAIN data/packing/pack_test.cpp data/packing/resumed_pack_test.cpp data/packing/rows_test.cpp
-        data/packing/sharing_test.cpp data/verdicts_test.cpp
-  KOKKOS data/loader_test.cpp data/plan_test.cpp data/training_test.cpp
+        data/packing/sharing_test.cpp data/records/record_packing_test.cpp data/verdicts_test.cpp
+  KOKKOS data/loader_test.cpp data/plan_test.cpp data/records/record_loader_test.cpp
+         data/training_test.cpp
   USES nlohmann_json::nlohmann_json)
 weft_add_suite(dense
   KOKKOS dense/exact_sums_test.cpp dense/gradient_sum_test.cpp dense/optimizer_checkpoint_test.cpp

@@ -115,13 +115,33 @@ TEST_F(Examples, TheResumableJobRestoresOnOtherRanks) {
   EXPECT_TRUE(has_the_bits_of_one_rank());
 }
 
-TEST_F(Examples, TheRecommenderLearnsAndResumesOnAnotherMesh) {
+TEST_F(Examples, TheRecommenderLearnsFromAFileOfRatingsAndResumesOnOtherRanks) {
+  std::string text;
+  for (int user = 0; user < 50; ++user) {
+    for (int item = 0; item < 40; ++item) {  // some users and items rate high, and tastes match
+      const int rating = 1 + user % 2 + item % 2 + (user / 2 % 2 == item / 2 % 2 ? 2 : 0);
+      text +=
+          std::to_string(user) + "::" + std::to_string(item) + "::" + std::to_string(rating) + '\n';
+    }
+  }
+  const fs::path ratings = write_file(folder / "ratings.dat", text);
+  const auto error_in = [](const std::string& output) { return std::stod(output.substr(14)); };
+  EXPECT_GT(error_in(output_of("recommender", 3, {ratings, out, "1"})), 0.8);
+  const std::string resumed = output_of("recommender", 2, {ratings, out, "12"});
+  EXPECT_LT(error_in(resumed), 0.3);
+  EXPECT_EQ(output_of("recommender", 1, {ratings, alone, "12"}), resumed);
+  EXPECT_EQ(run(no_launcher, {"ckpt", "diff", out / "checkpoints", alone / "checkpoints"}).status,
+            0);
+}
+
+TEST_F(Examples, DenseAndSparseLearnsAndResumesOnAnotherMesh) {
   const auto loss_in = [](const std::string& output) { return std::stod(output.substr(5)); };
-  EXPECT_GT(loss_in(output_of("recommender", 4, {out, "1", "dp=2,ep=2"})), 0.2);
-  output_of("recommender", 3, {out, "40", "dp=1,ep=3"});
-  output_of("recommender", 1, {out, "0", "dp=1,ep=1"});  // afresh, it could not save step 0 there
-  EXPECT_LT(loss_in(output_of("recommender", 2, {out, "100", "dp=2,ep=1"})), 0.001);
-  output_of("recommender", 1, {alone, "100", "dp=1,ep=1"});
+  EXPECT_GT(loss_in(output_of("dense_and_sparse", 4, {out, "1", "dp=2,ep=2"})), 0.2);
+  output_of("dense_and_sparse", 3, {out, "40", "dp=1,ep=3"});
+  output_of("dense_and_sparse", 1,
+            {out, "0", "dp=1,ep=1"});  // afresh, it could not save step 0 there
+  EXPECT_LT(loss_in(output_of("dense_and_sparse", 2, {out, "100", "dp=2,ep=1"})), 0.001);
+  output_of("dense_and_sparse", 1, {alone, "100", "dp=1,ep=1"});
   EXPECT_TRUE(has_the_bits_of_one_rank());
 }
 
@@ -136,10 +156,10 @@ TEST_F(Examples, ConjugateGradientsHaveTheSameBitsOnAnyRanksUnlessTheyUseAPlainA
       "conjugate_gradient", [](int) { return Words{"1000"}; }, "solution");
 }
 
-TEST_F(Examples, TheRecommenderHasTheSameBitsOnAnyRanksUnlessItUsesAPlainAllReduce) {
+TEST_F(Examples, DenseAndSparseHasTheSameBitsOnAnyRanksUnlessItUsesAPlainAllReduce) {
   const auto arguments = [](int ranks) { return Words{"30", "dp=1,ep=" + std::to_string(ranks)}; };
-  output_of("recommender", 1, Words{alone} + arguments(1));
-  expect_only_plain_runs_to_differ("recommender", arguments, "dense.weight");
+  output_of("dense_and_sparse", 1, Words{alone} + arguments(1));
+  expect_only_plain_runs_to_differ("dense_and_sparse", arguments, "dense.weight");
 }
 
 std::string without_blanks(std::string text) {

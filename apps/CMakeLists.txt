@@ -36,10 +36,12 @@ weft_add_sources(weft_commands
     common/verdict.cpp
     data/inspect_commands.cpp
     data/pack_command.cpp
+    data/walks_command.cpp
     info/command.cpp
     neighbors/command.cpp
     train/command.cpp
     train/divergence.cpp
+    train/edge_list_warning.cpp
     train/report/history.cpp
     train/report/meter.cpp
     train/report/metrics.cpp

@@ -32,6 +32,7 @@ constexpr std::array commands{
     Command{"", "neighbors", "print the words nearest to a word", neighbors_command, false},
     Command{"data", "pack", "pack text, JSON Lines or tokens into token files", data_pack_command,
             true},
+    Command{"data", "walks", "pack random walks on a graph, to train on", data_walks_command, true},
     Command{"data", "info", "describe token files", data_info_command, false},
     Command{"data", "verify", "check every byte of token files", data_verify_command, false},
     Command{"data", "cat", "print the blocks that a loader would serve", data_cat_command, false,

@@ -12,6 +12,8 @@ _weft_options() {
     info) echo "--mesh --by-node $comm --json" ;;
     'data pack') echo "--out $text --separator --no-template --type --padding --chunk-size
       --expression --prompt-field --row-length --overwrite --json" ;;
+    'data walks') echo --out --walks --length --p --q --seed --directed --weighted --header \
+      --comments --columns --delimiter --skip-lines --overwrite --json ;;
     'data info' | 'data verify') echo --type --padding --json ;;
     'data cat') echo --block-size --order --seed --no-shuffle --overlap --n-chunks --wrap --shard \
       --weights --skip --take --text --tokenizer --type --padding ;;
@@ -56,7 +58,7 @@ _weft() {
   [[ $word != = ]] || word=
   case $COMP_CWORD/$command in
     1/*) choices='train neighbors data ckpt info bench --help --version' ;;
-    2/data) choices='pack info verify cat' ;;
+    2/data) choices='pack walks info verify cat' ;;
     2/ckpt) choices='info verify diff convert flush' ;;
     2/bench) choices='collectives dense exchange checkpoint tiers data' ;;
     *)

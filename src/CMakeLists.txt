@@ -128,6 +128,12 @@ weft_add_sources(weft
     weft/data/detail/tokenizers/stages/pre_tokenizers.cpp
     weft/data/detail/tokenizers/stages/precompiled.cpp
     weft/data/detail/training/training_writer.cpp
+    weft/data/detail/walks/edge_layout.cpp
+    weft/data/detail/walks/edge_list.cpp
+    weft/data/detail/walks/graph.cpp
+    weft/data/detail/walks/node_names.cpp
+    weft/data/detail/walks/walk_source.cpp
+    weft/data/detail/walks/walker.cpp
     weft/data/litgpt.cpp
     weft/data/litgpt_builder.cpp
     weft/data/samples.cpp
@@ -242,8 +248,10 @@ weft_add_sources(weft
     weft/data/detail/tokenizers/models/model.cpp
     weft/data/detail/tokenizers/patterns/regex_syntax.cpp
     weft/data/detail/tokenizers/stages/decoders.cpp
+    weft/data/detail/walks/matrix_market.cpp
     weft/data/pack.cpp
     weft/data/tokenizer.cpp
+    weft/data/walks.cpp
     weft/mesh/cost.cpp
     weft/mesh/detail/axes.cpp
     weft/mesh/detail/grid.cpp

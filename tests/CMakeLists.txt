@@ -154,6 +154,7 @@ weft_add_suite(checkpoint_faults LAYER checkpoint
 weft_add_suite(data
   PLAIN data/packing/pack_test.cpp data/packing/resumed_pack_test.cpp data/packing/rows_test.cpp
         data/packing/sharing_test.cpp data/verdicts_test.cpp
+        data/walks/edge_list_test.cpp data/walks/walks_test.cpp
   KOKKOS data/loader_test.cpp data/plan_test.cpp data/training_test.cpp
   USES nlohmann_json::nlohmann_json)
 weft_add_suite(dense
@@ -218,7 +219,7 @@ weft_add_sources(test_cli
         cli/elastic_test.cpp cli/examples_test.cpp cli/hangs_test.cpp cli/interruption_test.cpp
         cli/job.cpp cli/main.cpp cli/messages_test.cpp cli/ownership_test.cpp
         cli/reports_test.cpp cli/step_costs_test.cpp cli/tiers_test.cpp cli/usage_test.cpp
-        cli/watching_test.cpp
+        cli/walks_test.cpp cli/watching_test.cpp
   USES weft_test_headers)
 target_link_libraries(test_cli PRIVATE weft_test_support Weft::weft)
 list(JOIN MPIEXEC_PREFLAGS " " preflags)

@@ -37,6 +37,7 @@ ExitStatus ckpt_flush_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus train_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus neighbors_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments);
+ExitStatus data_walks_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus data_info_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus data_verify_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus data_cat_command(Runtime& runtime, const Arguments& arguments);

@@ -5,6 +5,7 @@
 #include "common/json.hpp"
 #include "common/local_tier.hpp"
 #include "common/packing.hpp"
+#include "train/edge_list_warning.hpp"
 #include "train/training.hpp"
 
 namespace weft::app {
@@ -174,7 +175,9 @@ ExitStatus train_command(Runtime& runtime, const Arguments& arguments) {
   given.pack.before_commit = [&](const PackReport& packed) {
     require_trainable(packed.tokens, packed.documents.value_or(0), given.recipe);
   };
+  EdgeListWarning edge_list(mesh.all(), given.data);
   if (!tokens) tokens = folder.pack(runtime, given.data, given.pack);
+  edge_list.check(*tokens);
 
   print_note(mesh.all(), fmt::format("mesh {} over {} ({})", mesh.layout().to_string(),
                                      name_of(runtime.backend()), runtime.summary()));

@@ -18,7 +18,7 @@ from weft._comm.group import Group
 from weft._comm.mesh import Mesh
 from weft._comm.session import from_mpi, init, set_message_sink, stop_requested, world
 from weft._comm.sums import exact_dot, exact_norm, exact_sum
-from weft._data import Tokens, pack
+from weft._data import Tokens, pack, pack_walks
 from weft._embedding.exchange import Exchange
 from weft._embedding.table import Adagrad, Adam, Bags, RowwiseAdagrad, Sgd, Table
 from weft._errors import (
@@ -75,6 +75,7 @@ __all__ = [
     "init",
     "load_checkpoint",
     "pack",
+    "pack_walks",
     "reshard",
     "save_checkpoint",
     "set_message_sink",

@@ -121,3 +121,47 @@ def pack(
     tokenizer = tokenizer if kind == "bpe" else ""
     _native.pack(group._native, _paths(inputs), folder, locals())
     return Tokens(folder, group=group)
+
+
+def pack_walks(
+    edges: PathLike | Sequence[PathLike],
+    folder: PathLike,
+    *,
+    walks: int = 10,
+    length: int = 80,
+    p: float = 1.0,
+    q: float = 1.0,
+    seed: int = 1,
+    directed: bool = False,
+    weighted: bool = False,
+    header: bool | None = None,
+    comments: bool | None = None,
+    columns: Sequence[str] = (),
+    delimiter: str = "",
+    skip_lines: int = 0,
+    overwrite: bool = False,
+    group: Group | None = None,
+) -> Tokens:
+    """Packs random walks on a graph into `folder`, as `weft data walks` does, and opens it.
+
+    Collective. Each walk is a document, and the vocabulary has the nodes' names. Each machine holds
+    the whole graph. A folder that already has these walks is left as it is.
+
+    Args:
+        edges: Text files with two nodes on each line.
+        walks: How many start from each node.
+        length: Nodes in a walk, unless it comes to a dead end.
+        p: node2vec's bias. Below 1, a walk turns back more often.
+        q: Below 1, a walk moves outward more often.
+        directed: Whether an edge leads only from its first node to its second.
+        weighted: Whether edges are chosen by the weight that follows their nodes.
+        header: Whether each file starts with the names of its columns. By default the files tell.
+        comments: Whether a line that starts with "#" or "%" is one. By default the files tell.
+        columns: Those of both nodes and any weight, by name or from 1, as in `("1", "3")`.
+        delimiter: What lies between fields. By default the files tell.
+        skip_lines: How many to leave out at the top of each file.
+        overwrite: Whether to replace a folder that was packed otherwise.
+    """
+    group = group or world()
+    _native.pack_walks(group._native, _paths(edges), folder, locals())
+    return Tokens(folder, group=group)

@@ -37,6 +37,7 @@
 #include "weft/data/samples.hpp"
 #include "weft/data/tokenizer.hpp"
 #include "weft/data/tokens.hpp"
+#include "weft/data/walks.hpp"
 #include "weft/dense/exact_sums.hpp"
 #include "weft/dense/gradient_sum.hpp"
 #include "weft/dense/sharded_optimizer.hpp"

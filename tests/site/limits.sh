@@ -72,6 +72,9 @@ test_data() {
   refuses 'over 64' data pack corpus.txt --out packed --tokenizer tokenizer.json
   steps 64 >tokenizer.json
   refuses '64 MiB' data pack corpus.txt --out packed --tokenizer tokenizer.json --separator 0
+  refuses 1000000 data walks corpus.txt --out walks --length 1000001
+  { printf '1 2\n2 ' && repeat a 1025; } >edges.txt
+  refuses '1024 bytes' data walks edges.txt --out walks
   refuses 16777216 data pack corpus.txt --out packed --row-length 16777217
   { printf '{"text": "a", "q": "' && repeat "$(repeat a 1000)" 70000; } | gzip -1 >pairs.jsonl
   refuses '64 MiB' data pack pairs.jsonl --out packed --tokenizer bytes --prompt-field q

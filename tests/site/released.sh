@@ -54,6 +54,11 @@ test_flags() {
   "$weft" data cat packed --block-size 5 --text --tokenizer absent.json 2>log || true
   mentions log absent.json
 
+  printf 'A title\nw;a;b\n# A comment\n2;x;y\n' >edges.csv
+  reports 'folder nodes edges dead_ends walks tokens reused warnings' \
+    data walks edges.csv --out walks --walks 2 --length 3 --p 0.5 --q 2 --seed 3 --directed \
+    --weighted --header --comments --columns a,b,w --delimiter semicolon --skip-lines 1 --overwrite
+
   reports 'path format version ranks files bytes tensors key type shape pieces common python_values
     settings left_out' \
     ckpt info run

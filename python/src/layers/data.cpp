@@ -2,6 +2,7 @@
 #include "layers/state.hpp"
 #include "weft/core/messages.hpp"
 #include "weft/data/pack.hpp"
+#include "weft/data/walks.hpp"
 
 namespace weft::python {
 namespace {
@@ -35,6 +36,28 @@ void pack(Group& group, const Paths& inputs, const std::filesystem::path& folder
   });
 }
 
+void walks(Group& group, const Paths& edges, const std::filesystem::path& folder, nb::dict given) {
+  const Options options(std::move(given));
+  WalkOptions walking{.should_stop = [&] { return runtime().stop_requested(*group); }};
+  options.read("walks", walking.walks);
+  options.read("length", walking.length);
+  options.read("p", walking.p);
+  options.read("q", walking.q);
+  options.read("seed", walking.seed);
+  options.read("directed", walking.directed);
+  options.read("weighted", walking.weighted);
+  options.read("header", walking.header);
+  options.read("comments", walking.comments);
+  options.read("columns", walking.columns);
+  options.read("delimiter", walking.delimiter);
+  options.read("skip_lines", walking.skip_lines);
+  options.read("overwrite", walking.overwrite);
+  collective(group, [&] {
+    for (const std::string& warning : pack_walks(*group, edges, folder, walking).warnings)
+      send_message({Message::Kind::warning, warning});
+  });
+}
+
 void bind_tokens(nb::module_& native) {
   using Released = nb::call_guard<nb::gil_scoped_release>;
   const auto read = [](const Tokens& self, std::int64_t first, nb::handle out) {
@@ -59,6 +82,7 @@ void bind_tokens(nb::module_& native) {
         return to_text(self.decode(ids));
       });
   native.def("pack", pack);
+  native.def("pack_walks", walks);
 }
 
 }  // namespace

@@ -67,7 +67,7 @@ std::string identity_of(const detail::PackSource& source, const PackOptions& opt
         .number(stamp.bytes)
         .text(std::to_string(stamp.nanoseconds));
   }
-  return out.bytes();
+  return out.bytes() + source.held_input();
 }
 
 void write_ids(detail::Heartbeat& heartbeat, const detail::ResumableJob& job,
@@ -135,6 +135,41 @@ detail::InputWatch watch_inputs(const std::vector<fs::path>& files,
 
 }  // namespace
 
+void detail::pack_from(Heartbeat& heartbeat, PackSource& source, const fs::path& folder,
+                       const PackOptions& options, PackReport& report) {
+  const Communicator& ranks = heartbeat.ranks();
+  InputWatch watch;
+  ranks.on_first_rank([&] { watch = watch_inputs(source.files(), report.warnings); });
+  std::string settings =
+      fmt::format("folder {}, chunk-size {}", folder.string(), options.chunk_size);
+  for (const auto& [key, value] : source.settings()) settings += fmt::format(", {} {}", key, value);
+  ranks.require_same("pack", settings);
+  if (options.row_length > 0 && source.settings()["separator"] == "none") {
+    bad_input("row-length is {}, but there is no separator to end documents with; name one",
+              options.row_length);
+  }
+
+  const ExistingPack existing = examine_folder(heartbeat, folder, source, options);
+  report.reused = existing.is_reusable;
+  if (!report.reused) write_anew(heartbeat, source, folder, options, watch, report);
+  if (ranks.rank() == 0 && !existing.reason_to_replace.empty()) {
+    report.warnings.push_back(
+        fmt::format("'{}' was packed anew: {}", folder.string(), existing.reason_to_replace));
+  }
+
+  std::array<std::int64_t, 4> figures{-1, -1, -1, -1};
+  ranks.on_first_rank([&] {
+    const PackManifest packed = read_pack_manifest(folder);
+    figures = {packed.tokens, packed.id_count, packed.documents.value_or(-1),
+               packed.separator.value_or(-1)};
+  });
+  ranks.all_reduce(std::span(figures), Reduction::max);
+  report.tokens = figures[0];
+  report.id_count = figures[1];
+  if (figures[2] >= 0) report.documents = figures[2];
+  if (figures[3] >= 0) report.separator = figures[3];
+}
+
 PackReport pack_dataset(const Communicator& ranks, const std::vector<fs::path>& inputs,
                         const fs::path& folder, const PackOptions& options) {
   const detail::ProfileRegion region("weft::data::pack");
@@ -148,37 +183,7 @@ PackReport pack_dataset(const Communicator& ranks, const std::vector<fs::path>& 
   const std::unique_ptr<detail::PackSource> source =
       found.are_tokens ? detail::token_source(heartbeat, inputs, folder, options)
                        : detail::text_source(heartbeat, found, options);
-  detail::InputWatch watch;
-  ranks.on_first_rank([&] { watch = watch_inputs(source->files(), report.warnings); });
-  std::string settings =
-      fmt::format("folder {}, chunk-size {}", folder.string(), options.chunk_size);
-  for (const auto& [key, value] : source->settings())
-    settings += fmt::format(", {} {}", key, value);
-  ranks.require_same("pack", settings);
-  if (options.row_length > 0 && source->settings()["separator"] == "none") {
-    detail::bad_input("row-length is {}, but there is no separator to end documents with; name one",
-                      options.row_length);
-  }
-
-  const detail::ExistingPack existing = detail::examine_folder(heartbeat, folder, *source, options);
-  report.reused = existing.is_reusable;
-  if (!report.reused) write_anew(heartbeat, *source, folder, options, watch, report);
-  if (ranks.rank() == 0 && !existing.reason_to_replace.empty()) {
-    report.warnings.push_back(
-        fmt::format("'{}' was packed anew: {}", folder.string(), existing.reason_to_replace));
-  }
-
-  std::array<std::int64_t, 4> figures{-1, -1, -1, -1};
-  ranks.on_first_rank([&] {
-    const detail::PackManifest packed = detail::read_pack_manifest(folder);
-    figures = {packed.tokens, packed.id_count, packed.documents.value_or(-1),
-               packed.separator.value_or(-1)};
-  });
-  ranks.all_reduce(std::span(figures), Reduction::max);
-  report.tokens = figures[0];
-  report.id_count = figures[1];
-  if (figures[2] >= 0) report.documents = figures[2];
-  if (figures[3] >= 0) report.separator = figures[3];
+  detail::pack_from(heartbeat, *source, folder, options, report);
   return report;
 }
 

@@ -68,6 +68,18 @@ def test_packing(world, folder):
         tokens.read(5, 2**40)
 
 
+def test_walks(world, folder):
+    with world.together():
+        if world.rank == 0:
+            (folder / "edges.csv").write_text("w;one;other\n2;a;b\n0;a;c\n")
+    options = {"walks": 2, "length": 3, "weighted": True, "columns": ("one", "other", "w")}
+    tokens = weft.pack_walks(folder / "edges.csv", folder / "walks", **options)
+    walks = tokens.decode(tokens.read(0, len(tokens)).tolist()).splitlines()
+    assert sorted(walks) == ["a b a", "a b a", "b a b", "b a b", "c", "c"]
+    with pytest.raises(weft.InputError, match="q is 0"):
+        weft.pack_walks(folder / "edges.csv", folder / "other", q=0, header=True)
+
+
 def test_bad_input_on_one_rank_reaches_all(world, folder, ids):
     size = "4" if world.rank == world.size - 1 else 4
     with pytest.raises(weft.InputError, match="block_size cannot be '4'"):

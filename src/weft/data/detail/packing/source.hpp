@@ -22,6 +22,9 @@ class PackSource {
   [[nodiscard]] virtual std::vector<std::filesystem::path> files() const = 0;
   [[nodiscard]] virtual bool can_be_read_twice() const { return true; }
 
+  /// The checksum, on rank 0, of input that is already in memory and so is not among `files`.
+  [[nodiscard]] virtual std::string held_input() const { return {}; }
+
   /// Reads the inputs only for their checksums, which rank 0 gets. Collective.
   virtual std::vector<SourceRecord> checksum_inputs() = 0;
 
@@ -30,6 +33,10 @@ class PackSource {
   virtual IdSequence prepare(const ResumableJob& job, PackManifest& manifest,
                              PackReport& report) = 0;
 };
+
+/// Makes `folder` hold the source's ids, unless it already does. Collective.
+void pack_from(Heartbeat& heartbeat, PackSource& source, const std::filesystem::path& folder,
+               const PackOptions& options, PackReport& report);
 
 // Both are collective, and keep their arguments.
 std::unique_ptr<PackSource> text_source(Heartbeat& heartbeat, const Inputs& inputs,

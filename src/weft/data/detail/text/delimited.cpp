@@ -160,6 +160,10 @@ bool DelimitedReader::next() {
     if (!splitter_->is_open()) row_line_ = line_;
     const RowSplitter::Outcome outcome = splitter_->add_line(line);
     if (outcome == RowSplitter::Outcome::row) return true;
+    if (outcome == RowSplitter::Outcome::nothing && options_.on_comment) {
+      const std::string_view text = without_blanks(line);
+      if (text.find_first_of(options_.comment_marks) == 0) options_.on_comment(text, line_);
+    }
     if (outcome == RowSplitter::Outcome::broken) {
       bad_input(
           "'{}' line {}: a quotation mark is misplaced, or not closed within 16 MiB; quote the "

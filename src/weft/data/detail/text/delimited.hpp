@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -23,6 +24,9 @@ struct DelimitedOptions {
   std::string comment_marks = {};  ///< A line that starts with one of these is left out.
   std::int64_t skip_lines = 0;     ///< At the top.
   bool has_quotes = true;          ///< If not, a quotation mark is a character like any other.
+
+  /// A DelimitedReader's `next` calls it for each comment that it passes.
+  std::function<void(std::string_view text, std::int64_t line)> on_comment = nullptr;
 };
 
 /// A delimiter as users type it: also "tab", "\\t", "space", "comma" or "semicolon".

@@ -2,6 +2,7 @@
 #include <weft/data/litgpt.hpp>
 #include <weft/data/loader.hpp>
 #include <weft/data/pack.hpp>
+#include <weft/data/walks.hpp>
 
 #include "support/ranks.hpp"
 #include "support/tokens.hpp"
@@ -9,6 +10,34 @@
 
 namespace weft::test {
 namespace {
+
+TEST(ReleasedData, Walks) {
+  const SharedFolder folder;
+  WalkOptions options{.walks = 20,
+                      .length = 30,
+                      .p = 0.25,
+                      .q = 8,
+                      .seed = 7,
+                      .directed = false,
+                      .weighted = true,
+                      .header = false,
+                      .comments = true,
+                      .columns = {"1", "2", "3"},
+                      .delimiter = "space",
+                      .skip_lines = 0,
+                      .overwrite = true,
+                      .show_progress = false,
+                      .should_stop = [] { return false; }};
+  const fs::path edges =
+      folder.with_file("edges", "a b 0.1\nb c 2\nc a 3\nc d 1\nd d 0.7\nb e 1\n");
+  const WalkReport report = pack_walks(world(), {edges}, folder / "walks", options);
+  EXPECT_TRUE(!report.reused && report.nodes == 5 && report.edges == 6 && report.dead_ends == 0 &&
+              report.walks == 100 && report.tokens == 3100 && report.warnings.empty());
+  EXPECT_EQ(open_tokens(folder / "walks").fingerprint(), "1430625c2d659cc6");
+  options = {.directed = true, .overwrite = true};
+  pack_walks(world(), {edges}, folder / "walks", options);
+  EXPECT_EQ(open_tokens(folder / "walks").fingerprint(), "f1cec20331b59f90");
+}
 
 TEST(ReleasedData, PackingAndTokens) {
   const SharedFolder folder;

@@ -53,6 +53,8 @@ TEST_F(EdgeLists, UsualFormsReadAlikeAndQuietly) {
            "a,b\n1,2\na,b\n2,3\n",
            "Target,Source\n2,1\n3,2\n",
            ",0,1\n0,1,2\n1,2,3\n",
+           ",one,other\n0,1,2\n1,2,3\n",
+           ",1,2\n,2,3\n",
            "1 2 {}\n2 3 {}\n",
            "%%MatrixMarket matrix coordinate pattern general\n%by me\n3 3 2\n1 2\n2 3\n",
        }) {
@@ -128,6 +130,7 @@ TEST_F(EdgeLists, WeightsAreChecked) {
   EXPECT_TRUE(mentions(warnings, {"weight 0 (1 in all)"}));
   for (const std::string weight : {"-1", "nan", "inf", "1e101", "1,234", "2 kg"})
     EXPECT_TRUE(refuses("1\t2\t1\n2\t3\t" + weight, {"line 2", weight}, weighted));
+  EXPECT_TRUE(refuses("1\t2\t1.200\n2\t3\t1,5\n", {"line 1", "decimal mark"}, weighted));
   EXPECT_TRUE(refuses("1 2\n", {"leave out weighted"}, weighted));
   EXPECT_TRUE(refuses("1 2 0\n", {"no edges with a weight above 0"}, weighted));
 }
@@ -148,8 +151,18 @@ TEST_F(EdgeLists, NamesKeepAllButTheirBlanks) {
   EXPECT_TRUE(refuses("from,to\na b,a_b\n", {"'a b' and 'a_b'", "rename"}));
   EXPECT_TRUE(refuses("from,to\na b_c,a_b c\n", {"'a_b c' and 'a b_c'"}));
   EXPECT_TRUE(refuses("from,to\ncaf\xe9,a\n", {"line 2", "iconv"}));
+  EXPECT_TRUE(refuses(",2,5\n2,3,1\n", {"line 1", "named ''"}));
   EXPECT_TRUE(refuses("1,2\n,3\n", {"line 2", "named ''"}));
   EXPECT_TRUE(refuses("1,2\n3," + std::string(1025, 'a'), {"line 2", "1024 bytes"}));
+}
+
+TEST_F(EdgeLists, NamesThatMayBeMistakesGetAWarning) {
+  for (const std::string_view edge : {"Ada,ADA", "7,7.0", "Zo\u00eb,Zoe\u0308"}) {
+    read(edge, {.header = false});
+    EXPECT_TRUE(mentions(warnings, {"are two nodes"})) << edge;
+  }
+  read("1,2\n2,3\n3,NaN\n");
+  EXPECT_TRUE(mentions(warnings, {"'NaN'", "missing value"}));
 }
 
 TEST_F(EdgeLists, MatrixMarket) {

@@ -97,20 +97,18 @@ class LayoutFinder {
       bad_input("'{}' line {} seems to end with attributes in braces; give the delimiter, space",
                 file_, rows_[0].line);
     }
-    const bool may_be_header = options_.header.value_or(true);
-    if (may_be_header) layout_.columns = usual_columns(names());
-    // pandas leaves the column of its index without a name.
-    const bool has_index = may_be_header && names()[0].empty();
+    if (options_.header.value_or(true)) layout_.columns = usual_columns(names());
     const bool has_usual_names = !layout_.columns.empty();
-    layout_.first = has_usual_names || has_index ? First::likely_header : judge_by_numbers(rows_);
-    if (has_index && layout_.least_fields > 2) layout_.first = First::header;
+    layout_.first = has_usual_names ? First::likely_header : judge_by_numbers(rows_);
+    if (has_index()) layout_.first = First::header;
     if (options_.header) layout_.first = *options_.header ? First::header : First::edge;
 
     if (!options_.columns.empty()) {
       take_given_columns();
       return layout_;
     }
-    const std::size_t start = layout_.first == First::header && has_index ? 1 : 0;
+    std::size_t start = has_index() ? 1 : 0;
+    while (is_empty(start)) ++start;
     if (!has_usual_names) layout_.columns = {start, start + 1};
     if (options_.weighted) layout_.columns.push_back(weight_column(start));
     check_other_columns(start, has_usual_names, warnings);
@@ -119,6 +117,20 @@ class LayoutFinder {
 
  private:
   [[nodiscard]] const std::vector<std::string>& names() const { return rows_[0].fields; }
+
+  [[nodiscard]] bool is_empty(std::size_t column) const {
+    return std::ranges::all_of(rows_, [&](const DelimitedReader::Row& row) {
+      return column < row.fields.size() && row.fields[column].empty();
+    });
+  }
+
+  /// pandas leaves the column of its index without a name, and numbers others that have none.
+  [[nodiscard]] bool has_index() const {
+    if (names().size() < 3 || !names()[0].empty() || is_empty(0)) return false;
+    return options_.header.value_or((names()[1] == "0" && names()[2] == "1") ||
+                                    (judge_by_numbers(rows_) == First::likely_header &&
+                                     !weight_spelt(names()[1]) && rows_[1].fields[0] == "0"));
+  }
 
   [[nodiscard]] bool is_used(std::size_t column) const {
     return std::ranges::count(layout_.columns, column) > 0;

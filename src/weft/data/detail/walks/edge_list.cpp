@@ -29,6 +29,7 @@ struct FirstRow {
   EdgeLayout layout;
   std::vector<std::string> fields;
   std::int64_t copies = 0;
+  char decimal_mark = 0;  // of the others
 };
 
 class EdgeListReader {
@@ -40,6 +41,7 @@ class EdgeListReader {
   void read(const fs::path& path) {
     line_ = {path.string()};
     banner_.clear();
+    decimal_mark_ = 0;
     DelimitedReader reader(
         path, {.delimiter = delimiter_named(options_.delimiter),
                .comment_marks = options_.comments.value_or(true) ? "#%" : "",
@@ -60,12 +62,21 @@ class EdgeListReader {
     std::erase_if(first_rows_, [&](const FirstRow& row) { return !is_edge(row); });
     for (const FirstRow& row : first_rows_) {
       line_ = row.line;
+      decimal_mark_ = row.decimal_mark;
       const std::vector<std::string_view> fields(row.fields.begin(), row.fields.end());
       for (std::int64_t copy = 0; copy < row.copies; ++copy) add_edge(fields, row.layout.columns);
     }
+    names_.warn_of_variants(warnings_);
     list_.names = names_.as_words(warnings_);
-    const bool are_numbers = !list_.names.empty() && std::ranges::all_of(list_.names, is_number);
-    if (doubtful_comment_ && !are_numbers) {
+    const auto numbers = static_cast<std::size_t>(std::ranges::count_if(list_.names, is_number));
+    const std::size_t others = list_.names.size() - numbers;
+    if (others > 0 && others <= 3 && numbers > 2 * others) {
+      warnings_.push_back(fmt::format(
+          "nearly all nodes have numbers for names, but one is called '{:.80}'; if that stands for "
+          "a missing value, remove its lines",
+          *std::ranges::find_if_not(list_.names, is_number)));
+    }
+    if (doubtful_comment_ && (numbers == 0 || others > 0)) {
       bad_input(
           "'{}' line {} may be a comment, or an edge from a node whose name starts with # or %; "
           "say which, with the option comments or no-comments",
@@ -130,6 +141,7 @@ class EdgeListReader {
       }
       add_edge(reader.fields(), layout.columns);
     }
+    first.decimal_mark = decimal_mark_;
   }
 
   void read_matrix(DelimitedReader& reader) {
@@ -168,13 +180,7 @@ class EdgeListReader {
     require_fields(fields, std::ranges::max(columns) + 1);
     const EdgeList::Edge edge{node_named(fields[columns[0]]), node_named(fields[columns[1]])};
     if (options_.weighted) {
-      const double weight = weight_spelt(fields[columns[2]]).value_or(-1);
-      if (weight < 0 || weight > max_edge_weight) {
-        bad_input(
-            "'{}' line {} has the weight '{:.80}'; give a number from 0 to 1e100, with a decimal "
-            "point and no marks between thousands",
-            line_.file, line_.number, fields[columns[2]]);
-      }
+      const double weight = weight_of(fields[columns[2]]);
       if (weight == 0) {
         ++zero_weights_;
         return;
@@ -182,6 +188,24 @@ class EdgeListReader {
       list_.weights.push_back(weight);
     }
     list_.edges.push_back(edge);
+  }
+
+  double weight_of(std::string_view text) {
+    const double weight = weight_spelt(text).value_or(-1);
+    if (const std::size_t mark = text.find_first_of(".,"); mark != std::string_view::npos) {
+      const char earlier = std::exchange(decimal_mark_, text[mark]);
+      if (earlier != 0 && earlier != decimal_mark_) {
+        bad_input(
+            "'{}' line {} has the weight '{:.80}', and an earlier one has '{}' in it; use one kind "
+            "of decimal mark, and none between thousands",
+            line_.file, line_.number, text, earlier);
+      }
+    }
+    if (weight >= 0 && weight <= max_edge_weight) return weight;
+    bad_input(
+        "'{}' line {} has the weight '{:.80}'; give a number from 0 to 1e100, with a decimal point "
+        "and no marks between thousands",
+        line_.file, line_.number, text);
   }
 
   std::int32_t node_named(std::string_view name) {
@@ -231,6 +255,7 @@ class EdgeListReader {
   EdgeLine line_;
   std::string delimiter_;
   std::string banner_;
+  char decimal_mark_ = 0;
   std::int64_t bytes_counted_ = 0;
 };
 

@@ -16,6 +16,9 @@ class NodeNames {
 
   [[nodiscard]] bool has(std::string_view name);
 
+  /// Of names that may be meant as one, such as "Ada" and "ada", or "7" and "7.0".
+  void warn_of_variants(std::vector<std::string>& warnings) const;
+
   /// The names as words, with an underscore for each space, since a space ends a word in word2vec's
   /// files. Refuses two that would then be the same.
   [[nodiscard]] std::vector<std::string> as_words(std::vector<std::string>& warnings) const;

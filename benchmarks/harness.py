@@ -23,6 +23,7 @@ class Setup:
     threaded_weft: Path | None
     folder: Path  # empty, and removed afterwards
     other_weft: Path | None = None  # an earlier release, to compare with
+    blogcatalog: Path | None = None
 
     def command(self, ranks: int, *arguments: object) -> list[object]:
         return ["mpiexec", "-n", ranks, self.weft, *arguments]

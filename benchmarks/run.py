@@ -4,6 +4,7 @@ Exits 1 if a target is missed. docs/performance.md says what each comparison doe
 """
 
 import argparse
+import dataclasses
 import importlib
 import json
 import os
@@ -17,6 +18,7 @@ from harness import ROOT, Comparison, Setup, run
 
 TOPICS = ["training", "growth", "collectives", "dense", "exchange", "data", "checkpoint", "convert"]
 TOPICS += ["tiers"]
+TOPICS += ["graphs"]  # left out by default, unless its data is given
 TOPICS += ["gpt", "bindings"]  # these need the Python package
 TOPICS += ["tokenizing", "batches", "network"]  # the last needs root
 
@@ -47,6 +49,7 @@ def main() -> int:
     parser.add_argument("--weft", type=Path, default=ROOT / "build/release/bin/weft")
     parser.add_argument("--threaded-weft", type=Path, help="a build on OpenMP, to time threads")
     parser.add_argument("--other-weft", type=Path, help="another build of weft, to compare with")
+    parser.add_argument("--blogcatalog", type=Path, help="blogcatalog.mat, for the topic graphs")
     parser.add_argument("--dir", type=Path, default=Path(), help="on the file system to time")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--json", type=Path, help="also write the figures here, for plot.py")
@@ -64,10 +67,11 @@ def main() -> int:
     if given.other_weft:
         print("compared with", run(given.other_weft, "--version").output)
     results = {}
-    for topic in given.topics or TOPICS:
+    for topic in given.topics or [name for name in TOPICS if name != "graphs" or given.blogcatalog]:
         print(f"\n=== {topic}", flush=True)
         with tempfile.TemporaryDirectory(dir=given.dir) as folder:
             setup = Setup(given.weft, given.threaded_weft, Path(folder).resolve(), given.other_weft)
+            setup = dataclasses.replace(setup, blogcatalog=given.blogcatalog)
             results[topic] = measure(importlib.import_module(topic).prepare(setup), given.rounds)
         if given.json:
             given.json.write_text(json.dumps(results))

@@ -262,6 +262,9 @@ class Tokens:
 def pack(
     arg0: Group, arg1: Sequence[str | os.PathLike], arg2: str | os.PathLike, arg3: dict, /
 ) -> None: ...
+def pack_walks(
+    arg0: Group, arg1: Sequence[str | os.PathLike], arg2: str | os.PathLike, arg3: dict, /
+) -> None: ...
 
 class TrainingBatch:
     """

@@ -46,8 +46,8 @@ void walks(Group& group, const Paths& edges, const std::filesystem::path& folder
   options.read("seed", walking.seed);
   options.read("directed", walking.directed);
   options.read("weighted", walking.weighted);
-  options.read("header", walking.header);
-  options.read("comments", walking.comments);
+  options.read("header", walking.has_header);
+  options.read("comments", walking.has_comments);
   options.read("columns", walking.columns);
   options.read("delimiter", walking.delimiter);
   options.read("skip_lines", walking.skip_lines);

@@ -67,7 +67,7 @@ std::string identity_of(const detail::PackSource& source, const PackOptions& opt
         .number(stamp.bytes)
         .text(std::to_string(stamp.nanoseconds));
   }
-  return out.bytes() + source.held_input();
+  return out.bytes();
 }
 
 void write_ids(detail::Heartbeat& heartbeat, const detail::ResumableJob& job,
@@ -90,7 +90,7 @@ void write_anew(detail::Heartbeat& heartbeat, detail::PackSource& source, const 
   manifest.settings = source.settings();
   manifest.chunk_size = options.chunk_size;
   std::string identity;
-  ranks.on_first_rank([&] { identity = identity_of(source, options); });
+  ranks.on_first_rank([&] { identity = identity_of(source, options) + source.held_input(); });
   const auto check = [&](const fs::path& target) {
     detail::require_replaceable_by(target, manifest, options.overwrite);
   };

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "support/ranks.hpp"
 #include "weft/core/detail/text/join.hpp"
 
@@ -46,8 +48,7 @@ TEST_F(EdgeLists, UsualFormsReadAlikeAndQuietly) {
            "1 2\n2 3\n",
            "  1 \t 2\r\n\r\n2   3",
            "\xef\xbb\xbf\"1\",\"2\"\n2, 3\n,\n",
-           "1;2\n\xef\xbb\xbf"
-           "2;3\n",
+           "1;2\n\ufeff2;3\n",
            "# Nodes: 3, Edges: 2\n#FromNodeId\tToNodeId\n1\t2\n% \"half\n2\t3\n",
            "node_1,node_2\n1,2\n2,3\n",
            "a,b\n1,2\na,b\n2,3\n",

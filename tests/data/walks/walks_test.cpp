@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <set>
@@ -72,7 +73,7 @@ NumberedWalks numbered_walks_in(const fs::path& folder) {
     if (id == std::ssize(names)) {
       walks.emplace_back();
     } else {
-      walks.back().push_back(names.at(id));
+      walks.back().push_back(names.at(static_cast<std::size_t>(id)));
     }
   }
   walks.pop_back();
@@ -82,25 +83,21 @@ NumberedWalks numbered_walks_in(const fs::path& folder) {
 /// Each step's count must be within five standard deviations of what the model expects.
 void expect_chances(const PlainGraph& graph, const NumberedWalks& walks,
                     const WalkOptions& options) {
-  const std::size_t size = graph.arcs.rbegin()->first + 2;
-  std::vector counts(size * size, std::vector<double>(size));
+  std::map<std::pair<int, int>, std::map<int, double>> counts;  // by the last two nodes
   for (const std::vector<int>& walk : walks) {
     ASSERT_TRUE(std::ssize(walk) == options.length || graph.arcs.at(walk.back()).empty());
     for (std::size_t at = 1; at < walk.size(); ++at)
-      ++counts[(at > 1 ? walk[at - 2] + 1 : 0) * size + walk[at - 1]][walk[at]];
+      ++counts[{at > 1 ? walk[at - 2] : -1, walk[at - 1]}][walk[at]];
   }
-  for (std::size_t state = 0; state < counts.size(); ++state) {
+  for (auto& [last, taken] : counts) {
     double total = 0;
-    for (const double count : counts[state]) total += count;
-    if (total == 0) continue;
-    const int previous = static_cast<int>(state / size) - 1;
-    const auto node = static_cast<int>(state % size);
-    std::map<int, double> chances = graph.chances(previous, node, options);
-    for (int next = 0; next < static_cast<int>(size); ++next) {
-      const double mean = total * chances[next];
-      const double slack = mean == 0 ? 0 : 5 * std::sqrt(mean * (1 - chances[next])) + 1;
-      EXPECT_NEAR(counts[state][next], mean, slack) << previous << " " << node << " " << next;
+    for (const auto& count : taken) total += count.second;
+    for (const auto& [next, chance] : graph.chances(last.first, last.second, options)) {
+      EXPECT_NEAR(taken[next], total * chance, 5 * std::sqrt(total * chance * (1 - chance)) + 1)
+          << last.first << " " << last.second << " " << next;
+      taken.erase(next);
     }
+    EXPECT_TRUE(taken.empty()) << "a step from " << last.second << " follows no edge";
   }
 }
 

@@ -147,8 +147,8 @@ class LayoutFinder {
 
   std::size_t column_given_as(std::string_view given) {
     std::size_t number = 0;
-    const char* const end = given.data() + given.size();
-    if (std::from_chars(given.data(), end, number).ptr == end) {
+    if (std::from_chars(given.data(), given.data() + given.size(), number).ptr ==
+        given.data() + given.size()) {
       if (number >= 1 && number <= layout_.most_fields) return number - 1;
       bad_input("'{}' has no column '{}'; use 1 to {}", file_, given, layout_.most_fields);
     }
@@ -161,7 +161,7 @@ class LayoutFinder {
                 suggestion(given, names()));
     }
     layout_.first = First::header;
-    return found - names().begin();
+    return static_cast<std::size_t>(found - names().begin());
   }
 
   /// The one that is named so, or else the first that is left.

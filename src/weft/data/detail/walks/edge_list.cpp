@@ -208,9 +208,9 @@ class EdgeListReader {
         line_.file, line_.number, text);
   }
 
-  std::int32_t node_named(std::string_view name) {
+  std::uint32_t node_named(std::string_view name) {
     const std::int32_t number = names_.number_of(name);
-    if (number >= 0) return number;
+    if (number >= 0) return static_cast<std::uint32_t>(number);
     bad_input(
         "'{}' line {} has a node named '{:.80}'; a name must have 1 to {} bytes of UTF-8, not all "
         "blank. If the file has another encoding, convert it with iconv",

@@ -49,10 +49,10 @@ class GraphBuilder {
       tick();
       return list.names[first] < list.names[second];
     });
-    std::vector<std::int32_t> numbers(order.size());
+    std::vector<std::uint32_t> numbers(order.size());
     graph_.names.reserve(order.size());
     for (const std::uint32_t earlier : order) {
-      numbers[earlier] = static_cast<std::int32_t>(graph_.names.size());
+      numbers[earlier] = static_cast<std::uint32_t>(graph_.names.size());
       graph_.names.push_back(std::move(list.names[earlier]));
     }
     for (EdgeList::Edge& edge : list.edges) {
@@ -72,30 +72,30 @@ class GraphBuilder {
       }
     };
     // Each offset starts at the end of its row, and moves back as the row fills.
-    std::vector<std::int64_t>& offsets = graph_.rows.offsets;
+    std::vector<std::size_t>& offsets = graph_.rows.offsets;
     offsets.resize(graph_.names.size() + 1);
-    for_each_arc([&](std::int32_t source, std::int32_t, std::size_t) { ++offsets[source]; });
+    for_each_arc([&](std::uint32_t source, std::uint32_t, std::size_t) { ++offsets[source]; });
     std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
     graph_.rows.targets.resize(offsets.back());
     if (!list.weights.empty()) graph_.rows.weight_sums.resize(offsets.back());
-    for_each_arc([&](std::int32_t source, std::int32_t target, std::size_t number) {
-      const std::int64_t at = --offsets[source];
+    for_each_arc([&](std::uint32_t source, std::uint32_t target, std::size_t number) {
+      const std::size_t at = --offsets[source];
       graph_.rows.targets[at] = target;
       if (!list.weights.empty())
-        graph_.rows.weight_sums[at] = std::bit_cast<std::int64_t>(list.weights[number]);
+        graph_.rows.weight_sums[at] = std::bit_cast<std::uint64_t>(list.weights[number]);
     });
   }
 
   void merge_repeats() {
     auto& [offsets, targets, sums] = graph_.rows;
-    std::int64_t kept = 0;
+    std::size_t kept = 0;
     for (std::size_t node = 0; node + 1 < offsets.size(); ++node) {
-      const std::int64_t first = std::exchange(offsets[node], kept);
-      const std::int64_t end = offsets[node + 1];
+      const std::size_t first = std::exchange(offsets[node], kept);
+      const std::size_t end = offsets[node + 1];
       kept = sums.empty() ? merge_plain(first, end, kept) : merge_weighted(first, end, kept);
       if (first == end) ++graph_.dead_ends;
-      if (std::binary_search(targets.begin() + offsets[node], targets.begin() + kept,
-                             static_cast<std::int32_t>(node)))
+      if (std::binary_search(targets.data() + offsets[node], targets.data() + kept,
+                             static_cast<std::uint32_t>(node)))
         ++loops_;
       tick();
     }
@@ -106,29 +106,30 @@ class GraphBuilder {
 
   // Both sort the arcs from `first` to `end`, move the distinct ones back to `kept`, and return
   // their end.
-  std::int64_t merge_plain(std::int64_t first, std::int64_t end, std::int64_t kept) {
-    std::int32_t* const targets = graph_.rows.targets.data();
+  std::size_t merge_plain(std::size_t first, std::size_t end, std::size_t kept) {
+    std::uint32_t* const targets = graph_.rows.targets.data();
     std::sort(targets + first, targets + end);
-    const std::int64_t count = std::unique(targets + first, targets + end) - (targets + first);
+    const std::size_t count =
+        std::span(targets + first, std::unique(targets + first, targets + end)).size();
     std::memmove(targets + kept, targets + first, count * sizeof *targets);
     return kept + count;
   }
 
-  std::int64_t merge_weighted(std::int64_t first, std::int64_t end, std::int64_t kept) {
-    std::vector<std::int32_t>& targets = graph_.rows.targets;
-    std::vector<std::int64_t>& sums = graph_.rows.weight_sums;
+  std::size_t merge_weighted(std::size_t first, std::size_t end, std::size_t kept) {
+    std::vector<std::uint32_t>& targets = graph_.rows.targets;
+    std::vector<std::uint64_t>& sums = graph_.rows.weight_sums;
     row_.clear();
-    for (std::int64_t at = first; at < end; ++at)
+    for (std::size_t at = first; at < end; ++at)
       row_.emplace_back(targets[at], std::bit_cast<double>(sums[at]));
     std::ranges::sort(row_);  // by weight too, which fixes the order of the additions
     double total = 0;
     for (const auto& arc : row_) total += arc.second;
-    std::int64_t sum = 0;
+    std::uint64_t sum = 0;
     for (auto arc = row_.begin(); arc != row_.end(); ++kept) {
       targets[kept] = arc->first;
       double weight = 0;
       for (; arc != row_.end() && arc->first == targets[kept]; ++arc) weight += arc->second;
-      sum += std::max<std::int64_t>(static_cast<std::int64_t>(weight / total * 0x1p61), 1);
+      sum += std::max<std::uint64_t>(static_cast<std::uint64_t>(weight / total * 0x1p61), 1);
       sums[kept] = sum;
     }
     return kept;
@@ -147,9 +148,9 @@ class GraphBuilder {
   Heartbeat& heartbeat_;
   bool directed_;
   NamedGraph graph_;  // until repeats are merged, its weight sums hold the bits of the weights
-  std::vector<std::pair<std::int32_t, double>> row_;
+  std::vector<std::pair<std::uint32_t, double>> row_;
   std::int64_t loops_ = 0;
-  std::int64_t ticks_ = 0;
+  std::size_t ticks_ = 0;
 };
 
 }  // namespace

@@ -16,8 +16,8 @@ namespace weft::detail {
 /// Edges as they were listed.
 struct EdgeList {
   struct Edge {
-    std::int32_t source;
-    std::int32_t target;
+    std::uint32_t source;
+    std::uint32_t target;
   };
 
   std::vector<std::string> names;  ///< Distinct, in any order.
@@ -26,21 +26,21 @@ struct EdgeList {
 };
 
 struct SparseRows {
-  std::vector<std::int64_t> offsets;  ///< Of each node's first arc, and of the end.
-  std::vector<std::int32_t> targets;  ///< Ascending within a node.
+  std::vector<std::size_t> offsets;    ///< Of each node's first arc, and of the end.
+  std::vector<std::uint32_t> targets;  ///< Ascending within a node.
 
   /// Empty if the edges have no weights. Otherwise the running sums of each node's, which are
   /// scaled to whole numbers above 0.
-  std::vector<std::int64_t> weight_sums;
+  std::vector<std::uint64_t> weight_sums;
 };
 
 /// The same arrays, wherever they lie.
 struct GraphView {
-  std::span<const std::int64_t> offsets;
-  std::span<const std::int32_t> targets;
-  std::span<const std::int64_t> weight_sums;
+  std::span<const std::size_t> offsets;
+  std::span<const std::uint32_t> targets;
+  std::span<const std::uint64_t> weight_sums;
 
-  [[nodiscard]] std::int64_t nodes() const { return std::ssize(offsets) - 1; }
+  [[nodiscard]] std::size_t nodes() const { return offsets.size() - 1; }
 };
 
 struct NamedGraph {

@@ -25,8 +25,9 @@ MatrixMarket read_matrix_market(const std::string& file, std::string_view banner
         file, banner);
   }
   MatrixMarket matrix{.is_symmetric = says("symmetric")};
-  const char* const end = sizes.back().data() + sizes.back().size();
-  if (sizes.size() != 3 || std::from_chars(sizes[2].data(), end, matrix.entries).ptr != end) {
+  const std::string_view last = sizes.back();
+  if (sizes.size() != 3 ||
+      std::from_chars(last.data(), last.data() + last.size(), matrix.entries).ec != std::errc()) {
     bad_input(
         "'{}' is a Matrix Market file that lacks its sizes; add the line 'rows columns entries'",
         file);

@@ -75,7 +75,7 @@ std::vector<std::string> NodeNames::as_words(std::vector<std::string>& warnings)
     if (word.find(' ') == std::string::npos) continue;
     std::ranges::replace(word, ' ', '_');
     originals.emplace_back(numbers_.words()[number]);
-    const std::string_view first = originals[changed.number_of(word)];
+    const std::string_view first = originals[static_cast<std::size_t>(changed.number_of(word))];
     if (first == originals.back() && numbers_.find(word) < 0) continue;
     bad_input(
         "the nodes '{}' and '{}' would both be called '{}', since a vocabulary has no blanks; "

@@ -23,7 +23,7 @@ class WalkSource final : public PackSource {
         graph_(ranks(), std::move(graph.rows)),
         names_(std::move(graph.names)),
         record_{std::move(name), graph.checksum + " graph"},
-        nodes_(graph_.view().nodes()),
+        nodes_(static_cast<std::int64_t>(graph_.view().nodes())),
         type_(chunk_type_for(nodes_ + 1)) {}
 
   [[nodiscard]] PackSettings settings() const override {
@@ -55,7 +55,7 @@ class WalkSource final : public PackSource {
     manifest.documents = visits.back();
     return {numbers.count, [this, numbers](std::int64_t first, std::span<std::int64_t> ids) {
               numbers.read(first, ids);
-              for (std::int64_t& id : ids) id = ids_.at(id);
+              for (std::int64_t& id : ids) id = ids_.at(static_cast<std::size_t>(id));
             }};
   }
 
@@ -83,7 +83,8 @@ class WalkSource final : public PackSource {
         DraftSpan span{{0, share.begin, share.begin}, {}, draft.name(), draft.size()};
         while (span.share.end < share.end) {
           const std::int64_t count = std::min(walker.batch(), share.end - span.share.end);
-          walker.append(span.share.end, count, draft.tail());
+          walker.append(static_cast<std::size_t>(span.share.end), static_cast<std::size_t>(count),
+                        draft.tail());
           draft.spill();
           span.share.end += count;
           if (journal.is_due() || span.share.end == share.end) {
@@ -106,11 +107,12 @@ class WalkSource final : public PackSource {
   std::vector<std::int64_t> count_visits(const IdSequence& numbers) {
     std::vector<std::int64_t> visits;
     heartbeat_.run("count", numbers.count * size_of(type_), [&] {
-      visits.resize(nodes_ + 1);
+      visits.resize(graph_.view().nodes() + 1);
       numbers.for_each_block(slice_start(numbers.count, ranks().rank(), ranks().size()),
                              slice_start(numbers.count, ranks().rank() + 1, ranks().size()),
                              [&](std::span<const std::int64_t> block) {
-                               for (const std::int64_t number : block) ++visits.at(number);
+                               for (const std::int64_t number : block)
+                                 ++visits.at(static_cast<std::size_t>(number));
                                heartbeat_.advance(std::ssize(block) * size_of(type_));
                              });
     });
@@ -120,12 +122,13 @@ class WalkSource final : public PackSource {
 
   /// By falling count and then by name, as for words. Returns the vocabulary. On rank 0.
   std::vector<Word> assign_ids(const std::vector<std::int64_t>& visits) {
-    std::vector<std::int32_t> order(nodes_);
+    std::vector<std::uint32_t> order(names_.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, {}, [&](std::int32_t node) { return std::pair(-visits[node], node); });
+    std::ranges::sort(order, {},
+                      [&](std::uint32_t node) { return std::pair(-visits[node], node); });
     std::vector<Word> vocabulary;
     vocabulary.reserve(order.size());
-    for (const std::int32_t node : order) {
+    for (const std::uint32_t node : order) {
       ids_[node] = static_cast<std::int32_t>(vocabulary.size());
       vocabulary.push_back({std::move(names_[node]), visits[node]});
     }

@@ -38,7 +38,7 @@ def timed(work: Callable[[], object]) -> np.ndarray[Any, Any]:
     def add(sign: int) -> None:
         clocks[:] += sign * np.array([time.perf_counter(), sum(os.times()[:4])])
 
-    class Pause(event.Listener):
+    class Pause(event.Listener):  # type: ignore[misc]
         depth = 0
 
         def on_start(self, _: object) -> None:
@@ -98,7 +98,7 @@ def prepare(setup: Setup) -> Comparison:
         return micro_f1(run / "vectors.bin", labels, number + 1)
 
     def take_round(number: int) -> Figures:
-        figures = {}
+        figures: Figures = {}
         for name, (p, q, modes) in SETTINGS.items():
             walks = setup.folder / f"{name}-{number}"
             options = ("--out", walks, "--p", p, "--q", q, "--seed", number + 1)

@@ -218,16 +218,16 @@ class EdgeListReader {
   }
 
   bool is_edge(const FirstRow& row) {
-    using First = EdgeLayout::First;
-    const First kind = row.layout.first;
-    if (kind == First::header || kind == First::edge) return kind == First::edge;
+    using enum EdgeLayout::First;
+    const EdgeLayout::First kind = row.layout.first;
+    if (kind == header || kind == edge) return kind == edge;
     const std::string& source = row.fields[row.layout.columns[0]];
     const std::string& target = row.fields[row.layout.columns[1]];
     const bool has_a_node = names_.has(source) || names_.has(target);
-    if (kind == First::likely_header && !has_a_node) return false;
+    if (kind == likely_header && !has_a_node) return false;
     const std::string line = fmt::format("'{}' line {} has '{:.80}' and '{:.80}'", row.line.file,
                                          row.line.number, source, target);
-    if (kind == First::likely_header || !has_a_node) {
+    if (kind == likely_header || !has_a_node) {
       bad_input(
           "{}, which may be the names of columns or of nodes; say which, with the option header or "
           "no-header",

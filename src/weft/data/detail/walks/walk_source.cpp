@@ -80,7 +80,10 @@ class WalkSource final : public PackSource {
       DraftWriter draft;
       draft.open(scratch, type_);
       for (const InputShare& share : shares) {
-        DraftSpan span{{0, share.begin, share.begin}, {}, draft.name(), draft.size()};
+        DraftSpan span = DraftSpan();
+        span.share = {0, share.begin, share.begin};
+        span.file = draft.name();
+        span.first = draft.size();
         while (span.share.end < share.end) {
           const std::int64_t count = std::min(walker.batch(), share.end - span.share.end);
           walker.append(static_cast<std::size_t>(span.share.end), static_cast<std::size_t>(count),

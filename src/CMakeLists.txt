@@ -94,6 +94,7 @@ weft_add_sources(weft
     weft/data/detail/packing/id_sum_simd.cpp
     weft/data/detail/packing/inputs/parquet_shares.cpp
     weft/data/detail/packing/inputs/text_shares.cpp
+    weft/data/detail/packing/inputs/token_shares.cpp
     weft/data/detail/packing/text_source.cpp
     weft/data/detail/packing/token_source.cpp
     weft/data/detail/reading/lexicon.cpp
@@ -228,6 +229,7 @@ weft_add_sources(weft
     weft/data/detail/formats/pack_manifest.cpp
     weft/data/detail/formats/token_file.cpp
     weft/data/detail/packing/existing_pack.cpp
+    weft/data/detail/packing/inputs/id_inputs.cpp
     weft/data/detail/packing/inputs/input_stats.cpp
     weft/data/detail/packing/inputs/inputs.cpp
     weft/data/detail/reading/opening.cpp

@@ -1,6 +1,7 @@
 #include "weft/core/files.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "weft/core/detail/fail.hpp"
@@ -29,6 +30,26 @@ std::string read_text(const std::filesystem::path& path, std::int64_t max_bytes)
   if (text.find('\0') < 4)
     detail::require_text(path, std::ssize(text), std::ranges::count(text, '\0'), 0);
   return text;
+}
+
+struct FileReader::Impl {
+  std::optional<detail::ByteReader> bytes;
+  std::optional<detail::TextReader> text;
+};
+
+FileReader::FileReader(const std::filesystem::path& path, Mode mode)
+    : impl_(std::make_unique<Impl>()) {
+  if (mode == Mode::text) {
+    impl_->text.emplace(path);
+  } else {
+    impl_->bytes.emplace(path);
+  }
+}
+
+FileReader::~FileReader() = default;
+
+std::string_view FileReader::next() {
+  return impl_->text ? impl_->text->next() : impl_->bytes->next();
 }
 
 struct AtomicFile::Impl {

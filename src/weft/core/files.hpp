@@ -13,6 +13,25 @@ namespace weft {
 /// refused.
 std::string read_text(const std::filesystem::path& path, std::int64_t max_bytes);
 
+/// Reads a file or a pipe of any size front to back, and undoes gzip and zstd. Local.
+class FileReader {
+ public:
+  /// `text` is decoded as by `read_text`.
+  enum class Mode { bytes, text };
+
+  FileReader(const std::filesystem::path& path, Mode mode);
+  FileReader(const FileReader&) = delete;
+  FileReader& operator=(const FileReader&) = delete;
+  ~FileReader();
+
+  /// The next piece, valid until the next call; empty at the end. It may end within a character.
+  std::string_view next();
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
 /// A file that appears whole or not at all. Until `commit`, an older file of the same name stays
 /// as it is. Local: one rank writes it.
 class AtomicFile {

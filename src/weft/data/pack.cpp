@@ -12,7 +12,7 @@
 #include "weft/data/detail/packing/best_fit.hpp"
 #include "weft/data/detail/packing/chunks.hpp"
 #include "weft/data/detail/packing/existing_pack.hpp"
-#include "weft/data/detail/packing/inputs/inputs.hpp"
+#include "weft/data/detail/packing/inputs/id_inputs.hpp"
 #include "weft/data/detail/reading/opening.hpp"
 
 namespace weft {
@@ -136,15 +136,24 @@ detail::InputWatch watch_inputs(const std::vector<fs::path>& files,
 }  // namespace
 
 PackReport pack_dataset(const Communicator& ranks, const std::vector<fs::path>& inputs,
-                        const fs::path& folder, const PackOptions& options) {
+                        const fs::path& folder, const PackOptions& given) {
   const detail::ProfileRegion region("weft::data::pack");
+  PackOptions options = given;
   ranks.together([&] { check_options(folder, options); });
   detail::Heartbeat heartbeat(
       ranks,
       {options.show_progress, options.should_stop,
        fmt::format("stopped while packing '{}'; run the same command again", folder.string())});
   PackReport report;
-  const detail::Inputs found = detail::find_inputs(ranks, inputs, folder, options, report.warnings);
+  detail::Inputs found = detail::find_inputs(ranks, inputs, folder, options, report.warnings);
+  if (options.detect_ids && options.tokenizer == TokenizerKind::words &&
+      detail::hold_ids(ranks, found, options)) {
+    options.tokenizer = TokenizerKind::whitespace;
+  }
+  if (found.are_tokens && options.tokenizer == TokenizerKind::whitespace) {
+    found = detail::token_files_as_items(ranks, inputs, folder, options);
+    options.separator.clear();  // the items get one of their own
+  }
   const std::unique_ptr<detail::PackSource> source =
       found.are_tokens ? detail::token_source(heartbeat, inputs, folder, options)
                        : detail::text_source(heartbeat, found, options);

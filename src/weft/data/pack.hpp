@@ -73,6 +73,11 @@ struct PackOptions {
   /// If above 0, documents are kept whole, in rows of this many tokens that are filled by best fit.
   /// A Loader then takes it as its `block_size`.
   std::int64_t row_length = 0;
+
+  /// Whether the tokenizer is `whitespace` in place of `words` if the inputs hold ids: token files,
+  /// lists of ids, or text whose first 4 MiB have only whole numbers. With `whitespace`, each id is
+  /// a word that is spelt with its digits.
+  bool detect_ids = false;
 };
 
 struct PackReport {

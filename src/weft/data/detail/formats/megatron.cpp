@@ -102,6 +102,28 @@ void parse_megatron_index(StoredFile& stored) {
   stored.facts.tokens = offset / size_of(index.type) + length;
 }
 
+void for_each_megatron_start(const StoredFile& stored, std::int64_t first, std::int64_t end,
+                             const std::function<void(std::int64_t)>& take) {
+  const MegatronIndex index(stored.facts.path);
+  const std::int64_t width = size_of(index.type);
+  const auto sequences_before = [&](std::int64_t position) {
+    std::int64_t low = 0;
+    for (std::int64_t high = index.sequences; low < high;) {
+      const std::int64_t middle = low + (high - low) / 2;
+      if (index.offsets(middle, 1)[0] < position * width) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return low;
+  };
+  const std::int64_t skipped = sequences_before(first);
+  const std::vector<std::int64_t> offsets = index.offsets(skipped, sequences_before(end) - skipped);
+  index.require(std::ranges::is_sorted(offsets), "its sequences are out of order");
+  for (const std::int64_t offset : offsets) take(offset / width);
+}
+
 void verify_megatron_index(const StoredFile& stored, const std::function<void()>& heartbeat) {
   constexpr std::int64_t at_once = 1 << 16;
   const MegatronIndex index(stored.facts.path);

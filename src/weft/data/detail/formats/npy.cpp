@@ -52,6 +52,7 @@ int parse_shape(std::string_view text, StoredFile& stored) {
     is_sound = is_sound && extent >= 0 &&
                !__builtin_mul_overflow(stored.facts.tokens, extent, &stored.facts.tokens);
     long_axes += extent > 1 ? 1 : 0;
+    if (extent > 1) stored.row_tokens = extent;
   }
   if (!is_sound) file_is_damaged(stored.facts.path, "its header has no valid shape");
   return long_axes;

@@ -26,6 +26,7 @@ struct StoredFile {
   std::uint64_t largest_id = INT64_MAX;        ///< That it may hold.
   std::string checksum = {};                   ///< Of the whole file, if a manifest has it.
   std::shared_ptr<const PackWatch> pack = {};  ///< Of that manifest's folder.
+  std::int64_t row_tokens = 1;  ///< Of an array that was examined: its last axis that is over 1.
 
   [[nodiscard]] std::int64_t stored() const { return facts.tokens + facts.padding; }
   [[nodiscard]] std::int64_t offset_of(std::int64_t token) const {

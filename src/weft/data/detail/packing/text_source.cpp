@@ -7,6 +7,7 @@
 #include "weft/core/detail/text/join.hpp"
 #include "weft/data/detail/packing/draft/word_ids.hpp"
 #include "weft/data/detail/packing/source.hpp"
+#include "weft/data/detail/reading/catalogue.hpp"
 #include "weft/data/detail/tokenizers/pipeline.hpp"
 
 namespace weft::detail {
@@ -52,6 +53,7 @@ class TextSource final : public PackSource {
     }
     if (encoding_.has_words()) {
       settings["min-count"] = std::to_string(options_.min_count);
+      if (inputs_.separator) settings["ended-by"] = std::to_string(*inputs_.separator);
     } else {
       settings["separator"] =
           encoding_.separator() ? std::to_string(*encoding_.separator()) : "none";
@@ -67,6 +69,10 @@ class TextSource final : public PackSource {
 
   [[nodiscard]] std::vector<fs::path> files() const override {
     std::vector<fs::path> paths;
+    if (inputs_.token_files) {
+      for (const StoredFile& file : inputs_.token_files->files) paths.push_back(file.facts.path);
+      return paths;
+    }
     paths.reserve(inputs_.texts.size());
     for (const TextInput& text : inputs_.texts) paths.push_back(text.path);
     return paths;
@@ -196,7 +202,7 @@ std::unique_ptr<PackSource> text_source(Heartbeat& heartbeat, const Inputs& inpu
                                         const PackOptions& options) {
   std::unique_ptr<PackSource> source;
   heartbeat.ranks().together([&] {
-    if (options.token_files.padding)
+    if (options.token_files.padding && !inputs.token_files)
       bad_input("{} is text, and padding applies to token files; leave it out", inputs.name);
     source = std::make_unique<TextSource>(heartbeat, inputs, options);
   });

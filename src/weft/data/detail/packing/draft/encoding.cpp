@@ -1,5 +1,6 @@
 #include "weft/data/detail/packing/draft/encoding.hpp"
 
+#include <array>
 #include <charconv>
 
 #include "weft/core/detail/fail.hpp"
@@ -46,10 +47,8 @@ Encoding::Encoding(const PackOptions& options, DraftWriter& draft, bool takes_on
     if (options.with_template) after_ = pipeline.after_text;
     id_count_ = bpe_->id_count();
     choose_separator(options.separator);
-  } else if (options.tokenizer == TokenizerKind::bytes || takes_only_ids) {
-    if (options.tokenizer == TokenizerKind::whitespace)
-      bad_input("the column '{}' already holds ids; leave out the tokenizer whitespace",
-                options.field);
+  } else if (options.tokenizer == TokenizerKind::bytes ||
+             (takes_only_ids && options.tokenizer != TokenizerKind::whitespace)) {
     encoder_ = std::make_unique<ByteEncoder>(draft.tail());
     if (options.tokenizer == TokenizerKind::bytes) id_count_ = byte_separator + 1;
     if (id_count_ || !options.separator.empty()) choose_separator(options.separator);
@@ -135,6 +134,18 @@ void Encoding::add_ids(std::span<const std::int64_t> ids, bool is_prompt) {
   if (is_prompt) mask_from(first);
   last_listed_id_ = draft_.tail().all().back();
   largest_listed_id_ = std::max(largest_listed_id_, std::ranges::max(ids));
+}
+
+void Encoding::add_item(std::int64_t id, bool is_unsigned) {
+  std::array<char, 20> digits{};
+  char* const first = digits.data();
+  char* const last = first + digits.size();
+  const char* const end = is_unsigned
+                              ? std::to_chars(first, last, static_cast<std::uint64_t>(id)).ptr
+                              : std::to_chars(first, last, id).ptr;
+  open_document(false);
+  draft_.tail().add(words_.number_of({first, end}));
+  draft_.spill();
 }
 
 void Encoding::leave_document(std::int64_t line) {

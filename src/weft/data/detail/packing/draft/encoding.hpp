@@ -33,6 +33,9 @@ class Encoding final : public DocumentSink {
   /// More of the current document, which gets no template. They are below `id_count`.
   void add_ids(std::span<const std::int64_t> ids, bool is_prompt);
 
+  /// One more word of the current document: the id's digits.
+  void add_item(std::int64_t id, bool is_unsigned);
+
   /// For a document that another rank began, or will end.
   void enter_document() { start_ = draft_.size(); }
   void leave_document(std::int64_t line);

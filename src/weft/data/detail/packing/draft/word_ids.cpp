@@ -82,7 +82,7 @@ void drop_rare(std::vector<Word>& words, const PackOptions& options, const std::
   if (words.empty() && options.tokenizer == TokenizerKind::words) {
     bad_input(
         "there are no words in {}; give some text, or for numeric ids use the tokenizer "
-        "'whitespace'",
+        "'whitespace', with blanks and no commas between them",
         inputs);
   }
   if (words.empty()) bad_input("there are no tokens in {}; give some text", inputs);

@@ -88,7 +88,7 @@ void join_stats(std::vector<InputStats>& joined, const InputStats& share) {
 }
 
 std::vector<SourceRecord> records_of(const std::vector<InputStats>& stats, const Inputs& inputs) {
-  constexpr std::array formats{"text", "jsonl", "parquet"};
+  constexpr std::array formats{"text", "jsonl", "parquet", "tokens"};
   std::vector<SourceRecord> records;
   for (const InputStats& found : stats) {
     const TextInput& input = inputs.texts[static_cast<std::size_t>(found.input)];

@@ -9,7 +9,7 @@
 
 namespace weft::detail {
 
-enum class InputFormat { text, json_lines, parquet };
+enum class InputFormat { text, json_lines, parquet, tokens };
 
 struct TextInput {
   std::filesystem::path path;
@@ -23,6 +23,10 @@ struct Inputs {
   bool are_id_lists = false;  ///< In the column of the first Parquet file.
   std::vector<TextInput> texts = {};
   std::string name = {};  ///< For messages.
+
+  /// Of the one input whose format is `tokens`: its files, and the id that ends a sequence.
+  std::shared_ptr<const Catalogue> token_files = nullptr;
+  std::optional<std::int64_t> separator = std::nullopt;
 
   [[nodiscard]] bool has(InputFormat format) const {
     return std::ranges::count(texts, format, &TextInput::format) > 0;

@@ -106,7 +106,9 @@ struct ListCursor {
       if (ids.size() > max_listed_ids)
         throw parquet::ParquetException("a list has over 2^26 ids, which is the limit");
     } while (entries.has_more() && entries.continues_list());
-    return {.is_null = is_null, .ids = ids};
+    return {.is_null = is_null,
+            .ids = ids,
+            .are_unsigned = column.converted_type() == parquet::ConvertedType::UINT_64};
   }
 
   Entries<Reader> entries;

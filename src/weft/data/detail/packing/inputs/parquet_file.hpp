@@ -20,6 +20,7 @@ class ParquetFile {
     bool is_null = false;  ///< Or a list with a null in it.
     std::string_view text = {};
     std::span<const std::int64_t> ids = {};
+    bool are_unsigned = false;  ///< Then a negative id stands for one of 2^63 or more.
   };
 
   /// Gives the next row, which is valid until the next call.

@@ -22,7 +22,8 @@ class RowReader {
     for (const std::string& name : {reader.options.prompt_field, reader.options.field}) {
       if (name.empty()) continue;
       const bool has_ids = file_->kind_of(name) == ParquetFile::Kind::ids;
-      if (has_ids ? !reader.encoding.takes_ids() : !reader.encoding.takes_text()) {
+      const bool takes_ids = reader.encoding.takes_ids() || has_items();
+      if (has_ids ? !takes_ids : !reader.encoding.takes_text()) {
         bad_input(
             "'{}' has {} in the column '{}', and the first input does not; give a tokenizer.json, "
             "or pack them apart",
@@ -62,6 +63,10 @@ class RowReader {
     ParquetFile::Cursor next = nullptr;
   };
 
+  [[nodiscard]] bool has_items() const {
+    return reader_.options.tokenizer == TokenizerKind::whitespace;
+  }
+
   void open_group_with(std::int64_t row) {
     const auto end = std::ranges::upper_bound(starts_, row);
     end_of_group_ = *end;
@@ -88,6 +93,7 @@ class RowReader {
   [[nodiscard]] std::string fault_in(const ParquetFile::Cell& cell,
                                      const std::string& column) const {
     if (cell.is_null) return fmt::format("its column '{}' has a null", column);
+    if (has_items()) return "";
     const std::int64_t limit = reader_.encoding.id_count().value_or(INT32_MAX);
     const auto id =
         std::ranges::find_if(cell.ids, [&](std::int64_t one) { return one < 0 || one >= limit; });
@@ -98,6 +104,10 @@ class RowReader {
   }
 
   void encode(const ParquetFile::Cell& cell, bool has_ids, bool is_prompt) {
+    if (has_ids && has_items()) {
+      for (const std::int64_t id : cell.ids) reader_.encoding.add_item(id, cell.are_unsigned);
+      return;
+    }
     if (has_ids) return reader_.encoding.add_ids(cell.ids, is_prompt);
     constexpr std::size_t part_bytes = 256 << 10;
     Utf8Sanitizer sanitizer(reader_.options.tokenizer == TokenizerKind::bytes);

@@ -34,8 +34,11 @@ void read_text_share(const ShareReader& reader, InputShare share, bool encodes,
                      const ShareReader::Breaks& breaks);
 void read_parquet_share(const ShareReader& reader, InputShare share, bool encodes,
                         const ShareReader::Breaks& breaks);
+void read_token_share(const ShareReader& reader, InputShare share, bool encodes,
+                      const ShareReader::Breaks& breaks);
 
 inline void ShareReader::read(const InputShare& share, bool encodes, const Breaks& breaks) const {
+  if (inputs.token_files) return read_token_share(*this, share, encodes, breaks);
   const bool is_parquet = inputs.texts[share.input].format == InputFormat::parquet;
   (is_parquet ? read_parquet_share : read_text_share)(*this, share, encodes, breaks);
 }

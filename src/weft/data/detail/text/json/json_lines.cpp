@@ -112,8 +112,11 @@ void JsonLinesScanner::start_value(char byte) {
     if (wanted_->is_present) repeated_fields_.note(line_);
     wanted_->is_present = true;
     wanted_->is_string = byte == '"';
+    wanted_->is_list = byte == '[';
   }
-  if (byte == '"') {
+  if (is_in_list() && (byte == '"' || byte == '{' || byte == '[')) {
+    take_part_of_id(byte);
+  } else if (byte == '"') {
     role_ = is_wanted ? StringRole::wanted : StringRole::other;
     state_ = State::string;
   } else if (byte == '{' || byte == '[') {
@@ -137,12 +140,23 @@ bool JsonLinesScanner::take_scalar(char byte) {
     const bool is_third_digit =
         size >= 2 && is_digit(byte) && is_digit(scalar_[size - 1]) && is_digit(scalar_[size - 2]);
     if (!is_third_digit && size < longest) scalar_ += byte;
+    if (is_in_list()) take_part_of_id(byte);
   } else if (is_scalar(scalar_)) {
     state_ = State::after_value;
+    if (is_in_list()) wanted_->decoded.add(' ');
   } else {
     reject_line(fmt::format("there is no JSON value before byte {}", column_));
   }
   return is_part;
+}
+
+bool JsonLinesScanner::is_in_list() const {
+  return takes_lists_ && wanted_ != nullptr && wanted_->is_list && closers_.size() == 2;
+}
+
+void JsonLinesScanner::take_part_of_id(char byte) {
+  if (is_digit(byte) || byte == '-') return wanted_->decoded.add(byte);
+  reject_line(fmt::format("its field '{}' is a list, but not of whole numbers", wanted_->name));
 }
 
 std::size_t JsonLinesScanner::take_string(std::string_view text) {
@@ -247,7 +261,11 @@ void JsonLinesScanner::reject_byte(char byte) {
 void JsonLinesScanner::check_field(const Field& field) {
   if (!field.is_present) {
     reject_line(fmt::format("it has no field '{}' (it has: {})", field.name, keys_seen_));
-  } else if (!field.is_string) {
+  } else if (field.is_list && !takes_lists_) {
+    reject_line(
+        fmt::format("its field '{}' is not a string (a list of ids needs the tokenizer whitespace)",
+                    field.name));
+  } else if (!field.is_string && !field.is_list) {
     reject_line(fmt::format("its field '{}' is not a string", field.name));
   }
 }

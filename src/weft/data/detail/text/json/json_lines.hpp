@@ -27,6 +27,9 @@ class JsonLinesScanner {
         sink_(sink),
         on_bad_line_(std::move(on_bad_line)) {}
 
+  /// Lets the member be a list of whole numbers too, which is passed on with blanks between them.
+  void take_lists_of_ids() { takes_lists_ = true; }
+
   /// Whole characters, with "\n" line ends.
   void feed(std::string_view text);
   void finish() { end_line(); }
@@ -58,6 +61,7 @@ class JsonLinesScanner {
     GrowingList<char> decoded = {};
     bool is_present = false;
     bool is_string = false;
+    bool is_list = false;
   };
 
   std::size_t take(std::string_view text);
@@ -67,6 +71,8 @@ class JsonLinesScanner {
   void take_escape(char byte);
   void take_hex_digit(char byte);
   bool take_scalar(char byte);
+  [[nodiscard]] bool is_in_list() const;
+  void take_part_of_id(char byte);
   void end_string();
   void emit(std::string_view text);
   void flush_surrogate();
@@ -80,6 +86,7 @@ class JsonLinesScanner {
   Field prompt_;  // with no name if there is none
   DocumentSink& sink_;
   OnBadLine on_bad_line_;
+  bool takes_lists_ = false;
 
   State state_ = State::line;
   std::string closers_;  // of the arrays and objects that are open

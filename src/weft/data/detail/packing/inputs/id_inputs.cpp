@@ -1,0 +1,96 @@
+#include "weft/data/detail/packing/inputs/id_inputs.hpp"
+
+#include <charconv>
+
+#include "weft/core/detail/io/input/text_reader.hpp"
+#include "weft/core/detail/text/spelling.hpp"
+#include "weft/data/detail/reading/opening.hpp"
+#include "weft/data/detail/text/json/json_lines.hpp"
+
+namespace weft::detail {
+namespace {
+
+struct NumberCheck final : DocumentSink {
+  void add(std::string_view text, std::int64_t /*line*/) override {
+    has_digits = has_digits || text.find_first_of("0123456789") != std::string_view::npos;
+    has_others = has_others || text.find_first_not_of("0123456789 \n\t-") != std::string_view::npos;
+  }
+  void end_document(std::int64_t /*line*/) override {}
+  void drop_document() override {}
+
+  bool has_digits = false;
+  bool has_others = false;
+};
+
+bool begins_with_only_numbers(const TextInput& input, const std::string& field) {
+  constexpr std::size_t enough_bytes = 4 << 20;
+  NumberCheck check;
+  JsonLinesScanner scanner(field, check, [](std::int64_t, const std::string&) {});
+  scanner.take_lists_of_ids();
+  TextReader reader(input.path);
+  for (std::size_t bytes = 0; bytes < enough_bytes && !check.has_others;) {
+    const std::string_view text = reader.next();
+    if (text.empty()) break;
+    bytes += text.size();
+    if (input.format == InputFormat::json_lines) {
+      scanner.feed(text);
+    } else {
+      check.add(text, 0);
+    }
+  }
+  return check.has_digits && !check.has_others;
+}
+
+/// One of 2^63 or more has the bits that it has in a file of `u64`.
+std::optional<std::int64_t> separator_among_items(const std::string& given) {
+  if (lower_case(given) == "none") return std::nullopt;
+  const auto spells = [&](auto& number) {
+    const char* const end = given.data() + given.size();
+    const auto result = std::from_chars(given.data(), end, number);
+    return result.ptr == end && result.ec == std::errc();
+  };
+  if (std::int64_t id = 0; spells(id)) return id;
+  if (std::uint64_t id = 0; spells(id)) return static_cast<std::int64_t>(id);
+  bad_input("the separator is '{}'; for token files, give an id or none", given);
+}
+
+}  // namespace
+
+bool hold_ids(const Communicator& ranks, const Inputs& inputs, const PackOptions& options) {
+  if (inputs.are_tokens || inputs.are_id_lists) return true;
+  if (inputs.has_pipe || inputs.has(InputFormat::parquet)) return false;
+  bool are_numbers = false;
+  ranks.on_first_rank(
+      [&] { are_numbers = begins_with_only_numbers(inputs.texts[0], options.field); });
+  return ranks.any(are_numbers);
+}
+
+Inputs token_files_as_items(const Communicator& ranks,
+                            const std::vector<std::filesystem::path>& paths,
+                            const std::filesystem::path& output, const PackOptions& options) {
+  Inputs inputs{.token_files = open_catalogue(ranks, paths, options.token_files, output)};
+  const Catalogue& catalogue = *inputs.token_files;
+  ranks.together([&] {
+    inputs.name = catalogue.name;
+    if (catalogue.starts.back() == 0)
+      bad_input("there are no tokens in {}; give some", inputs.name);
+    const std::string tokenizer = catalogue.lexicon ? catalogue.lexicon->tokenizer() : "";
+    if (tokenizer == "words" || tokenizer == "whitespace")
+      bad_input("{} already holds tokens; leave out the tokenizer, or pack the text", inputs.name);
+    const PackOptions usual;
+    if (options.documents != usual.documents || options.json_lines || options.skip_bad_lines) {
+      bad_input(
+          "{} holds tokens; leave out the options documents, format, field and skip-bad-lines",
+          inputs.name);
+    }
+    inputs.separator =
+        options.separator.empty() ? catalogue.separator : separator_among_items(options.separator);
+    inputs.texts = {{paths.front(), catalogue.starts.back(), InputFormat::tokens}};
+  });
+  // New checksums must not vouch for old damage.
+  if (std::ranges::any_of(catalogue.files, [](const auto& file) { return file.pack != nullptr; }))
+    tokens_of({inputs.token_files, 0, catalogue.starts.back()}).verify(ranks);
+  return inputs;
+}
+
+}  // namespace weft::detail

@@ -8,12 +8,15 @@ weft_add_sources(weft_commands
   PLAIN
     bench/measuring.cpp
     bench/plain_loops.cpp
+    common/stored_model.cpp
     common/vectors_file.cpp
     data/cat_command.cpp
+    export/formats.cpp
     neighbors/search.cpp
     train/gradients/context_pairs.cpp
     train/gradients/gradients_simd.cpp
     train/gradients/sample_rows.cpp
+    train/origin.cpp
     train/sampling/word_probabilities.cpp
   COLD
     bench/checkpoint/command.cpp
@@ -36,6 +39,7 @@ weft_add_sources(weft_commands
     common/verdict.cpp
     data/inspect_commands.cpp
     data/pack_command.cpp
+    export/command.cpp
     info/command.cpp
     neighbors/command.cpp
     train/command.cpp
@@ -60,6 +64,7 @@ weft_add_sources(weft_commands
     info/connecting.cpp
     train/export.cpp
     train/gradients/gradients.cpp
+    train/held_out.cpp
     train/model.cpp
     train/report/phases.cpp
     train/sampling/sampler.cpp

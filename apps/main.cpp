@@ -30,6 +30,8 @@ constexpr std::array commands{
     Command{"", "train", "train word, item or node embeddings, or resume", train_command, true,
             "--dim, --batch or the dp of --mesh"},
     Command{"", "neighbors", "print the words nearest to a word", neighbors_command, false},
+    Command{"", "export", "write a run's vectors as word2vec, .npy or safetensors", export_command,
+            true},
     Command{"data", "pack", "pack text, JSON Lines or tokens into token files", data_pack_command,
             true},
     Command{"data", "info", "describe token files", data_info_command, false},

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "common/local_tier.hpp"
+#include "train/report/history.hpp"
 #include "weft/checkpoint/reader.hpp"
 #include "weft/core/files.hpp"
 
@@ -30,7 +31,8 @@ std::string word_in(const fs::path& file) {
 }
 
 fs::path resolved(const fs::path& path) {
-  if (is_checkpoint(path)) return path;
+  // Vectors that were exported into a run's folder do not make that a checkpoint.
+  if (is_checkpoint(path) && history_of_run(path).launches.empty()) return path;
   require_present(path);
   for (const fs::path& series : {path, path / "checkpoints"}) {
     if (const auto saved = checkpoints_in(series); !saved.empty()) return saved.back();

@@ -36,6 +36,7 @@ ExitStatus ckpt_convert_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus ckpt_flush_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus train_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus neighbors_command(Runtime& runtime, const Arguments& arguments);
+ExitStatus export_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus data_info_command(Runtime& runtime, const Arguments& arguments);
 ExitStatus data_verify_command(Runtime& runtime, const Arguments& arguments);

@@ -14,8 +14,8 @@ fs::path vectors_at(const fs::path& path) {
   if (!fs::is_directory(path, ignored)) return path;
   fs::path vectors = path / vectors_file_name;
   if (!fs::exists(vectors, ignored)) {
-    bad_input("'{}' has no {} yet; run 'weft train' on it to the end", path.string(),
-              vectors_file_name);
+    bad_input("'{}' has no {} yet; run 'weft train' on it to the end, or see 'weft export --help'",
+              path.string(), vectors_file_name);
   }
   return vectors;
 }
@@ -52,7 +52,7 @@ ExitStatus neighbors_command(Runtime& runtime, const Arguments& arguments) {
 
   Options options("neighbors", "DIR WORD... [options]",
                   "Prints the words nearest to each WORD, with their cosine similarity. DIR is the "
-                  "folder of a\nfinished run, or a file in word2vec's binary format.");
+                  "folder of a\nfinished run, or a word2vec file, binary or text.");
   options.operands(operands);
   options.integer("top", count, 1, 1'000'000, "how many to print");
   options.flag("json", wants_json, "report as JSON");

@@ -21,6 +21,7 @@ struct TrainArguments {
   CommOptions comm;
   PackOptions pack;
   Recipe recipe;
+  Start start;
   Launch launch;
   std::int64_t keep_last = CheckpointsOptions().keep_last;
   std::int64_t keep_every = 0;
@@ -34,8 +35,12 @@ void declare_options(Options& options, TrainArguments& into) {
   Recipe& recipe = into.recipe;
   options.required_text(
       "data", "PATH", into.data,
-      "a file of text or JSON Lines (plain, gzip or zstd), or a folder from 'weft data pack'");
+      "a file of text or JSON Lines (plain, gzip or zstd), of Parquet or of ids, or a folder from "
+      "'weft data pack'");
   options.required_text("out", "DIR", into.out, "the run's folder");
+  options.text("from", "RUN", into.start.from,
+               "start from this run, checkpoint or word2vec file. A run also gives the defaults of "
+               "--dim, --window, --negatives and --sample");
   options.custom(
       "tokenizer", "NAME",
       [&](const std::string& name) {
@@ -44,9 +49,12 @@ void declare_options(Options& options, TrainArguments& into) {
         into.pack.tokenizer = tokenizer_named(name);
       },
       "words: runs of letters, lower-cased (default); whitespace: whatever stands between blanks, "
-      "such as item or node ids");
+      "such as item or node ids (default for data that has only whole numbers)");
   add_text_options(options, into.pack);
-  options.integer("dim", recipe.dim, 1, 4096, "numbers in a vector");
+  add_token_file_options(options, into.pack.token_files);
+  options.text("separator", "ID", into.pack.separator,
+               "the id that ends a sequence in token files, or fills up their rows");
+  options.integer("dim", recipe.dim, 1, max_dim, "numbers in a vector");
   options.integer("epochs", recipe.epochs, 1, 1'000'000, "passes over the data");
   options.integer("window", recipe.window, 1, max_window, "the farthest context word");
   options.integer("negatives", recipe.negatives, 1, max_negatives, "negatives for each context");
@@ -58,6 +66,10 @@ void declare_options(Options& options, TrainArguments& into) {
       "blocks of 256 tokens in a step, over all ranks (default: by the run's length, from 1 "
       "to 4096)");
   options.integer("seed", recipe.seed, 0, any, "decides every random choice");
+  options.number("held-out", recipe.held_out, 0, 0.5,
+                 "do not train on this share at the end of the data, and report the loss on it");
+  options.integer("held-out-every", into.launch.held_out_every, 1, any,
+                  "steps between those reports (default: a tenth of the run)");
   options.text("mesh", "SHAPE", into.mesh,
                "tables are sharded over ep ranks, in dp copies, as in dp=2,ep=4");
   add_mesh_options(options, into.placement);
@@ -108,24 +120,46 @@ Mesh make_mesh(const Runtime& runtime, const std::string& shape, const MeshOptio
   return {runtime, axes, placement};
 }
 
-/// Whether --data is a folder, which must be a packed one. Refuses a path that cannot be read.
-bool data_is_packed(const Communicator& ranks, const Options& options, const std::string& data) {
-  bool is_packed = false;
+/// Nothing if --data has yet to be packed as words: a file, or a folder of ids. Refuses a path that
+/// cannot be read.
+std::optional<Tokens> packed_words(const Communicator& ranks, const Options& options,
+                                   const TrainArguments& given) {
+  const std::string& data = given.data;
+  bool is_folder = false;
   ranks.on_first_rank([&] {
     std::error_code error;
-    is_packed = fs::is_directory(data, error);
-    if (error) bad_input("cannot read '{}': {}; check the path", data, error.message());
-    if (!is_packed) return;
-    for (const char* name :
-         {"tokenizer", "documents", "format", "field", "skip-bad-lines", "min-count"}) {
-      if (!options.was_given(name)) continue;
-      bad_input(
-          "--{} applies to text, and '{}' is already packed; leave it out, or pack the text "
-          "again with it",
-          name, data);
-    }
+    is_folder = fs::is_directory(data, error);
+    if (std::error_code ignored; error && !fs::exists(data + ".idx", ignored))  // Megatron's prefix
+      bad_input("cannot read '{}': {}; check the path", data, error.message());
   });
-  return ranks.any(is_packed);
+  if (!ranks.any(is_folder)) return std::nullopt;
+  Tokens tokens = open_tokens(ranks, {data}, given.pack.token_files);
+  const std::optional<std::string> tokenizer = tokens.tokenizer();
+  const bool has_words = tokenizer == "words" || tokenizer == "whitespace";
+  if (!tokenizer || (!has_words && given.pack.tokenizer == TokenizerKind::whitespace))
+    return std::nullopt;
+  for (const char* name : {"tokenizer", "documents", "format", "field", "skip-bad-lines",
+                           "min-count", "type", "padding", "separator"}) {
+    if (!options.was_given(name)) continue;
+    bad_input(
+        "--{} applies to text or ids, and '{}' is already packed; leave it out, or pack the text "
+        "again with it",
+        name, data);
+  }
+  return tokens;
+}
+
+/// Refuses a bad --from before the data is packed. A run that has saved no longer needs it.
+void check_start(const Communicator& ranks, const std::string& from, const RunFolder& folder) {
+  if (from.empty()) return;
+  ranks.on_first_rank([&] {
+    if (std::error_code ignored; !fs::equivalent(from, folder.path(), ignored)) return;
+    bad_input(
+        "--from and --out are both '{}'; to resume, leave --from as it first was, and to train "
+        "further, give another --out",
+        from);
+  });
+  if (folder.has_no_checkpoints()) model_at(ranks, from);
 }
 
 std::string training_as_text(const TrainingReport& report, const fs::path& vectors) {
@@ -143,6 +177,7 @@ std::string training_as_json(const TrainingReport& report, const fs::path& vecto
                   {"seconds", report.seconds},
                   {"words_per_second", report.words_per_second},
                   {"loss", or_null(report.loss)},
+                  {"held_out_loss", or_null(report.held_out_loss)},
                   {"vectors", finished ? Json(vectors.string()) : Json()}});
 }
 
@@ -157,12 +192,18 @@ ExitStatus train_command(Runtime& runtime, const Arguments& arguments) {
   declare_options(options, given);
   if (!options.parse(runtime.world(), arguments)) return exit_done;
   given.launch.has_local_tier = uses_local_tier(runtime.world(), options, given.saving);
+  if (options.was_given("held-out-every") && given.recipe.held_out == 0)
+    bad_input(
+        "--held-out-every applies to data that is held out; give --held-out too, such as 0.01");
+  for (const char* name : {"dim", "window", "negatives", "sample", "seed"}) {
+    if (options.was_given(name)) given.start.given.insert(name);
+  }
+  given.pack.detect_ids = !options.was_given("tokenizer");
   given.saving.flush_every = static_cast<int>(given.flush_every);
   runtime.connect(given.comm);
   const Mesh mesh = make_mesh(runtime, given.mesh, given.placement);
-  std::optional<Tokens> tokens;
-  if (data_is_packed(mesh.all(), options, given.data))
-    tokens = open_tokens(mesh.all(), {given.data});
+  std::optional<Tokens> tokens = packed_words(mesh.all(), options, given);
+  if (tokens) given.launch.packed_data = fs::absolute(given.data).lexically_normal();
   const auto if_given = [&](const char* name, std::int64_t value) {
     return options.was_given(name) ? std::optional(value) : std::nullopt;
   };
@@ -171,6 +212,7 @@ ExitStatus train_command(Runtime& runtime, const Arguments& arguments) {
       {if_given("keep-last", given.keep_last), if_given("keep-every", given.keep_every)},
       given.saving);
   folder.claim_files();
+  check_start(mesh.all(), given.start.from, folder);
   given.pack.before_commit = [&](const PackReport& packed) {
     require_trainable(packed.tokens, packed.documents.value_or(0), given.recipe);
   };
@@ -178,7 +220,8 @@ ExitStatus train_command(Runtime& runtime, const Arguments& arguments) {
 
   print_note(mesh.all(), fmt::format("mesh {} over {} ({})", mesh.layout().to_string(),
                                      name_of(runtime.backend()), runtime.summary()));
-  const TrainingReport report = train(runtime, mesh, *tokens, given.recipe, folder, given.launch);
+  const TrainingReport report =
+      train(runtime, mesh, *tokens, given.recipe, given.start, folder, given.launch);
   wait_for_stdout(runtime);
   print_result(mesh.all(),
                (given.wants_json ? training_as_json : training_as_text)(report, folder.vectors()));

@@ -29,6 +29,21 @@ struct Workspace {
   Sampler sampler;
   Gradients gradients;
   Vector<float> stored_gradients;
+  Vector<std::int64_t> loss{"weft::train::loss", 2};
+
+  /// With no gradients stored if `target` is null.
+  void compute(const Pairs& pairs, const PulledRows& input_rows, const PulledRows& output_rows,
+               std::int64_t inputs, int dim, float* target) {
+    Kokkos::deep_copy(loss, 0);
+    gradients.compute(pairs,
+                      StoredGradients{input_rows, output_rows, inputs, dim, target, loss.data()});
+  }
+
+  /// Of that call, which it waits for.
+  [[nodiscard]] Loss computed_loss() const {
+    const auto on_host = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), loss);
+    return {on_host(int{loss_tally}), on_host(int{context_tally})};
+  }
 };
 
 Workspace make_workspace(const Mesh& mesh, std::span<const Word> vocabulary, const Recipe& recipe) {
@@ -48,16 +63,15 @@ Workspace make_workspace(const Mesh& mesh, std::span<const Word> vocabulary, con
 /// Skip-gram 2: one table of two members, and a fused step.
 class FusedModel final : public Model {
  public:
-  FusedModel(const Mesh& mesh, std::span<const Word> vocabulary, const Recipe& recipe)
-      : table_(make_table(
-            mesh, recipe,
-            {.members = {{"input", std::ssize(vocabulary)}, {"output", std::ssize(vocabulary)}}})),
+  FusedModel(const Mesh& mesh, std::span<const Word> vocabulary, std::int64_t rows,
+             const Recipe& recipe)
+      : table_(make_table(mesh, recipe, {.members = {{"input", rows}, {"output", rows}}})),
         workspace_(make_workspace(mesh, vocabulary, recipe)),
         // A gradient is a sum of rows, whose weights add up to about this.
         bound_(static_cast<float>(2 * recipe.window * (1 + recipe.negatives))) {
     const Matrix<float> weights = table_.local_weights();
-    const auto inputs = static_cast<std::size_t>(
-        table_.partition().owned_before(std::ssize(vocabulary), mesh["ep"].rank()));
+    const auto inputs =
+        static_cast<std::size_t>(table_.partition().owned_before(rows, mesh["ep"].rank()));
     Kokkos::deep_copy(Kokkos::subview(weights, std::pair(inputs, weights.extent(0)), Kokkos::ALL),
                       0);
   }
@@ -79,6 +93,18 @@ class FusedModel final : public Model {
     table_.end_step(tallies);
   }
 
+  Loss loss_of(const Batch& batch, PhaseClock& clock) override {
+    clock.enter(Phase::sample);
+    const Pairs pairs = workspace_.sampler.draw(batch, false);
+    clock.enter(Phase::pull);
+    const Plan plan = table_.plan(
+        {first_words(pairs, pairs.centres), first_words(pairs, pairs.centres + pairs.negatives)});
+    const PulledRows rows = table_.lookup_in_place(plan);
+    clock.enter(Phase::gradients);
+    workspace_.compute(pairs, rows, {}, plan.size(), table_.dim(), nullptr);
+    return workspace_.computed_loss();
+  }
+
   Matrix<const float> vectors_of(const Ids& words) override {
     return table_.lookup(looked_up_.emplace(table_.plan({words, Vector<std::int64_t>()})));
   }
@@ -95,10 +121,11 @@ class FusedModel final : public Model {
 /// Skip-gram 1, for stored runs: two tables, each of which measures its gradients.
 class TwoTableModel final : public Model {
  public:
-  TwoTableModel(const Mesh& mesh, std::span<const Word> vocabulary, const Recipe& recipe)
+  TwoTableModel(const Mesh& mesh, std::span<const Word> vocabulary, std::int64_t rows,
+                const Recipe& recipe)
       : ranks_(mesh.all()),
-        input_(make_table(mesh, recipe, {.rows = std::ssize(vocabulary)})),
-        output_(make_table(mesh, recipe, {.rows = std::ssize(vocabulary), .initial_range = 0.0F})),
+        input_(make_table(mesh, recipe, {.rows = rows})),
+        output_(make_table(mesh, recipe, {.rows = rows, .initial_range = 0.0F})),
         workspace_(make_workspace(mesh, vocabulary, recipe)) {}
 
   void compute_gradients(const Batch& batch, PhaseClock& clock) override {
@@ -112,10 +139,13 @@ class TwoTableModel final : public Model {
     const PulledRows input_rows = input_.lookup_in_place(*centres_);
     const PulledRows output_rows = output_.lookup_in_place(*partners_);
     clock.enter(Phase::gradients);
-    Kokkos::deep_copy(loss_, 0);
-    workspace_.gradients.compute(
-        pairs, StoredGradients{input_rows, output_rows, pairs.centres, input_.dim(),
-                               workspace_.stored_gradients.data(), loss_.data()});
+    workspace_.compute(pairs, input_rows, output_rows, pairs.centres, input_.dim(),
+                       workspace_.stored_gradients.data());
+  }
+
+  Loss loss_of(const Batch& batch, PhaseClock& clock) override {
+    compute_gradients(batch, clock);
+    return workspace_.computed_loss();
   }
 
   void update(float rate, Tallies& tallies, PhaseClock& clock) override {
@@ -130,8 +160,9 @@ class TwoTableModel final : public Model {
       plan.reset();
     }
     clock.enter(Phase::agree);
-    const auto loss = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), loss_);
-    for (const Tally which : {loss_tally, context_tally}) tallies.at(which) += loss(int{which});
+    const Loss loss = workspace_.computed_loss();
+    tallies[loss_tally] += loss.units;
+    tallies[context_tally] += loss.contexts;
     ranks_.all_reduce(std::span(tallies), Reduction::sum);
   }
 
@@ -149,7 +180,6 @@ class TwoTableModel final : public Model {
   Table input_;
   Table output_;
   Workspace workspace_;
-  Vector<std::int64_t> loss_{"weft::train::loss", 2};
   std::optional<Plan> centres_;
   std::optional<Plan> partners_;
 };
@@ -157,10 +187,10 @@ class TwoTableModel final : public Model {
 }  // namespace
 
 std::unique_ptr<Model> Model::make(const Mesh& mesh, std::span<const Word> vocabulary,
-                                   const Recipe& recipe) {
+                                   std::int64_t rows, const Recipe& recipe) {
   if (recipe.method == Method::skip_gram_1)
-    return std::make_unique<TwoTableModel>(mesh, vocabulary, recipe);
-  return std::make_unique<FusedModel>(mesh, vocabulary, recipe);
+    return std::make_unique<TwoTableModel>(mesh, vocabulary, rows, recipe);
+  return std::make_unique<FusedModel>(mesh, vocabulary, rows, recipe);
 }
 
 }  // namespace weft::app

@@ -16,9 +16,9 @@ namespace weft::app {
 /// call but `describe` is collective over the mesh.
 class Model {
  public:
-  /// For the recipe's method.
+  /// For the recipe's method. Rows beyond the vocabulary are never trained.
   static std::unique_ptr<Model> make(const Mesh& mesh, std::span<const Word> vocabulary,
-                                     const Recipe& recipe);
+                                     std::int64_t rows, const Recipe& recipe);
 
   Model() = default;
   Model(const Model&) = delete;
@@ -30,6 +30,9 @@ class Model {
 
   /// The second. It adds the loss to `tallies`, and sums them over the ranks.
   virtual void update(float rate, Tallies& tallies, PhaseClock& clock) = 0;
+
+  /// This rank's loss on a batch, with no change to the model.
+  virtual Loss loss_of(const Batch& batch, PhaseClock& clock) = 0;
 
   /// The input rows of these words, which are the result. Valid until the next call.
   virtual Matrix<const float> vectors_of(const Ids& words) = 0;

@@ -12,6 +12,7 @@
 namespace weft::app {
 
 inline constexpr int block_tokens = 256;
+inline constexpr int max_dim = 4096;
 inline constexpr int max_window = 64;
 inline constexpr int max_negatives = 64;
 
@@ -37,6 +38,7 @@ struct Recipe {
   std::int64_t batch = 0;  ///< Blocks in a step; 0 chooses by the size of the data.
   std::int64_t seed = 1;
   Method method = Method::skip_gram_2;
+  double held_out = 0;  ///< The share of the data, at its end, that is not trained on.
 
   [[nodiscard]] int tile_negatives() const { return method == Method::skip_gram_1 ? 16 : 8; }
 };

@@ -21,14 +21,6 @@ std::optional<fs::file_time_type> time_of(const fs::path& path) {
   return is_absent ? std::nullopt : std::optional(time);
 }
 
-History history_in(const fs::path& metrics) {
-  try {
-    return read_history(metrics);
-  } catch (const Error&) {
-    return {};  // so nothing counts as the run's
-  }
-}
-
 }  // namespace
 
 RunFolder::RunFolder(const Mesh& mesh, fs::path path, const GivenRetention& given,
@@ -40,7 +32,7 @@ RunFolder::RunFolder(const Mesh& mesh, fs::path path, const GivenRetention& give
          folder = folder.parent_path()) {
       absent_.push_back(folder);
     }
-    earlier_ = history_in(path_ / metrics_file_name);
+    earlier_ = history_of_run(path_);
     had_local_checkpoints_ = may_have_local_checkpoints(path_ / "checkpoints");
   });
   retention_ = choose_retention(ranks_, path_, earlier_, given);

@@ -35,6 +35,9 @@ class RunFolder {
   /// Whether an earlier launch with a local tier did not end cleanly.
   [[nodiscard]] bool had_local_checkpoints() const { return ranks_.any(had_local_checkpoints_); }
 
+  /// In either tier.
+  [[nodiscard]] bool has_no_checkpoints() const;
+
   /// Refuses vectors and metrics that no earlier launch wrote.
   void claim_files();
 
@@ -54,7 +57,6 @@ class RunFolder {
 
  private:
   void let_go();
-  [[nodiscard]] bool has_no_checkpoints() const;
   [[nodiscard]] bool has_own_pack() const;
 
   Communicator ranks_;

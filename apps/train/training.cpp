@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cmath>
 
 #include "common/command.hpp"
 #include "train/divergence.hpp"
 #include "train/export.hpp"
+#include "train/held_out.hpp"
 #include "train/model.hpp"
 #include "train/report/meter.hpp"
 #include "train/report/metrics.hpp"
@@ -55,10 +57,17 @@ std::vector<Word> checked_vocabulary(const Communicator& ranks, const Tokens& to
   std::vector<Word> vocabulary;
   ranks.together([&] { vocabulary = tokens.read_vocabulary(); });
   tokens.verify(ranks);
+  if (!vocabulary.empty() && vocabulary[0].text == "-1") {
+    print_warning(ranks,
+                  "the commonest item is -1; if that fills up the rows of a token file, give "
+                  "--separator=-1, with another --out");
+  }
   return vocabulary;
 }
 
-std::int64_t steps_for(std::int64_t tokens, const Recipe& recipe) {
+std::int64_t steps_for(std::int64_t all_tokens, const Recipe& recipe) {
+  const std::int64_t tokens =
+      all_tokens - std::llround(recipe.held_out * static_cast<double>(all_tokens));
   const std::int64_t batch = batch_for(tokens, recipe);
   return (blocks_in_run(tokens, recipe) + batch - 1) / batch;
 }
@@ -87,11 +96,13 @@ void require_recipe(State& state, const Recipe& recipe) {
   state.require("sample", fmt::format("{}", recipe.sample));
   state.require("rate", fmt::format("{}", recipe.rate));
   state.require("epochs", fmt::format("{}", recipe.epochs));
+  if (recipe.held_out > 0) state.require("held_out", fmt::format("{}", recipe.held_out));
 }
 
 class Run {
  public:
-  Run(const Mesh& mesh, const Tokens& tokens, const Recipe& recipe, RunFolder& folder)
+  Run(const Runtime& runtime, const Mesh& mesh, const Tokens& tokens, const Recipe& recipe,
+      const Start& start, RunFolder& folder)
       : ranks_(mesh.all()),
         recipe_(recipe),
         folder_(folder),
@@ -99,22 +110,37 @@ class Run {
         vocabulary_(checked_vocabulary(ranks_, tokens)),
         guard_(recipe) {
     saved_step_ = checkpoints_.restore_latest([&](const CheckpointInfo& checkpoint) {
+      origin_ = Origin::of(runtime, start, checkpoint, recipe);
       set_up(mesh, tokens, recipe, method_of(checkpoint));
+      describe_state();
+      // So that the refusal names it.
+      if (recipe.held_out == 0 && checkpoint.settings.contains("held_out"))
+        state_.require("held_out", "0");
       return state_;
     });
     if (saved_step_) {
       print_note(ranks_,
                  fmt::format("resuming from step {} of {}", step(), loader_->total_steps()));
-    } else {
-      set_up(mesh, tokens, recipe, recipe.method);
+      return;
     }
+    if (start.from.empty()) {
+      set_up(mesh, tokens, recipe, recipe.method);
+    } else {
+      with_model_at(runtime, start.from, [&](const StoredModel& earlier) {
+        origin_.emplace(ranks_, start, earlier, vocabulary_, recipe);
+        set_up(mesh, tokens, recipe, recipe.method);
+        origin_->copy_rows(earlier, State{{"model", *model_}});
+      });
+    }
+    describe_state();
   }
 
   [[nodiscard]] std::int64_t step() const { return loader_->step(); }
 
   TrainingReport proceed(const Runtime& runtime, const Mesh& mesh, const Launch& launch) {
     log_.emplace(runtime, mesh, folder_,
-                 MetricsLog::Span{step(), loader_->total_steps(), words_per_step()});
+                 MetricsLog::Span{step(), loader_->total_steps(), words_per_step(),
+                                  launch.packed_data, origin_ ? origin_->source() : ""});
     try {
       const TrainingReport report = take_steps(runtime, launch);
       constexpr std::array endings{"finished", "paused", "signalled"};
@@ -128,10 +154,12 @@ class Run {
   }
 
  private:
-  void set_up(const Mesh& mesh, const Tokens& tokens, const Recipe& given, Method method) {
+  void set_up(const Mesh& mesh, const Tokens& all, const Recipe& given, Method method) {
+    const auto [tokens, held_out] = all.split(given.held_out);
+    trained_share_ = static_cast<double>(tokens.size()) / static_cast<double>(all.size());
     state_ = {};
     model_.reset();
-    recipe_ = given;
+    recipe_ = origin_ ? origin_->recipe() : given;
     recipe_.method = method;
     recipe_.batch = batch_for(tokens.size(), recipe_);
     loader_.emplace(ranks_, tokens,
@@ -140,14 +168,21 @@ class Run {
                                   .epochs = recipe_.epochs,
                                   .seed = static_cast<std::uint64_t>(recipe_.seed),
                                   .pad_last_block = true});
-    model_ = Model::make(mesh, vocabulary_, recipe_);
+    if (given.held_out > 0) held_out_.emplace(ranks_, held_out, recipe_);
+    const std::int64_t rows = std::max(std::ssize(vocabulary_), origin_ ? origin_->rows() : 0);
+    model_ = Model::make(mesh, vocabulary_, rows, recipe_);
+    guard_ = DivergenceGuard(recipe_);
+  }
+
+  void describe_state() {
     state_ = State{{"loader", *loader_}, {"model", *model_}, {"guard", guard_}};
+    if (origin_) state_.add("from", *origin_);
     require_recipe(state_, recipe_);
   }
 
   [[nodiscard]] double words_per_step() const {
-    return static_cast<double>(words_in(vocabulary_)) * static_cast<double>(recipe_.epochs) /
-           static_cast<double>(loader_->total_steps());
+    return static_cast<double>(words_in(vocabulary_)) * trained_share_ *
+           static_cast<double>(recipe_.epochs) / static_cast<double>(loader_->total_steps());
   }
 
   TrainingReport take_steps(const Runtime& runtime, const Launch& launch) {
@@ -157,6 +192,7 @@ class Run {
     Ending ending = Ending::finished;
     stop_is_due_ = runtime.stop_requested();
     min_save_interval_ = std::chrono::seconds(launch.has_local_tier ? 2 : 10);
+    if (first_step == 0) begin_run(meter);
     last_save_ = Clock::now();
     while (step() < total_steps && ending == Ending::finished) {
       if (stop_is_due_) {
@@ -164,11 +200,12 @@ class Run {
       } else if (launch.stop_after > 0 && step() - first_step == launch.stop_after) {
         ending = Ending::paused;
       } else {
-        meter.add_step(take_step(runtime, launch));
+        take_step(runtime, launch, meter);
       }
     }
     meter.finish();
     log_->add_point();
+    if (ending != Ending::signalled) measure_held_out(meter);
 
     if (ending == Ending::finished) guard_.finish();
     // No node can have anything later, and it takes a save to abandon what they have.
@@ -178,6 +215,7 @@ class Run {
     save(false);
     checkpoints_.flush();
     if (ending == Ending::finished) {
+      if (origin_) vocabulary_ = origin_->words();
       export_vectors(
           ranks_, static_cast<int>(recipe_.dim),
           [&](const Ids& words) { return model_->vectors_of(words); }, vocabulary_,
@@ -185,11 +223,33 @@ class Run {
     }
     clock_.pause();
     log_->add_phases(clock_.seconds());
-    return {ending, step(), total_steps, meter.seconds(), meter.words_per_second(), meter.loss()};
+    return {ending,
+            step(),
+            total_steps,
+            meter.seconds(),
+            meter.words_per_second(),
+            meter.loss(),
+            measured_step_ == step() ? std::optional(held_out_loss_.mean()) : std::nullopt};
   }
 
-  /// Returns the loss over all ranks.
-  Loss take_step(const Runtime& runtime, const Launch& launch) {
+  void begin_run(Meter& meter) {
+    measure_held_out(meter);
+    if (!origin_) return;
+    // From here on, the run does not need the model that it started from.
+    clock_.enter(Phase::save);
+    save(false);
+    checkpoints_.flush();
+  }
+
+  void measure_held_out(Meter& meter) {
+    if (!held_out_ || measured_step_ == step()) return;
+    held_out_loss_ = held_out_->measure(*model_, clock_);
+    measured_step_ = step();
+    log_->note_held_out(held_out_loss_);
+    meter.show_held_out(held_out_loss_);
+  }
+
+  void take_step(const Runtime& runtime, const Launch& launch, Meter& meter) {
     const float rate = rate_at(recipe_, step(), loader_->total_steps());
     clock_.enter(Phase::load);
     Batch batch;
@@ -213,9 +273,13 @@ class Run {
     stop_is_due_ = tallies[stop_votes] > 0;
 
     const Loss loss{tallies[loss_tally], tallies[context_tally]};
-    clock_.enter(Phase::save);
     log_->add_step(loss);
     guard_.add(loss);
+    meter.add_step(loss);
+    const std::int64_t tenth = (loader_->total_steps() + 9) / 10;
+    if (!stop_is_due_ && step() % (launch.held_out_every > 0 ? launch.held_out_every : tenth) == 0)
+      measure_held_out(meter);
+    clock_.enter(Phase::save);
     if (tallies[report_votes] > 0) {
       log_->add_phases(clock_.seconds());
       log_->write_report();
@@ -226,7 +290,6 @@ class Run {
         every > 0 ? step() % every == 0 : tallies[save_votes] > 0 && !is_saving_;
     // A run that may be diverging must not push out the checkpoints from before that.
     if (save_is_due && !guard_.is_worse_than_untrained()) save(!launch.waits_for_saves);
-    return loss;
   }
 
   void poll(const Launch& launch) {
@@ -259,7 +322,12 @@ class Run {
   RunFolder& folder_;
   Checkpoints& checkpoints_;
   std::vector<Word> vocabulary_;
+  double trained_share_ = 1;  // of the data
+  std::optional<Origin> origin_;
   std::optional<Loader> loader_;
+  std::optional<HeldOutLoss> held_out_;
+  std::optional<std::int64_t> measured_step_;
+  Loss held_out_loss_;  // at that step
   std::unique_ptr<Model> model_;
   DivergenceGuard guard_;
   State state_;
@@ -287,7 +355,8 @@ void require_trainable(std::int64_t tokens, std::int64_t documents, const Recipe
 }
 
 TrainingReport train(const Runtime& runtime, const Mesh& mesh, const Tokens& tokens,
-                     const Recipe& recipe, RunFolder& folder, const Launch& launch) {
+                     const Recipe& recipe, const Start& start, RunFolder& folder,
+                     const Launch& launch) {
   std::optional<Run> run;
   try {
     require_trainable(tokens.size(), tokens.documents().value_or(0), recipe);
@@ -295,7 +364,7 @@ TrainingReport train(const Runtime& runtime, const Mesh& mesh, const Tokens& tok
       print_note(mesh.all(), fmt::format("the run has only {} steps; for better vectors, {}", steps,
                                          way_to_more_steps(recipe)));
     }
-    run.emplace(mesh, tokens, recipe, folder);
+    run.emplace(runtime, mesh, tokens, recipe, start, folder);
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::input || error.kind() == Error::Kind::damaged)
       mesh.all().on_first_rank([&] { folder.take_back_pack(); });

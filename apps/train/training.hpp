@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "train/origin.hpp"
 #include "train/recipe.hpp"
 #include "train/run_folder.hpp"
 #include "weft/data/tokens.hpp"
@@ -16,6 +17,8 @@ struct Launch {
   std::int64_t stop_after = 0;        ///< Steps of this launch; 0 never stops.
   bool waits_for_saves = false;
   bool has_local_tier = false;
+  std::int64_t held_out_every = 0;  ///< Steps; 0 for a tenth of the run.
+  std::string packed_data = {};     ///< Where it lies, if not in the run's folder.
 };
 
 struct TrainingReport {
@@ -26,7 +29,8 @@ struct TrainingReport {
   std::int64_t total_steps = 0;
   double seconds = 0;
   double words_per_second = 0;
-  std::optional<double> loss = std::nullopt;  ///< On rank 0.
+  std::optional<double> loss = std::nullopt;           ///< On rank 0.
+  std::optional<double> held_out_loss = std::nullopt;  ///< At `step`, if it was measured there.
 };
 
 /// Refuses packed words from which this recipe could learn nothing. Local.
@@ -36,6 +40,7 @@ void require_trainable(std::int64_t tokens, std::int64_t documents, const Recipe
 /// Either way it saves to the run's folder first. Collective over the mesh, which has the axes "dp"
 /// and "ep".
 TrainingReport train(const Runtime& runtime, const Mesh& mesh, const Tokens& tokens,
-                     const Recipe& recipe, RunFolder& folder, const Launch& launch);
+                     const Recipe& recipe, const Start& start, RunFolder& folder,
+                     const Launch& launch);
 
 }  // namespace weft::app

@@ -16,7 +16,7 @@ struct StoredGradients {
   PulledRows output_rows;
   std::int64_t centres;
   int dim;
-  float* gradients;  ///< A row for each index.
+  float* gradients;  ///< A row for each index; or null, if only the loss is wanted.
   std::int64_t* tallies;
 
   KOKKOS_FUNCTION const float* operator[](std::int64_t index) const {
@@ -26,12 +26,12 @@ struct StoredGradients {
   template <int Count>
   KOKKOS_FUNCTION void add(std::int64_t index, int column,
                            const Columns<float, Count>& gradient) const {
-    gradient.store(gradients + index * dim + column);
+    if (gradients != nullptr) gradient.store(gradients + index * dim + column);
   }
 
   void add_rows(std::int64_t first_index, std::int64_t count, const float* rows,
                 std::int64_t stride) const {
-    for (std::int64_t row = 0; row < count; ++row)
+    for (std::int64_t row = 0; gradients != nullptr && row < count; ++row)
       std::copy_n(rows + row * stride, dim, gradients + (first_index + row) * dim);
   }
 

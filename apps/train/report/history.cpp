@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "common/json.hpp"
+#include "weft/core/error.hpp"
 #include "weft/core/files.hpp"
 
 namespace weft::app {
@@ -26,6 +27,8 @@ LaunchRecord launch_in(const Json& record) {
     launch.keep_last = record.at("keep_last").get<std::uint32_t>();
     record.at("keep_every").get_to(launch.keep_every);
   }
+  if (record.value("data", Json()).is_string()) record.at("data").get_to(launch.data);
+  if (record.value("from", Json()).is_string()) record.at("from").get_to(launch.from);
   return launch;
 }
 
@@ -54,6 +57,8 @@ void take(const Json& record, History& history) {
     launch.points.push_back({launch.last_step,
                              loss.is_null() ? std::nullopt : std::optional(loss.get<double>()),
                              record.at("words_per_second").get<double>()});
+  } else if (event == "held_out") {
+    launch.held_out_losses[launch.last_step] = record.at("loss").get<double>();
   } else if (event == "phases") {
     launch.phases = phases_in(record.at("by_rank"));
   } else if (event == "end") {
@@ -89,6 +94,14 @@ History read_history(const std::filesystem::path& path) {
                        !text.starts_with(R"({"event":")") &&
                        text.find('\n', text.find_first_not_of(" \n")) != std::string::npos;
   return history;
+}
+
+History history_of_run(const std::filesystem::path& folder) {
+  try {
+    return read_history(folder / metrics_file_name);
+  } catch (const Error&) {
+    return {};
+  }
 }
 
 }  // namespace weft::app

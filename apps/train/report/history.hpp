@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -10,6 +11,8 @@
 #include "train/report/phases.hpp"
 
 namespace weft::app {
+
+inline constexpr const char* metrics_file_name = "metrics.jsonl";
 
 /// What a run's metrics say of one launch.
 struct LaunchRecord {
@@ -27,12 +30,15 @@ struct LaunchRecord {
   double seconds = 0;
   std::string mesh;
   std::string kernels;
+  std::string data;    ///< The packed folder, if it is not the run's own.
+  std::string from;    ///< The model that the run started from, if any.
   std::string ending;  ///< Empty if it is still going, or was killed.
   std::string error;
   std::optional<std::int64_t> keep_last;  ///< Older versions of Weft did not record it.
   std::int64_t keep_every = 0;
   std::vector<Point> points;
-  std::vector<PhaseSeconds> phases;  ///< By rank.
+  std::map<std::int64_t, double> held_out_losses;  ///< By step.
+  std::vector<PhaseSeconds> phases;                ///< By rank.
 };
 
 struct History {
@@ -43,5 +49,8 @@ struct History {
 
 /// Lines that it cannot use are passed over, since a crash may cut one short. Local.
 History read_history(const std::filesystem::path& path);
+
+/// That of the run in this folder. It is empty if there is none, or it cannot be read. Local.
+History history_of_run(const std::filesystem::path& folder);
 
 }  // namespace weft::app

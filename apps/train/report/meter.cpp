@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "weft/core/messages.hpp"
+
 namespace weft::app {
 
 Meter::Meter(std::int64_t first_step, std::int64_t total_steps, double words_per_step,
@@ -20,6 +22,13 @@ void Meter::add_step(const Loss& loss) {
   faded_loss_units_ = fade * faded_loss_units_ + static_cast<double>(loss.units);
   faded_contexts_ = fade * faded_contexts_ + static_cast<double>(loss.contexts);
   if (is_shown_ && progress_.due()) show();
+}
+
+void Meter::show_held_out(const Loss& loss) {
+  if (!is_shown_) return;
+  progress_.clear();
+  send_message({Message::Kind::progress,
+                fmt::format("step {}/{}  held-out loss {:.4f}", step_, total_steps_, loss.mean())});
 }
 
 void Meter::finish() {

@@ -17,6 +17,9 @@ class Meter {
 
   void add_step(const Loss& loss);
 
+  /// On a line of its own.
+  void show_held_out(const Loss& loss);
+
   /// Stops the clock, and shows the last line.
   void finish();
 

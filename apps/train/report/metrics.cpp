@@ -86,7 +86,8 @@ void MetricsLog::append(const char* event, const Fields& fields) {
   }
 }
 
-MetricsLog::MetricsLog(const Runtime& runtime, const Mesh& mesh, const RunFolder& folder, Span span)
+MetricsLog::MetricsLog(const Runtime& runtime, const Mesh& mesh, const RunFolder& folder,
+                       const Span& span)
     : ranks_(mesh.all()),
       folder_(folder),
       span_(span),
@@ -103,7 +104,9 @@ MetricsLog::MetricsLog(const Runtime& runtime, const Mesh& mesh, const RunFolder
                        {"host", runtime.placement().host},
                        {"slurm_job", job != nullptr ? Json(job) : Json()},
                        {"keep_last", folder.retention().keep_last},
-                       {"keep_every", folder.retention().keep_every}});
+                       {"keep_every", folder.retention().keep_every},
+                       {"data", span.data.empty() ? Json() : Json(span.data)},
+                       {"from", span.from.empty() ? Json() : Json(span.from)}});
 }
 
 void MetricsLog::add_step(const Loss& loss) {
@@ -122,6 +125,10 @@ void MetricsLog::add_point() {
   point_step_ = step_;
   point_time_ = now;
   since_point_ = {};
+}
+
+void MetricsLog::note_held_out(const Loss& loss) {
+  append("held_out", Json{{"loss", loss.mean()}, {"contexts", loss.contexts}});
 }
 
 void MetricsLog::note_save(double seconds_held_up) {

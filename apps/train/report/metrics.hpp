@@ -6,6 +6,7 @@
 #include <string>
 
 #include "train/pairs.hpp"
+#include "train/report/history.hpp"
 #include "train/report/phases.hpp"
 #include "weft/mesh/mesh.hpp"
 
@@ -13,7 +14,6 @@ namespace weft::app {
 
 class RunFolder;
 
-inline constexpr const char* metrics_file_name = "metrics.jsonl";
 inline constexpr const char* report_file_name = "report.html";
 inline constexpr int metrics_version = 1;
 
@@ -29,9 +29,11 @@ class MetricsLog {
     std::int64_t first_step = 0;
     std::int64_t total_steps = 0;
     double words_per_step = 0;
+    std::string data = {};  ///< This and the next are as in a LaunchRecord.
+    std::string from = {};
   };
 
-  MetricsLog(const Runtime& runtime, const Mesh& mesh, const RunFolder& folder, Span span);
+  MetricsLog(const Runtime& runtime, const Mesh& mesh, const RunFolder& folder, const Span& span);
 
   /// Takes each step's loss over all ranks.
   void add_step(const Loss& loss);
@@ -39,6 +41,7 @@ class MetricsLog {
   /// Records the steps since the last point. `add_step` does so now and then.
   void add_point();
 
+  void note_held_out(const Loss& loss);
   void note_save(double seconds_held_up);
 
   /// Whether, by this rank's clock, it is time to `add_phases` and `write_report`.

@@ -69,10 +69,11 @@ std::string summary(Launches launches) {
   for (const LaunchRecord& launch : launches) seconds += launch.seconds;
   return fmt::format(
       "<p>Step <b>{}</b> of {}, after {} in {} launch{}: <b>{}</b>.</p>\n"
-      "<p class=\"note\">As of {} UTC. Dashed lines mark restarts.</p>\n",
+      "<p class=\"note\">As of {} UTC. {}Dashed lines mark restarts.</p>\n",
       last.last_step, last.total_steps, duration_text(seconds), launches.size(),
       launches.size() == 1 ? "" : "es", ending_text(last, true),
-      date_text(last.start_time + last.seconds));
+      date_text(last.start_time + last.seconds),
+      last.from.empty() ? "" : fmt::format("It started from {}. ", html_escaped(last.from)));
 }
 
 std::string over_steps(
@@ -90,6 +91,22 @@ std::string over_steps(
                           fmt::format("restart at step {} on {}", launch.first_step, launch.mesh)});
   }
   return fmt::format("<h2>{}</h2>\n{}", plot.title, line_plot(plot));
+}
+
+/// One curve, since a step has the same loss in every launch of a run.
+std::string held_out_plot(Launches launches) {
+  std::map<std::int64_t, double> losses;
+  LinePlot plot{.title = "Held-out loss"};
+  for (const LaunchRecord& launch : launches) {
+    if (launch.first_step == 0) losses.clear();  // it may be another run in the same folder
+    for (const auto& [step, loss] : launch.held_out_losses) losses[step] = loss;
+    plot.last_x = std::max(plot.last_x, static_cast<double>(launch.last_step));
+  }
+  if (losses.empty()) return "";
+  auto& line = plot.lines.emplace_back();
+  for (const auto& [step, loss] : losses) line.push_back({static_cast<double>(step), loss});
+  return fmt::format("<h2>{}</h2>\n<p><b>{:.4f}</b> at step {}.</p>\n{}", plot.title,
+                     losses.rbegin()->second, losses.rbegin()->first, line_plot(plot));
 }
 
 std::string phases(Launches launches) {
@@ -132,6 +149,7 @@ std::string report_page(const std::filesystem::path& run, Launches launches) {
   std::string body = "<p>There are no metrics.</p>\n";
   if (!launches.empty()) {
     body = summary(launches) + over_steps(launches, {.title = "Loss"}, &LaunchRecord::Point::loss) +
+           held_out_plot(launches) +
            over_steps(launches, {.title = "Words per second", .y_starts_at_zero = true},
                       &LaunchRecord::Point::words_per_second) +
            phases(launches) + table(launches);

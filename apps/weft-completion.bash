@@ -6,9 +6,11 @@ _weft_options() {
   local comm='--backend --comm-config --check'
   case $1 in
     train) echo "--data --out $text --dim --epochs --window --negatives --sample --rate --batch --seed
+      --from --held-out --held-out-every --type --padding --separator
       --mesh --by-node $comm --checkpoint-every --keep-last --keep-every --sync-checkpoints
       --local-dir --flush-every --parity --incremental --stop-after --json" ;;
     neighbors) echo --top --json ;;
+    export) echo --to --overwrite --json ;;
     info) echo "--mesh --by-node $comm --json" ;;
     'data pack') echo "--out $text --separator --no-template --type --padding --chunk-size
       --expression --prompt-field --row-length --overwrite --json" ;;
@@ -36,6 +38,7 @@ _weft_values() {
     */--documents) echo line paragraph file ;;
     */--format) echo text jsonl ;;
     */--order) echo elastic litgpt ;;
+    export/--to) echo binary text npy safetensors ;;
     */--to) echo weft hf dcp ;;
     */--cast) echo f16 bf16 f32 f64 ;;
     */--only) echo all_reduce all_gather reduce_scatter all_to_all broadcast reduce send_receive ;;
@@ -55,7 +58,7 @@ _weft() {
   [[ $before != = ]] || before=${COMP_WORDS[COMP_CWORD - 2]}
   [[ $word != = ]] || word=
   case $COMP_CWORD/$command in
-    1/*) choices='train neighbors data ckpt info bench --help --version' ;;
+    1/*) choices='train neighbors export data ckpt info bench --help --version' ;;
     2/data) choices='pack info verify cat' ;;
     2/ckpt) choices='info verify diff convert flush' ;;
     2/bench) choices='collectives dense exchange checkpoint tiers data' ;;

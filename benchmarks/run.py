@@ -16,6 +16,7 @@ from typing import Any
 from harness import ROOT, Comparison, Setup, run
 
 TOPICS = ["training", "growth", "collectives", "dense", "exchange", "data", "checkpoint", "convert"]
+TOPICS += ["refresh"]
 TOPICS += ["tiers"]
 TOPICS += ["gpt", "bindings"]  # these need the Python package
 TOPICS += ["tokenizing", "batches", "network"]  # the last needs root

@@ -167,6 +167,7 @@ weft_add_suite(embedding PLAIN embedding/torch_cases.cpp
          embedding/levels_test.cpp embedding/second_stream_test.cpp embedding/table_checkpoint_test.cpp
          embedding/table_increments_test.cpp embedding/table_test.cpp)
 weft_add_suite(apps PLAIN apps/mul_add_simd_test.cpp apps/options_test.cpp
+                          apps/vectors_file_test.cpp
                KOKKOS apps/export_test.cpp apps/gradients_test.cpp apps/sampler_test.cpp
                USES weft_command_headers)
 target_link_libraries(test_apps PRIVATE weft_commands)
@@ -217,6 +218,7 @@ weft_add_sources(test_cli
   PLAIN cli/checkpoints_test.cpp cli/convert_test.cpp cli/data_test.cpp cli/durability_test.cpp
         cli/elastic_test.cpp cli/examples_test.cpp cli/hangs_test.cpp cli/interruption_test.cpp
         cli/job.cpp cli/main.cpp cli/messages_test.cpp cli/ownership_test.cpp
+        cli/refresh_test.cpp
         cli/reports_test.cpp cli/step_costs_test.cpp cli/tiers_test.cpp cli/usage_test.cpp
         cli/watching_test.cpp
   USES weft_test_headers)

@@ -18,6 +18,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::int64_t max_stored_dim = 1 << 16;
+constexpr std::size_t telling_bytes = 4096;  // of binary from text
 constexpr std::size_t max_word_bytes = 1 << 16;
 constexpr std::size_t max_vector_line_bytes = 1 << 22;
 
@@ -45,16 +46,19 @@ std::optional<float> float_in(std::string_view field) {
 /// Floats soon have a byte that no text has. A file too small for that is told by its first vector.
 bool looks_binary(std::string_view start) {
   if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff")) return false;  // UTF-16
-  start = start.substr(0, 4096);
+  start = start.substr(0, telling_bytes);
   const auto is_control = [](unsigned char byte) { return byte < ' ' && std::isspace(byte) == 0; };
   if (std::ranges::any_of(start, is_control)) return true;
   const std::size_t header_end = start.find('\n');
-  if (header_end == std::string_view::npos || start.find_first_not_of("0123456789 ") < header_end)
+  if (start.size() == telling_bytes || header_end == std::string_view::npos ||
+      start.find_first_not_of("0123456789 ") < header_end)
     return false;
-  std::string_view first = start.substr(header_end + 1);
-  first = first.substr(0, first.find('\n'));
-  first.remove_prefix(std::min(first.find_first_of(" \t"), first.size()));
-  return std::ranges::any_of(first, [](unsigned char byte) { return byte >= 0x7f; });
+  std::string_view line =
+      start.substr(std::min(start.find_first_not_of('\n', header_end), start.size()));
+  line = line.substr(0, line.find('\n'));
+  line = line.substr(0, line.find_last_not_of(" \t\r") + 1);
+  const std::string_view last = line.substr(line.find_last_of(" \t") + 1);
+  return !float_in(last) && last.find_first_not_of("0123456789+-.,eE") != std::string_view::npos;
 }
 
 void refuse_other_models(const std::filesystem::path& path, std::string_view start) {
@@ -104,7 +108,7 @@ VectorsReader::VectorsReader(const std::filesystem::path& path) : path_(path) {
     bad_input("'{}' is a pipe or a device, and vectors are read twice; give a file", path.string());
   file_.emplace(path, FileReader::Mode::bytes);
   refuse_other_models(path, peek(8));
-  is_text_ = !looks_binary(peek(4096));
+  is_text_ = !looks_binary(peek(telling_bytes));
   if (is_text_) {
     buffer_.clear();
     file_.emplace(path, FileReader::Mode::text);

@@ -52,11 +52,13 @@ TEST_F(Usage, NeighborsReadsOtherWritersFilesAndRefusesBrokenOnes) {
       fails(run(no_launcher, {"neighbors", folder.path(), "x"}), 2, {"no vectors.bin yet"}));
 }
 
-TEST_F(Usage, ItemIdsNeedTheWhitespaceTokenizer) {
+TEST_F(Usage, TextOfNumbersIsTakenForIds) {
   std::string walks;
   for (int walk = 0; walk < 300; ++walk) walks += "17 0042 17 9\n3 5 3 8\n";
-  EXPECT_TRUE(fails(train_text(walks), 2, {"no words in", "text.txt", "'whitespace'"}));
-  EXPECT_EQ(train_text(walks, {"--tokenizer", "whitespace", "--sample", "0"}).status, 0);
+  EXPECT_TRUE(fails(train_text(walks, {"--tokenizer", "words"}), 2,
+                    {"no words in", "text.txt", "'whitespace'"}));
+  EXPECT_TRUE(fails(train_text("1, 2\n"), 2, {"no words in", "no commas"}));
+  EXPECT_EQ(train_text(walks, {"--sample", "0"}).status, 0);
   const std::string nearest = run(no_launcher, {"neighbors", out, "0042", "--top", "1"}).out;
   EXPECT_TRUE(nearest.ends_with("  9\n") || nearest.ends_with("  17\n")) << nearest;
 }

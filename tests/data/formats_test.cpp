@@ -8,6 +8,7 @@
 #include "weft/core/detail/encoding/checksum.hpp"
 #include "weft/data/detail/formats/litpkds.hpp"
 #include "weft/data/litgpt.hpp"
+#include "weft/data/pack.hpp"
 #include "weft/data/samples.hpp"
 
 namespace weft::test {
@@ -59,6 +60,26 @@ class Formats : public ::testing::Test {
   const std::string narrow = stored_as<std::uint16_t>(thirty(false));
   const std::string wide = stored_as<std::int32_t>(thirty(true));
 };
+
+TEST_F(Formats, RowsAndMegatronsSequencesEndDocumentsOfItems) {
+  const auto items_in = [&](const std::string& bytes) {
+    pack_dataset(world(), {write_file(folder / "tokens.bin", bytes)}, folder / "out",
+                 {.min_count = 1, .overwrite = true, .detect_ids = true});
+    const Tokens tokens = open_tokens(folder / "out");
+    return tokens.decode(all_of(tokens));
+  };
+  const std::string six = stored_as<std::int64_t>({7, -1, INT64_MIN, 7, 0, INT64_MAX});
+  EXPECT_EQ(items_in(npy("<i8", "(2, 3, 1)", six)),
+            "7 -1 -9223372036854775808\n7 0 9223372036854775807\n");
+  EXPECT_EQ(items_in(npy("<u8", "(6,)", six)),
+            "7 18446744073709551615 9223372036854775808 7 0 9223372036854775807\n");
+  EXPECT_TRUE(
+      fails_with(Kind::input, {"not a whole number"}, [&] { items_in(npy("<f8", "(6,)", six)); }));
+  write_file(folder / "tokens.idx", megatron_index());
+  EXPECT_EQ(
+      items_in(stored_as<std::uint16_t>(counting(30))),
+      "0 1 2 3 4\n5 6 7\n8 9 10 11\n12\n13 14 15 16 17 18 19\n20 21\n22 23 24 25 26 27 28 29\n");
+}
 
 // Each checksum is of the file that the format's own writer made of these tokens.
 TEST_F(Formats, TheOriginalWritersFilesAreRead) {

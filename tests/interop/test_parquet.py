@@ -97,6 +97,14 @@ class Parquet(unittest.TestCase):
         ended = self.parquet({"ids": [[*ids, 256] for ids in lists if ids]})
         self.assertTrue(self.pack(ended, "--field", "ids", "--separator", "256")[0] == expected)
 
+    def test_lists_as_items_equal_json_lines(self):
+        items = ("--tokenizer", "whitespace", "--min-count", "1")
+        for kind, huge in ((pa.uint64(), 2**64 - 1), (pa.int64(), -(2**63))):
+            columns = {"text": pa.array([[huge, 5, 5], [], [0, huge]], pa.list_(kind))}
+            packed = self.pack(self.parquet(columns), *items)
+            self.assertIn(f"{huge}\t2", (self.out / "vocabulary.tsv").read_text())
+            self.assertEqual(packed, self.pack(self.json_lines(columns), *items, launcher=[]))
+
     def test_prompts_and_rows(self):
         columns = {"answer": some_texts(2000, 1), "question": some_texts(2000, 2)}
         options = (

@@ -15,6 +15,7 @@ try:
     import torch
     import torch.distributed.checkpoint as dcp
     from gensim.models import KeyedVectors
+    from safetensors.numpy import load_file
 except ImportError as error:
     print(f"skipped: {error}")
     sys.exit(SKIPPED)
@@ -63,6 +64,33 @@ class Interop(unittest.TestCase):
         names = [*self.vectors.index_to_key, "\n"]
         expected = [word for line in self.lines for word in (*line, "\n")]
         self.assertEqual([names[index] for index in ids], expected)
+
+    def test_each_format_of_an_export_is_read(self):
+        def exported(name):
+            subprocess.run([WEFT, "export", self.out, self.out.parent / name], check=True)
+            return self.out.parent / name
+
+        text = KeyedVectors.load_word2vec_format(exported("v.txt"))
+        self.assertEqual(text.index_to_key, self.vectors.index_to_key)
+        matrices = np.load(exported("v.npy")), load_file(exported("v.safetensors"))["weight"]
+        for matrix in (text.vectors, *matrices):
+            np.testing.assert_array_equal(matrix, self.vectors.vectors, strict=True)
+        for name in ("v.npy.vocab", "v.safetensors.vocab"):
+            words = (self.out.parent / name).read_text(encoding="utf-8").splitlines()
+            self.assertEqual(words, self.vectors.index_to_key)
+
+    def test_an_array_of_ids_goes_on_from_gensims_files(self):
+        walks = np.random.default_rng(1).integers(2**64 - 20, 2**64, (100, 8), dtype=np.uint64)
+        np.save(self.out.parent / "walks.npy", walks)
+        for name, is_binary in (("gensim.bin.gz", True), ("gensim.txt", False)):
+            file, run = self.out.parent / name, self.out.parent / f"from-{name}"
+            self.vectors.save_word2vec_format(str(file), binary=is_binary)
+            data = ["--data", self.out.parent / "walks.npy", "--sample", "0", "--epochs", "1"]
+            subprocess.run([WEFT, "train", *data, "--out", run, "--from", file], check=True)
+            vectors = KeyedVectors.load_word2vec_format(run / "vectors.bin", binary=True)
+            self.assertCountEqual(vectors.index_to_key[:20], map(str, np.unique(walks)))
+            self.assertEqual(vectors.index_to_key[20:], self.vectors.index_to_key)
+            np.testing.assert_array_equal(vectors.vectors[20:], self.vectors.vectors)
 
 
 if __name__ == "__main__":

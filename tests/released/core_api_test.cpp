@@ -43,6 +43,8 @@ TEST(ReleasedCore, ErrorsFilesAndProgress) {
   file.append("a\r\n");
   file.commit();
   EXPECT_EQ(read_text(folder / "note", 100), "a\n");
+  EXPECT_EQ(FileReader(folder / "note", FileReader::Mode::bytes).next().size(), 3);
+  EXPECT_EQ(FileReader(folder / "note", FileReader::Mode::text).next().size(), 2);
   Progress progress("task", 10, 5);
   if (progress.due()) progress.show(6, "details");
   progress.clear();

@@ -77,7 +77,8 @@ TEST(ReleasedData, RowsAndPrompts) {
                {.tokenizer = TokenizerKind::bytes,
                 .tokenizer_expression = "",
                 .prompt_field = "q",
-                .row_length = 8});
+                .row_length = 8,
+                .detect_ids = false});
   const Tokens sample = open_tokens(world(), {stored("data/data/v2")});
   sample.verify(world());
   EXPECT_EQ(sample.row_length(), 8);

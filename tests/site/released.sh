@@ -28,6 +28,9 @@ test_flags() {
     train --data corpus.data --out run --tokenizer whitespace "${text[@]}" --dim 8 --epochs 2 \
     --window 3 --negatives 2 --sample 0 --rate 0.3 --batch 2 --seed 4 --mesh dp=1,ep=rest --by-node \
     "${comm[@]}" --checkpoint-every 5 --keep-last 2 --keep-every 5 --sync-checkpoints --stop-after 999
+  reports held_out_loss train --data corpus.txt --out refreshed --from run --epochs 1 \
+    --held-out 0.1 --held-out-every 5
+  reports 'source target to vocabulary words dim' export refreshed matrix --to npy --overwrite
   reports 'word neighbors similarity' neighbors run aa --top 2
   reports 'versions backends backend mesh ranks rank host node cores kernels gpu coordinates groups
     settings' \
@@ -42,6 +45,7 @@ test_flags() {
   "$weft" data pack pairs.jsonl --out other --tokenizer pairs.jsonl --expression o200k 2>log || true
   mentions log "is a tiktoken file"
   head -c 4000 corpus.txt >bare.bin
+  reports finished train --data bare.bin --out ids "${files[@]}" --separator 10 --dim 8
   reports tokens data pack bare.bin --out repacked "${files[@]}"
   reports 'path tokens padding documents files tokenizer id_count separator fingerprint' \
     data info bare.bin packed "${files[@]}"

@@ -170,6 +170,56 @@ TEST_F(Pack, PackedAgainItKeepsItsVocabularyAndPassesOnNoDamage) {
                          [&] { pack_dataset(world(), {out}, folder / "again"); }));
 }
 
+TEST_F(Pack, IdsInAnyFormAreTheItemsOfTheirText) {
+  for (std::uint64_t seed = 0; seed < 2; ++seed) {
+    Dice dice(seed);
+    std::string text;
+    std::string lists;
+    Ids ids;
+    for (int line = 0; line < 40; ++line) {
+      lists += R"({"n": [0.5], "ids": [)";
+      for (int left = dice.below(6); left > 0; --left) {
+        ids.push_back(dice.below(std::int64_t{30}) << 57U);
+        text += std::to_string(ids.back()) + ' ';
+        lists += std::to_string(ids.back()) + (left > 1 ? ", " : "");
+      }
+      text += '\n';
+      lists += "]}\n";
+      ids.push_back(3);
+    }
+    const PackOptions options{.min_count = 3, .overwrite = true, .detect_ids = true};
+    const auto check = [&](const fs::path& input, const PackOptions& with) {
+      pack_dataset(world(), {input}, out, with);
+      EXPECT_EQ(unpacked(), without_rare_words(text, 3)) << input;
+    };
+    check(folder.with_file("in.txt", text), options);
+    PackOptions other = options;
+    other.field = "ids";
+    check(folder.with_file("in.jsonl", lists), other);
+    other = options;
+    other.separator = "3";
+    other.token_files.type = ElementType::i64;
+    const fs::path bare = folder.with_file("in.bin", stored_as<std::int64_t>(ids));
+    check(bare, other);
+    pack_dataset(
+        world(), {bare}, folder / "plain",
+        {.separator = "3", .token_files = other.token_files, .chunk_size = 7, .overwrite = true});
+    check(folder / "plain", options);
+  }
+}
+
+TEST_F(Pack, ListsOfOtherThingsThanIdsAreRefused) {
+  PackOptions options{.tokenizer = TokenizerKind::whitespace, .json_lines = true, .min_count = 1};
+  for (const std::string list : {"[1, 2.5]", R"([1, "2"])", "[[1]]", "[null]", "[1e3]"}) {
+    EXPECT_TRUE(fails_with(Kind::input, {"line 1", "not of whole numbers"},
+                           [&] { pack(R"({"text": )" + list + "}", options); }));
+  }
+  options.tokenizer = TokenizerKind::words;
+  EXPECT_TRUE(fails_with(Kind::input, {"whitespace"}, [&] { pack(R"({"text": [1]})", options); }));
+  pack("1 2\nOne 3\n", {.min_count = 1, .detect_ids = true});
+  EXPECT_EQ(unpacked(), "one \n");
+}
+
 TEST_F(Pack, TextBesideTokensIsNeverDroppedWithoutAWord) {
   pack("a b\n", {.min_count = 1});
   const SharedFolder elsewhere;

@@ -104,6 +104,19 @@ TEST_F(ResumedPack, ShortLaunchesOnAnyRanksGiveTheSameBytes) {
   }
 }
 
+TEST_F(ResumedPack, IdsAsItemsGoOnFromAnyPlace) {
+  Dice dice(1);
+  Ids ids(3000);
+  for (std::int64_t& id : ids) id = dice.below(std::int64_t{5});
+  const std::vector inputs{folder.with_file("a.bin", stored_as<std::uint8_t>(ids))};
+  const PackOptions options{
+      .separator = "0", .token_files = {.type = ElementType::u8}, .detect_ids = true};
+  for (int stops = 0; stops < 2; ++stops)
+    EXPECT_FALSE(launch(1 + dice.below(world().size()), 10, inputs, options));
+  EXPECT_TRUE(launch(world().size(), INT32_MAX, inputs, options));
+  EXPECT_TRUE(contents_of(out) == unbroken(inputs, options));
+}
+
 TEST_F(ResumedPack, WordsKeepTheirMeaningFromLaunchToLaunch) {
   const std::vector inputs{folder.with_file("a.txt", lines_of_words(1, 1200, false))};
   const PackOptions options{.min_count = 100, .chunk_size = 100};

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "weft/core/detail/encoding/checksum.hpp"
+#include "weft/core/detail/io/input/byte_reader.hpp"
 #include "weft/data/detail/formats/megatron.hpp"
 #include "weft/data/detail/packing/inputs/share_reader.hpp"
 #include "weft/data/detail/reading/catalogue.hpp"
@@ -65,7 +66,7 @@ void add_to_checksum(const IdBlock& block, InputStats& stats) {
 
 void read_token_share(const ShareReader& reader, InputShare share, bool encodes,
                       const ShareReader::Breaks& breaks) {
-  constexpr std::int64_t block_ids = 1 << 15;
+  const std::int64_t block_ids = std::max<std::int64_t>(piece_bytes() / 8, 1);
   const Catalogue& catalogue = *reader.inputs.token_files;
   Encoding& encoding = reader.encoding;
   for (std::int64_t position = share.begin; position < share.end; share.begin = position) {

@@ -98,6 +98,8 @@ ExitStatus export_command(Runtime& runtime, const Arguments& arguments) {
   if (operands.size() != 2 || operands[1].empty())
     bad_input("give a run and a file to write, as in 'weft export run vectors.npy'");
   const std::string& file = operands[1];
+  if (file.ends_with(".gz") || file.ends_with(".zst"))
+    bad_input("the name '{}' is that of a compressed file; export, and then compress", file);
   const VectorsFormat format = given_format ? *given_format : vectors_format_by_extension(file);
 
   ExportTarget target(file, format, may_replace);

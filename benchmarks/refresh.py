@@ -8,8 +8,8 @@ import shutil
 from pathlib import Path
 
 from gensim.models import KeyedVectors
-from harness import Comparison, Figures, Setup, Target, gcide, labelled, run
-from training import CORES, scores_of
+from harness import Comparison, Figures, Setup, Target, gcide, labelled
+from training import scores_of
 
 LINES_IN_A_RUN = 5000
 
@@ -24,11 +24,10 @@ def prepare(setup: Setup) -> Comparison:
     runs = setup.folder / "runs"
 
     def train(name: str, data: Path, *options: object) -> Figures:
-        arguments = ("--data", data, "--out", runs / name, "--held-out", 0.02, "--json", *options)
-        finished = run(*setup.command(CORES, "train", *arguments))
+        arguments = ("--data", data, "--out", runs / name, "--held-out", 0.02, *options)
+        loss = setup.report(1, "train", *arguments)["held_out_loss"]
         vectors = KeyedVectors.load_word2vec_format(runs / name / "vectors.bin", binary=True)
-        figures = {"seconds": finished.seconds, "held-out loss": finished.json()["held_out_loss"]}
-        return labelled(f"{name}, ", figures | scores_of(vectors))
+        return labelled(f"{name}, ", {"held-out loss": loss} | scores_of(vectors))
 
     def take_round(number: int) -> Figures:
         figures = train("first half", first, "--seed", number + 1)
@@ -40,4 +39,4 @@ def prepare(setup: Setup) -> Comparison:
         return figures
 
     targets = [Target("from the run, WordSim-353", "anew, WordSim-353", least=1)]
-    return Comparison("seconds, losses and scores on halves of GCIDE", take_round, targets)
+    return Comparison("losses and scores on halves of GCIDE", take_round, targets)

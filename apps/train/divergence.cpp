@@ -1,5 +1,6 @@
 #include "train/divergence.hpp"
 
+#include <algorithm>
 #include <numbers>
 #include <utility>
 
@@ -19,14 +20,21 @@ constexpr double worse_ratio = 1.1;
 
 }  // namespace
 
-DivergenceGuard::DivergenceGuard(const Recipe& recipe)
-    : untrained_loss_(static_cast<double>(1 + recipe.negatives) * std::numbers::ln2) {}
+DivergenceGuard::DivergenceGuard(const Recipe& recipe, bool starts_trained)
+    : untrained_loss_(static_cast<double>(1 + recipe.negatives) * std::numbers::ln2),
+      starts_trained_(starts_trained) {}
+
+double DivergenceGuard::baseline() const {
+  if (!starts_trained_) return untrained_loss_;
+  return std::max(untrained_loss_, (first_.contexts > 0 ? first_ : open_).mean());
+}
 
 void DivergenceGuard::add(const Loss& loss) {
   open_ += loss;
   if (open_.contexts < contexts_per_reading) return;
   latest_ = std::exchange(open_, {});
-  high_readings_ = latest_.mean() > high_ratio * untrained_loss_ ? high_readings_ + 1 : 0;
+  if (first_.contexts == 0) first_ = latest_;
+  high_readings_ = latest_.mean() > high_ratio * baseline() ? high_readings_ + 1 : 0;
   if (high_readings_ > tolerated_high_readings) refuse(latest_);
 }
 
@@ -40,8 +48,7 @@ void DivergenceGuard::finish() const {
 }
 
 bool DivergenceGuard::is_worse_than_untrained() const {
-  return recent().contexts >= min_contexts_to_judge &&
-         recent().mean() > worse_ratio * untrained_loss_;
+  return recent().contexts >= min_contexts_to_judge && recent().mean() > worse_ratio * baseline();
 }
 
 void DivergenceGuard::refuse(const Loss& loss) const {
@@ -56,6 +63,9 @@ void DivergenceGuard::describe(State& state, const std::string& name) {
   state.add(name + ".latest_units", latest_.units);
   state.add(name + ".latest_contexts", latest_.contexts);
   state.add(name + ".high_readings", high_readings_);
+  if (!starts_trained_) return;
+  state.add(name + ".first_units", first_.units);
+  state.add(name + ".first_contexts", first_.contexts);
 }
 
 }  // namespace weft::app

@@ -13,7 +13,9 @@ namespace weft::app {
 /// resumed run is judged exactly as an unbroken one. Local, and all ranks throw alike.
 class DivergenceGuard {
  public:
-  explicit DivergenceGuard(const Recipe& recipe);
+  /// A trained model may begin worse than untrained vectors, on data that is unlike its own. Its
+  /// first loss then takes the place of theirs.
+  explicit DivergenceGuard(const Recipe& recipe, bool starts_trained = false);
 
   /// Takes a step's loss over all ranks. Throws a `numeric` Error once that has long been too high.
   void add(const Loss& loss);
@@ -28,9 +30,12 @@ class DivergenceGuard {
 
  private:
   [[nodiscard]] Loss recent() const { return Loss(latest_) += open_; }
+  [[nodiscard]] double baseline() const;
   [[noreturn]] void refuse(const Loss& loss) const;
 
   double untrained_loss_;
+  bool starts_trained_;
+  Loss first_;   // reading, if it does
   Loss open_;    // steps since the last reading, which needs enough pairs to mean something
   Loss latest_;  // that reading
   std::int64_t high_readings_ = 0;  // in a row

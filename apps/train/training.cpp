@@ -171,7 +171,7 @@ class Run {
     if (given.held_out > 0) held_out_.emplace(ranks_, held_out, recipe_);
     const std::int64_t rows = std::max(std::ssize(vocabulary_), origin_ ? origin_->rows() : 0);
     model_ = Model::make(mesh, vocabulary_, rows, recipe_);
-    guard_ = DivergenceGuard(recipe_);
+    guard_ = DivergenceGuard(recipe_, origin_.has_value());
   }
 
   void describe_state() {

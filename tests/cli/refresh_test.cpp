@@ -1,3 +1,4 @@
+#include <iterator>
 #include <map>
 #include <sstream>
 
@@ -39,6 +40,10 @@ class Refresh : public Training {
     for (std::getline(lines, line); std::getline(lines, line);)
       vectors[line.substr(0, line.find(' '))] = line.substr(line.find(' '));
     return vectors;
+  }
+
+  static double number_in(const Outcome& report, const std::string& member) {
+    return std::stod(report.out.substr(report.out.find('"' + member + "\":") + member.size() + 3));
   }
 
   /// The lines of a log that report it.
@@ -100,6 +105,22 @@ TEST_F(Refresh, StartsWithAllThatTheEarlierRunHad) {
   EXPECT_FALSE(mentions(differences, {"model."})) << differences;
 }
 
+TEST_F(Refresh, DataUnlikeTheModelsIsNotTakenForDivergence) {
+  succeeds(no_launcher, command(monday, first, {"--dim", "6", "--rate", "2"}));
+  std::istringstream words(read_file(monday));
+  std::vector<std::string> all(std::istream_iterator<std::string>(words), {});
+  std::string mixed;
+  for (std::size_t at = 0; at < all.size(); ++at) mixed += all[at * 101 % all.size()] + ' ';
+  write_file(corpus, mixed);
+  const Outcome slow = succeeds(
+      no_launcher,
+      command(corpus, out, {"--from", first, "--rate", "1e-6", "--epochs", "1", "--json"}));
+  EXPECT_GT(number_in(slow, "loss"), 1.1 * 4.16);
+  EXPECT_TRUE(
+      fails(run(no_launcher, command(corpus, folder / "wild", {"--from", first, "--rate", "500"})),
+            1, {"diverged"}));
+}
+
 TEST_F(Refresh, StartsFromAFileOfVectors) {
   const std::string word = read_file(monday).substr(0, read_file(monday).find(' '));
   const fs::path file = write_file(folder / "glove.gz",
@@ -131,12 +152,8 @@ TEST_F(Refresh, HeldOutDataIsNotTrainedOn) {
                command(write_file(folder / "other", text + "p q p q p q p q p q\n"), out, options));
   EXPECT_EQ(read_file(first / "vectors.bin"), read_file(out / "vectors.bin"));
   EXPECT_TRUE(mentions(one.err, {"held-out loss 4.1"}));
-  const auto loss_of = [](const Outcome& outcome) {
-    const std::string_view key = R"("held_out_loss":)";
-    return std::stod(outcome.out.substr(outcome.out.find(key) + key.size()));
-  };
-  EXPECT_LT(loss_of(one), 3);
-  EXPECT_NE(loss_of(one), loss_of(other));
+  EXPECT_LT(number_in(one, "held_out_loss"), 3);
+  EXPECT_NE(number_in(one, "held_out_loss"), number_in(other, "held_out_loss"));
   EXPECT_TRUE(fails(run(2, command(monday, folder / "few", {"--held-out", "0.0003"})), 2,
                     {"no pair", "raise --held-out"}));
 }

@@ -263,7 +263,8 @@ void JsonLinesScanner::check_field(const Field& field) {
     reject_line(fmt::format("it has no field '{}' (it has: {})", field.name, keys_seen_));
   } else if (field.is_list && !takes_lists_) {
     reject_line(
-        fmt::format("its field '{}' is not a string (a list must be of whole numbers, with the tokenizer whitespace)",
+        fmt::format("its field '{}' is not a string (a list must be of whole numbers, with the "
+                    "tokenizer whitespace)",
                     field.name));
   } else if (!field.is_string && !field.is_list) {
     reject_line(fmt::format("its field '{}' is not a string", field.name));

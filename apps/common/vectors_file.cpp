@@ -30,9 +30,9 @@ template <class Number>
 std::optional<Number> number_in(std::string_view field) {
   if (field.starts_with('+')) field.remove_prefix(1);
   Number number{};
-  const char* const end = field.data() + field.size();
-  const auto result = std::from_chars(field.data(), end, number);
-  return result.ptr == end && result.ec == std::errc() ? std::optional(number) : std::nullopt;
+  const auto result = std::from_chars(field.begin(), field.end(), number);
+  return result.ptr == field.end() && result.ec == std::errc() ? std::optional(number)
+                                                               : std::nullopt;
 }
 
 /// One that is too small for a float becomes zero, and one that is too large infinite.
@@ -178,7 +178,7 @@ bool VectorsReader::next_text() {
         "'{}', line {}: '{:.60}' has {} numbers after it, and not {}; mend or remove the line",
         path_.string(), line_, fields_[0], fields_.size() - 1, values_.size());
   }
-  word_.assign(fields_[0].data(), numbers[-1].data() + numbers[-1].size());
+  word_.assign(fields_[0].begin(), numbers[-1].end());
   std::transform(numbers, fields_.end(), values_.begin(), [&](std::string_view field) {
     if (const std::optional<float> value = float_in(field)) return *value;
     bad_input("'{}', line {}: '{:.60}' is not a number, with a point for decimals; mend the line",

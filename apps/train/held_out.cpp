@@ -12,7 +12,7 @@ namespace {
             tokens);
 }
 
-const Tokens& with_some_tokens(const Tokens& tokens) {
+Tokens with_some_tokens(Tokens tokens) {
   if (tokens.size() == 0) refuse_held_out(0);
   return tokens;
 }

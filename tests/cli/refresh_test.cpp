@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <iterator>
 #include <map>
 #include <sstream>
@@ -106,11 +107,13 @@ TEST_F(Refresh, StartsWithAllThatTheEarlierRunHad) {
 }
 
 TEST_F(Refresh, DataUnlikeTheModelsIsNotTakenForDivergence) {
-  succeeds(no_launcher, command(monday, first, {"--dim", "6", "--rate", "2"}));
+  succeeds(no_launcher, command(monday, first, {"--dim", "6"}));
   std::istringstream words(read_file(monday));
   std::vector<std::string> all(std::istream_iterator<std::string>(words), {});
   std::string mixed;
-  for (std::size_t at = 0; at < all.size(); ++at) mixed += all[at * 101 % all.size()] + ' ';
+  std::ranges::sort(all);  // by topic, so that each line has two of them
+  for (std::size_t at = 0, half = all.size() / 2; at < half; ++at)
+    mixed += all[at] + ' ' + all[at + half] + '\n';
   write_file(corpus, mixed);
   const Outcome slow = succeeds(
       no_launcher,

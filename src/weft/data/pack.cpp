@@ -136,9 +136,8 @@ detail::InputWatch watch_inputs(const std::vector<fs::path>& files,
 }  // namespace
 
 PackReport pack_dataset(const Communicator& ranks, const std::vector<fs::path>& inputs,
-                        const fs::path& folder, const PackOptions& given) {
+                        const fs::path& folder, const PackOptions& options) {
   const detail::ProfileRegion region("weft::data::pack");
-  PackOptions options = given;
   ranks.together([&] { check_options(folder, options); });
   detail::Heartbeat heartbeat(
       ranks,
@@ -146,17 +145,10 @@ PackReport pack_dataset(const Communicator& ranks, const std::vector<fs::path>& 
        fmt::format("stopped while packing '{}'; run the same command again", folder.string())});
   PackReport report;
   detail::Inputs found = detail::find_inputs(ranks, inputs, folder, options, report.warnings);
-  if (options.detect_ids && options.tokenizer == TokenizerKind::words &&
-      detail::hold_ids(ranks, found, options)) {
-    options.tokenizer = TokenizerKind::whitespace;
-  }
-  if (found.are_tokens && options.tokenizer == TokenizerKind::whitespace) {
-    found = detail::token_files_as_items(ranks, inputs, folder, options);
-    options.separator.clear();  // the items get one of their own
-  }
+  const PackOptions chosen = detail::take_ids_as_items(ranks, inputs, folder, options, found);
   const std::unique_ptr<detail::PackSource> source =
       found.are_tokens ? detail::token_source(heartbeat, inputs, folder, options)
-                       : detail::text_source(heartbeat, found, options);
+                       : detail::text_source(heartbeat, found, chosen);
   detail::InputWatch watch;
   ranks.on_first_rank([&] { watch = watch_inputs(source->files(), report.warnings); });
   std::string settings =

@@ -15,6 +15,7 @@ namespace weft {
 
 struct PackReport;
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it grows at the end
 struct PackOptions {
   TokenizerKind tokenizer = TokenizerKind::words;
 

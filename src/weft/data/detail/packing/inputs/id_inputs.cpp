@@ -54,8 +54,6 @@ std::optional<std::int64_t> separator_among_items(const std::string& given) {
   bad_input("the separator is '{}'; for token files, give an id or none", given);
 }
 
-}  // namespace
-
 bool hold_ids(const Communicator& ranks, const Inputs& inputs, const PackOptions& options) {
   if (inputs.are_tokens || inputs.are_id_lists) return true;
   if (inputs.has_pipe || inputs.has(InputFormat::parquet)) return false;
@@ -91,6 +89,23 @@ Inputs token_files_as_items(const Communicator& ranks,
   if (std::ranges::any_of(catalogue.files, [](const auto& file) { return file.pack != nullptr; }))
     tokens_of({inputs.token_files, 0, catalogue.starts.back()}).verify(ranks);
   return inputs;
+}
+
+}  // namespace
+
+PackOptions take_ids_as_items(const Communicator& ranks,
+                              const std::vector<std::filesystem::path>& paths,
+                              const std::filesystem::path& output, PackOptions options,
+                              Inputs& inputs) {
+  if (options.detect_ids && options.tokenizer == TokenizerKind::words &&
+      hold_ids(ranks, inputs, options)) {
+    options.tokenizer = TokenizerKind::whitespace;
+  }
+  if (inputs.are_tokens && options.tokenizer == TokenizerKind::whitespace) {
+    inputs = token_files_as_items(ranks, paths, output, options);
+    options.separator.clear();  // the items get one of their own
+  }
+  return options;
 }
 
 }  // namespace weft::detail

@@ -6,13 +6,12 @@
 // sequences give the same pack as text, as lists and as token files.
 namespace weft::detail {
 
-/// Whether the inputs are token files or lists of ids, or begin with nothing but whole numbers.
+/// Returns the options to read `inputs` with, whose tokenizer may have been detected. Token files
+/// that are to give items become one input of the format `tokens`, with a byte for each.
 /// Collective.
-bool hold_ids(const Communicator& ranks, const Inputs& inputs, const PackOptions& options);
-
-/// Token files as one input, with a byte for each token. Collective.
-Inputs token_files_as_items(const Communicator& ranks,
-                            const std::vector<std::filesystem::path>& paths,
-                            const std::filesystem::path& output, const PackOptions& options);
+PackOptions take_ids_as_items(const Communicator& ranks,
+                              const std::vector<std::filesystem::path>& paths,
+                              const std::filesystem::path& output, PackOptions options,
+                              Inputs& inputs);
 
 }  // namespace weft::detail

@@ -17,7 +17,7 @@ from typing import Any
 from harness import ROOT, Comparison, Setup, run
 
 TOPICS = ["training", "growth", "collectives", "dense", "exchange", "data", "checkpoint", "convert"]
-TOPICS += ["tiers", "keyed", "records"]
+TOPICS += ["tiers", "keyed", "records", "refresh"]
 TOPICS += ["graphs"]  # left out by default, unless its data is given
 TOPICS += ["gpt", "bindings"]  # these need the Python package
 TOPICS += ["tokenizing", "batches", "network"]  # the last needs root

@@ -8,6 +8,7 @@
 #include "weft/data/detail/packing/best_fit.hpp"
 #include "weft/data/detail/packing/chunks.hpp"
 #include "weft/data/detail/packing/existing_pack.hpp"
+#include "weft/data/detail/packing/inputs/id_inputs.hpp"
 #include "weft/data/detail/packing/inputs/inputs.hpp"
 
 namespace weft {
@@ -156,10 +157,11 @@ PackReport pack_dataset(const Communicator& ranks, const std::vector<fs::path>& 
       {options.show_progress, options.should_stop,
        fmt::format("stopped while packing '{}'; run the same command again", folder.string())});
   PackReport report;
-  const detail::Inputs found = detail::find_inputs(ranks, inputs, folder, options, report.warnings);
+  detail::Inputs found = detail::find_inputs(ranks, inputs, folder, options, report.warnings);
+  const PackOptions chosen = detail::take_ids_as_items(ranks, inputs, folder, options, found);
   const std::unique_ptr<detail::PackSource> source =
       found.are_tokens ? detail::token_source(heartbeat, inputs, folder, options)
-                       : detail::text_source(heartbeat, found, options);
+                       : detail::text_source(heartbeat, found, chosen);
   detail::pack_from(heartbeat, *source, folder, options, report);
   return report;
 }

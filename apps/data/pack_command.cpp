@@ -71,7 +71,8 @@ ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments) {
       "row-length", pack.row_length, 2, 1 << 24,
       "keep documents whole, by best fit, in rows of this many tokens: the loader's block size");
   add_token_file_options(options, pack.token_files);
-  RecordFlags record_flags(options);
+  RecordFlags record_flags;
+  record_flags.add_to(options);
   options.integer(
       "chunk-size", pack.chunk_size, 1, std::int64_t{1} << 32U,
       "tokens in each file (default 4194304, or all if they are fewer); or about as many records");
@@ -80,7 +81,7 @@ ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments) {
   options.flag("json", wants_json, "report as JSON");
   const Communicator& ranks = runtime.world();
   if (!options.parse(ranks, arguments)) return exit_done;
-  if (std::optional<RecordPackOptions> records = record_flags.result()) {
+  if (std::optional<RecordPackOptions> records = record_flags.result(options)) {
     records->skip_bad_lines = pack.skip_bad_lines;
     records->chunk_size = pack.chunk_size;
     records->overwrite = pack.overwrite;

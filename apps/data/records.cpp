@@ -45,7 +45,7 @@ std::string json_lines_of(const Records& records) {
 
 }  // namespace
 
-RecordFlags::RecordFlags(Options& options) : options_(options) {
+void RecordFlags::add_to(Options& options) {
   options.text("columns", "LIST", columns_,
                "pack records with these columns, such as user:key,rating:float,tags:key-list. A "
                "type is int, float, double or key, or a -list of one. NAME=SOURCE:TYPE renames a "
@@ -65,11 +65,11 @@ RecordFlags::RecordFlags(Options& options) : options_(options) {
   options.flag("no-quotes", lacks_quotes_, "records: quotation marks are ordinary characters");
 }
 
-std::optional<RecordPackOptions> RecordFlags::result() const {
+std::optional<RecordPackOptions> RecordFlags::result(const Options& options) const {
   if (columns_.empty()) {
     for (const char* name : {"fill", "keep-order", "delimiter", "list-delimiter", "decimal",
                              "header", "skip-lines", "no-quotes"}) {
-      if (options_.was_given(name))
+      if (options.was_given(name))
         bad_input("--{} is about records; name their --columns, or leave it out", name);
     }
     return std::nullopt;
@@ -77,14 +77,14 @@ std::optional<RecordPackOptions> RecordFlags::result() const {
   for (const char* name :
        {"tokenizer", "expression", "separator", "no-template", "documents", "format", "field",
         "min-count", "prompt-field", "row-length", "type", "padding"}) {
-    if (options_.was_given(name)) {
+    if (options.was_given(name)) {
       bad_input("--{} is about tokens, and --columns packs records; leave one out{}", name,
                 std::string_view(name) == "separator" ? ", or use --delimiter" : "");
     }
   }
   RecordPackOptions pack = pack_;
   pack.columns = parse_columns(columns_, fills_);
-  if (options_.was_given("header")) pack.has_header = has_header_;
+  if (options.was_given("header")) pack.has_header = has_header_;
   pack.has_quotes = !lacks_quotes_;
   return pack;
 }

@@ -10,13 +10,12 @@ namespace weft::app {
 /// --columns, and the flags that go with it.
 class RecordFlags {
  public:
-  explicit RecordFlags(Options& options);
+  void add_to(Options& options);
 
   /// After parsing: nothing without --columns. Refuses flags of the other kind of packing.
-  [[nodiscard]] std::optional<RecordPackOptions> result() const;
+  [[nodiscard]] std::optional<RecordPackOptions> result(const Options& options) const;
 
  private:
-  const Options& options_;
   RecordPackOptions pack_;
   std::string columns_;
   std::string fills_;

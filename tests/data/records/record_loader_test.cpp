@@ -85,7 +85,7 @@ TEST_F(RecordLoading, EachEpochHasEveryRecordOnceInAnOrderThatIgnoresRanksAndBat
     RecordLoader at_once(alone, part, options);
     const Ids expected = samples_of(alone, at_once);
     options.global_batch = 9 + dice.below(60);
-    options.microbatches = round % 2 * (1 + dice.below(9));
+    options.microbatches = round % 2 == 0 ? 0 : 1 + dice.below(9);
     options.prefetch = dice.below(3);
     RecordLoader loader(world(), part, options);
     EXPECT_EQ(samples_of(world(), loader), expected);

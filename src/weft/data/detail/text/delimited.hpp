@@ -10,7 +10,7 @@
 
 #include "weft/core/detail/io/input/text_reader.hpp"
 
-struct csv_parser;
+struct csv_parser;  // NOLINT(readability-identifier-naming): it is libcsv's
 
 // CSV, TSV and their kin. A row is a line, or several if a quoted field has line ends in it.
 namespace weft::detail {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <limits>
+#include <memory>
 
 #include "weft/core/detail/encoding/little_endian.hpp"
 #include "weft/core/detail/fail.hpp"
@@ -27,14 +28,10 @@ bool parses_as(std::string_view text, Number& number) {
 }
 
 bool is_composed(std::string_view text) {
-  utf8proc_uint8_t* composed = nullptr;
-  const auto bytes =
-      utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
-                   &composed, static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE));
-  const bool is_same = bytes < 0 || text == std::string_view(reinterpret_cast<char*>(composed),
-                                                             static_cast<std::size_t>(bytes));
-  std::free(composed);
-  return is_same;
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> composed(
+      utf8proc_NFC(reinterpret_cast<const utf8proc_uint8_t*>(std::string(text).c_str())),
+      &std::free);
+  return !composed || text == reinterpret_cast<const char*>(composed.get());
 }
 
 std::string text_of_value(const CellValue& value) {

@@ -34,6 +34,7 @@ class TableDrafting {
     read_shares();
     if (join_miscut_shares()) read_shares();
     std::vector<TableDraft> drafts;
+    drafts.reserve(shares_.size());
     for (const TableShare& share : shares_) drafts.push_back(drafts_.at(share.draft_name()));
     report_on(drafts);
     return drafts;

@@ -45,7 +45,7 @@ std::vector<std::size_t> fields_named(const TableRow& row, const std::string& na
 class HeaderSearch {
  public:
   HeaderSearch(const std::filesystem::path& path, const RecordPackOptions& options,
-               std::span<const TableRow> rows, const std::string& delimiter)
+               std::span<const TableRow> rows, std::string_view delimiter)
       : file_(path.string()), options_(options), rows_(rows), delimiter_(delimiter) {
     std::map<std::size_t, std::size_t> counts{{0, 0}};
     for (const TableRow& row : rows) {
@@ -57,7 +57,7 @@ class HeaderSearch {
   /// Of a table whose rows have `fields`.
   [[nodiscard]] std::size_t position_of(std::size_t index, std::size_t fields) const {
     const RecordColumn& column = options_.columns[index];
-    std::optional<std::size_t> position = position_in(source_of(column));
+    const std::optional<std::size_t> position = position_in(source_of(column));
     if (!position && header != nullptr) return position_in_header(source_of(column));
     const bool is_whole_table =
         options_.columns.size() == fields || options_.has_header == std::optional(false);
@@ -176,7 +176,7 @@ class HeaderSearch {
   std::string file_;
   const RecordPackOptions& options_;
   std::span<const TableRow> rows_;
-  std::string delimiter_;
+  std::string_view delimiter_;
 };
 
 /// By the numbers that can be read in only one way. If they disagree, the rarer kind is at fault.
@@ -186,20 +186,19 @@ DecimalMark decimal_mark_of(const TableLayout& layout, const RecordPackOptions& 
     return lower_case(options.decimal) == "comma" ? DecimalMark::comma : DecimalMark::point;
   std::int64_t points = 0;
   std::int64_t commas = 0;
+  const auto count = [&](const CellValue& value) {
+    const auto [by_point, by_comma] = NumberReadings(std::get<std::string_view>(value));
+    if (by_point.has_value() != by_comma.has_value()) ++(by_point ? points : commas);
+  };
   for (std::size_t index = 0; index < options.columns.size(); ++index) {
     const RecordColumn& column = options.columns[index];
-    if (column.type == ColumnType::key) continue;
+    const std::string& between = layout.list_delimiters[index];
+    if (column.type == ColumnType::key || (column.is_list && between.empty())) continue;
     for (const TableRow& row : rows) {
       const std::string_view field = field_at(row, layout.positions[index]);
-      const std::string& between = layout.list_delimiters[index];
-      if (column.is_list && between.empty()) continue;
       std::vector<CellValue> values{field};
       if (column.is_list) split_list(field, between, values);
-      for (const CellValue& value : values) {
-        const auto [by_point, by_comma] = NumberReadings(std::get<std::string_view>(value));
-        points += by_point && !by_comma ? 1 : 0;
-        commas += by_comma && !by_point ? 1 : 0;
-      }
+      std::ranges::for_each(values, count);
     }
   }
   if (points + commas > 0) return commas > points ? DecimalMark::comma : DecimalMark::point;

@@ -235,6 +235,7 @@ class TableShareReader {
     for (std::int64_t group = draft_.share.begin;
          group < std::min(draft_.share.end, std::ssize(groups)); ++group) {
       std::vector<ParquetFile::ValueCursor> cursors;
+      cursors.reserve(columns_.size());
       for (const RecordColumn& column : columns_) {
         cursors.push_back(
             file->read_values(static_cast<int>(group), source_of(column), column.is_list));

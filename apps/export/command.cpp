@@ -28,8 +28,11 @@ class ExportTarget {
       bad_input("'{}' is for 'weft train' to write when that run ends; choose another name",
                 file_.string());
     }
-    if (fs::exists(folder / "manifest.json") && fs::exists(folder / "index-0.bin"))
-      bad_input("'{}' would lie within a checkpoint; choose another folder", file_.string());
+    for (const char* own : {"index-0.bin", "chunk_0000000000.bin", "chunk_0000000000.records"}) {
+      if (!fs::exists(folder / "manifest.json") || !fs::exists(folder / own)) continue;
+      bad_input("'{}' would lie within a checkpoint or packed data; choose another folder",
+                file_.string());
+    }
     check_one(file_);
     if (vocabulary()) check_one(*vocabulary());
   }

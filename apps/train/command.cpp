@@ -154,7 +154,10 @@ std::optional<Tokens> packed_words(const Communicator& ranks, const Options& opt
 void check_start(const Communicator& ranks, const std::string& from, const RunFolder& folder) {
   if (from.empty()) return;
   ranks.on_first_rank([&] {
-    if (std::error_code ignored; !fs::equivalent(from, folder.path(), ignored)) return;
+    std::error_code ignored;
+    if (fs::equivalent(from, folder.vectors(), ignored))
+      bad_input("--from is '{}', which this run would replace; give another --out", from);
+    if (!fs::equivalent(from, folder.path(), ignored)) return;
     bad_input(
         "--from and --out are both '{}'; to resume, leave --from as it first was, and to train "
         "further, give another --out",

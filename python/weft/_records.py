@@ -70,7 +70,7 @@ class Records:
 def _listed(given: object, between: str) -> str:
     if not isinstance(given, Mapping):
         return str(given)
-    return ",".join(f"{name}{between}{value}" for name, value in given.items())
+    return ",".join(f"{name}{between}{value}" for name, value in given.items() if value is not None)
 
 
 def pack_records(

@@ -142,6 +142,9 @@ TEST_F(Refresh, StartsFromAFileOfVectors) {
   EXPECT_TRUE(fails(start({"--from", first}), 2, {"--from and --out are both"}));
   EXPECT_TRUE(fails(start({"--from", file, "--dim", "8"}), 2, {"--dim is 8", "of 2 numbers"}));
   EXPECT_TRUE(fails(start({"--from", write_file(file, "a 1\nb nan\n")}), 2, {"'b'", "not finite"}));
+  fs::create_directories(first);
+  EXPECT_TRUE(
+      fails(start({"--from", write_file(first / "vectors.bin", "a 1\n")}), 2, {"would replace"}));
 }
 
 TEST_F(Refresh, HeldOutDataIsNotTrainedOn) {

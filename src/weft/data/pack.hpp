@@ -76,7 +76,7 @@ struct PackOptions {
   std::int64_t row_length = 0;
 
   /// Whether the tokenizer is `whitespace` in place of `words` if the inputs hold ids: token files,
-  /// lists of ids, or text whose first 4 MiB have only whole numbers. With `whitespace`, each id is
+  /// lists of ids, or text that has only whole numbers. With `whitespace`, each id is
   /// a word that is spelt with its digits.
   bool detect_ids = false;
 };

@@ -3,6 +3,7 @@
 #include <map>
 #include <sstream>
 
+#include "support/messages.hpp"
 #include "support/ranks.hpp"
 #include "support/tokens.hpp"
 #include "weft/core/detail/encoding/manifest.hpp"
@@ -218,6 +219,19 @@ TEST_F(Pack, ListsOfOtherThingsThanIdsAreRefused) {
   EXPECT_TRUE(fails_with(Kind::input, {"whitespace"}, [&] { pack(R"({"text": [1]})", options); }));
   pack("1 2\nOne 3\n", {.min_count = 1, .detect_ids = true});
   EXPECT_EQ(unpacked(), "one \n");
+}
+
+TEST_F(Pack, WhatWasPackedAsWordsIsNeverTakenForIds) {
+  const MessageLog log;
+  pack("12345 678901\n" + std::string(2 << 20, ' ') + "ab\n", {.min_count = 1, .detect_ids = true});
+  EXPECT_EQ(unpacked(), "ab \n");
+  EXPECT_TRUE(mentions(world().broadcast(log.text_of(Message::Kind::warning)),
+                       {"mostly digits", "whitespace"}));
+  pack("{\"text\": [1]}\n{\"text\": \"2\"}\n", {.tokenizer = TokenizerKind::whitespace,
+                                                .json_lines = true,
+                                                .skip_bad_lines = true,
+                                                .min_count = 1});
+  EXPECT_EQ(unpacked(), "2 \n");
 }
 
 TEST_F(Pack, TextBesideTokensIsNeverDroppedWithoutAWord) {

@@ -145,6 +145,36 @@ TEST_F(RecordPacking, NamesWhatIsAmbiguous) {
   EXPECT_TRUE(warns({"line 2", "accent", "line 3", "row of totals"}));
 }
 
+TEST_F(RecordPacking, LosesNoRowAndSwapsNoColumnUnsaid) {
+  const char* const first = "a=@1:key,b=@2:int";
+  EXPECT_TRUE(refuses("\"Al\" Y,1\nbob,3\ncat,5\n", first, {"line 1", "quotation mark"}));
+  EXPECT_EQ(pack("#a,b\nx,1\ny,2\n", first, {.has_header = true}).size(), 2);
+  EXPECT_EQ(pack("a,b\nx,1,\ny,2,\n", first, {.has_header = true}).size(), 2);
+  EXPECT_EQ(pack("#ai,1\nx,1\ny,2\n", first, {.has_header = false}).size(), 3);
+  EXPECT_EQ(
+      pack("=\"007\",\"Smith, J\"\n", "a=@1:key", {.has_header = false}).read<std::uint64_t>("a"),
+      std::vector{record_key("007")});
+  pack("guest,B00X1\n1,B00X2\n2,B00X3\n", "a=@1:key,b=@2:key");
+  EXPECT_TRUE(warns({"line 1 is taken for a header"}));
+  EXPECT_TRUE(refuses("std::vector,1\nstd::map,3\n", first, {"by '::' or by commas"}));
+  pack("New York\nSan Jose\n", "a=@1:key", {.has_header = false});
+  EXPECT_TRUE(warns({"2 fields between spaces"}));
+  pack("score;lat\n4,5;48.137\n", "score:float,lat:float");
+  EXPECT_TRUE(warns({"'lat'", "48.137", "thousands"}));
+  EXPECT_TRUE(refuses("a,b,,\nx,4,5,\n", "a:key,b:float", {"line 2", "3 fields"}));
+  EXPECT_EQ(pack("n\tl\n1\t[\"x|y\"]\n2\t[\"a\",\"b\"]\n", "l:key-list", {.keep_order = true})
+                .read_offsets("l"),
+            (Ids{0, 1, 3}));
+  EXPECT_EQ(
+      pack("n\tl\n1\t[1,234]\n", "l:int-list", {.list_delimiter = ","}).read<std::int64_t>("l"),
+      (Ids{1, 234}));
+  const std::vector parts{folder.with_file("one", "user,item\n1,100\n"),
+                          folder.with_file("two", "2,200\n")};
+  EXPECT_TRUE(fails_with(Kind::input, {"two' has no header", "item=@1:int"}, [&] {
+    pack_records(world(), parts, folder / "both", {.columns = parse_columns("item:int,user:int")});
+  }));
+}
+
 TEST_F(RecordPacking, FillsInOrLeavesOutOnlyWhenAsked) {
   const char* const text = "a,b\nx,1\n,2\ny,NA\nz,much\n";
   EXPECT_TRUE(refuses(text, "a:key,b:int", {"line 3", "'a' is missing", "fill"}));

@@ -52,6 +52,7 @@ TEST_F(EdgeLists, UsualFormsReadAlikeAndQuietly) {
            "# Nodes: 3, Edges: 2\n#FromNodeId\tToNodeId\n1\t2\n% \"half\n2\t3\n",
            "node_1,node_2\n1,2\n2,3\n",
            "a,b\n1,2\na,b\n2,3\n",
+           "source,target\n1,2\nSource,Target\n2,3\n",
            "Target,Source\n2,1\n3,2\n",
            ",0,1\n0,1,2\n1,2,3\n",
            ",one,other\n0,1,2\n1,2,3\n",
@@ -132,6 +133,7 @@ TEST_F(EdgeLists, WeightsAreChecked) {
   for (const std::string weight : {"-1", "nan", "inf", "1e101", "1,234", "2 kg"})
     EXPECT_TRUE(refuses("1\t2\t1\n2\t3\t" + weight, {"line 2", weight}, weighted));
   EXPECT_TRUE(refuses("1\t2\t1.200\n2\t3\t1,5\n", {"line 1", "decimal mark"}, weighted));
+  EXPECT_TRUE(refuses("1 2 0,5\n2 3 0,25\n", {"between spaces or between commas"}));
   EXPECT_TRUE(refuses("1 2\n", {"leave out weighted"}, weighted));
   EXPECT_TRUE(refuses("1 2 0\n", {"no edges with a weight above 0"}, weighted));
 }
@@ -139,6 +141,10 @@ TEST_F(EdgeLists, WeightsAreChecked) {
 TEST_F(EdgeLists, RepeatsGetAWarningUnlessAllEdgesGoBothWays) {
   read("1 2\n2 1\n2 3\n3 2\n3 3\n");
   EXPECT_EQ(warnings, "");
+  read("1 2\n1 2\n");
+  EXPECT_TRUE(mentions(warnings, {"1 of the 2 edges"}));
+  read("1 2 1\n2 1 9\n", {.weighted = true});
+  EXPECT_TRUE(mentions(warnings, {"added up"}));
   read("1 2\n2 1\n2 3\n");
   EXPECT_TRUE(mentions(warnings, {"1 of the 3 edges", "counts once"}));
   read("1 2 1\n2 1 1\n1 2 1\n", {.directed = true, .weighted = true});
@@ -173,6 +179,7 @@ TEST_F(EdgeLists, MatrixMarket) {
   EXPECT_EQ(read(matrix, {.directed = true}), "1>2 1>3 2>1 3>1 3>3");
   EXPECT_TRUE(mentions(warnings, {"add weighted"}));
   EXPECT_TRUE(refuses(banner + "3 3 2\n2 1 1\n", {"1 entries", "say 2"}));
+  EXPECT_TRUE(refuses(banner + "3 3 1\n2 9 1\n", {"index '9'", "1 to 3"}));
   EXPECT_TRUE(refuses(banner + "3 4 1\n2 1 1\n", {"3 rows and 4 columns"}));
   EXPECT_TRUE(refuses(banner + "2 1\n", {"lacks its sizes"}));
   EXPECT_TRUE(refuses("%%MatrixMarket matrix array real general\n1 1\n1\n", {"coordinate"}));

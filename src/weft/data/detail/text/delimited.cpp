@@ -21,7 +21,7 @@ std::shared_ptr<csv_parser> new_csv_parser(char delimiter) {
     csv_free(used);
     delete used;
   });
-  csv_init(parser.get(), CSV_STRICT | CSV_EMPTY_IS_NULL);
+  csv_init(parser.get(), CSV_STRICT);
   csv_set_delim(parser.get(), static_cast<unsigned char>(delimiter));
   csv_set_blk_size(parser.get(), 64 << 10);
   return parser;
@@ -104,25 +104,30 @@ bool RowSplitter::split_plainly(std::string_view line) {
   return true;
 }
 
+// libcsv gets only the fields that open with a quotation mark, since it would refuse any other.
 RowSplitter::Outcome RowSplitter::split_quoted(std::string_view line) {
   const auto on_field = [](void* text, std::size_t bytes, void* splitter) {
     auto& self = *static_cast<RowSplitter*>(splitter);
-    if (text == nullptr && self.options_.delimiter == " ") return;  // within a run of spaces
     if (text != nullptr) self.unquoted_.append(static_cast<const char*>(text), bytes);
     self.ends_.push_back(self.unquoted_.size());
+    self.is_open_ = false;
   };
-  const auto on_row = [](int, void* splitter) {
-    static_cast<RowSplitter*>(splitter)->is_open_ = false;
-  };
+  const bool at_blanks = options_.delimiter == " ";
   std::string text = std::string(line) + '\n';
-  if (options_.delimiter == " ") std::ranges::replace(text, '\t', ' ');
-  is_open_ = true;
+  if (at_blanks) std::ranges::replace(text, '\t', ' ');
   row_bytes_ += text.size();
-  if (row_bytes_ > max_row_bytes ||
-      csv_parse(parser_.get(), text.data(), text.size(), on_field, on_row, this) != text.size()) {
-    parser_ = new_csv_parser(options_.delimiter[0]);
-    is_open_ = false;
-    return Outcome::broken;
+  for (std::size_t start = 0, size = 0; start < text.size(); start += size) {
+    size = std::min(text.find(options_.delimiter[0], start), line.size()) + 1 - start;
+    const std::string_view field = without_blanks(std::string_view(text).substr(start, size - 1));
+    is_open_ = is_open_ || field.starts_with('"');
+    if (!is_open_) {
+      if (!at_blanks || !field.empty()) ends_.push_back(unquoted_.append(field).size());
+    } else if (row_bytes_ > max_row_bytes ||
+               csv_parse(parser_.get(), &text[start], size, on_field, nullptr, this) != size) {
+      parser_ = new_csv_parser(options_.delimiter[0]);
+      is_open_ = false;
+      return Outcome::broken;
+    }
   }
   if (is_open_) return Outcome::open;
   fields_.clear();
@@ -151,7 +156,7 @@ DelimitedReader::DelimitedReader(const std::filesystem::path& path, DelimitedOpt
     ahead_.emplace_back(declared.empty() ? line : "");
   }
   if (options_.delimiter.empty()) options_.delimiter = find_delimiter();
-  head_ = rows_ahead(options_.delimiter);
+  head_ = rows_ahead(options_.delimiter, &first_broken_line_);
   splitter_ = std::make_unique<RowSplitter>(options_);
 }
 
@@ -210,7 +215,8 @@ bool DelimitedReader::read_line(std::string_view& line) {
   return true;
 }
 
-std::vector<DelimitedReader::Row> DelimitedReader::rows_ahead(const std::string& delimiter) const {
+std::vector<DelimitedReader::Row> DelimitedReader::rows_ahead(const std::string& delimiter,
+                                                              std::int64_t* broken_line) const {
   DelimitedOptions options = options_;
   options.delimiter = delimiter;
   RowSplitter splitter(options);
@@ -220,14 +226,17 @@ std::vector<DelimitedReader::Row> DelimitedReader::rows_ahead(const std::string&
   for (const std::string& text : ahead_) {
     ++line;
     if (!splitter.is_open()) first_line = line;
-    if (splitter.add_line(text) != RowSplitter::Outcome::row) continue;
+    const RowSplitter::Outcome outcome = splitter.add_line(text);
+    if (outcome == RowSplitter::Outcome::broken && broken_line != nullptr)
+      *std::exchange(broken_line, nullptr) = first_line;
+    if (outcome != RowSplitter::Outcome::row) continue;
     rows.push_back(
         {{splitter.fields().begin(), splitter.fields().end()}, splitter.width(), first_line});
   }
   return rows;
 }
 
-/// The one that gives the most rows one width. Tabs and "::" are so rare within fields that they
+/// The one that gives the most rows one width. Tabs are so rare within fields that they
 /// win a tie, and spaces so common that they count only if nothing else fits most rows.
 std::string DelimitedReader::find_delimiter() const {
   std::string best = ",";
@@ -235,7 +244,7 @@ std::string DelimitedReader::find_delimiter() const {
   std::size_t most = 0;
   for (const char* delimiter : {"\t", "::", ",", ";", "|"}) {
     const std::size_t fitting = rows_of_one_width(rows_ahead(delimiter));
-    if (fitting == most && most > 0 && best != "\t" && best != "::") rival = delimiter;
+    if (fitting == most && most > 0 && best != "\t") rival = delimiter;
     if (fitting <= most) continue;
     most = fitting;
     best = delimiter;

@@ -98,6 +98,9 @@ class DelimitedReader {
   /// The rows of the first 1,000 lines, or of the first MiB, which `next` still gives.
   [[nodiscard]] const std::vector<Row>& head() const { return head_; }
 
+  /// Where the first of those starts that has misplaced quotation marks, and so is not in `head`.
+  [[nodiscard]] std::int64_t first_broken_line() const { return first_broken_line_; }
+
   /// Moves to the next row. False at the end.
   bool next();
 
@@ -114,7 +117,8 @@ class DelimitedReader {
  private:
   bool next_line(std::string_view& line);
   bool read_line(std::string_view& line);
-  [[nodiscard]] std::vector<Row> rows_ahead(const std::string& delimiter) const;
+  [[nodiscard]] std::vector<Row> rows_ahead(const std::string& delimiter,
+                                            std::int64_t* broken_line = nullptr) const;
   [[nodiscard]] std::string find_delimiter() const;
 
   std::filesystem::path path_;
@@ -126,6 +130,7 @@ class DelimitedReader {
   std::vector<std::string> ahead_;  // the lines of the head
   std::size_t next_ahead_ = 0;
   std::vector<Row> head_;
+  std::int64_t first_broken_line_ = INT64_MAX;
   std::unique_ptr<RowSplitter> splitter_;
   std::int64_t line_ = 0;
   std::int64_t row_line_ = 0;

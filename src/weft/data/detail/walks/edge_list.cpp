@@ -5,6 +5,7 @@
 
 #include "weft/core/detail/fail.hpp"
 #include "weft/core/detail/io/stamps.hpp"
+#include "weft/core/detail/text/spelling.hpp"
 #include "weft/data/detail/reading/opening.hpp"
 #include "weft/data/detail/text/splitter.hpp"
 #include "weft/data/detail/walks/edge_layout.hpp"
@@ -123,8 +124,14 @@ class EdgeListReader {
     FirstRow& first =
         first_rows_.emplace_back(FirstRow{line_, layout, head[layout.title_rows].fields, 1});
     require_fields(reader.fields(), std::max(layout.columns[0], layout.columns[1]) + 1);
+    require_plain_delimiter(head.back());
+    const auto is_repeat = [&](std::string_view field, std::string_view of_first) {
+      return field == of_first ||
+             (layout.first == EdgeLayout::First::header && field.size() == of_first.size() &&
+              lower_case(field) == lower_case(of_first));
+    };
     while (next_row(reader)) {
-      if (std::ranges::equal(reader.fields(), first.fields)) {
+      if (std::ranges::equal(reader.fields(), first.fields, is_repeat)) {
         ++first.copies;  // as the header is, in files that were joined
         continue;
       }
@@ -144,6 +151,24 @@ class EdgeListReader {
     first.decimal_mark = decimal_mark_;
   }
 
+  /// "1 2 0,5" is an edge and its weight, far sooner than two nodes.
+  void require_plain_delimiter(const DelimitedReader::Row& row) const {
+    const std::string& name = row.fields[0];
+    if (!options_.delimiter.empty() || delimiter_ != "," || name.find(' ') == std::string::npos ||
+        name.find_first_not_of("0123456789 ") != std::string::npos)
+      return;
+    bad_input(
+        "'{}' line {} may have its fields between spaces or between commas; name the delimiter",
+        line_.file, row.line);
+  }
+
+  void require_index(std::string_view text, std::int64_t size) const {
+    const double index = weight_spelt(text).value_or(0);
+    if (index >= 1 && index <= static_cast<double>(size)) return;
+    bad_input("'{}' line {} has the index '{:.80}', and its sizes allow 1 to {}; mend either",
+              line_.file, line_.number, text, size);
+  }
+
   void read_matrix(DelimitedReader& reader) {
     const MatrixMarket matrix = read_matrix_market(line_.file, banner_, reader.fields());
     std::vector<std::size_t> columns{0, 1};
@@ -152,6 +177,7 @@ class EdgeListReader {
     for (; next_row(reader); ++entries) {
       const std::span<const std::string_view> fields = reader.fields();
       add_edge(fields, columns);
+      for (const std::string_view index : fields.first(2)) require_index(index, matrix.size);
       if (entries == 0 && fields.size() > columns.size()) {
         warnings_.push_back(
             fmt::format("the values of '{}' are ignored; to use them, add weighted", line_.file));

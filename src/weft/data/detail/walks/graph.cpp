@@ -9,9 +9,22 @@
 #include <utility>
 
 #include "weft/core/detail/encoding/checksum.hpp"
+#include "weft/core/random.hpp"
 
 namespace weft::detail {
 namespace {
+
+/// With the same weight. It compares sums of hashes, which takes no memory.
+bool lists_both_directions(const EdgeList& list) {
+  std::uint64_t difference = 0;
+  for (std::size_t number = 0; const auto& [source, target] : list.edges) {
+    const Random hash(list.weights.empty() ? 0
+                                           : std::bit_cast<std::uint64_t>(list.weights[number++]));
+    difference += hash.bits(std::uint64_t{source} << 32U | target) -
+                  hash.bits(std::uint64_t{target} << 32U | source);
+  }
+  return difference == 0;
+}
 
 class GraphBuilder {
  public:
@@ -20,13 +33,16 @@ class GraphBuilder {
   NamedGraph build(EdgeList list, std::vector<std::string>& warnings) {
     const std::int64_t listed = std::ssize(list.edges);
     const bool is_weighted = !list.weights.empty();
+    const bool is_symmetric = lists_both_directions(list);
     number_by_name(list);
     group_by_source(std::move(list));
     merge_repeats();
     const std::int64_t arcs = std::ssize(graph_.rows.targets);
     graph_.edges = directed_ ? arcs : (arcs + loops_) / 2;
-    // Many files list each undirected edge in both directions.
-    if (listed != graph_.edges && listed != arcs) {
+    // Many files list each undirected edge in both directions. That doubles all weights but a
+    // loop's.
+    const bool is_harmless = listed == arcs && is_symmetric && (!is_weighted || loops_ == 0);
+    if (listed != graph_.edges && !is_harmless) {
       warnings.push_back(
           fmt::format("{} of the {} edges repeat an earlier one{}; {}", listed - graph_.edges,
                       listed, directed_ ? "" : ", in either direction",

@@ -25,9 +25,10 @@ MatrixMarket read_matrix_market(const std::string& file, std::string_view banner
         file, banner);
   }
   MatrixMarket matrix{.is_symmetric = says("symmetric")};
-  const std::string_view last = sizes.back();
-  if (sizes.size() != 3 ||
-      std::from_chars(last.data(), last.data() + last.size(), matrix.entries).ec != std::errc()) {
+  const auto spells = [](std::string_view text, std::int64_t& number) {
+    return std::from_chars(text.data(), text.data() + text.size(), number).ec == std::errc();
+  };
+  if (sizes.size() != 3 || !spells(sizes[0], matrix.size) || !spells(sizes[2], matrix.entries)) {
     bad_input(
         "'{}' is a Matrix Market file that lacks its sizes; add the line 'rows columns entries'",
         file);

@@ -10,6 +10,7 @@ namespace weft::detail {
 
 struct MatrixMarket {
   bool is_symmetric = false;  ///< Then only one triangle is listed.
+  std::int64_t size = 0;
   std::int64_t entries = 0;
 };
 

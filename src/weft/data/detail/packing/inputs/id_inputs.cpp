@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "weft/core/detail/io/input/text_reader.hpp"
+#include "weft/core/detail/log.hpp"
 #include "weft/core/detail/text/spelling.hpp"
 #include "weft/data/detail/reading/opening.hpp"
 #include "weft/data/detail/text/json/json_lines.hpp"
@@ -12,33 +13,39 @@ namespace {
 
 struct NumberCheck final : DocumentSink {
   void add(std::string_view text, std::int64_t /*line*/) override {
-    has_digits = has_digits || text.find_first_of("0123456789") != std::string_view::npos;
-    has_others = has_others || text.find_first_not_of("0123456789 \n\t-") != std::string_view::npos;
+    for (const char byte : text) {
+      const bool is_digit = byte >= '0' && byte <= '9';
+      digits += is_digit ? 1 : 0;
+      others += is_digit || byte == ' ' || byte == '\n' || byte == '\t' || byte == '-' ? 0 : 1;
+    }
   }
   void end_document(std::int64_t /*line*/) override {}
   void drop_document() override {}
 
-  bool has_digits = false;
-  bool has_others = false;
+  std::int64_t digits = 0;
+  std::int64_t others = 0;
 };
 
-bool begins_with_only_numbers(const TextInput& input, const std::string& field) {
-  constexpr std::size_t enough_bytes = 4 << 20;
+/// It reads to the end if it must, since text with a single word in it has always been words.
+bool have_only_numbers(const Inputs& inputs, const PackOptions& options) {
   NumberCheck check;
-  JsonLinesScanner scanner(field, check, [](std::int64_t, const std::string&) {});
-  scanner.take_lists_of_ids();
-  TextReader reader(input.path);
-  for (std::size_t bytes = 0; bytes < enough_bytes && !check.has_others;) {
-    const std::string_view text = reader.next();
-    if (text.empty()) break;
-    bytes += text.size();
-    if (input.format == InputFormat::json_lines) {
-      scanner.feed(text);
-    } else {
-      check.add(text, 0);
-    }
+  const auto is_settled = [&] { return check.others > 0 && check.digits + check.others > 1 << 20; };
+  for (const TextInput& input : inputs.texts) {
+    if (is_settled()) break;
+    JsonLinesScanner scanner(options.field, check, [](std::int64_t, const std::string&) {});
+    if (!options.skip_bad_lines) scanner.take_lists_of_ids();
+    TextReader reader(input.path);
+    for (std::string_view text; !is_settled() && !(text = reader.next()).empty();)
+      input.format == InputFormat::json_lines ? scanner.feed(text) : check.add(text, 0);
+    scanner.finish();
   }
-  return check.has_digits && !check.has_others;
+  if (check.others > 0 && check.digits > 4 * check.others) {
+    warn(
+        "{} is mostly digits, which the tokenizer words leaves out; if they are ids, use the "
+        "tokenizer whitespace",
+        inputs.name);
+  }
+  return check.digits > 0 && check.others == 0;
 }
 
 /// One of 2^63 or more has the bits that it has in a file of `u64`.
@@ -58,8 +65,7 @@ bool hold_ids(const Communicator& ranks, const Inputs& inputs, const PackOptions
   if (inputs.are_tokens || inputs.are_id_lists) return true;
   if (inputs.has_pipe || inputs.has(InputFormat::parquet)) return false;
   bool are_numbers = false;
-  ranks.on_first_rank(
-      [&] { are_numbers = begins_with_only_numbers(inputs.texts[0], options.field); });
+  ranks.on_first_rank([&] { are_numbers = have_only_numbers(inputs, options); });
   return ranks.any(are_numbers);
 }
 

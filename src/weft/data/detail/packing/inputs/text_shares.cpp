@@ -71,7 +71,9 @@ class TextShareReader {
       stats_.bad_lines.note(line);
     };
     JsonLinesScanner scanner(options_.field, encoding_, on_bad_line, options_.prompt_field);
-    if (options_.tokenizer == TokenizerKind::whitespace) scanner.take_lists_of_ids();
+    // With skip_bad_lines, released commands leave lists out.
+    if (options_.tokenizer == TokenizerKind::whitespace && !options_.skip_bad_lines)
+      scanner.take_lists_of_ids();
     read([&](std::string_view text) { scanner.feed(text); });
     scanner.finish();
     const FaultCount& halves = scanner.lone_surrogates();

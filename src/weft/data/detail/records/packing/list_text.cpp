@@ -50,20 +50,24 @@ void split_list(std::string_view field, std::string_view delimiter,
   }
 }
 
-void split_unknown_list(std::string_view field, const RecordColumn& column, Json& storage,
-                        std::vector<CellValue>& values) {
-  if (field.starts_with('[') && field.ends_with(']')) {
+void split_field(std::string_view field, std::string_view delimiter, const RecordColumn& column,
+                 Json& storage, std::vector<CellValue>& values) {
+  const bool has_brackets = field.starts_with('[') && field.ends_with(']');
+  if (has_brackets) {
     storage = Json::parse(field, nullptr, false);
     if (!storage.is_discarded()) return take_json_values(storage, column, values);
     const std::string_view inner = field.substr(1, field.size() - 2);
     if (split_python_strings(inner, values)) return;
+    if (!delimiter.empty() && inner.find_first_of("[]") == std::string_view::npos)
+      return split_list(inner, delimiter, values);
     if (column.type != ColumnType::key ||
         inner.find_first_not_of("0123456789- \n") == std::string_view::npos)
       return split_list(inner, inner.find(',') == std::string_view::npos ? " " : ",", values);
-  } else if (field.find('|') != std::string_view::npos ||
-             field.find_first_of(" ,;") == std::string_view::npos) {
-    return split_list(field, "|", values);
   }
+  if (!delimiter.empty()) return split_list(field, delimiter, values);
+  if (!has_brackets && (field.find('|') != std::string_view::npos ||
+                        field.find_first_of(" ,;") == std::string_view::npos))
+    return split_list(field, "|", values);
   throw BadRow(fmt::format("'{:.100}' in the column '{}' may be one value or several; name the "
                            "list-delimiter, such as space or '|'",
                            field, column.name),

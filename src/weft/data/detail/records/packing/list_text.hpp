@@ -14,10 +14,10 @@ namespace weft::detail {
 /// end are left out, and all empty ones if the delimiter is a space.
 void split_list(std::string_view field, std::string_view delimiter, std::vector<CellValue>& values);
 
-/// The same where no delimiter is known: bars, or brackets as JSON, Python or NumPy write them.
-/// The values may lie in `storage`.
-void split_unknown_list(std::string_view field, const RecordColumn& column, Json& storage,
-                        std::vector<CellValue>& values);
+/// The same for a field that may have brackets, as JSON, Python or NumPy write them. With no
+/// delimiter it knows only bars. The values may lie in `storage`.
+void split_field(std::string_view field, std::string_view delimiter, const RecordColumn& column,
+                 Json& storage, std::vector<CellValue>& values);
 
 /// The same for a JSON value, which is a list if and only if the column is one.
 void take_json_values(const Json& json, const RecordColumn& column, std::vector<CellValue>& values);

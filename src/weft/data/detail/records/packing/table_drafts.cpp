@@ -43,21 +43,29 @@ class TableDrafting {
  private:
   void find_shares() {
     Encoder shares;
-    std::vector<std::string> warnings;
+    TableSurvey survey;
     heartbeat_.run("open", 0, [&] {
       const std::int64_t end = slice_start(std::ssize(tables_), ranks_.rank() + 1, ranks_.size());
       for (auto input = static_cast<std::size_t>(
                slice_start(std::ssize(tables_), ranks_.rank(), ranks_.size()));
            input < static_cast<std::size_t>(end); ++input) {
-        for (const TableShare& share : shares_of_table(input, tables_[input], options_, warnings))
+        for (const TableShare& share : shares_of_table(input, tables_[input], options_, survey))
           share.encode(shares);
         heartbeat_.advance();
       }
     });
+    const bool has_other_order = ranks_.any(survey.has_other_order);
+    ranks_.together([&] {
+      if (!has_other_order || survey.without_names.empty()) return;
+      bad_input(
+          "'{}' has no header, and another input has the columns in another order than they "
+          "are listed in; give their positions, as in {}=@1:{}",
+          survey.without_names, options_.columns[0].name, options_.columns[0].type_name());
+    });
     const std::string all = joined_over_ranks(ranks_, shares.bytes());
     for (Decoder in(all); in.has_more();) shares_.push_back(TableShare::decode(in));
     Encoder own;
-    for (const std::string& warning : warnings) own.text(warning);
+    for (const std::string& warning : survey.warnings) own.text(warning);
     const std::string gathered = join_text(ranks_.gather(own.bytes()), "");
     for (Decoder in(gathered); in.has_more();) report_.warnings.emplace_back(in.text());
   }

@@ -51,7 +51,8 @@ class HeaderSearch {
     for (const TableRow& row : rows) {
       if (++counts[row.width] >= counts[width]) width = row.width;
     }
-    if (!find_by_names()) find_by_contents();
+    has_names = find_by_names();
+    if (!has_names) find_by_contents();
   }
 
   /// Of a table whose rows have `fields`.
@@ -80,7 +81,8 @@ class HeaderSearch {
 
   std::size_t titles = 0;
   const TableRow* header = nullptr;
-  std::size_t width = 0;  ///< Of most rows.
+  bool has_names = false;  ///< The header has some of those that are wanted.
+  std::size_t width = 0;   ///< Of most rows.
 
  private:
   /// The header is the row that has the most of the names that are wanted.
@@ -116,9 +118,12 @@ class HeaderSearch {
 
   void find_by_contents() {
     const auto is_odd = [&](const TableRow& row) {
-      return row.width != width || (row.fields.size() == 1 && width > 1) ||
-             (row.fields[0].starts_with('#') && &row != &rows_.back() &&
-              !rows_.back().fields[0].starts_with('#'));
+      const TableRow& last = rows_.back();
+      if (row.fields.size() == 1 && width > 1) return true;
+      if (row.width != width && (last.width != width || row.fields.size() != last.fields.size()))
+        return true;
+      return !options_.has_header && row.fields[0].starts_with('#') &&
+             !last.fields[0].starts_with('#');
     };
     while (titles + 1 < std::min(rows_.size(), most_titles) && is_odd(rows_[titles])) ++titles;
     if (options_.has_header ? *options_.has_header : starts_with_header(rows_.subspan(titles))) {
@@ -197,12 +202,55 @@ DecimalMark decimal_mark_of(const TableLayout& layout, const RecordPackOptions& 
     for (const TableRow& row : rows) {
       const std::string_view field = field_at(row, layout.positions[index]);
       std::vector<CellValue> values{field};
+      if (field.starts_with('[')) continue;
       if (column.is_list) split_list(field, between, values);
       std::ranges::for_each(values, count);
     }
   }
   if (points + commas > 0) return commas > points ? DecimalMark::comma : DecimalMark::point;
   return layout.text.delimiter == ";" ? DecimalMark::unknown : DecimalMark::likely_point;
+}
+
+/// One column may show a mark that another does not keep to, as pasted coordinates do.
+void warn_of_borrowed_marks(TableLayout& layout, const std::filesystem::path& path,
+                            const RecordPackOptions& options, std::span<const TableRow> rows) {
+  if (layout.decimal != DecimalMark::comma && layout.decimal != DecimalMark::point) return;
+  const char thousands = layout.decimal == DecimalMark::comma ? '.' : ',';
+  for (std::size_t index = 0; options.decimal.empty() && index < options.columns.size(); ++index) {
+    const RecordColumn& column = options.columns[index];
+    if (column.is_list || column.type == ColumnType::key || column.type == ColumnType::int64)
+      continue;
+    std::string_view doubtful;
+    const bool shows_mark = std::ranges::any_of(rows, [&](const TableRow& row) {
+      const std::string_view field = field_at(row, layout.positions[index]);
+      const auto [by_point, by_comma] = NumberReadings(field);
+      if (by_point && by_comma && field.find(thousands) != std::string_view::npos) doubtful = field;
+      return by_point.has_value() != by_comma.has_value();
+    });
+    if (shows_mark || doubtful.empty()) continue;
+    layout.warnings.push_back(fmt::format(
+        "'{}': in '{}', the '{}' of {} is read as a thousands separator, as other columns suggest",
+        path.string(), column.name, thousands, doubtful));
+  }
+}
+
+/// Of what may be lost although the file can be read.
+void warn_of_doubts(TableLayout& layout, const std::filesystem::path& path,
+                    const RecordPackOptions& options, const HeaderSearch& search) {
+  const auto is_key = [](const RecordColumn& column) { return column.type == ColumnType::key; };
+  if (search.header != nullptr && !search.has_names && !options.has_header &&
+      std::ranges::all_of(options.columns, is_key)) {
+    layout.warnings.push_back(fmt::format("'{}' line {} is taken for a header: '{:.80}'",
+                                          path.string(), search.header->line,
+                                          join_text(layout.header, layout.text.delimiter)));
+  }
+  if (options.delimiter.empty() && layout.text.delimiter == " " && !search.has_names &&
+      options.columns.size() < layout.fields) {
+    layout.warnings.push_back(
+        fmt::format("'{}' is read as {} fields between spaces; if its values have spaces, name "
+                    "another delimiter",
+                    path.string(), layout.fields));
+  }
 }
 
 }  // namespace
@@ -232,11 +280,20 @@ TableLayout::TableLayout(const std::filesystem::path& path, const RecordPackOpti
     return;
   }
   const HeaderSearch search(path, options, rows, text.delimiter);
-  if (search.titles > 0) {
-    warnings.push_back(fmt::format("'{}': what stands above line {} is taken for a title: '{:.80}'",
-                                   path.string(), rows[search.titles].line, rows[0].fields[0]));
+  const std::int64_t first_line = rows[search.titles].line;
+  const bool has_broken_title = reader.first_broken_line() < first_line;
+  if (has_broken_title && !search.has_names) {
+    bad_input(
+        "'{}' line {}: a quotation mark is misplaced; quote the whole field and double the marks "
+        "within it, or use no-quotes, or say how many lines to skip",
+        path.string(), reader.first_broken_line());
   }
-  lines_before_data = rows[search.titles].line - 1;
+  if (search.titles > 0 || has_broken_title) {
+    warnings.push_back(fmt::format("'{}': what stands above line {} is taken for a title: '{:.80}'",
+                                   path.string(), first_line,
+                                   search.titles > 0 ? rows[0].fields[0] : "..."));
+  }
+  lines_before_data = first_line - 1;
   rows = rows.subspan(search.titles + (search.header != nullptr ? 1 : 0));
   if (search.header != nullptr) {
     header = search.header->fields;
@@ -258,12 +315,16 @@ TableLayout::TableLayout(const std::filesystem::path& path, const RecordPackOpti
   for (std::size_t index = 0; index < options.columns.size(); ++index) {
     positions.push_back(search.position_of(index, fields));
     const bool has_bars = std::ranges::any_of(rows, [&](const TableRow& row) {
-      return field_at(row, positions.back()).find('|') != std::string_view::npos;
+      const std::string_view field = field_at(row, positions.back());
+      return field.find('|') != std::string_view::npos && !field.starts_with('[');
     });
     list_delimiters.push_back(
         options.list_delimiter.empty() && has_bars ? "|" : delimiter_named(options.list_delimiter));
   }
+  are_implied = header.empty() && options.columns.front().source.empty();
   decimal = decimal_mark_of(*this, options, rows);
+  warn_of_borrowed_marks(*this, path, options, rows);
+  warn_of_doubts(*this, path, options, search);
 }
 
 }  // namespace weft::detail

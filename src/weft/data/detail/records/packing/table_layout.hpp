@@ -29,7 +29,8 @@ struct TableLayout {
   std::size_t fields = 0;
   std::size_t width = 0;
 
-  std::vector<std::size_t> positions;        ///< Of each column.
+  std::vector<std::size_t> positions;  ///< Of each column.
+  bool are_implied = false;            ///< Nothing but the order of the columns has given those.
   std::vector<std::string> list_delimiters;  ///< Of each column; empty if nothing has shown it.
   DecimalMark decimal = DecimalMark::likely_point;
   std::vector<std::string> warnings;

@@ -166,10 +166,14 @@ class TableShareReader {
 
   void add_fields(const TableLayout& layout, const RowSplitter& row) {
     const std::span<const std::string_view> fields = row.fields();
+    // Notes may stand beside a table, but a number there may be the decimals of the one before.
     if (row.width() < layout.fields ||
-        (fields.size() > layout.fields && row.width() > layout.width)) {
+        (fields.size() > layout.fields &&
+         (row.width() > layout.width ||
+          (layout.text.delimiter == "," && is_number_text(fields[layout.fields]))))) {
       throw BadRow(fmt::format(
-          "it has {} fields between {}, and the table has {}; {}", row.width(),
+          "it has {} fields between {}, and the table has {}; {}",
+          row.width() < layout.fields ? row.width() : fields.size(),
           name_of_delimiter(layout.text.delimiter), layout.fields,
           row.width() < layout.fields
               ? "check that the file is whole, and skip any lines of titles"
@@ -184,10 +188,8 @@ class TableShareReader {
         field = field.substr(2, field.size() - 3);
       if (!columns_[index].is_list) {
         values_.assign(1, field);
-      } else if (layout.list_delimiters[index].empty()) {
-        split_unknown_list(field, columns_[index], json_, values_);
       } else {
-        split_list(field, layout.list_delimiters[index], values_);
+        split_field(field, layout.list_delimiters[index], columns_[index], json_, values_);
       }
       builder_.add(index, values_);
     }
@@ -324,14 +326,17 @@ TableDraft TableDraft::decode(Decoder& in) {
 }
 
 std::vector<TableShare> shares_of_table(std::size_t input, const fs::path& path,
-                                        const RecordPackOptions& options,
-                                        std::vector<std::string>& warnings) {
+                                        const RecordPackOptions& options, TableSurvey& survey) {
   File file = File::open(path, Error::Kind::input);
   std::string start(1024, '\0');
   start.resize(file.read(std::as_writable_bytes(std::span(start))));
   const InputFormat format = format_of_table(path, start);
   if (format == InputFormat::text) {
-    std::ranges::move(TableLayout(path, options).warnings, std::back_inserter(warnings));
+    const TableLayout layout(path, options);
+    std::ranges::copy(layout.warnings, std::back_inserter(survey.warnings));
+    if (layout.are_implied) survey.without_names = path.string();
+    for (std::size_t at = 0; at < layout.positions.size(); ++at)
+      survey.has_other_order = survey.has_other_order || layout.positions[at] != at;
   } else {
     for (const RecordColumn& column : options.columns) {
       if (!position_in(source_of(column))) continue;

@@ -58,10 +58,16 @@ struct TableDraft {
   static TableDraft decode(Decoder& in);
 };
 
+/// What the starts of some tables have shown.
+struct TableSurvey {
+  std::vector<std::string> warnings;
+  std::string without_names;     ///< A file whose fields are taken in the order of the columns.
+  bool has_other_order = false;  ///< Than that, in some header.
+};
+
 /// Tells the format by the contents, and checks that the columns are there. Local.
 std::vector<TableShare> shares_of_table(std::size_t input, const std::filesystem::path& path,
-                                        const RecordPackOptions& options,
-                                        std::vector<std::string>& warnings);
+                                        const RecordPackOptions& options, TableSurvey& survey);
 
 /// Writes and syncs the share's draft in `scratch`. Local.
 TableDraft read_table_share(const TableShare& share, const std::filesystem::path& path,

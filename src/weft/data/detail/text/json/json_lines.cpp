@@ -264,7 +264,7 @@ void JsonLinesScanner::check_field(const Field& field) {
   } else if (field.is_list && !takes_lists_) {
     reject_line(
         fmt::format("its field '{}' is not a string (a list must be of whole numbers, with the "
-                    "tokenizer whitespace)",
+                    "tokenizer whitespace and no skip-bad-lines)",
                     field.name));
   } else if (!field.is_string && !field.is_list) {
     reject_line(fmt::format("its field '{}' is not a string", field.name));

@@ -230,7 +230,8 @@ TEST_F(Pack, WhatWasPackedAsWordsIsNeverTakenForIds) {
   pack("{\"text\": [1]}\n{\"text\": \"2\"}\n", {.tokenizer = TokenizerKind::whitespace,
                                                 .json_lines = true,
                                                 .skip_bad_lines = true,
-                                                .min_count = 1});
+                                                .min_count = 1,
+                                                .overwrite = true});
   EXPECT_EQ(unpacked(), "2 \n");
 }
 

@@ -23,6 +23,10 @@ def record_key(name: str | int) -> int:
     return _native.record_key(name if isinstance(name, str) else str(int(name)))
 
 
+def _as_numpy(array: Any) -> npt.NDArray[Any]:
+    return np.from_dlpack(array)
+
+
 class Records:
     """The records of a folder that `pack_records` made, or a stretch of them.
 
@@ -48,11 +52,11 @@ class Records:
 
     def read(self, column: str) -> npt.NDArray[Any]:
         """All values of a column; those of lists end to end. Keys are uint64."""
-        return np.from_dlpack(self._native.read(column))
+        return _as_numpy(self._native.read(column))
 
     def read_offsets(self, column: str) -> npt.NDArray[np.int64]:
         """Where each record's list starts among those values, and then their number."""
-        return np.from_dlpack(self._native.read_offsets(column))
+        return _as_numpy(self._native.read_offsets(column))
 
     def slice(self, first: int, count: int) -> "Records":
         """`count` records from position `first` on, as a table of their own."""

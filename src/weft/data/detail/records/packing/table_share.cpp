@@ -274,6 +274,7 @@ std::vector<TableShare> shares_of_parquet(std::size_t input, const fs::path& pat
   const std::int64_t groups = std::ssize(file->row_groups());
   const std::int64_t count = std::min(groups, 1 + 4 * bytes / table_share_bytes());
   std::vector<TableShare> shares;
+  shares.reserve(static_cast<std::size_t>(count));
   for (std::int64_t at = 0; at < count; ++at) {
     shares.push_back({input, InputFormat::parquet, slice_start(groups, at, count),
                       slice_start(groups, at + 1, count), bytes / count});

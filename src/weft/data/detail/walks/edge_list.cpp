@@ -125,10 +125,11 @@ class EdgeListReader {
         first_rows_.emplace_back(FirstRow{line_, layout, head[layout.title_rows].fields, 1});
     require_fields(reader.fields(), std::max(layout.columns[0], layout.columns[1]) + 1);
     require_plain_delimiter(head.back());
+    const bool has_header = layout.first == EdgeLayout::First::header ||
+                            layout.first == EdgeLayout::First::likely_header;
     const auto is_repeat = [&](std::string_view field, std::string_view of_first) {
-      return field == of_first ||
-             (layout.first == EdgeLayout::First::header && field.size() == of_first.size() &&
-              lower_case(field) == lower_case(of_first));
+      return field == of_first || (has_header && field.size() == of_first.size() &&
+                                   lower_case(field) == lower_case(of_first));
     };
     while (next_row(reader)) {
       if (std::ranges::equal(reader.fields(), first.fields, is_repeat)) {

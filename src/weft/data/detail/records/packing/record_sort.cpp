@@ -105,12 +105,11 @@ RecordChunk lay_out_chunk(std::span<const RecordColumn> columns, std::string_vie
 /// In aligned pieces of a huge page. Linux may then cache them as such, which are far quicker to
 /// map.
 void write_chunk_file(const fs::path& path, std::string_view bytes) {
-  constexpr std::size_t huge_page = 2 << 20;
+  constexpr std::size_t piece = 2 << 20;
   std::error_code ignored;
   fs::remove(path, ignored);  // an earlier launch's
   FileWriter writer(File::create(path));
-  for (std::size_t at = 0; at < bytes.size(); at += huge_page)
-    writer.append(bytes.substr(at, huge_page));
+  for (std::size_t at = 0; at < bytes.size(); at += piece) writer.append(bytes.substr(at, piece));
   writer.finish();
 }
 

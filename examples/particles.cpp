@@ -8,7 +8,8 @@
 
 namespace {
 
-constexpr int side = 6;              // in cells
+constexpr int side = 6;  // in cells
+constexpr int cells = side * side * side;
 constexpr std::int64_t births = 40;  // in each step
 
 KOKKOS_FUNCTION int cell_of(const weft::Matrix<double>& position, std::int64_t particle) {
@@ -45,7 +46,7 @@ void collide(const weft::ItemList& particles) {
   const auto position = particles.matrix<double>("position");
   const auto velocity = particles.matrix<double>("velocity");
   Kokkos::parallel_for(
-      "collide", weft::Range(0, side * side * side), KOKKOS_LAMBDA(std::int64_t cell) {
+      "collide", weft::Range(0, cells), KOKKOS_LAMBDA(std::int64_t cell) {
         double sum[2] = {};
         double members = 0;
         for (std::int64_t at = 0; at < count; ++at) {

@@ -38,7 +38,7 @@ inline KeyedTable keyed_table_on(const Communicator& ranks, Dice& dice, KeyedTab
   while (ranks.size() % copies != 0) --copies;
   const Mesh mesh(ranks, {{"dp", copies}, {"ep", rest}});
   options.replicas = mesh["dp"];
-  options.expected_rows = dice.below(2) * dice.below(200);
+  options.expected_rows = dice.below(2) * dice.below(std::int64_t{200});
   return {mesh["ep"], options, optimizer};
 }
 

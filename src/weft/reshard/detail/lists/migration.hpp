@@ -12,7 +12,7 @@ void check_item_count(std::int64_t count);
 /// the order of their senders. Pointers are into the memory of `Space`.
 class Migration {
  public:
-  Migration(Communicator ranks, Space space) : ranks_(std::move(ranks)), space_(std::move(space)) {}
+  Migration(Communicator ranks, const Space& space) : ranks_(std::move(ranks)), space_(space) {}
 
   /// For columns of up to `row_bytes`. An owner of -1 drops its item. Collective, and throws on all
   /// ranks.

@@ -28,9 +28,9 @@ void copy_rows(const Space& space, const OrderedRows& rows, Segment which, std::
 class OrderedRowStream : public SlabStream {
  public:
   /// `open` is called in the first round, which every rank has, so it may be collective.
-  OrderedRowStream(Space space, std::int64_t count, std::int64_t row_bytes,
+  OrderedRowStream(const Space& space, std::int64_t count, std::int64_t row_bytes,
                    std::function<OrderedRows()> open)
-      : space_(std::move(space)), count_(count), row_bytes_(row_bytes), open_(std::move(open)) {}
+      : space_(space), count_(count), row_bytes_(row_bytes), open_(std::move(open)) {}
 
   [[nodiscard]] std::int64_t slab_rows() const override;
   [[nodiscard]] std::int64_t rounds() const override;

@@ -234,6 +234,25 @@ void warn_of_borrowed_marks(TableLayout& layout, const std::filesystem::path& pa
   }
 }
 
+std::int64_t count_title_lines(const std::filesystem::path& path, const DelimitedReader& reader,
+                               const HeaderSearch& search, std::vector<std::string>& warnings) {
+  const std::vector<TableRow>& rows = reader.head();
+  const std::int64_t first_line = rows[search.titles].line;
+  const bool has_broken_title = reader.first_broken_line() < first_line;
+  if (has_broken_title && !search.has_names) {
+    bad_input(
+        "'{}' line {}: a quotation mark is misplaced; quote the whole field and double the marks "
+        "within it, or use no-quotes, or say how many lines to skip",
+        path.string(), reader.first_broken_line());
+  }
+  if (search.titles > 0 || has_broken_title) {
+    warnings.push_back(fmt::format("'{}': what stands above line {} is taken for a title: '{:.80}'",
+                                   path.string(), first_line,
+                                   search.titles > 0 ? rows[0].fields[0] : "..."));
+  }
+  return first_line - 1;
+}
+
 /// Of what may be lost although the file can be read.
 void warn_of_doubts(TableLayout& layout, const std::filesystem::path& path,
                     const RecordPackOptions& options, const HeaderSearch& search) {
@@ -280,20 +299,7 @@ TableLayout::TableLayout(const std::filesystem::path& path, const RecordPackOpti
     return;
   }
   const HeaderSearch search(path, options, rows, text.delimiter);
-  const std::int64_t first_line = rows[search.titles].line;
-  const bool has_broken_title = reader.first_broken_line() < first_line;
-  if (has_broken_title && !search.has_names) {
-    bad_input(
-        "'{}' line {}: a quotation mark is misplaced; quote the whole field and double the marks "
-        "within it, or use no-quotes, or say how many lines to skip",
-        path.string(), reader.first_broken_line());
-  }
-  if (search.titles > 0 || has_broken_title) {
-    warnings.push_back(fmt::format("'{}': what stands above line {} is taken for a title: '{:.80}'",
-                                   path.string(), first_line,
-                                   search.titles > 0 ? rows[0].fields[0] : "..."));
-  }
-  lines_before_data = first_line - 1;
+  lines_before_data = count_title_lines(path, reader, search, warnings);
   rows = rows.subspan(search.titles + (search.header != nullptr ? 1 : 0));
   if (search.header != nullptr) {
     header = search.header->fields;

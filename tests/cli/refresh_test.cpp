@@ -63,6 +63,8 @@ class Refresh : public Training {
 
 TEST_F(Refresh, KeepsOldWordsAndResumesWithoutTheEarlierRun) {
   succeeds(no_launcher, command(monday, first, {"--dim", "6", "--window", "3", "--incremental"}));
+  EXPECT_TRUE(fails(run(no_launcher, command(tuesday, first, {"--from", first / "vectors.bin"})), 2,
+                    {"would replace"}));
   const Words from{"--from", first, "--held-out", "0.1"};
   const Outcome unbroken = succeeds(no_launcher, command(tuesday, folder / "unbroken", from));
   EXPECT_TRUE(mentions(unbroken.err, {"39 words go on, 38 are new, and 38 that"}));
@@ -142,9 +144,6 @@ TEST_F(Refresh, StartsFromAFileOfVectors) {
   EXPECT_TRUE(fails(start({"--from", first}), 2, {"--from and --out are both"}));
   EXPECT_TRUE(fails(start({"--from", file, "--dim", "8"}), 2, {"--dim is 8", "of 2 numbers"}));
   EXPECT_TRUE(fails(start({"--from", write_file(file, "a 1\nb nan\n")}), 2, {"'b'", "not finite"}));
-  fs::create_directories(first);
-  EXPECT_TRUE(
-      fails(start({"--from", write_file(first / "vectors.bin", "a 1\n")}), 2, {"would replace"}));
 }
 
 TEST_F(Refresh, HeldOutDataIsNotTrainedOn) {

@@ -2,7 +2,7 @@
 
 from harness import Comparison, Figures, Setup, Target, labelled, run
 
-CASES = [(ranks, dim) for ranks in (1, 2) for dim in (16, 64, 128)]
+CASES = [(1, 64), (2, 64), (2, 16)]  # ranks, and floats in a row
 
 
 def _label(ranks: int, dim: int) -> str:

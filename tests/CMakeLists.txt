@@ -20,8 +20,8 @@ set(test_environment
   LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/mpi_leaks.txt:print_suppressions=0)
 
 add_library(weft_test_idle MODULE support/idle.cpp)
-target_compile_options(weft_test_idle PRIVATE ${weft_warnings})
-target_link_libraries(weft_test_idle PRIVATE ${CMAKE_DL_LIBS})
+target_compile_options(weft_test_idle PRIVATE ${weft_warnings} -fno-exceptions)
+target_link_options(weft_test_idle PRIVATE LINKER:--as-needed)
 list(APPEND test_environment LD_PRELOAD=$<TARGET_FILE:weft_test_idle>)
 
 function(weft_add_test name threads)

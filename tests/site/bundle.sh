@@ -21,19 +21,24 @@ make_root() {
     sed sleep tail tee timeout tr; do
     programs+=("$(type -P "$program")")
   done
-  mkdir -p root/{dev,etc,proc,sys,tmp,usr/bin,"some where"}
+  mkdir -p root/{dev,etc,proc,scratch,sys,tmp,usr/bin,"some where"}
   cp -L "${programs[@]}" root/usr/bin
-  ldd "${programs[@]}" | grep -oE '/[^ ]+ \(' | cut -d' ' -f1 | sort -u | xargs cp -L --parents -t root
+  env -u LD_PRELOAD ldd "${programs[@]}" | grep -oE '/[^ ]+ \(' | cut -d' ' -f1 | sort -u | xargs cp -L --parents -t root
   cp -L "$(dirname "$(ldd "${programs[0]}" | grep -oE '/[^ ]+/libc[.]so[^ ]*')")"/lib{dl.so.2,m.so.6,pthread.so.0,resolv.so.2,rt.so.1,util.so.1} \
     --parents -t root
   echo "root:x:0:0::/tmp:/usr/bin/bash" >root/etc/passwd
+  cp "$build/tests/libweft_test_idle.so" root/idle.so
 }
 
-# in_root COMMAND...: its mounts end with it, so that nothing is removed through them.
+# in_root COMMAND...: its mounts end with it, so that nothing is removed through them. Other
+# tests share the cores and the disk. So, as in those, ranks are not bound, they sleep as they wait,
+# and files stay in memory.
 in_root() {
   # shellcheck disable=SC2016
-  unshare --mount bash -c 'for name in dev proc sys; do mount --rbind "/$name" "root/$name" || exit; done
-    exec chroot root /usr/bin/env -i PATH=/usr/bin HOME=/tmp "$@"' bash "$@"
+  env -u LD_PRELOAD unshare --mount bash -c 'for name in dev proc sys; do mount --rbind "/$name" "root/$name" || exit; done
+    mount -t tmpfs scratch root/scratch || exit
+    exec chroot root /usr/bin/env -i PATH=/usr/bin HOME=/tmp TMPDIR=/scratch LD_PRELOAD=/idle.so \
+      OMPI_MCA_hwloc_base_binding_policy=none "$@"' bash "$@"
 }
 
 # unpack_in_root OPTION...: of gpu-bundle. Sets `bundle`, as that root sees it.
@@ -52,7 +57,7 @@ unpack_in_root() {
 
 test_host() {
   unpack_in_root --build "$build"
-  in_root "$bundle/gpu-check" --quick --out /tmp/results
+  in_root "$bundle/gpu-check" --quick --time-factor 5 --out /tmp/results
   json root/tmp/results/record.json 'r["verdict"] == "passed" and r["device"] == "cpu" and
     all(c["result"] == "passed" for c in r["checks"] if c["part"] not in ("bench", "sanitizer")) and
     len(r["checks"]) > 25 and all(t["weft"] > 0 and t["copy"] > 0 for t in r["timings"])'
@@ -83,7 +88,8 @@ printf 'a "quoted" \\\\\\\\ \\\\t \\\\377 line\\n'
 exec '$weft' "\$@" --rate 0.1
 END
   chmod +x other-weft
-  if "$source_tree/scripts/gpu-check" --cpu --quick --parts train,settings --cpu-weft other-weft "$build"; then
+  if "$source_tree/scripts/gpu-check" --cpu --quick --time-factor 5 --parts train,settings \
+    --cpu-weft other-weft "$build"; then
     fail "other bytes passed"
   fi
   json gpu-check-results/record.json 'r["verdict"] == "failed" and
@@ -92,13 +98,15 @@ END
     (r["checks"][-1]["part"], r["checks"][-1]["result"]) == ("settings", "passed")'
   if "$source_tree/scripts/gpu-check" --parts trian 2>log; then fail "there is a part 'trian'"; fi
   mentions log trian "train suites"
+  if "$source_tree/scripts/gpu-check" --time-factor 0 2>log; then fail "there may be no time"; fi
+  mentions log "--time-factor is '0'"
 }
 
 test_peer() {
   WEFT_PYTHON=$(setting WEFT_PYTHON)
   export WEFT_PYTHON
   "$WEFT_PYTHON" -c 'import torch' || skip "there is no PyTorch"
-  "$source_tree/scripts/gpu-check" --cpu --quick --parts bench "$build"
+  "$source_tree/scripts/gpu-check" --cpu --quick --time-factor 5 --parts bench "$build"
   json gpu-check-results/record.json 'len(r["timings"]) == 8 and
     all(min(t["weft"], t["copy"], t["pytorch"]) > 0 for t in r["timings"])'
 }

@@ -32,8 +32,9 @@ function(weft_group_sources target)
 endfunction()
 
 # Only other projects' headers, so that editing one of Weft's rebuilds no more than it must.
-set(weft_precompiled <algorithm> <chrono> <cmath> <filesystem> <functional> <map> <memory> <optional>
-                     <set> <span> <string> <variant> <vector> <fmt/core.h>)
+set(weft_precompiled <algorithm> <charconv> <chrono> <cmath> <deque> <filesystem> <functional> <future>
+                     <map> <memory> <numeric> <optional> <set> <span> <string> <variant> <vector>
+                     <fmt/core.h>)
 
 # KIND is plain or kokkos. Tests always gain, since they are many small programs.
 function(weft_use_precompiled_headers target kind)

@@ -260,8 +260,9 @@ weft_add_cli_test(examples Examples.*)
 weft_add_cli_test(durability Durability.*)
 weft_add_cli_test(ownership Ownership.*)
 weft_add_cli_test(tiers Tiers*)
+weft_add_cli_test(converting_faults Converting.AKillOrAFullDisk*)
 weft_add_cli_test(usage
-  -Durability.*:Elastic.*:Examples.*:*NoHangs.*:Interruption.*:OnNccl.*:Ownership.*:Tiers*)
+  -Converting.AKillOrAFullDisk*:Durability.*:Elastic.*:Examples.*:*NoHangs.*:Interruption.*:OnNccl.*:Ownership.*:Tiers*)
 
 if(TARGET weft_nccl AND NOT Kokkos_ENABLE_CUDA)
   add_subdirectory(nccl)

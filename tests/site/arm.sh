@@ -44,9 +44,10 @@ test_resuming() {
 }
 
 test_suites() {
-  local suite
+  # These take long under emulation, and run nothing that depends on the processor.
+  local suite slow='Formats.AHundredThousandFiles*:Exchange.PassesDglsCases*:Resharding.AnySharding*'
   for suite in core numeric dense embedding apps checkpoint converting data_local; do
-    on_arm "test_$suite" --gtest_brief=1
+    on_arm "test_$suite" --gtest_brief=1 "--gtest_filter=-$slow"
   done
 }
 

@@ -118,7 +118,8 @@ test_source() {
   git -C weft add .
   git -C weft -c user.name=test -c user.email=test@localhost commit --quiet --message=Sources
   try_consumer -DFROM=git "-DWEFT_URL=file://$scratch/weft" "-DKokkos_DIR=$(setting Kokkos_DIR)" \
-    "-DMPI_CXX_COMPILER=$(setting MPI_CXX_COMPILER)"
+    "-DMPI_CXX_COMPILER=$(setting MPI_CXX_COMPILER)" \
+    "-DCMAKE_CXX_COMPILER_LAUNCHER=$source_tree/tests/site/reuse-object.sh;$build"
   # The same folders, so that the library need not be built twice.
   rm consumer-build/stencil
   try_consumer -DFROM=folder "-DWEFT_FOLDER=$scratch/consumer-build/_deps/weft-src"

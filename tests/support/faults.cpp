@@ -25,11 +25,15 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <mutex>
 #include <string>
 
 namespace {
 
 namespace fs = std::filesystem;
+
+// So that a kill on one thread cannot come between another's rename and its line in the journal.
+std::mutex renaming;
 
 std::string variable(const char* name) {
   const char* const value = std::getenv(name);
@@ -86,7 +90,10 @@ void copy_what_is_there(const fs::path& from, const fs::path& to) {
 /// Returns whether the call fails.
 bool strike() {
   const std::string fault = variable("FAULT");
-  if (fault == "kill") std::raise(SIGKILL);
+  if (fault == "kill") {
+    const std::lock_guard lock(renaming);
+    std::raise(SIGKILL);
+  }
   if (fault == "stop") std::raise(SIGUSR1);
   if (fault == "copy")
     copy_what_is_there(variable("FAULT_FOLDER"), variable("FAULT_FOLDER") + ".crashed");
@@ -152,6 +159,7 @@ int mkdir(const char* path, mode_t mode) noexcept {
 
 int rename(const char* from, const char* to) noexcept {
   if (fails(from)) return -1;
+  const std::lock_guard lock(renaming);
   return journalled(real<decltype(rename)>("rename")(from, to), "rename",
                     std::string(from) + '\t' + to);
 }

@@ -158,7 +158,7 @@ PackReport pack_dataset(const Communicator& ranks, const std::vector<fs::path>& 
        fmt::format("stopped while packing '{}'; run the same command again", folder.string())});
   PackReport report;
   detail::Inputs found = detail::find_inputs(ranks, inputs, folder, options, report.warnings);
-  const PackOptions chosen = detail::take_ids_as_items(ranks, inputs, folder, options, found);
+  const PackOptions chosen = detail::take_ids_as_items(heartbeat, inputs, folder, options, found);
   const std::unique_ptr<detail::PackSource> source =
       found.are_tokens ? detail::token_source(heartbeat, inputs, folder, options)
                        : detail::text_source(heartbeat, found, chosen);

@@ -2,10 +2,12 @@
 
 #include <map>
 #include <sstream>
+#include <utility>
 
 #include "support/messages.hpp"
 #include "support/ranks.hpp"
 #include "support/tokens.hpp"
+#include "weft/comm/detail/patterns/heartbeat.hpp"
 #include "weft/core/detail/encoding/manifest.hpp"
 #include "weft/data/samples.hpp"
 
@@ -219,6 +221,18 @@ TEST_F(Pack, ListsOfOtherThingsThanIdsAreRefused) {
   EXPECT_TRUE(fails_with(Kind::input, {"whitespace"}, [&] { pack(R"({"text": [1]})", options); }));
   pack("1 2\nOne 3\n", {.min_count = 1, .detect_ids = true});
   EXPECT_EQ(unpacked(), "one \n");
+}
+
+// The warning comes at the end of that reading.
+TEST_F(Pack, TellingIdsFromWordsCanBeStopped) {
+  const MessageLog log;
+  const auto interval = std::exchange(detail::Heartbeat::interval(), {});
+  EXPECT_TRUE(fails_with(Kind::stopped, {"same command"}, [&] {
+    pack(std::string(2 << 20, '1') + " ab\n",
+         {.should_stop = [] { return true; }, .detect_ids = true});
+  }));
+  detail::Heartbeat::interval() = interval;
+  EXPECT_EQ(log.text_of(Message::Kind::warning), "");
 }
 
 TEST_F(Pack, WhatWasPackedAsWordsIsNeverTakenForIds) {

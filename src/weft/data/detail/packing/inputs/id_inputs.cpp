@@ -27,7 +27,7 @@ struct NumberCheck final : DocumentSink {
 };
 
 /// It reads to the end if it must, since text with a single word in it has always been words.
-bool have_only_numbers(const Inputs& inputs, const PackOptions& options) {
+bool have_only_numbers(Heartbeat& heartbeat, const Inputs& inputs, const PackOptions& options) {
   NumberCheck check;
   const auto is_settled = [&] { return check.others > 0 && check.digits + check.others > 1 << 20; };
   for (const TextInput& input : inputs.texts) {
@@ -35,8 +35,10 @@ bool have_only_numbers(const Inputs& inputs, const PackOptions& options) {
     JsonLinesScanner scanner(options.field, check, [](std::int64_t, const std::string&) {});
     if (!options.skip_bad_lines) scanner.take_lists_of_ids();
     TextReader reader(input.path);
-    for (std::string_view text; !is_settled() && !(text = reader.next()).empty();)
+    for (std::string_view text; !is_settled() && !(text = reader.next()).empty();) {
       input.format == InputFormat::json_lines ? scanner.feed(text) : check.add(text, 0);
+      heartbeat.advance(std::ssize(text));
+    }
     scanner.finish();
   }
   if (check.others > 0 && check.digits > 4 * check.others) {
@@ -61,12 +63,14 @@ std::optional<std::int64_t> separator_among_items(const std::string& given) {
   bad_input("the separator is '{}'; for token files, give an id or none", given);
 }
 
-bool hold_ids(const Communicator& ranks, const Inputs& inputs, const PackOptions& options) {
+bool hold_ids(Heartbeat& heartbeat, const Inputs& inputs, const PackOptions& options) {
   if (inputs.are_tokens || inputs.are_id_lists) return true;
   if (inputs.has_pipe || inputs.has(InputFormat::parquet)) return false;
   bool are_numbers = false;
-  ranks.on_first_rank([&] { are_numbers = have_only_numbers(inputs, options); });
-  return ranks.any(are_numbers);
+  heartbeat.run("open", 0, [&] {
+    if (heartbeat.ranks().rank() == 0) are_numbers = have_only_numbers(heartbeat, inputs, options);
+  });
+  return heartbeat.ranks().any(are_numbers);
 }
 
 Inputs token_files_as_items(const Communicator& ranks,
@@ -99,16 +103,15 @@ Inputs token_files_as_items(const Communicator& ranks,
 
 }  // namespace
 
-PackOptions take_ids_as_items(const Communicator& ranks,
-                              const std::vector<std::filesystem::path>& paths,
+PackOptions take_ids_as_items(Heartbeat& heartbeat, const std::vector<std::filesystem::path>& paths,
                               const std::filesystem::path& output, PackOptions options,
                               Inputs& inputs) {
   if (options.detect_ids && options.tokenizer == TokenizerKind::words &&
-      hold_ids(ranks, inputs, options)) {
+      hold_ids(heartbeat, inputs, options)) {
     options.tokenizer = TokenizerKind::whitespace;
   }
   if (inputs.are_tokens && options.tokenizer == TokenizerKind::whitespace) {
-    inputs = token_files_as_items(ranks, paths, output, options);
+    inputs = token_files_as_items(heartbeat.ranks(), paths, output, options);
     options.separator.clear();  // the items get one of their own
   }
   return options;

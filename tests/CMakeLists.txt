@@ -126,13 +126,13 @@ weft_add_suite(data_local LAYER data RANKS 1
         data/order_test.cpp data/text_test.cpp)
 weft_add_suite(checkpoint_local LAYER checkpoint RANKS 1
   PLAIN checkpoint/holdings_test.cpp checkpoint/planner_memory_test.cpp checkpoint/python_test.cpp)
-weft_add_suite(fuzz RANKS 1 PLAIN fuzz/replay_test.cpp fuzz/targets.cpp)
+weft_add_suite(fuzz RANKS 1 PLAIN fuzz/replay_test.cpp fuzz/table_targets.cpp fuzz/targets.cpp)
 
 # Compiled in every build, and linked where there is a libFuzzer.
 weft_add_plain_objects(weft_fuzz_entry SOURCES fuzz/fuzzer.cpp USES weft_test_headers)
 if(WEFT_FUZZ)
   add_executable(fuzzer $<TARGET_OBJECTS:weft_fuzz_entry>)
-  weft_add_sources(fuzzer PLAIN fuzz/targets.cpp USES weft_test_headers)
+  weft_add_sources(fuzzer PLAIN fuzz/table_targets.cpp fuzz/targets.cpp USES weft_test_headers)
   target_link_libraries(fuzzer PRIVATE weft_test_support Weft::weft)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 endif()

@@ -5,7 +5,14 @@
 
 #include "fuzz/targets.hpp"
 #include "support/files.hpp"
+#include "support/ranks.hpp"
 #include "weft/core/error.hpp"
+
+// The tests' own comes with their `main`.
+const weft::Communicator& weft::test::world() {
+  static const Runtime alone;
+  return alone.world();
+}
 
 namespace {
 

@@ -178,7 +178,7 @@ std::vector<FuzzTarget> fuzz_targets() {
   const std::string whole = read_file(sample("hf/model-00001-of-00002.safetensors"));
   const std::string shard =
       read_file(sample("hf_ranks/shard-00001-model-00001-of-00001.safetensors"));
-  return {
+  std::vector<FuzzTarget> targets{
       {"pickle",
        parse_pickle,
        {pickle_in(sample("state.pt")), pickle_in(sample("megatron_old/common.pt"))}},
@@ -205,6 +205,8 @@ std::vector<FuzzTarget> fuzz_targets() {
        parse_json_lines,
        {R"({"n": [-0.5e+1, true, {}], "t\u0065xt": "a\"\n\ud83d!\ude00"})"
         "\n{}\n"}}};
+  std::ranges::move(table_fuzz_targets(), std::back_inserter(targets));
+  return targets;
 }
 
 }  // namespace weft::test

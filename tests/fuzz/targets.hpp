@@ -15,4 +15,7 @@ struct FuzzTarget {
 
 std::vector<FuzzTarget> fuzz_targets();
 
+/// Those of them that read tables, edge lists and records. They need a `world` of one rank.
+std::vector<FuzzTarget> table_fuzz_targets();
+
 }  // namespace weft::test

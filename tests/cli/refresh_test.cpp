@@ -172,6 +172,9 @@ TEST_F(Refresh, ExportsAStoppedRunWhereverItsWordsAre) {
   EXPECT_TRUE(mentions(run(no_launcher, {"ckpt", "info", out}).out, {"step-5"}));
   EXPECT_TRUE(fails(run(no_launcher, to_file), 2, {"v.safetensors", "--overwrite"}));
   EXPECT_TRUE(fails(run(no_launcher, {"export", out, out / "vectors.bin"}), 2, {"another name"}));
+  for (const fs::path& within : {packed, out / "checkpoints/step-5"})
+    EXPECT_TRUE(
+        fails(run(no_launcher, {"export", out, within / "v.bin"}), 2, {"would lie within"}));
   fs::rename(packed, folder / "moved");
   EXPECT_TRUE(fails(run(2, {"export", out, folder / "v.bin"}), 2, {"packed data", "a link"}));
   EXPECT_FALSE(fs::exists(folder / "v.bin"));

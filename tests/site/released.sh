@@ -133,13 +133,14 @@ test_stored_run() {
   done
 }
 
-# resumes STORED LINES DIM STEP CHECKSUM: by the kernels of a host, and by those of a GPU.
+# resumes STORED LINES DIM STEP CHECKSUM [OPTION...]: by the kernels of a host, and by those of a GPU.
 resumes() {
   local launch
   write_corpus corpus.txt "$2"
   for launch in 1:off 2: 3:off 4:; do
     cp -r "$source_tree/tests/released/data/$1" run
-    WEFT_SIMD=${launch#*:} on_ranks "${launch%:*}" "$weft" train --data corpus.txt --out run --dim "$3" 2>log
+    WEFT_SIMD=${launch#*:} on_ranks "${launch%:*}" "$weft" train --data corpus.txt --out run --dim "$3" \
+      "${@:6}" 2>log
     mentions log "resuming from step $4"
     [[ $(cksum <run/vectors.bin) == "$5" ]] || fail "$1 has other bytes on $launch"
     rm -r run
@@ -150,6 +151,7 @@ resumes() {
 test_stored_methods() {
   resumes run-v1-longer 6000 4 "700 of 763" "1429890396 3206"
   resumes run-v2 300 8 "20 of 80" "283367492 5766"
+  resumes run-v2-refreshed 300 4 "20 of 70" "134619634 3746" --from earlier --held-out 0.1
 }
 
 run_case

@@ -85,13 +85,11 @@ void compare_tables(const weft::Communicator& ranks, std::uint64_t rows, int dim
   constexpr std::uint64_t pattern = std::uint64_t{1} << 32U;
   fill("patterned", patterned, pattern);
 
-  for (const auto& [law, draw] :
-       {std::pair("_uniform", Draw::uniform), std::pair("_zipf", Draw::zipf)}) {
+  for (const auto& law : {std::pair("_uniform", Draw::uniform), std::pair("_zipf", Draw::zipf)}) {
     for (std::uint64_t round = 0; round < rounds; ++round) {
-      const auto time = [&, law = law, draw = draw](const std::string& name, weft::Table& table,
-                                                    std::uint64_t factor) {
-        draw_keys(keys, draw, round * size + rank, rows, factor);
-        figures[name + law].push_back(time_step(ranks, table, keys));
+      const auto time = [&](const std::string& name, weft::Table& table, std::uint64_t factor) {
+        draw_keys(keys, law.second, round * size + rank, rows, factor);
+        figures[name + law.first].push_back(time_step(ranks, table, keys));
       };
       time("table", numbered, 1);
       time("keyed", keyed, 1);

@@ -44,7 +44,7 @@ test_resuming() {
 }
 
 test_suites() {
-  # These take long under emulation, and run nothing that depends on the processor.
+  # These take long under emulation, and smaller tests of the same code remain.
   local suite slow='Formats.AHundredThousandFiles*:Exchange.PassesDglsCases*:Resharding.AnySharding*'
   for suite in core numeric dense embedding apps checkpoint converting data_local; do
     on_arm "test_$suite" --gtest_brief=1 "--gtest_filter=-$slow"

@@ -10,7 +10,6 @@ weft_add_sources(weft_commands
     bench/plain_loops.cpp
     common/stored_model.cpp
     common/vectors_file.cpp
-    data/cat_command.cpp
     export/formats.cpp
     neighbors/search.cpp
     train/gradients/context_pairs.cpp
@@ -37,6 +36,7 @@ weft_add_sources(weft_commands
     common/options.cpp
     common/packing.cpp
     common/verdict.cpp
+    data/cat_command.cpp
     data/inspect_commands.cpp
     data/pack_command.cpp
     data/records.cpp

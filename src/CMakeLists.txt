@@ -28,13 +28,9 @@ weft_add_sources(weft
   PLAIN
     weft/checkpoint/detail/conversion/conversion.cpp
     weft/checkpoint/detail/conversion/part_reader.cpp
-    weft/checkpoint/detail/conversion/share.cpp
-    weft/checkpoint/detail/foreign/address.cpp
     weft/checkpoint/detail/foreign/crc_audit.cpp
-    weft/checkpoint/detail/foreign/dcp.cpp
     weft/checkpoint/detail/foreign/foreign_reader.cpp
     weft/checkpoint/detail/formats/index.cpp
-    weft/checkpoint/detail/formats/safetensors.cpp
     weft/checkpoint/detail/loading/load_planner.cpp
     weft/checkpoint/detail/loading/loading.cpp
     weft/checkpoint/detail/loading/read_task.cpp
@@ -42,9 +38,7 @@ weft_add_sources(weft
     weft/checkpoint/detail/loading/unpacker.cpp
     weft/checkpoint/detail/python/pickle.cpp
     weft/checkpoint/detail/python/pickle_limits.cpp
-    weft/checkpoint/detail/python/torch_archive.cpp
     weft/checkpoint/detail/python/values.cpp
-    weft/checkpoint/detail/python/zip.cpp
     weft/checkpoint/detail/reading/chain_reader.cpp
     weft/checkpoint/detail/reading/shard_reader.cpp
     weft/checkpoint/detail/saving/file_plan.cpp
@@ -76,8 +70,6 @@ weft_add_sources(weft
     weft/core/element_type.cpp
     weft/core/simd.cpp
     weft/data/bpe.cpp
-    weft/data/detail/formats/litpkds.cpp
-    weft/data/detail/formats/megatron.cpp
     weft/data/detail/formats/vocabulary_file.cpp
     weft/data/detail/order/mixer.cpp
     weft/data/detail/order/permutation.cpp
@@ -136,7 +128,6 @@ weft_add_sources(weft
     weft/data/detail/tokenizers/stages/pre_tokenizers.cpp
     weft/data/detail/tokenizers/stages/precompiled.cpp
     weft/data/detail/training/training_writer.cpp
-    weft/data/detail/walks/edge_layout.cpp
     weft/data/detail/walks/edge_list.cpp
     weft/data/detail/walks/graph.cpp
     weft/data/detail/walks/node_names.cpp
@@ -176,16 +167,22 @@ weft_add_sources(weft
     weft/checkpoint/detail/conversion/folders.cpp
     weft/checkpoint/detail/conversion/hf_target.cpp
     weft/checkpoint/detail/conversion/selection.cpp
+    weft/checkpoint/detail/conversion/share.cpp
     weft/checkpoint/detail/conversion/weft_target.cpp
+    weft/checkpoint/detail/foreign/address.cpp
+    weft/checkpoint/detail/foreign/dcp.cpp
     weft/checkpoint/detail/foreign/detection.cpp
     weft/checkpoint/detail/foreign/listing.cpp
     weft/checkpoint/detail/foreign/safetensors_file.cpp
     weft/checkpoint/detail/foreign/torch_file.cpp
     weft/checkpoint/detail/formats/manifest.cpp
+    weft/checkpoint/detail/formats/safetensors.cpp
     weft/checkpoint/detail/loading/cast_losses.cpp
     weft/checkpoint/detail/loading/load_state.cpp
     weft/checkpoint/detail/loading/strictness.cpp
     weft/checkpoint/detail/python/pickler.cpp
+    weft/checkpoint/detail/python/torch_archive.cpp
+    weft/checkpoint/detail/python/zip.cpp
     weft/checkpoint/detail/reading/chain.cpp
     weft/checkpoint/detail/reading/open_checkpoint.cpp
     weft/checkpoint/detail/reading/whole_file.cpp
@@ -239,6 +236,8 @@ weft_add_sources(weft
     weft/core/progress.cpp
     weft/core/version.cpp
     weft/data/detail/formats/litdata.cpp
+    weft/data/detail/formats/litpkds.cpp
+    weft/data/detail/formats/megatron.cpp
     weft/data/detail/formats/npy.cpp
     weft/data/detail/formats/pack_manifest.cpp
     weft/data/detail/formats/token_file.cpp
@@ -260,6 +259,7 @@ weft_add_sources(weft
     weft/data/detail/tokenizers/models/model.cpp
     weft/data/detail/tokenizers/patterns/regex_syntax.cpp
     weft/data/detail/tokenizers/stages/decoders.cpp
+    weft/data/detail/walks/edge_layout.cpp
     weft/data/detail/walks/matrix_market.cpp
     weft/data/pack.cpp
     weft/data/pack_records.cpp

@@ -12,7 +12,7 @@
 namespace weft::app {
 namespace {
 
-constexpr std::int64_t any = std::numeric_limits<std::int64_t>::max();
+constexpr std::int64_t no_limit = std::numeric_limits<std::int64_t>::max();
 
 struct CatArguments {
   Arguments paths;
@@ -28,7 +28,7 @@ struct CatArguments {
   std::int64_t shard = 0;
   std::int64_t shards = 1;
   std::int64_t skip = 0;
-  std::int64_t take = any;
+  std::int64_t take = no_limit;
   bool wants_text = false;
   std::string tokenizer;
 };
@@ -79,8 +79,10 @@ void declare_options(Options& options, CatArguments& into) {
       },
       "decides the shuffle (default 0, or 12345 for litgpt)");
   options.flag("no-shuffle", into.keeps_order, "blocks as they are stored");
-  options.integer("overlap", into.overlap, 0, any, "elastic: tokens that the next block repeats");
-  options.integer("n-chunks", into.n_chunks, 1, any, "litgpt: files that are shuffled together");
+  options.integer("overlap", into.overlap, 0, no_limit,
+                  "elastic: tokens that the next block repeats");
+  options.integer("n-chunks", into.n_chunks, 1, no_limit,
+                  "litgpt: files that are shuffled together");
   options.flag("wrap", into.wraps, "go on after the end of the epoch");
   options.custom(
       "shard", "I/N", [&](const std::string& text) { parse_shard(text, into); },
@@ -154,7 +156,7 @@ NextBlock litgpt_blocks(const Communicator& ranks, const Mix& mix, const CatArgu
                                      "include {} whole files",
                                      unread.tokens, unread.files));
   }
-  if (given.skip > 0) dataset->seek(std::min(given.skip, dataset->size().value_or(any)));
+  if (given.skip > 0) dataset->seek(std::min(given.skip, dataset->size().value_or(no_limit)));
   return [dataset](auto block) { return dataset->next(block); };
 }
 

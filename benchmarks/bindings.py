@@ -47,7 +47,7 @@ def time_table(timer: Timer) -> None:
 
     def step(ids: torch.Tensor, bags: weft.Bags | None) -> None:
         plan = table.plan(ids)
-        rows = table.lookup(plan, bags)
+        rows = table.pool(plan, bags) if bags else table.lookup(plan)
         table.accumulate(plan, gradients if bags else rows, bags)
         table.step()
 

@@ -26,7 +26,7 @@ void give_birth(weft::ItemList& particles, std::int64_t step) {
   const auto keys = particles.keys();
   const auto position = particles.matrix<double>("position");
   const auto velocity = particles.matrix<double>("velocity");
-  const auto life = particles.vector<std::int32_t>("life");
+  const auto life = particles.column<std::int32_t>("life");
   Kokkos::parallel_for(
       "give_birth", weft::Range(first, first + births), KOKKOS_LAMBDA(std::int64_t at) {
         keys(at) = static_cast<std::uint64_t>(step * births + at - first);
@@ -66,7 +66,7 @@ void collide(const weft::ItemList& particles) {
 void drift(const weft::ItemList& particles) {
   const auto position = particles.matrix<double>("position");
   const auto velocity = particles.matrix<double>("velocity");
-  const auto life = particles.vector<std::int32_t>("life");
+  const auto life = particles.column<std::int32_t>("life");
   Kokkos::parallel_for(
       "drift", weft::Range(0, particles.size()), KOKKOS_LAMBDA(std::int64_t at) {
         for (int axis = 0; axis < 3; ++axis)
@@ -77,7 +77,7 @@ void drift(const weft::ItemList& particles) {
 
 void find_owners(const weft::ItemList& particles, int ranks, const weft::Vector<int>& owners) {
   const auto position = particles.matrix<double>("position");
-  const auto life = particles.vector<std::int32_t>("life");
+  const auto life = particles.column<std::int32_t>("life");
   Kokkos::parallel_for(
       "find_owners", weft::Range(0, particles.size()), KOKKOS_LAMBDA(std::int64_t at) {
         owners(at) = life(at) == 0 ? -1 : static_cast<int>(position(at, 0)) * ranks / side;
@@ -92,7 +92,7 @@ int simulate(const weft::Runtime& runtime, const char* folder, std::int64_t step
   weft::ItemList particles(world, {.columns = {{"position", weft::ElementType::f64, {3}},
                                                {"velocity", weft::ElementType::f64, {3}},
                                                {"life", weft::ElementType::i32}},
-                                   .rule = by_layer});
+                                   .placement = by_layer});
   std::int64_t step = 0;
   weft::State state{{"particles", particles}, {"step", step}};
   weft::Checkpoints checkpoints(world, folder);

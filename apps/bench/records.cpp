@@ -69,7 +69,7 @@ std::map<std::string, std::vector<double>> time_records(const Communicator& rank
     measure("first_epoch", [&](std::size_t) { loader.next().value(); });
     measure("later_epoch", [&](std::size_t) { loader.next().value(); });
     if (round > 0) continue;
-    options.block_size = 1;
+    options.shuffle_block = 1;
     RecordLoader singly(ranks, records, options);
     measure("one_by_one", [&](std::size_t) { singly.next().value(); });
   }

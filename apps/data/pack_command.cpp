@@ -50,7 +50,7 @@ ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments) {
       "words: runs of letters, lower-cased (default); whitespace: whatever stands between blanks; "
       "bytes; or the path of a Hugging Face tokenizer.json or a tiktoken file");
   options.custom(
-      "expression", "NAME", [&](const std::string& name) { pack.tokenizer_expression = name; },
+      "expression", "NAME", [&](const std::string& name) { pack.expression = name; },
       "how a tiktoken file cuts text: gpt2, p50k, cl100k, o200k, llama3 or qwen (default: by the "
       "file's name)");
   options.custom(

@@ -33,9 +33,9 @@ void append_column(const Records& records, const RecordColumn& column,
 std::string json_lines_of(const Records& records) {
   std::vector<std::string> lines(static_cast<std::size_t>(records.size()));
   for (const RecordColumn& column : records.columns()) {
-    if (column.type == ColumnType::int64) append_column<std::int64_t>(records, column, lines);
-    if (column.type == ColumnType::float32) append_column<float>(records, column, lines);
-    if (column.type == ColumnType::float64) append_column<double>(records, column, lines);
+    if (column.type == ColumnType::i64) append_column<std::int64_t>(records, column, lines);
+    if (column.type == ColumnType::f32) append_column<float>(records, column, lines);
+    if (column.type == ColumnType::f64) append_column<double>(records, column, lines);
     if (column.type == ColumnType::key) append_column<std::uint64_t>(records, column, lines);
   }
   std::string text;
@@ -84,8 +84,8 @@ std::optional<RecordPackOptions> RecordFlags::result(const Options& options) con
   }
   RecordPackOptions pack = pack_;
   pack.columns = parse_columns(columns_, fills_);
-  if (options.was_given("header")) pack.has_header = has_header_;
-  pack.has_quotes = !lacks_quotes_;
+  if (options.was_given("header")) pack.header = has_header_;
+  pack.quotes = !lacks_quotes_;
   return pack;
 }
 

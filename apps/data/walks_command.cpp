@@ -78,8 +78,8 @@ ExitStatus data_walks_command(Runtime& runtime, const Arguments& arguments) {
   const Communicator& ranks = runtime.world();
   if (!options.parse(ranks, arguments)) return exit_done;
   walk.seed = static_cast<std::uint64_t>(seed);
-  if (options.was_given("header")) walk.has_header = has_header;
-  if (options.was_given("comments")) walk.has_comments = has_comments;
+  if (options.was_given("header")) walk.header = has_header;
+  if (options.was_given("comments")) walk.comments = has_comments;
 
   const WalkReport report = pack_walks(ranks, {inputs.begin(), inputs.end()}, folder, walk);
   for (const std::string& warning : report.warnings) print_warning(ranks, warning);

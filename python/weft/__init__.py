@@ -18,7 +18,7 @@ from weft._comm.group import Group
 from weft._comm.mesh import Mesh
 from weft._comm.session import from_mpi, init, set_message_sink, stop_requested, world
 from weft._comm.sums import exact_dot, exact_norm, exact_sum
-from weft._data import Tokens, pack, pack_walks
+from weft._data import Tokens, pack_dataset, pack_walks
 from weft._embedding.exchange import Exchange
 from weft._embedding.table import Adagrad, Adam, Bags, KeyedTable, RowwiseAdagrad, Sgd, Table
 from weft._errors import (
@@ -34,7 +34,7 @@ from weft._native import Array, Batch, LoadReport, Plan, RecordBatch, Request, T
 from weft._records import RecordLoader, Records, pack_records, record_key
 from weft._state.item_list import ItemList
 from weft._state.reshard import Resharder, reshard
-from weft._state.sharded import ShardedArray
+from weft._state.sharded import ShardedTensor
 
 __version__ = _native.version()
 
@@ -67,7 +67,7 @@ __all__ = [
     "Resharder",
     "RowwiseAdagrad",
     "Sgd",
-    "ShardedArray",
+    "ShardedTensor",
     "StoppedError",
     "StorageError",
     "Table",
@@ -81,7 +81,7 @@ __all__ = [
     "from_mpi",
     "init",
     "load_checkpoint",
-    "pack",
+    "pack_dataset",
     "pack_records",
     "pack_walks",
     "record_key",

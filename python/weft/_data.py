@@ -20,7 +20,9 @@ def _paths(given: PathLike | Sequence[PathLike]) -> list[PathLike]:
 
 
 class Tokens:
-    """One sequence of token ids, from a packed folder or from token files. Opening is collective.
+    """One sequence of token ids, from a packed folder or from token files.
+
+    Opening is collective, and all else is local.
 
     Args:
         paths: Packed folders, or files of lit-gpt, Megatron, litData, llm.c or NumPy, end to end.
@@ -84,7 +86,7 @@ class Tokens:
         return self._native.decode(ids)
 
 
-def pack(
+def pack_dataset(
     inputs: PathLike | Sequence[PathLike],
     folder: PathLike,
     *,

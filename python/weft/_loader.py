@@ -169,7 +169,10 @@ class Loader(Steps):
         wrap: bool = False,
         group: Group | None = None,
     ) -> "Loader":
-        """The batches of a DataLoader over lit-gpt's datasets. It resumes only on as many ranks."""
+        """The batches of a DataLoader over lit-gpt's datasets. Collective.
+
+        This order depends on the number of ranks, so it resumes only on as many.
+        """
         group = group or world()
         loader = cls.__new__(cls)
         mix, _ = _open_mixes(data, {}, group)

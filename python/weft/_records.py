@@ -88,9 +88,9 @@ def pack_records(
     delimiter: str = "",
     list_delimiter: str = "",
     decimal: Literal["", "point", "comma"] = "",
-    has_header: bool | None = None,
+    header: bool | None = None,
     skip_lines: int = 0,
-    has_quotes: bool = True,
+    quotes: bool = True,
     overwrite: bool = False,
     group: Group | None = None,
 ) -> Records:
@@ -109,7 +109,7 @@ def pack_records(
         delimiter: Between fields, such as ";", "tab", or "space" for any blanks.
         list_delimiter: Between the values of a list, if not "|".
         skip_lines: How many to leave out at the top of each file.
-        has_quotes: If not, a quotation mark is a character like any other.
+        quotes: If not, a quotation mark is a character like any other.
         overwrite: Whether to replace a folder that has other records.
     """
     group = group or world()
@@ -129,7 +129,7 @@ class RecordLoader(Steps):
         global_batch: Records in a step, over all ranks. Only the last step can have fewer.
         microbatches: If above 0, each step is cut into this many, and ranks get whole ones.
         epochs: The length of the run, unless `steps` is above 0. Both may change on resuming.
-        block_size: How many neighbouring records stay together in an epoch. By default, up to
+        shuffle_block: How many neighbouring records stay together in an epoch. By default, up to
             4096 of those that were shuffled as they were packed, and else 1.
         prefetch: How many batches a thread may read ahead.
         whole_steps: Whether a short last step is filled up from the next epoch, so that a run which
@@ -148,7 +148,7 @@ class RecordLoader(Steps):
         steps: int = 0,
         seed: int = 0,
         shuffle: bool = True,
-        block_size: int = 0,
+        shuffle_block: int = 0,
         prefetch: int = 2,
         whole_steps: bool = False,
         group: Group | None = None,

@@ -35,13 +35,13 @@ void read_all_columns(const Records& records) {
   for (const RecordColumn& column : records.columns()) {
     std::size_t values = 0;
     switch (column.type) {
-      case ColumnType::int64:
+      case ColumnType::i64:
         values = records.read<std::int64_t>(column.name).size();
         break;
-      case ColumnType::float32:
+      case ColumnType::f32:
         values = records.read<float>(column.name).size();
         break;
-      case ColumnType::float64:
+      case ColumnType::f64:
         values = records.read<double>(column.name).size();
         break;
       case ColumnType::key:
@@ -61,9 +61,9 @@ void parse_table(std::string_view bytes) {
                                                : "user:key,count:int,rating:float,tags:key-list",
                                switches.has(1) ? "0" : ""),
       .skip_bad_lines = switches.has(2),
-      .has_header = switches.choice(3),
+      .header = switches.choice(3),
       .skip_lines = switches.has(5) ? 1 : 0,
-      .has_quotes = !switches.has(6)};
+      .quotes = !switches.has(6)};
   const RecordPackReport report =
       pack_records(world(), {write_file(folder / "table", bytes)}, folder / "out", options);
   const Records records = open_records(world(), folder / "out");
@@ -79,8 +79,8 @@ void parse_edges(std::string_view bytes) {
                       .q = 2,
                       .directed = switches.has(0),
                       .weighted = switches.has(1),
-                      .has_header = switches.choice(2),
-                      .has_comments = switches.choice(4)};
+                      .header = switches.choice(2),
+                      .comments = switches.choice(4)};
   if (switches.has(6)) options.columns = {"b", "1"};
   if (switches.has(6) && options.weighted) options.columns.emplace_back("3");
   const WalkReport report =

@@ -153,7 +153,8 @@ TEST(ReleasedEmbedding, KeyedTablesAndListsOfItems) {
   EXPECT_TRUE(counts.rows == 1 && counts.waiting == 1);
 
   const ItemListOptions::Column weight{.name = "weight", .type = ElementType::f32, .shape = {1}};
-  ItemList items(alone, {.columns = {weight}, .rule = [](const ItemList&, const Vector<int>&) {}},
+  ItemList items(alone,
+                 {.columns = {weight}, .placement = [](const ItemList&, const Vector<int>&) {}},
                  Space());
   State state;
   items.describe(state, "table");
@@ -162,9 +163,9 @@ TEST(ReleasedEmbedding, KeyedTablesAndListsOfItems) {
   items.migrate();
   EXPECT_EQ(to_host(items.keys()), (std::vector<std::uint64_t>{0, 7}));
   items.migrate(to_space(std::vector{-1, 0}));
-  EXPECT_EQ(to_host(items.vector<float>("weight")), Floats{-4});
+  EXPECT_EQ(to_host(items.column<float>("weight")), Floats{-4});
   EXPECT_EQ(to_host(items.matrix<float>("weight")), Floats{-4});
-  EXPECT_EQ(items.column("weight").shape, (Shape{1, 1}));
+  EXPECT_EQ(items.tensor_data("weight").shape, (Shape{1, 1}));
 }
 
 TEST(ReleasedEmbedding, AViewOfTheWeightsMayOutliveKokkos) {

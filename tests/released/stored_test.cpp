@@ -1,6 +1,9 @@
 #include <weft/checkpoint/checkpoint.hpp>
 #include <weft/checkpoint/diff.hpp>
+#include <weft/core/random.hpp>
 #include <weft/data/loader.hpp>
+#include <weft/data/record_loader.hpp>
+#include <weft/dense/sharded_optimizer.hpp>
 #include <weft/embedding/keyed_table.hpp>
 #include <weft/embedding/table.hpp>
 #include <weft/reshard/item_list.hpp>
@@ -149,7 +152,7 @@ struct KeyedJob {
     items.resize(items.size() + 1);
     Kokkos::deep_copy(Kokkos::subview(items.keys(), items.size() - 1),
                       static_cast<std::uint64_t>(-step));
-    Kokkos::deep_copy(Kokkos::subview(items.vector<double>("mass"), items.size() - 1),
+    Kokkos::deep_copy(Kokkos::subview(items.column<double>("mass"), items.size() - 1),
                       0.5 * static_cast<double>(step));
   }
 
@@ -170,6 +173,59 @@ TEST(Released, StoredKeyedTablesAndListsGoOnAsIfUnbroken) {
   for (const int step : {3, 4, 5}) resumed.take_step(step);
   save_checkpoint(world(), folder / "resumed", resumed.state);
   EXPECT_TRUE(diff_checkpoints(world(), folder / "unbroken", folder / "resumed").empty());
+}
+
+/// Dense weights whose gradients are a hash of what two loaders serve, and so pin their orders.
+struct DenseJob {
+  explicit DenseJob(const Communicator& ranks)
+      : records(ranks, open_records(ranks, stored("data/data/records-v1")),
+                {.global_batch = 2, .steps = 12, .seed = 5, .shuffle_block = 2, .microbatches = 2}),
+        rows(ranks, tokens,
+             {.block_size = 2,
+              .global_batch = 2,
+              .steps = 13,
+              .microbatches = 2,
+              .stages = {{2, {{tokens.slice(2, 6)}, {tokens}}}},
+              .skip = {{3, 1}}}),
+        optimizer(ranks, {{"first", weights}, {"second", others, 1}},
+                  {AdamW{.rate = 0.1}, MomentumSgd{.rate = 0.1}},
+                  {.sum = {.microbatches = 2}, .max_norm = 1.0}) {}
+
+  void take_steps(int count) {
+    for (; count > 0 && records.next() && rows.next(); --count) {
+      for (const std::int64_t microbatch : optimizer.microbatches()) {
+        const Random random(
+            to_host(records.microbatch(microbatch).column<std::uint64_t>("user"))[0] +
+            to_host(rows.microbatch(microbatch).ids())[0]);
+        const Vector<float> gradient = to_space(std::vector{random.uniform(0), random.uniform(1)});
+        for (const std::size_t parameter : {0, 1}) optimizer.add(microbatch, parameter, gradient);
+      }
+      optimizer.step();
+    }
+  }
+
+  Tokens tokens = open_tokens(stored("data/data/v1"));
+  Vector<float> weights{"weights", 2};
+  Vector<float> others{"others", 2};
+  RecordLoader records;
+  Loader rows;
+  ShardedOptimizer optimizer;
+  State state{{"records", records},
+              {"rows", rows},
+              {"model", optimizer.parameters()},
+              {"optimizer", optimizer}};
+};
+
+// The samples are what a DenseJob on two ranks saved after 5 steps, and after all 12.
+TEST(Released, StoredRecordLoadersStagesAndOptimizersGoOnToTheStoredBytes) {
+  const SharedFolder folder;
+  DenseJob resumed(world());
+  load_checkpoint(world(), stored("released/data/dense-v1/step-5"), resumed.state);
+  resumed.take_steps(7);
+  save_checkpoint(world(), folder / "resumed", resumed.state);
+  EXPECT_TRUE(
+      diff_checkpoints(world(), stored("released/data/dense-v1/step-12"), folder / "resumed")
+          .empty());
 }
 
 }  // namespace

@@ -34,14 +34,14 @@ void append_items(ItemList& items, const ItemKeys& keys) {
   detail::copy_from_host(Space(), items.keys().data() + first, keys.data(), count);
   detail::copy_from_host(Space(), items.matrix<double>("place").data() + 2 * first,
                          places_of(keys).data(), 2 * count);
-  detail::copy_from_host(Space(), items.vector<std::uint8_t>("tag").data() + first, tags.data(),
+  detail::copy_from_host(Space(), items.column<std::uint8_t>("tag").data() + first, tags.data(),
                          count);
 }
 
 void expect_items(const ItemList& items, const ItemKeys& keys) {
   EXPECT_EQ(to_host(items.keys()), keys);
   EXPECT_EQ(to_host(items.matrix<double>("place")), places_of(keys));
-  EXPECT_EQ(to_host(items.vector<std::uint8_t>("tag")),
+  EXPECT_EQ(to_host(items.column<std::uint8_t>("tag")),
             std::vector<std::uint8_t>(keys.begin(), keys.end()));
 }
 
@@ -81,7 +81,7 @@ int owner_by_key(std::uint64_t key, int ranks) {
 
 ItemListOptions by_key_over(int ranks) {
   ItemListOptions options = two_columns();
-  options.rule = [ranks](const ItemList& items, const Vector<int>& owners) {
+  options.placement = [ranks](const ItemList& items, const Vector<int>& owners) {
     std::vector<int> found;
     for (const std::uint64_t key : to_host(items.keys())) found.push_back(owner_by_key(key, ranks));
     Kokkos::deep_copy(owners, to_space(found));
@@ -108,13 +108,13 @@ TEST_F(ItemLists, MigrateEvenlyOrByARuleAndThenAscend) {
       Dice dice(seed);
       const ItemKeys keys = random_item_keys(dice, seed < 3 ? seed : dice.below(std::size_t{400}));
       ItemList even(world(), two_columns());
-      ItemList ruled(world(), by_key_over(world().size()));
-      for (ItemList* const items : {&even, &ruled}) {
+      ItemList placed(world(), by_key_over(world().size()));
+      for (ItemList* const items : {&even, &placed}) {
         append_items(*items, random_share(dice, keys, world()));
         items->migrate();
       }
       expect_items(even, even_share(keys, world()));
-      expect_items(ruled, share_by_key(keys, world()));
+      expect_items(placed, share_by_key(keys, world()));
       even.migrate(to_space(std::vector(static_cast<std::size_t>(even.size()), last_rank())));
       expect_items(even, is_last ? keys : ItemKeys());
     }
@@ -150,14 +150,14 @@ TEST_F(ItemLists, AreSavedAlikeByAnyRanksAndSizedByALoadOnAny) {
 
     on_first_ranks(1 + dice.below(world().size()), [&](const Communicator& ranks) {
       ItemList even(ranks, two_columns());
-      ItemList ruled(ranks, by_key_over(ranks.size()));
+      ItemList placed(ranks, by_key_over(ranks.size()));
       append_items(even, {5, 6});
-      for (ItemList* const loaded : {&even, &ruled}) {
+      for (ItemList* const loaded : {&even, &placed}) {
         State wanted{{"p", *loaded}};
         load_checkpoint(ranks, folder / "list", wanted);
       }
       expect_items(even, even_share(keys, ranks));
-      expect_items(ruled, share_by_key(keys, ranks));
+      expect_items(placed, share_by_key(keys, ranks));
     });
     ItemList copy(world(), by_key_over(world().size()));
     State target{{"p", copy}};
@@ -195,7 +195,7 @@ TEST_F(ItemLists, GiveZerosForAColumnThatWasNotSaved) {
                          [&] { load_checkpoint(world(), folder / "list", state); }));
   EXPECT_EQ(wider.size(), 0);
   load_checkpoint(world(), folder / "list", state, {.not_in_checkpoint = Strictness::ignore});
-  EXPECT_EQ(to_host(wider.vector<std::int16_t>("charge")), std::vector<std::int16_t>{0});
+  EXPECT_EQ(to_host(wider.column<std::int16_t>("charge")), std::vector<std::int16_t>{0});
   State absent{{"q", items}};
   load_checkpoint(world(), folder / "list", absent, {.not_in_checkpoint = Strictness::ignore});
   EXPECT_EQ(items.size(), 1);
@@ -215,9 +215,9 @@ TEST_F(ItemLists, RefuseMistakesOnAllRanksAndStayAsTheyWere) {
     });
   }
   refuses({"got 0 owners; give 2"}, [&] { items.migrate(Vector<int>()); });
-  refuses({"no column 'mass'", "keys, place, tag"}, [&] { (void)items.column("mass"); });
+  refuses({"no column 'mass'", "keys, place, tag"}, [&] { (void)items.tensor_data("mass"); });
   refuses({"is of F64, and not F32"}, [&] { (void)items.matrix<float>("place"); });
-  refuses({"2 values", "matrix"}, [&] { (void)items.vector<double>("place"); });
+  refuses({"2 values", "matrix"}, [&] { (void)items.column<double>("place"); });
   refuses({"-1 items"}, [&] { items.resize(-1); });
   refuses({"named 'keys'"}, [&] { ItemList(world(), {.columns = {{"keys"}}}); });
   refuses({"column 'x'", "one of 0"}, [&] {

@@ -26,7 +26,7 @@ void pack(Group& group, const Paths& inputs, const std::filesystem::path& folder
   options.read("field", packing.field);
   options.read("skip_bad_lines", packing.skip_bad_lines);
   options.read("min_count", packing.min_count);
-  options.read("expression", packing.tokenizer_expression);
+  options.read("expression", packing.expression);
   options.read("prompt_field", packing.prompt_field);
   options.read("row_length", packing.row_length);
   options.read("overwrite", packing.overwrite);
@@ -46,8 +46,8 @@ void walks(Group& group, const Paths& edges, const std::filesystem::path& folder
   options.read("seed", walking.seed);
   options.read("directed", walking.directed);
   options.read("weighted", walking.weighted);
-  options.read("header", walking.has_header);
-  options.read("comments", walking.has_comments);
+  options.read("header", walking.header);
+  options.read("comments", walking.comments);
   options.read("columns", walking.columns);
   options.read("delimiter", walking.delimiter);
   options.read("skip_lines", walking.skip_lines);

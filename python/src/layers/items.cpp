@@ -24,7 +24,7 @@ ItemsHandle make_items(Group& group, const nb::dict& given) {
 }
 
 Array column_of(const ItemsHandle& self, const std::string& name) {
-  Array column{local([&] { return self->column(name); })};
+  Array column{local([&] { return self->tensor_data(name); })};
   column.data.owner = deferred(column.data.owner);
   return column;
 }

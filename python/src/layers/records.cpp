@@ -10,9 +10,9 @@ namespace {
 /// Calls `work` with a value of the column's type.
 template <class Work>
 auto with_type_of(const RecordColumn& column, const Work& work) {
-  if (column.type == ColumnType::int64) return work(std::int64_t());
-  if (column.type == ColumnType::float32) return work(float());
-  if (column.type == ColumnType::float64) return work(double());
+  if (column.type == ColumnType::i64) return work(std::int64_t());
+  if (column.type == ColumnType::f32) return work(float());
+  if (column.type == ColumnType::f64) return work(double());
   return work(std::uint64_t());
 }
 
@@ -98,7 +98,7 @@ Handle<PythonRecordLoader> make_record_loader(Group& group, const Records& recor
     options.read("steps", read.steps);
     options.read("seed", read.seed);
     options.read("shuffle", read.shuffle);
-    options.read("block_size", read.block_size);
+    options.read("shuffle_block", read.shuffle_block);
     options.read("prefetch", read.prefetch);
     options.read("microbatches", read.microbatches);
     options.read("whole_steps", read.whole_steps);
@@ -120,9 +120,9 @@ void pack_tables(Group& group, const std::vector<std::filesystem::path>& inputs,
     options.read("delimiter", read.delimiter);
     options.read("list_delimiter", read.list_delimiter);
     options.read("decimal", read.decimal);
-    options.read("has_header", read.has_header);
+    options.read("header", read.header);
     options.read("skip_lines", read.skip_lines);
-    options.read("has_quotes", read.has_quotes);
+    options.read("quotes", read.quotes);
     options.read("overwrite", read.overwrite);
     return read;
   });

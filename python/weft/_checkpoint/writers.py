@@ -88,7 +88,7 @@ class CheckpointWriter(_Writer):
 class Checkpoints(_Writer):
     """The checkpoints of one run, `folder/step-N`, which load on any ranks. Calls are collective.
 
-    A *state* is a dict of arrays, `ShardedArray`s, DTensors, modules, optimizers, tables, loaders,
+    A *state* is a dict of arrays, `ShardedTensor`s, DTensors, modules, optimizers, tables, loaders,
     anything with `state_dict` and `load_state_dict`, plain values, and dicts and lists of those.
     Arrays are loaded in place, and plain values are put back in their dict.
 

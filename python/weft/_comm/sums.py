@@ -26,7 +26,7 @@ def _array_of(values: Values, group: Group) -> object:
             raise InputError(f"the values are not all floats ({error}); give an array") from None
 
 
-def exact_sum(values: Values, group: Group | None = None) -> float:
+def exact_sum(values: Values, *, group: Group | None = None) -> float:
     """The sum of all ranks' values, as `math.fsum` would give it. Collective.
 
     They are an array of float32 or float64 with any strides, a list of floats, or one.
@@ -35,13 +35,13 @@ def exact_sum(values: Values, group: Group | None = None) -> float:
     return _native.exact_sum(group._native, _array_of(values, group))
 
 
-def exact_dot(left: Values, right: Values, group: Group | None = None) -> float:
-    """The same for the products of two arrays of one type and shape, which are exact too."""
+def exact_dot(left: Values, right: Values, *, group: Group | None = None) -> float:
+    """The same for the products of two arrays of one type and shape, unrounded. Collective."""
     group = group or world()
     return _native.exact_dot(group._native, _array_of(left, group), _array_of(right, group))
 
 
-def exact_norm(values: Values, group: Group | None = None) -> float:
-    """The same for the Euclidean norm."""
+def exact_norm(values: Values, *, group: Group | None = None) -> float:
+    """The same for the Euclidean norm. Collective."""
     group = group or world()
     return _native.exact_norm(group._native, _array_of(values, group))

@@ -91,8 +91,12 @@ class _AnyTable:
         """For an array of 32- or 64-bit ids, or one for each member. They may repeat."""
         return self._native.plan(ids)
 
-    def lookup(self, plan: Plan, bags: Bags | None = None) -> Array:
-        """A row for each of the plan's ids, or for each bag."""
+    def lookup(self, plan: Plan) -> Array:
+        """A row for each of the plan's ids."""
+        return self._native.look_up(plan, None)
+
+    def pool(self, plan: Plan, bags: Bags) -> Array:
+        """A row for each bag."""
         return self._native.look_up(plan, bags)
 
     def weight_gradients(self, plan: Plan, bags: Bags, gradients: DLPackArray) -> Array:
@@ -100,7 +104,10 @@ class _AnyTable:
         return self._native.weight_gradients(plan, bags, gradients)
 
     def accumulate(self, plan: Plan, gradients: DLPackArray, bags: Bags | None = None) -> None:
-        """The backward pass of `lookup`. Leave the arrays alone until `step`, which checks them."""
+        """The backward pass of `lookup`, or with `bags` of `pool`.
+
+        Local, but all ranks make it for the same plans. Leave the arrays alone until `step`.
+        """
         self._native.accumulate(plan, bags, gradients)
 
     def step(self) -> None:

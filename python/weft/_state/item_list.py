@@ -22,26 +22,26 @@ class ItemList:
 
     Args:
         columns: The type of each, such as "float32"; or a type and the shape of one item's values.
-        rule: Given the list, returns as int32 the rank that each item belongs to, or -1 to drop
-            it. It must not communicate. By default each rank gets an even share, in the order of
-            the keys.
+        placement: Given the list, returns as int32 the rank that each item belongs to, or -1 to
+            drop it. It must not communicate. By default each rank gets an even share, in the order
+            of the keys.
     """
 
     def __init__(
         self,
         columns: Mapping[str, str | tuple[str, Sequence[int]]],
         *,
-        rule: "Callable[[ItemList], DLPackArray] | None" = None,
+        placement: "Callable[[ItemList], DLPackArray] | None" = None,
         group: Group | None = None,
     ) -> None:
         self.group = group or world()
-        self._rule = rule
+        self._placement = placement
         forms = [
             (name, *form) if isinstance(form, tuple) else (name, form, ())
             for name, form in columns.items()
         ]
-        if len(set(self.group._native.min_max(rule is not None))) > 1:
-            raise InputError("items: only some ranks have a rule; give all the same")
+        if len(set(self.group._native.min_max(placement is not None))) > 1:
+            raise InputError("items: only some ranks have a placement; give all the same")
         self._native = _native.ItemList.make(self.group._native, {"columns": forms})
 
     def __len__(self) -> int:
@@ -57,17 +57,17 @@ class ItemList:
         self._native.resize(count)
 
     def migrate(self, owners: DLPackArray | None = None) -> None:
-        """Moves each item to its owner, by default the rule's. Then they ascend by key. Collective.
+        """Moves each item to its owner, by default by `placement`. Then they ascend by key.
 
-        All ranks give `owners`, or none does.
+        Collective. All ranks give `owners`, or none does.
         """
         if len(set(self.group._native.min_max(owners is not None))) > 1:
             raise InputError("items: only some ranks gave owners; give them on all, or on none")
-        if owners is None and self._rule is not None:
+        if owners is None and self._placement is not None:
             with self.group.together():
-                owners = self._rule(self)
+                owners = self._placement(self)
                 if owners is None:
-                    raise InputError("items: the rule returned None; return an owner for each item")
+                    raise InputError("items: the placement returned None; return the owners")
         self._native.migrate(owners)
 
     def __reduce__(self) -> NoReturn:
@@ -75,5 +75,5 @@ class ItemList:
 
     def _describe(self, walk: "Walk", key: str) -> None:
         self._native.describe(walk.state, key)
-        if self._rule is not None and walk.saved is not None:
+        if self._placement is not None and walk.saved is not None:
             walk.after_loading.append(self.migrate)

@@ -45,8 +45,8 @@ def _distinct(group: Group, summaries: dict[str, Any]) -> dict[int, dict[str, An
 def _refuse_unequal(key: str, ranks: tuple[int, int]) -> InputError:
     return InputError(
         f"state: '{key}' differs between ranks {ranks[0]} and {ranks[1]}, and a checkpoint holds "
-        "it once. If it is a part of a larger array, make it a ShardedArray. Else give each rank's "
-        "its own key, or save with unequal='first_rank'"
+        "it once. If it is a part of a larger array, make it a ShardedTensor. Else give each "
+        "rank's its own key, or save with unequal='first_rank'"
     )
 
 

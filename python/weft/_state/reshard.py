@@ -34,5 +34,5 @@ class Resharder:
 def reshard(
     source: Mapping[str, Any], target: MutableMapping[str, Any], *, group: Group | None = None
 ) -> None:
-    """`Resharder.run`, once."""
+    """`Resharder.run`, once. Collective."""
     Resharder(group=group).run(source, target)

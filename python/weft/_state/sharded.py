@@ -21,7 +21,7 @@ def chunk(length: int, index: int, count: int) -> range:
 
 
 @dataclass(frozen=True)
-class ShardedArray:
+class ShardedTensor:
     """For a checkpoint or `reshard`: `array` is the block at `offset` of a global array.
 
     Blocks may be uneven or empty, and have any strides. Those of replica 0 cover the global array
@@ -49,7 +49,7 @@ class ShardedArray:
     @classmethod
     def on_mesh(
         cls, array: DLPackArray, global_shape: Sequence[int], mesh: Mesh, splits: Mapping[str, int]
-    ) -> "ShardedArray":
+    ) -> "ShardedTensor":
         """The block that `box_on_mesh` gives. The mesh's other axes hold replicas."""
         box = cls.box_on_mesh(global_shape, mesh, splits)
         wanted = [part.stop - part.start for part in box]

@@ -33,7 +33,8 @@ class _Rows(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, anchor: Tensor, module: "_TableModule", lookup: _Lookup) -> Tensor:
         ctx.module, ctx.lookup = module, lookup
-        return torch.from_dlpack(module.table.lookup(lookup.plan, lookup.bags))
+        table, plan, bags = module.table, lookup.plan, lookup.bags
+        return torch.from_dlpack(table.pool(plan, bags) if bags else table.lookup(plan))
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:

@@ -92,7 +92,7 @@ class Runtime {
   [[nodiscard]] bool stop_requested(const Communicator& ranks) const;
 
   /// Whether this rank has received one, for a program that tells the others in a message of its
-  /// own.
+  /// own. Local.
   [[nodiscard]] bool stop_signalled() const;
 
   /// Reports the error that ends the program in a Message: once if all ranks are failing, and else

@@ -35,7 +35,7 @@ void send_message(const Message& message);
 
 /// `text` as it is safe to show on a terminal. Control characters, line ends too, become escapes
 /// such as `\u001b`, and bytes that are not UTF-8 such as `\xff`. Weft's messages need none of
-/// this.
+/// this. Local.
 std::string printable(std::string_view text);
 
 }  // namespace weft

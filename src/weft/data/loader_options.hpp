@@ -79,7 +79,7 @@ struct RecordLoaderOptions {
   /// Each epoch cuts the records into blocks of this many, at other places, and shuffles those.
   /// By default it is 1 if they were packed in their own order; and else a 64th of them, or 4096 if
   /// that is less. Small blocks are slower.
-  std::int64_t block_size = 0;
+  std::int64_t shuffle_block = 0;
 
   int prefetch = 2;
   std::int64_t microbatches = 0;

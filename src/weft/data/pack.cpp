@@ -30,10 +30,10 @@ void check_options(const fs::path& folder, const PackOptions& options) {
     detail::bad_input("prompt-field and field are both '{}'; name the response as the field",
                       options.field);
   }
-  if (!options.tokenizer_expression.empty() && options.tokenizer != TokenizerKind::bpe) {
+  if (!options.expression.empty() && options.tokenizer != TokenizerKind::bpe) {
     detail::bad_input(
         "the expression is '{}', but there is no tiktoken file; give one as the tokenizer",
-        options.tokenizer_expression);
+        options.expression);
   }
   if ((options.tokenizer == TokenizerKind::bpe) == options.tokenizer_file.empty()) {
     detail::bad_input(

@@ -65,7 +65,7 @@ struct PackOptions {
   std::function<void(const PackReport&)> before_commit = nullptr;
 
   /// For a tiktoken file: the name that BpeTokenizer takes.
-  std::string tokenizer_expression = {};
+  std::string expression = {};
 
   /// For fine-tuning: a second field or column, whose tokens come before those of `field` and are
   /// masked out of the loss.
@@ -76,8 +76,8 @@ struct PackOptions {
   std::int64_t row_length = 0;
 
   /// Whether the tokenizer is `whitespace` in place of `words` if the inputs hold ids: token files,
-  /// lists of ids, or text that has only whole numbers. With `whitespace`, each id is
-  /// a word that is spelt with its digits.
+  /// lists of ids, or text that has only whole numbers. With `whitespace`, each id is a word that
+  /// is spelt with its digits.
   bool detect_ids = false;
 };
 

@@ -68,8 +68,8 @@ std::string record_settings(const RecordPackOptions& options) {
       "keep-order {}, skip-bad-lines {}, delimiter '{}', list-delimiter '{}', decimal '{}', header "
       "{}, skip-lines {}, quotes {}, chunk-size {}",
       options.keep_order, options.skip_bad_lines, options.delimiter, options.list_delimiter,
-      options.decimal, options.has_header ? fmt::format("{}", *options.has_header) : "unknown",
-      options.skip_lines, options.has_quotes, options.chunk_size);
+      options.decimal, options.header ? fmt::format("{}", *options.header) : "unknown",
+      options.skip_lines, options.quotes, options.chunk_size);
   for (const RecordColumn& column : options.columns) {
     text += fmt::format(", {}={}:{}{}", column.name, column.source, column.type_name(),
                         column.fill ? " or " + *column.fill : "");

@@ -13,7 +13,7 @@
 namespace weft {
 
 /// Reads a list such as "user=@1:key,rating:float,tags:key-list", of NAME:TYPE or NAME=SOURCE:TYPE.
-/// `fills` is one value for all columns, or a list of NAME=VALUE.
+/// `fills` is one value for all columns, or a list of NAME=VALUE. Local.
 std::vector<RecordColumn> parse_columns(std::string_view columns, std::string_view fills = {});
 
 struct RecordPackOptions {
@@ -33,9 +33,9 @@ struct RecordPackOptions {
   std::string delimiter = {};       ///< Such as ",", "tab", "::", or "space" for any blanks.
   std::string list_delimiter = {};  ///< Between the values of a list, if not "|".
   std::string decimal = {};         ///< "point" or "comma".
-  std::optional<bool> has_header = std::nullopt;
+  std::optional<bool> header = std::nullopt;
   std::int64_t skip_lines = 0;  ///< At the top of each file.
-  bool has_quotes = true;       ///< If not, a quotation mark is a character like any other.
+  bool quotes = true;           ///< If not, a quotation mark is a character like any other.
 
   /// About how many records each file gets. By default, as many as have 64 MiB.
   std::int64_t chunk_size = 0;

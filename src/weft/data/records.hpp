@@ -30,11 +30,11 @@ const RecordRange& range_of(const Records& records);
 }  // namespace detail
 
 /// What a column holds: `std::int64_t`, `float`, `double`, or for a key `std::uint64_t`.
-enum class ColumnType { int64, float32, float64, key };
+enum class ColumnType { i64, f32, f64, key };
 
 struct RecordColumn {
   std::string name;
-  ColumnType type = ColumnType::int64;
+  ColumnType type = ColumnType::i64;
   bool is_list = false;  ///< Then a record has any number of values.
 
   // The rest is only for packing.
@@ -51,7 +51,7 @@ struct RecordColumn {
 };
 
 /// The key that a text gets in a column of keys: the XXH3-64 of its bytes. An integer gets that of
-/// its decimal digits. It is part of the format, and never changes.
+/// its decimal digits. It is part of the format, and never changes. Local.
 std::uint64_t record_key(std::string_view text);
 
 /// A table that `pack_records` made, or a stretch of one. Copies are cheap, and threads may share

@@ -31,8 +31,8 @@ struct WalkOptions {
 
   /// Whether each file starts with the names of its columns, and whether a line that starts with
   /// '#' or '%' is a comment. By default the files tell, and one that does not is an Error.
-  std::optional<bool> has_header = std::nullopt;
-  std::optional<bool> has_comments = std::nullopt;
+  std::optional<bool> header = std::nullopt;
+  std::optional<bool> comments = std::nullopt;
 
   /// Those of the two nodes and of any weight, by their names or by their numbers from 1. By
   /// default, those with usual names such as "source" and "target", or else the first ones.

@@ -15,18 +15,23 @@
 // put on `space` before it, and is done on return.
 namespace weft {
 
-// Collective, with the same result on all ranks. A bad array is an Error on all of them.
+/// Collective, with the same result on all ranks. A bad array is an Error on all of them.
 double exact_sum(const Space& space, const Communicator& comm, const TensorData& values);
+
+/// The same for the products of two arrays, which are not rounded either. Collective.
 double exact_dot(const Space& space, const Communicator& comm, const TensorData& left,
                  const TensorData& right);
-/// The Euclidean norm.
+
+/// The same for the Euclidean norm. Collective.
 double exact_norm(const Space& space, const Communicator& comm, const TensorData& values);
 
-// This rank's part alone, not yet rounded. Local.
+/// This rank's part of `exact_sum`, not yet rounded. Local.
 ExactSum local_sum(const Space& space, const TensorData& values);
+
+/// This rank's part of `exact_dot`, not yet rounded. Local.
 ExactSum local_dot(const Space& space, const TensorData& left, const TensorData& right);
 
-/// Adds up each of the sums over the ranks, in place and in one collective.
+/// Adds up each of the sums over the ranks, in place. Collective, with one message for all.
 void all_reduce(const Communicator& comm, std::span<ExactSum> sums);
 
 inline void all_reduce(const Communicator& comm, ExactSum& sum) {

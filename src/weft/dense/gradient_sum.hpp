@@ -61,15 +61,15 @@ class GradientSum {
   /// on `space` afterwards may overwrite it. Local: a mistake is reported when the step ends.
   void add(std::int64_t microbatch, std::size_t tensor, const TensorData& gradient);
 
-  /// In place of `add`, for a tensor that the microbatch did not use. It counts as zeros.
+  /// In place of `add`, for a tensor that the microbatch did not use. It counts as zeros. Local.
   void add_unused(std::int64_t microbatch, std::size_t tensor);
 
-  // Collective. The results are valid until the next step starts. A gradient that is missing, given
-  // twice or of the wrong kind is an Error on all ranks, and the step is dropped.
-
-  /// Each tensor's whole sum.
+  /// Each tensor's whole sum, valid until the next step starts. A gradient that is missing, given
+  /// twice or of the wrong kind is an Error on all ranks, and the step is dropped. Collective.
   [[nodiscard]] std::span<const Vector<const float>> all_reduce();
-  /// The parts that this rank owns. They are the same in every step, and about equal on all ranks.
+
+  /// The same for only the parts that this rank owns. They are the same in every step, and about
+  /// equal on all ranks. Collective.
   [[nodiscard]] std::span<const Piece> reduce_scatter();
 
   /// What this rank holds for it. Local.

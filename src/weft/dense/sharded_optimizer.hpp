@@ -13,18 +13,18 @@ namespace weft {
 /// all data-parallel ranks.
 struct Parameter {
   /// One that this rank has the whole of.
-  Parameter(std::string key, const TensorData& values, std::size_t rule = 0)
+  Parameter(std::string key, const TensorData& values, std::size_t in_group = 0)
       : Parameter(std::move(key),
                   ShardedTensor::at_offset(values, values.shape, Shape(values.shape.size())),
-                  rule) {}
+                  in_group) {}
 
   /// This rank's block of one, as from `ShardedTensor::on_mesh`.
-  Parameter(std::string key, ShardedTensor block, std::size_t rule = 0)
-      : name(std::move(key)), tensor(std::move(block)), group(rule) {}
+  Parameter(std::string key, ShardedTensor block, std::size_t in_group = 0)
+      : name(std::move(key)), tensor(std::move(block)), group(in_group) {}
 
   std::string name;
   ShardedTensor tensor;
-  std::size_t group;  ///< Which of the optimizer's rules it follows.
+  std::size_t group;  ///< Its parameter group: which of the optimizer's rules it follows.
 };
 
 /// All ranks give the same.
@@ -54,11 +54,17 @@ class ShardedOptimizer {
   ShardedOptimizer& operator=(ShardedOptimizer&& other) noexcept;
   ~ShardedOptimizer();
 
-  // As GradientSum's, where `parameter` counts those given. A parameter of which no microbatch
-  // of a step has used any block is left as it is, with its state.
+  /// This rank's, by global number. Local.
   [[nodiscard]] std::span<const std::int64_t> microbatches() const;
+
+  /// For the steps from now on. Collective, between steps.
   void set_microbatches(std::int64_t count);
+
+  /// As `GradientSum::add`, where `parameter` counts those that were given. Local.
   void add(std::int64_t microbatch, std::size_t parameter, const TensorData& gradient);
+
+  /// In place of `add`, for a parameter that the microbatch did not use. One of which no microbatch
+  /// of a step has used any block is left as it is, with its state. Local.
   void add_unused(std::int64_t microbatch, std::size_t parameter);
 
   /// For the steps from now on, of every group or of one. Local; give all ranks the same.
@@ -66,7 +72,7 @@ class ShardedOptimizer {
   void set_rate(std::size_t group, double rate);
 
   /// The same for all of a group's settings, as when momentum follows a schedule. The rule must
-  /// keep the same state as the one that it replaces.
+  /// keep the same state as the one that it replaces. Local.
   void set_rule(std::size_t group, UpdateRule rule);
 
   /// Updates the parameters by the sum of the gradients times `scale`, such as the inverse of a

@@ -57,7 +57,7 @@ std::vector<ItemColumn> columns_of(const ItemListOptions& options) {
 }
 
 std::string text_of_columns(const ItemListOptions& options) {
-  std::string text = options.rule ? "a rule" : "no rule";
+  std::string text = options.placement ? "a placement" : "no placement";
   for (const auto& [name, type, shape] : options.columns) {
     text += fmt::format(", {} of {}", name, name_of(type));
     for (const std::int64_t extent : shape) text += fmt::format(" x {}", extent);
@@ -70,7 +70,7 @@ std::string text_of_columns(const ItemListOptions& options) {
 struct ItemList::Impl {
   Communicator ranks;
   Space space;
-  decltype(ItemListOptions::rule) rule;
+  decltype(ItemListOptions::placement) placement;
   std::vector<ItemColumn> columns = {};
   std::int64_t size = 0;
   detail::KeyOrder order{ranks, space};
@@ -172,7 +172,7 @@ struct ItemList::Impl {
 };
 
 ItemList::ItemList(const Communicator& ranks, const ItemListOptions& options, const Space& space)
-    : impl_(new Impl{ranks, space, options.rule}) {
+    : impl_(new Impl{ranks, space, options.placement}) {
   ranks.require_same("items", text_of_columns(options));
   impl_->columns = columns_of(options);
 }
@@ -202,7 +202,7 @@ ItemList::Values ItemList::values_of(std::string_view name, ElementType type,
   return {column.values.data(), static_cast<std::size_t>(width)};
 }
 
-TensorData ItemList::column(std::string_view name) const {
+TensorData ItemList::tensor_data(std::string_view name) const {
   const ItemColumn& column = impl_->named(name);
   TensorData data(column.form.type, column.form.shape, column.values.data());
   data.shape.insert(data.shape.begin(), size());
@@ -216,13 +216,13 @@ void ItemList::migrate() {
   Impl& self = *impl_;
   self.ranks.together([&] {
     self.owners.resize(size());
-    if (!self.rule) return;
+    if (!self.placement) return;
     Kokkos::deep_copy(self.space, self.owners.view(), self.ranks.rank());
-    detail::wait_for_kernels();  // the rule's kernels may be on any execution space
-    self.rule(*this, self.owners.view());
+    detail::wait_for_kernels();  // its kernels may be on any execution space
+    self.placement(*this, self.owners.view());
     detail::wait_for_kernels();
   });
-  if (!self.rule) self.order.deal_evenly(self.keys(), size(), self.owners.data());
+  if (!self.placement) self.order.deal_evenly(self.keys(), size(), self.owners.data());
   self.move_to(self.owners.data());
 }
 

@@ -26,9 +26,9 @@ struct ItemListOptions {
   std::vector<Column> columns = {};
 
   /// Writes, for each item that this rank holds, the rank that it belongs to, or -1 to drop it.
-  /// The owners start as this rank. It
-  /// must not communicate. Without a rule each rank gets an even share, in the order of the keys.
-  std::function<void(const ItemList& items, const Vector<int>& owners)> rule = {};
+  /// The owners start as this rank. It must not communicate. By default each rank gets an even
+  /// share, in the order of the keys.
+  std::function<void(const ItemList& items, const Vector<int>& owners)> placement = {};
 };
 
 /// Items with a 64-bit key and named columns, such as particles, of which each rank holds any
@@ -46,11 +46,11 @@ class ItemList {
   /// Keeps the first items of this rank. New ones are zero, and need their keys.
   void resize(std::int64_t count);
 
-  [[nodiscard]] Vector<std::uint64_t> keys() const { return vector<std::uint64_t>("keys"); }
+  [[nodiscard]] Vector<std::uint64_t> keys() const { return column<std::uint64_t>("keys"); }
 
   /// A column with one value for each item. T must be its type.
   template <Storable T>
-  [[nodiscard]] Vector<T> vector(std::string_view name) const {
+  [[nodiscard]] Vector<T> column(std::string_view name) const {
     return Vector<T>(static_cast<T*>(values_of(name, element_type_of<T>(), true).pointer),
                      static_cast<std::size_t>(size()));
   }
@@ -64,13 +64,13 @@ class ItemList {
   }
 
   /// A column of any type, or "keys". It keeps its memory alive.
-  [[nodiscard]] TensorData column(std::string_view name) const;
+  [[nodiscard]] TensorData tensor_data(std::string_view name) const;
 
-  /// Moves every item to the rank that the rule names. Then each rank's items ascend by key. After
-  /// an Error they are as they were. Collective.
+  /// Moves every item to the rank that `placement` names. Then each rank's items ascend by key.
+  /// After an Error they are as they were. Collective.
   void migrate();
 
-  /// The same with these owners, one for each item, in place of the rule's.
+  /// The same with these owners, one for each item. Collective.
   void migrate(const Vector<const int>& owners);
 
   /// Adds the global tensors `name.keys` and `name.COLUMN`, in the order of the keys. A save leaves

@@ -38,7 +38,7 @@ class Resharder {
   std::unique_ptr<Impl> impl_;
 };
 
-/// The same, once.
+/// `Resharder::run`, once. Collective.
 inline void reshard(const Communicator& ranks, const State& from, State& to,
                     const ReshardOptions& options = {}) {
   Resharder(ranks, options).run(from, to);

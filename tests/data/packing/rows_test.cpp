@@ -172,7 +172,7 @@ TEST_F(PackedRows, OptionsThatCannotWorkAreRefused) {
       refuses(text, {.tokenizer = TokenizerKind::bytes, .prompt_field = "q"}, "plain text"));
   EXPECT_TRUE(refuses(pairs, {.prompt_field = "q"}, "cannot mask prompts"));
   EXPECT_TRUE(refuses(pairs, {.prompt_field = "text"}, "both 'text'"));
-  EXPECT_TRUE(refuses(pairs, {.tokenizer_expression = "o200k"}, "no tiktoken file"));
+  EXPECT_TRUE(refuses(pairs, {.expression = "o200k"}, "no tiktoken file"));
   // Whether or not this build reads Parquet.
   EXPECT_TRUE(refuses(folder.with_file("in.parquet", "PAR1"), {}, "Parquet"));
 }

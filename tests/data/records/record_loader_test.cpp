@@ -81,7 +81,7 @@ TEST_F(RecordLoading, EachEpochHasEveryRecordOnceInAnOrderThatIgnoresRanksAndBat
                                 .epochs = 2,
                                 .seed = dice.below(99U),
                                 .shuffle = round > 0,
-                                .block_size = dice.below(12)};
+                                .shuffle_block = dice.below(12)};
     RecordLoader at_once(alone, part, options);
     const Ids expected = samples_of(alone, at_once);
     options.global_batch = 9 + dice.below(60);

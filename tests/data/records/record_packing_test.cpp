@@ -135,7 +135,7 @@ TEST_F(RecordPacking, NamesWhatIsAmbiguous) {
   EXPECT_TRUE(refuses("a,b,b\nx,1,2\n", two, {"twice", "@2 or @3"}));
   EXPECT_TRUE(refuses("x,1,2\ny,3,4\n", two, {"no header", "a=@1:key"}));
   EXPECT_TRUE(refuses("x,y\nz,w\n", "a:key,b:key", {"may be a header"}));
-  EXPECT_EQ(pack("x,y\nz,w\n", "a:key,b:key", {.has_header = false}).size(), 2);
+  EXPECT_EQ(pack("x,y\nz,w\n", "a:key,b:key", {.header = false}).size(), 2);
   EXPECT_TRUE(refuses("a,b\nx,Film Noir\n", "a:key,b:key-list", {"Film Noir", "list-delimiter"}));
   EXPECT_EQ(pack("a,b\nx,Film Noir\n", "b:key-list", {.list_delimiter = "space"}).read_offsets("b"),
             (Ids{0, 2}));
@@ -148,16 +148,15 @@ TEST_F(RecordPacking, NamesWhatIsAmbiguous) {
 TEST_F(RecordPacking, LosesNoRowAndSwapsNoColumnUnsaid) {
   const char* const first = "a=@1:key,b=@2:int";
   EXPECT_TRUE(refuses("\"Al\" Y,1\nbob,3\ncat,5\n", first, {"line 1", "quotation mark"}));
-  EXPECT_EQ(pack("#a,b\nx,1\ny,2\n", first, {.has_header = true}).size(), 2);
-  EXPECT_EQ(pack("a,b\nx,1,\ny,2,\n", first, {.has_header = true}).size(), 2);
-  EXPECT_EQ(pack("#ai,1\nx,1\ny,2\n", first, {.has_header = false}).size(), 3);
-  EXPECT_EQ(
-      pack("=\"007\",\"Smith, J\"\n", "a=@1:key", {.has_header = false}).read<std::uint64_t>("a"),
-      std::vector{record_key("007")});
+  EXPECT_EQ(pack("#a,b\nx,1\ny,2\n", first, {.header = true}).size(), 2);
+  EXPECT_EQ(pack("a,b\nx,1,\ny,2,\n", first, {.header = true}).size(), 2);
+  EXPECT_EQ(pack("#ai,1\nx,1\ny,2\n", first, {.header = false}).size(), 3);
+  EXPECT_EQ(pack("=\"007\",\"Smith, J\"\n", "a=@1:key", {.header = false}).read<std::uint64_t>("a"),
+            std::vector{record_key("007")});
   pack("guest,B00X1\n1,B00X2\n2,B00X3\n", "a=@1:key,b=@2:key");
   EXPECT_TRUE(warns({"line 1 is taken for a header"}));
   EXPECT_TRUE(refuses("std::vector,1\nstd::map,3\n", first, {"by '::' or by commas"}));
-  pack("New York\nSan Jose\n", "a=@1:key", {.has_header = false});
+  pack("New York\nSan Jose\n", "a=@1:key", {.header = false});
   EXPECT_TRUE(warns({"2 fields between spaces"}));
   pack("score;lat\n4,5;48.137\n", "score:float,lat:float");
   EXPECT_TRUE(warns({"'lat'", "48.137", "thousands"}));

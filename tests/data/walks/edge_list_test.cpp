@@ -78,9 +78,9 @@ TEST_F(EdgeLists, AHeaderIsRecognisedOrAskedAbout) {
   for (const std::string_view text :
        {"one,other\na,b\n", "from,to\nto,be\n", "0,1\na,b\n", "a,b\n"})
     EXPECT_TRUE(refuses(text, {"edges' line 1", "no-header"})) << text;
-  EXPECT_EQ(read("one,other\na,b\n", {.has_header = true}), "a>b");
-  EXPECT_EQ(read("0,1\n1,2\n", {.has_header = true}), "1>2");
-  EXPECT_EQ(read("to,from\na,b\n", {.has_header = false}), "a>b to>from");
+  EXPECT_EQ(read("one,other\na,b\n", {.header = true}), "a>b");
+  EXPECT_EQ(read("0,1\n1,2\n", {.header = true}), "1>2");
+  EXPECT_EQ(read("to,from\na,b\n", {.header = false}), "a>b to>from");
 }
 
 TEST_F(EdgeLists, ATitleIsLeftOutWhereItCanBeNoEdge) {
@@ -95,8 +95,8 @@ TEST_F(EdgeLists, CommentsAreToldFromNames) {
   const std::string_view tags = "# Tags\nsource,target\n#a,b\nb,#c\n";
   EXPECT_TRUE(refuses(tags, {"line 3", "no-comments"}));
   EXPECT_TRUE(refuses("#a #b\n#b #a\n", {"line 1", "no-comments"}));
-  EXPECT_EQ(read(tags, {.has_comments = true}), "b>#c");
-  EXPECT_EQ(read(tags, {.has_comments = false}), "#a>b b>#c");
+  EXPECT_EQ(read(tags, {.comments = true}), "b>#c");
+  EXPECT_EQ(read(tags, {.comments = false}), "#a>b b>#c");
 }
 
 TEST_F(EdgeLists, ColumnsAreFoundOrGiven) {
@@ -113,7 +113,7 @@ TEST_F(EdgeLists, ColumnsAreFoundOrGiven) {
 
   const std::string_view triples = "a likes b\nb likes a\n";
   EXPECT_TRUE(refuses(triples, {"3 fields", "give the columns"}));
-  EXPECT_EQ(read(triples, {.has_header = false, .columns = {"1", "3"}}), "a>b b>a");
+  EXPECT_EQ(read(triples, {.header = false, .columns = {"1", "3"}}), "a>b b>a");
   EXPECT_EQ(read("N,X,Y\n2,a,b\n", {.weighted = true, .columns = {"y", "X", "N"}}), "b>a*2");
   EXPECT_TRUE(
       refuses("first,second\na,b\n", {"did you mean 'second'"}, {.columns = {"1", "secnd"}}));
@@ -165,7 +165,7 @@ TEST_F(EdgeLists, NamesKeepAllButTheirBlanks) {
 
 TEST_F(EdgeLists, NamesThatMayBeMistakesGetAWarning) {
   for (const std::string_view edge : {"Ada,ADA", "7,7.0", "Zo\u00eb,Zoe\u0308"}) {
-    read(edge, {.has_header = false});
+    read(edge, {.header = false});
     EXPECT_TRUE(mentions(warnings, {"are two nodes"})) << edge;
   }
   read("1,2\n2,3\n3,NaN\n");

@@ -29,7 +29,7 @@ def test_prompts_packed_in_rows_have_no_loss(world, folder):
         if world.rank == 0:
             (folder / "in.jsonl").write_text('{"q": "ab", "a": "c"}\n{"q": "d", "a": "e"}\n')
     options = {"tokenizer": "bytes", "field": "a", "prompt_field": "q", "row_length": 9}
-    tokens = weft.pack(folder / "in.jsonl", folder / "rows", **options)
+    tokens = weft.pack_dataset(folder / "in.jsonl", folder / "rows", **options)
     assert tokens.row_length == 9
     batch = next(
         weft.Loader(tokens, block_size=9, global_batch=world.size, steps=1, for_training=True)

@@ -37,7 +37,7 @@ def random_block(whole, dice, group, fill):
     offset = [cuts[group.rank] * (at == axis) for at in range(whole.ndim)]
     expected = whole.take(range(*cuts[group.rank : group.rank + 2]), axis)
     block = np.array(expected * fill, order=dice.choice("CF"))
-    return weft.ShardedArray(block, whole.shape, offset), expected
+    return weft.ShardedTensor(block, whole.shape, offset), expected
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -64,13 +64,13 @@ def test_any_sharding_loads_and_reshards_to_any_other(world, folder, seed):
 def test_blocks_on_a_mesh(world, folder):
     mesh = weft.Mesh({"dp": -1, "tp": 2 - world.size % 2})
     whole = np.arange(15.0).reshape(3, 5)
-    box = weft.ShardedArray.box_on_mesh(whole.shape, mesh, {"tp": 1})
+    box = weft.ShardedTensor.box_on_mesh(whole.shape, mesh, {"tp": 1})
     weft.save_checkpoint(
-        folder / "c", {"w": weft.ShardedArray.on_mesh(whole[box], (3, 5), mesh, {"tp": 1})}
+        folder / "c", {"w": weft.ShardedTensor.on_mesh(whole[box], (3, 5), mesh, {"tp": 1})}
     )
     assert np.array_equal(weft.CheckpointReader(folder / "c")["w"], whole)
     with pytest.raises(weft.InputError, match="on this rank, give"):
-        weft.ShardedArray.on_mesh(whole[:1], (3, 5), mesh, {"tp": 1})
+        weft.ShardedTensor.on_mesh(whole[:1], (3, 5), mesh, {"tp": 1})
 
 
 def test_plain_values_come_back_as_they_were(world, folder):
@@ -174,8 +174,8 @@ def test_bad_states_are_refused_on_all_ranks(world, folder):
         ({"s": selfish}, "holds itself"),
         ({"a.b": 1, "a": {"b": 2}}, "'a.b' is there twice"),
         ({"s": np.array(["x"])}, "'s' cannot share"),
-        ({"b": weft.ShardedArray(np.zeros(3), (2,), (0,))}, "'b'"),
-        ({"b": weft.ShardedArray(np.zeros(3), 3, 0)}, "'b'"),
+        ({"b": weft.ShardedTensor(np.zeros(3), (2,), (0,))}, "'b'"),
+        ({"b": weft.ShardedTensor(np.zeros(3), 3, 0)}, "'b'"),
         ({"\udcff": 1}, "key"),
         ([1], "is a list"),
     ):

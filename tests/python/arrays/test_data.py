@@ -60,7 +60,7 @@ def test_packing(world, folder):
     with world.together():
         if world.rank == 0:
             (folder / "in.txt").write_text("ab\ncd\n")
-    tokens = weft.pack(folder / "in.txt", folder / "packed", tokenizer="bytes")
+    tokens = weft.pack_dataset(folder / "in.txt", folder / "packed", tokenizer="bytes")
     assert tokens.read(0, len(tokens)).tolist() == [97, 98, 256, 99, 100, 256]
     assert (tokens.id_count, tokens.separator, tokens.decode([99, 100])) == (257, 256, "cd")
     assert [len(part) for part in tokens.split(0.5)] == [3, 3]
@@ -94,7 +94,7 @@ def test_litgpt_order(world, alone, folder):
     with world.together():
         if world.rank == 0:
             (folder / "in.txt").write_text("abcdefg\n")
-    weft.pack(folder / "in.txt", folder / "packed", tokenizer="bytes")
+    weft.pack_dataset(folder / "in.txt", folder / "packed", tokenizer="bytes")
     loader = weft.Loader.in_litgpt_order(
         folder / "packed", block_size=2, batch_size=2, shuffle=False, group=alone
     )

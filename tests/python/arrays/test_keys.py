@@ -39,12 +39,14 @@ def test_a_keyed_table_resumes_on_other_ranks(world, alone, folder):
         weft.KeyedTable(3, weft.Sgd(), capacity=0)
 
 
-def test_items_follow_their_rule_and_a_load_sizes_them(world, alone, folder):
+def test_items_follow_their_placement_and_a_load_sizes_them(world, alone, folder):
     def make(group):
-        def rule(items):
+        def placement(items):
             return (np.asarray(items["x"])[:, 0] % group.size).astype(np.int32)
 
-        return weft.ItemList({"x": ("float64", [2]), "tag": "uint8"}, rule=rule, group=group)
+        return weft.ItemList(
+            {"x": ("float64", [2]), "tag": "uint8"}, placement=placement, group=group
+        )
 
     def expect_own_share(items):
         own = sorted(np.arange(7)[items.group.rank :: items.group.size], key=KEYS.__getitem__)
@@ -72,12 +74,12 @@ def test_items_follow_their_rule_and_a_load_sizes_them(world, alone, folder):
 
 
 def test_mistakes_with_items_reach_all_ranks(world):
-    def rule(items):
+    def placement(items):
         if world.rank == world.size - 1:
             raise weft.InputError("no owner")
         return np.zeros(len(items), np.int32)
 
-    items = weft.ItemList({}, rule=rule)
+    items = weft.ItemList({}, placement=placement)
     with pytest.raises(weft.InputError, match="no owner"):
         items.migrate()
     with pytest.raises(weft.InputError, match="owners.*int32"):

@@ -43,8 +43,8 @@ def test_bags_and_results_that_stay(world):
     weights[:] = np.array(table.own_rows)[:, None]
     plan = table.plan(np.array([1], np.int32), np.array([0, 3]))
     bags = weft.Bags(np.array([0, 0, 3]), weights=np.array([1, 2, 3], np.float32))
-    pooled = table.lookup(plan, bags)
-    means = table.lookup(plan, weft.Bags(np.array([0] * 999 + [2, 3]), "mean"))
+    pooled = table.pool(plan, bags)
+    means = table.pool(plan, weft.Bags(np.array([0] * 999 + [2, 3]), "mean"))
     ones = np.ones((2, 2), np.float32)
     assert np.asarray(table.weight_gradients(plan, bags, ones)).tolist() == [2, 4, 10]
     table.set_rate(0.5)
@@ -78,7 +78,7 @@ def test_a_fault_on_one_rank_reaches_all_and_changes_nothing(world):
     with pytest.raises(weft.InputError, match="optimizer is 'adam'"):
         weft.Table(8, 2, "adam")
     with pytest.raises(weft.InputError, match="Bags"):
-        table.lookup(plan, np.array([0, 1]))
+        table.pool(plan, np.array([0, 1]))
 
 
 @pytest.mark.parametrize("by_range", [False, True])

@@ -30,7 +30,7 @@ def test_batches_follow_megatrons_rule(world, folder, switches):
         if world.rank == 0:
             lines = ("".join(dice.choices("abc", k=dice.randint(1, 20))) for _ in range(40))
             (folder / "in.txt").write_text("\n".join(lines))
-    tokens = weft.pack(folder / "in.txt", folder / "packed", tokenizer="bytes")
+    tokens = weft.pack_dataset(folder / "in.txt", folder / "packed", tokenizer="bytes")
     names = ("reset_position_ids", "reset_attention_mask", "eod_mask_loss")
     options = dict(zip(names, switches, strict=True), for_training=True)
     for batch in weft.Loader(

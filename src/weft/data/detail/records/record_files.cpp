@@ -59,7 +59,7 @@ ElementType element_type_for(ColumnType type) {
 bool set_type_named(std::string_view name, RecordColumn& column) {
   column.is_list = name.ends_with("-list");
   for (const ColumnType type :
-       {ColumnType::int64, ColumnType::float32, ColumnType::float64, ColumnType::key}) {
+       {ColumnType::i64, ColumnType::f32, ColumnType::f64, ColumnType::key}) {
     column.type = type;
     if (column.type_name() == name) return true;
   }

@@ -97,11 +97,11 @@ class LayoutFinder {
       bad_input("'{}' line {} seems to end with attributes in braces; give the delimiter, space",
                 file_, rows_[0].line);
     }
-    if (options_.has_header.value_or(true)) layout_.columns = usual_columns(names());
+    if (options_.header.value_or(true)) layout_.columns = usual_columns(names());
     const bool has_usual_names = !layout_.columns.empty();
     layout_.first = has_usual_names ? First::likely_header : judge_by_numbers(rows_);
     if (has_index()) layout_.first = First::header;
-    if (options_.has_header) layout_.first = *options_.has_header ? First::header : First::edge;
+    if (options_.header) layout_.first = *options_.header ? First::header : First::edge;
 
     if (!options_.columns.empty()) {
       take_given_columns();
@@ -127,9 +127,9 @@ class LayoutFinder {
   /// pandas leaves the column of its index without a name, and numbers others that have none.
   [[nodiscard]] bool has_index() const {
     if (names().size() < 3 || !names()[0].empty() || is_empty(0)) return false;
-    return options_.has_header.value_or((names()[1] == "0" && names()[2] == "1") ||
-                                        (judge_by_numbers(rows_) == First::likely_header &&
-                                         !weight_spelt(names()[1]) && rows_[1].fields[0] == "0"));
+    return options_.header.value_or((names()[1] == "0" && names()[2] == "1") ||
+                                    (judge_by_numbers(rows_) == First::likely_header &&
+                                     !weight_spelt(names()[1]) && rows_[1].fields[0] == "0"));
   }
 
   [[nodiscard]] bool is_used(std::size_t column) const {
@@ -152,7 +152,7 @@ class LayoutFinder {
       if (number >= 1 && number <= layout_.most_fields) return number - 1;
       bad_input("'{}' has no column '{}'; use 1 to {}", file_, given, layout_.most_fields);
     }
-    if (!options_.has_header.value_or(true))
+    if (!options_.header.value_or(true))
       bad_input("without a header there is no column '{}'; give its number, from 1", given);
     auto found = std::ranges::find(names(), given);
     if (found == names().end()) found = std::ranges::find(names(), lower_case(given), lower_case);

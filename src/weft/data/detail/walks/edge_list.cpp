@@ -45,7 +45,7 @@ class EdgeListReader {
     decimal_mark_ = 0;
     DelimitedReader reader(
         path, {.delimiter = delimiter_named(options_.delimiter),
-               .comment_marks = options_.has_comments.value_or(true) ? "#%" : "",
+               .comment_marks = options_.comments.value_or(true) ? "#%" : "",
                .skip_lines = options_.skip_lines,
                .on_comment = [&](auto text, auto number) { take_comment(text, number); }});
     if (!reader.next()) return;
@@ -100,7 +100,7 @@ class EdgeListReader {
   /// "# text" is plainly one, but "#text" may be a name.
   void take_comment(std::string_view text, std::int64_t number) {
     if (is_matrix_market_banner(text)) banner_ = text;
-    if (options_.has_comments || doubtful_comment_ || !banner_.empty() || text.size() < 2) return;
+    if (options_.comments || doubtful_comment_ || !banner_.empty() || text.size() < 2) return;
     if (std::string_view(" \t#%-=*!").find(text[1]) == std::string_view::npos)
       doubtful_comment_ = EdgeLine{line_.file, number};
   }

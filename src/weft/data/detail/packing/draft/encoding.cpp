@@ -40,7 +40,7 @@ Encoding::Encoding(const PackOptions& options, DraftWriter& draft, bool takes_on
     : draft_(draft), has_prompts_(!options.prompt_field.empty()) {
   if (options.tokenizer == TokenizerKind::bpe) {
     const tokenizers::Pipeline& pipeline =
-        pipeline_of(bpe_.emplace(options.tokenizer_file, options.tokenizer_expression));
+        pipeline_of(bpe_.emplace(options.tokenizer_file, options.expression));
     warnings_ = pipeline.warnings;
     encoder_ = std::make_unique<tokenizers::PipelineEncoder>(pipeline, draft.tail());
     if (options.with_template) before_ = pipeline.before_text;

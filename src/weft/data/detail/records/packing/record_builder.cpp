@@ -56,9 +56,9 @@ RecordBuilder::RecordBuilder(std::span<const RecordColumn> columns, DecimalMark 
     try {
       if (column.fill && column.type == ColumnType::key) {
         append_number(record_, record_key(*column.fill));
-      } else if (column.fill && column.type != ColumnType::int64 &&
+      } else if (column.fill && column.type != ColumnType::i64 &&
                  lower_case(*column.fill) == "nan") {
-        column.type == ColumnType::float32
+        column.type == ColumnType::f32
             ? append_number(record_, std::numeric_limits<float>::quiet_NaN())
             : append_number(record_, std::numeric_limits<double>::quiet_NaN());
       } else if (column.fill && !append(std::string_view(*column.fill))) {
@@ -113,13 +113,13 @@ bool RecordBuilder::append(CellValue value) {
   const double* const real = std::get_if<double>(&value);
   if (value.index() == 0 || (real != nullptr && std::isnan(*real))) return false;
   switch (column_->type) {
-    case ColumnType::int64:
+    case ColumnType::i64:
       append_number(record_, integer_of(value));
       break;
-    case ColumnType::float32:
+    case ColumnType::f32:
       append_number(record_, static_cast<float>(real_of(value)));
       break;
-    case ColumnType::float64:
+    case ColumnType::f64:
       append_number(record_, real_of(value));
       break;
     case ColumnType::key:
@@ -132,7 +132,7 @@ bool RecordBuilder::append(CellValue value) {
 CellValue RecordBuilder::number_in(std::string_view text) const {
   std::int64_t integer = 0;
   double real = 0;
-  const bool wants_integer = column_->type == ColumnType::int64;
+  const bool wants_integer = column_->type == ColumnType::i64;
   if (parses_as(text, integer)) return integer;
   const bool has_points = decimal_ == DecimalMark::point || decimal_ == DecimalMark::likely_point;
   if (!wants_integer && has_points && parses_as(text, real)) return real;
@@ -195,7 +195,7 @@ double RecordBuilder::real_of(const CellValue& value) const {
   const double real = std::get<double>(value);
   if (std::isinf(real)) refuse(value, "is not finite; mend it");
   // Anything below the midpoint between the largest float and 2^128 rounds to the former.
-  if (column_->type == ColumnType::float32 && std::abs(real) >= 0x1.ffffffp127)
+  if (column_->type == ColumnType::f32 && std::abs(real) >= 0x1.ffffffp127)
     refuse(value, "is too large for a float; make the column a double");
   return real + 0.0;  // spreadsheets drop the sign of a zero
 }

@@ -54,7 +54,7 @@ const char* for_each_column(const char* record, std::span<const RecordColumn> co
   for (std::size_t column = 0; column < columns.size(); ++column) {
     const bool is_list = columns[column].is_list;
     const std::size_t count = is_list ? number_at<std::uint32_t>({record, 4}, 0) : 1;
-    const std::size_t width = columns[column].type == ColumnType::float32 ? 4 : 8;
+    const std::size_t width = columns[column].type == ColumnType::f32 ? 4 : 8;
     const std::string_view values(record + (is_list ? 4 : 0), count * width);
     take(column, static_cast<std::int64_t>(count), values);
     record = values.data() + values.size();

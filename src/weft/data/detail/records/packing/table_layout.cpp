@@ -61,7 +61,7 @@ class HeaderSearch {
     const std::optional<std::size_t> position = position_in(source_of(column));
     if (!position && header != nullptr) return position_in_header(source_of(column));
     const bool is_whole_table =
-        options_.columns.size() == fields || options_.has_header == std::optional(false);
+        options_.columns.size() == fields || options_.header == std::optional(false);
     if (!position && (!is_whole_table || std::ranges::any_of(options_.columns, [](const auto& one) {
           return !one.source.empty();
         }))) {
@@ -87,7 +87,7 @@ class HeaderSearch {
  private:
   /// The header is the row that has the most of the names that are wanted.
   bool find_by_names() {
-    if (options_.has_header == std::optional(false)) return false;
+    if (options_.header == std::optional(false)) return false;
     std::ptrdiff_t most = 0;
     for (std::size_t at = 0; at < std::min(rows_.size(), most_titles); ++at) {
       const auto named = std::ranges::count_if(options_.columns, [&](const RecordColumn& column) {
@@ -122,11 +122,10 @@ class HeaderSearch {
       if (row.fields.size() == 1 && width > 1) return true;
       if (row.width != width && (last.width != width || row.fields.size() != last.fields.size()))
         return true;
-      return !options_.has_header && row.fields[0].starts_with('#') &&
-             !last.fields[0].starts_with('#');
+      return !options_.header && row.fields[0].starts_with('#') && !last.fields[0].starts_with('#');
     };
     while (titles + 1 < std::min(rows_.size(), most_titles) && is_odd(rows_[titles])) ++titles;
-    if (options_.has_header ? *options_.has_header : starts_with_header(rows_.subspan(titles))) {
+    if (options_.header ? *options_.header : starts_with_header(rows_.subspan(titles))) {
       header = &rows_[titles];
       return;
     }
@@ -218,7 +217,7 @@ void warn_of_borrowed_marks(TableLayout& layout, const std::filesystem::path& pa
   const char thousands = layout.decimal == DecimalMark::comma ? '.' : ',';
   for (std::size_t index = 0; options.decimal.empty() && index < options.columns.size(); ++index) {
     const RecordColumn& column = options.columns[index];
-    if (column.is_list || column.type == ColumnType::key || column.type == ColumnType::int64)
+    if (column.is_list || column.type == ColumnType::key || column.type == ColumnType::i64)
       continue;
     std::string_view doubtful;
     const bool shows_mark = std::ranges::any_of(rows, [&](const TableRow& row) {
@@ -257,7 +256,7 @@ std::int64_t count_title_lines(const std::filesystem::path& path, const Delimite
 void warn_of_doubts(TableLayout& layout, const std::filesystem::path& path,
                     const RecordPackOptions& options, const HeaderSearch& search) {
   const auto is_key = [](const RecordColumn& column) { return column.type == ColumnType::key; };
-  if (search.header != nullptr && !search.has_names && !options.has_header &&
+  if (search.header != nullptr && !search.has_names && !options.header &&
       std::ranges::all_of(options.columns, is_key)) {
     layout.warnings.push_back(fmt::format("'{}' line {} is taken for a header: '{:.80}'",
                                           path.string(), search.header->line,
@@ -287,7 +286,7 @@ std::optional<std::size_t> position_in(std::string_view source) {
 TableLayout::TableLayout(const std::filesystem::path& path, const RecordPackOptions& options) {
   DelimitedReader reader(path, {.delimiter = delimiter_named(options.delimiter),
                                 .skip_lines = options.skip_lines,
-                                .has_quotes = options.has_quotes});
+                                .has_quotes = options.quotes});
   text = reader.options();
   std::span<const TableRow> rows = reader.head();
   if (rows.empty()) {

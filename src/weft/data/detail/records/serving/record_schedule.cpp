@@ -14,16 +14,16 @@ std::int64_t words_for(std::int64_t bytes) {
   return divide_up(bytes, 64) * 8;
 }
 
-std::int64_t checked_block_size(const Records& records, const RecordLoaderOptions& options) {
+std::int64_t checked_shuffle_block(const Records& records, const RecordLoaderOptions& options) {
   if (records.size() == 0) {
     bad_input("loader: there are no records in this part of '{}'; take more of them",
               range_of(records).manifest->folder.string());
   }
   if (options.global_batch < 1 || options.global_batch > INT32_MAX)
     bad_input("loader: global_batch is {}; use 1 to 2^31 - 1", options.global_batch);
-  if (options.block_size < 0 || options.block_size > INT32_MAX)
-    bad_input("loader: block_size is {}; use 1 to 2^31 - 1, or 0", options.block_size);
-  if (options.block_size > 0) return options.block_size;
+  if (options.shuffle_block < 0 || options.shuffle_block > INT32_MAX)
+    bad_input("loader: shuffle_block is {}; use 1 to 2^31 - 1, or 0", options.shuffle_block);
+  if (options.shuffle_block > 0) return options.shuffle_block;
   return records.is_shuffled() ? std::clamp<std::int64_t>(records.size() / 64, 1, 4096) : 1;
 }
 
@@ -33,7 +33,7 @@ RecordSchedule::RecordSchedule(const Communicator& ranks, const Records& records
                                const RecordLoaderOptions& options)
     : ElasticSchedule(ranks),
       range_(range_of(records)),
-      order_(records.size(), checked_block_size(records, options),
+      order_(records.size(), checked_shuffle_block(records, options),
              options.shuffle ? std::optional(options.seed) : std::nullopt),
       chunks_(range_.manifest->chunks.size()) {
   set_steps({.global_batch = options.global_batch,
@@ -46,7 +46,7 @@ RecordSchedule::RecordSchedule(const Communicator& ranks, const Records& records
   // Stored and compared as text. Count the order up with any change to the sequence.
   settings = {{"order", "elastic records 1"},
               {"data", fmt::format("{} records ({})", records.size(), records.fingerprint())},
-              {"block_size", std::to_string(checked_block_size(records, options))},
+              {"shuffle_block", std::to_string(checked_shuffle_block(records, options))},
               {"global_batch", std::to_string(stride)},
               {"seed", std::to_string(options.seed)},
               {"shuffle", fmt::format("{}", options.shuffle)}};

@@ -177,6 +177,7 @@ target_link_libraries(test_apps PRIVATE weft_commands)
 weft_add_suite(released PLAIN released/checkpoint_api_test.cpp
   KOKKOS released/core_api_test.cpp released/data_api_test.cpp released/dense_api_test.cpp
          released/embedding_api_test.cpp released/mesh_api_test.cpp released/stored_test.cpp
+         manual/snippets_test.cpp
   USES MPI::MPI_CXX)
 
 # Every release must load the checkpoint that is stored for each version of the format.
@@ -283,23 +284,28 @@ if(WEFT_BUILD_PYTHON AND NOT Kokkos_ENABLE_CUDA)
 endif()
 
 find_program(WEFT_PYTHON_FOUND ${WEFT_PYTHON} NO_CACHE)
-function(weft_add_interop_test name program)
-  weft_add_test(interop.${name} 1 ${WEFT_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/interop/test_${name}.py
+# Runs FOLDER/test_NAME.py on a program, as the test FOLDER.NAME.
+function(weft_add_python_test folder name program)
+  set(test ${folder}.${name})
+  weft_add_test(${test} 1 ${WEFT_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/test_${name}.py
     $<TARGET_FILE:${program}> ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3 ${MPIEXEC_PREFLAGS})
-  set_tests_properties(interop.${name} PROPERTIES LABELS interop SKIP_RETURN_CODE 77)
-  weft_own_mpi_folder(interop.${name})
+  set_tests_properties(${test} PROPERTIES LABELS ${folder} SKIP_RETURN_CODE 77)
+  weft_own_mpi_folder(${test})
   if(NOT WEFT_PYTHON_FOUND AND NOT EXISTS ${WEFT_PYTHON})
-    set_tests_properties(interop.${name} PROPERTIES DISABLED TRUE)
+    set_tests_properties(${test} PROPERTIES DISABLED TRUE)
   endif()
 endfunction()
-weft_add_interop_test(checkpoints specimen)
-weft_add_interop_test(converting weft_cli)
-weft_add_interop_test(dense dense_specimen)
-if(weft_uses_parquet)
-  weft_add_interop_test(parquet weft_cli)
+if(NOT WEFT_SANITIZE)
+  weft_add_python_test(manual pages weft_cli)
 endif()
-weft_add_interop_test(tokenizers weft_cli)
-weft_add_interop_test(training weft_cli)
+weft_add_python_test(interop checkpoints specimen)
+weft_add_python_test(interop converting weft_cli)
+weft_add_python_test(interop dense dense_specimen)
+if(weft_uses_parquet)
+  weft_add_python_test(interop parquet weft_cli)
+endif()
+weft_add_python_test(interop tokenizers weft_cli)
+weft_add_python_test(interop training weft_cli)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$" AND CMAKE_BUILD_TYPE STREQUAL "Release"
    AND NOT WEFT_SANITIZE)

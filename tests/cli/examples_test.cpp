@@ -162,30 +162,5 @@ TEST_F(Examples, DenseAndSparseHasTheSameBitsOnAnyRanksUnlessItUsesAPlainAllRedu
   expect_only_plain_runs_to_differ("dense_and_sparse", arguments, "dense.weight");
 }
 
-std::string without_blanks(std::string text) {
-  std::erase_if(text, [](char byte) { return byte == ' ' || byte == '\n'; });
-  return text;
-}
-
-// A quote is a block of code under the line <!-- examples/NAME.cpp -->.
-TEST_F(Examples, AreQuotedAsTheyAre) {
-  const fs::path root = stored("").parent_path().parent_path();
-  int quotes = 0;
-  for (const std::string& name : names_in(root / "docs")) {
-    if (!name.ends_with(".md")) continue;
-    const std::string page = read_file(root / "docs" / name);
-    for (std::size_t at = 0; (at = page.find("<!-- examples/", at + 1)) != std::string::npos;) {
-      const std::string example = page.substr(at + 5, page.find(" -->", at) - at - 5);
-      const std::size_t start = page.find("```cpp", at) + 6;
-      const std::string quote = page.substr(start, page.find("```", start) - start);
-      EXPECT_NE(without_blanks(read_file(root / example)).find(without_blanks(quote)),
-                std::string::npos)
-          << name << " misquotes " << example;
-      ++quotes;
-    }
-  }
-  EXPECT_GE(quotes, 5);
-}
-
 }  // namespace
 }  // namespace weft::test

@@ -49,3 +49,8 @@ def warnings_of_all(world):
     weft.set_message_sink(lambda kind, text: lines.append(text))
     yield take
     weft.set_message_sink(None)
+
+
+@pytest.fixture
+def in_folder(folder, monkeypatch):
+    monkeypatch.chdir(folder)

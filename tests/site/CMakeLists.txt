@@ -13,9 +13,11 @@ if(NOT WEFT_SANITIZE AND NOT Kokkos_ENABLE_CUDA)
   target_compile_options(weft_headers_alone PRIVATE ${weft_warnings} -O0)
 endif()
 
-# Only so that the linters know its flags.
-add_library(weft_recurrence OBJECT EXCLUDE_FROM_ALL consumer/recurrence.cpp)
-target_link_libraries(weft_recurrence PRIVATE Weft::weft)
+# The tests build these on an installed Weft. They are here so that the linters know their flags.
+add_library(weft_consumers OBJECT EXCLUDE_FROM_ALL
+  consumer/recurrence.cpp ${PROJECT_SOURCE_DIR}/examples/tutorial/swarm.cpp)
+set_target_properties(weft_consumers PROPERTIES UNITY_BUILD OFF)
+target_link_libraries(weft_consumers PRIVATE Weft::weft)
 
 # weft_add_script_test(SCRIPT CASE...): the tests SCRIPT.CASE, under the label SCRIPT.
 function(weft_add_script_test script)
@@ -41,6 +43,7 @@ weft_add_script_test(package before_mpi install reproducible tarball deb process
 set_tests_properties(package.source PROPERTIES TIMEOUT 1800)
 weft_add_script_test(slurm requeue requeue_conversion requeue_packing signals mpi_type endings
                      idle_launches lost_node gpu_nodes tools suites python)
+weft_add_script_test(manual tutorial_cpp tutorial_python first_difference reference)
 weft_add_script_test(network levels)
 weft_add_script_test(requeueing lost_node local_tier flush progress tools)
 weft_add_script_test(bundle host cuda failure peer)

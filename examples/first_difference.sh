@@ -7,4 +7,6 @@ set -euo pipefail
 for step in $(find "$1" -maxdepth 1 -regex '.*/step-[0-9]+' -printf '%f\n' | sort -V); do
   [[ -d $2/$step ]] || continue
   weft ckpt diff "$1/$step" "$2/$step" || exit
+  compared=$step
 done
+[[ -n ${compared:-} ]] || { echo "The two folders have no step-N in common." >&2 && exit 2; }

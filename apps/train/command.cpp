@@ -61,7 +61,8 @@ void declare_options(Options& options, TrainArguments& into) {
   options.integer("negatives", recipe.negatives, 1, max_negatives, "negatives for each context");
   options.number("sample", recipe.sample, 0, 1,
                  "thin out words more frequent than this; 0 for none");
-  options.number("rate", recipe.rate, 1e-9, 1e30, "the first learning rate; it falls evenly to 0");
+  options.number("rate", recipe.rate, 1e-9, 1e30,
+                 "the peak learning rate; it then falls evenly to 0");
   options.integer(
       "batch", recipe.batch, 1, 1 << 20,
       "blocks of 256 tokens in a step, over all ranks (default: by the run's length, from 1 "

@@ -26,6 +26,8 @@ optimizer = weft.torch.AdamW(model.named_parameters(), lr=1e-3)
 state = {"model": model, "optimizer": optimizer, "loader": loader}
 checkpoints = weft.Checkpoints(folder)
 checkpoints.restore_latest(state)  # whichever ranks wrote it
+if world.rank == 0:
+    print(f"starting from step {loader.step}", flush=True)
 
 for batch in loader:
     losses = []
@@ -43,4 +45,6 @@ for batch in loader:
             print(f"step {loader.step}: the loss is {total}", flush=True)
     if weft.stop_requested():
         checkpoints.save(loader.step, state)
+        if world.rank == 0:
+            print(f"stopped at step {loader.step}")
         sys.exit(weft.EXIT_STOPPED)

@@ -1,5 +1,7 @@
 """MPI jobs that stop and resume on any number of ranks with the same result, bit for bit.
 
+That holds for jobs that keep the rules of the manual's page on reproducibility.
+
 Importing this starts nothing: call `weft.init`. `weft.torch` has optimizers and modules for
 PyTorch. A call that is *collective* is made by all ranks of its group, in the same order, and from
 the thread that started Weft.
@@ -10,7 +12,7 @@ the thread that started Weft.
 import numpy as _numpy  # noqa: F401
 
 from weft import _native
-from weft._checkpoint.converting import convert_checkpoint, diff_checkpoints
+from weft._checkpoint.converting import Difference, convert_checkpoint, diff_checkpoints
 from weft._checkpoint.reader import CheckpointReader
 from weft._checkpoint.writers import Checkpoints, CheckpointWriter, load_checkpoint, save_checkpoint
 from weft._comm.exits import EXIT_STOPPED
@@ -20,7 +22,16 @@ from weft._comm.session import from_mpi, init, set_message_sink, stop_requested,
 from weft._comm.sums import exact_dot, exact_norm, exact_sum
 from weft._data import Tokens, pack_dataset, pack_walks
 from weft._embedding.exchange import Exchange
-from weft._embedding.table import Adagrad, Adam, Bags, KeyedTable, RowwiseAdagrad, Sgd, Table
+from weft._embedding.table import (
+    Adagrad,
+    Adam,
+    Bags,
+    KeyCounts,
+    KeyedTable,
+    RowwiseAdagrad,
+    Sgd,
+    Table,
+)
 from weft._errors import (
     DamagedError,
     Error,
@@ -33,6 +44,7 @@ from weft._loader import Loader
 from weft._native import Array, Batch, LoadReport, Plan, RecordBatch, Request, TrainingBatch
 from weft._records import RecordLoader, Records, pack_records, record_key
 from weft._state.item_list import ItemList
+from weft._state.listing import TensorInfo
 from weft._state.reshard import Resharder, reshard
 from weft._state.sharded import ShardedTensor
 
@@ -49,11 +61,13 @@ __all__ = [
     "CheckpointWriter",
     "Checkpoints",
     "DamagedError",
+    "Difference",
     "Error",
     "Exchange",
     "Group",
     "InputError",
     "ItemList",
+    "KeyCounts",
     "KeyedTable",
     "LoadReport",
     "Loader",
@@ -71,6 +85,7 @@ __all__ = [
     "StoppedError",
     "StorageError",
     "Table",
+    "TensorInfo",
     "Tokens",
     "TrainingBatch",
     "convert_checkpoint",

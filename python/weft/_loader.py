@@ -94,7 +94,7 @@ class Loader(Steps):
     """Serves shuffled blocks of tokens, in an order that does not depend on the ranks.
 
     Making one and iterating over it are collective. Iteration goes on from where it stands, and a
-    checkpoint saves that position.
+    checkpoint saves that position. `step` and `total_steps` are local.
 
     Args:
         data: A path, a list of paths or `Tokens`; or a mix of them, as `{"web": 7, "code": 3}`.

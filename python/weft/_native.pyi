@@ -82,7 +82,9 @@ def stop_requested(arg0: Group, arg1: bool, /) -> bool: ...
 def warn(arg: str, /) -> None: ...
 
 class Request:
-    """A transfer. Leave its arrays alone until it has finished."""
+    """
+    A transfer, whose calls are local. Leave its arrays alone until it ends.
+    """
 
     def wait(self) -> None:
         """
@@ -203,7 +205,9 @@ class Checkpoints:
 def convert(
     arg0: Group, arg1: str | os.PathLike, arg2: str | os.PathLike, arg3: dict, /
 ) -> dict[str, str]: ...
-def diff(arg0: Group, arg1: str | os.PathLike, arg2: str | os.PathLike, /) -> dict[str, str]: ...
+def diff(
+    arg0: Group, arg1: str | os.PathLike, arg2: str | os.PathLike, /
+) -> dict[str, tuple[str, bool]]: ...
 def exact_sum(arg0: Group, arg1: object, /) -> float: ...
 def exact_norm(arg0: Group, arg1: object, /) -> float: ...
 def exact_dot(arg0: Group, arg1: object, arg2: object, /) -> float: ...
@@ -311,7 +315,7 @@ class TrainingBatch:
 
 class Batch:
     """
-    This rank's share of one step. It stays valid for as long as it is kept.
+    This rank's share of one step, valid while it is kept. Its calls are local.
     """
 
     @property
@@ -367,7 +371,7 @@ def record_key(arg: str, /) -> int: ...
 
 class RecordBatch:
     """
-    This rank's records of one step. It stays valid for as long as it is kept.
+    This rank's records of one step, valid while it is kept. Its calls are local.
     """
 
     def __len__(self) -> int: ...

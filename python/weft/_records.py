@@ -16,8 +16,8 @@ from weft._native import RecordBatch
 from weft._types import PathLike
 
 
-def record_key(name: str | int) -> int:
-    """The key that a string or an integer gets in a column of keys."""
+def record_key(name: str | int, /) -> int:
+    """The key that a string or an integer gets in a column of keys. Local."""
     if not isinstance(name, str) and not hasattr(name, "__index__"):
         raise InputError(f"the name is {name!r:.200}; give a string or an integer")
     return _native.record_key(name if isinstance(name, str) else str(int(name)))
@@ -122,7 +122,7 @@ class RecordLoader(Steps):
     """Serves shuffled records, in an order that does not depend on the ranks.
 
     Making one and iterating over it are collective. Iteration goes on from where it stands, and a
-    checkpoint saves that position.
+    checkpoint saves that position. `step` and `total_steps` are local.
 
     Args:
         records: `Records`, or their folder.

@@ -88,7 +88,7 @@ TEST(GradientSums, HaveTheBytesOfThePlainTreeWhateverTheRanksBucketsAndKernels) 
     for (std::int64_t& size : sizes) size = dice.below(5) == 0 ? 0 : dice.below(300);
     GradientSum sum(
         world(), sizes,
-        {.bucket_bytes = std::int64_t{700} * dice.below(4), .overlap = dice.below(4) > 0});
+        {.bucket_bytes = std::int64_t{700} * dice.below(4), .send_early = dice.below(4) > 0});
     for (const int most : {3, 40, 12}) {
       const int microbatches = 1 + dice.below(most);
       sum.set_microbatches(microbatches);
@@ -125,9 +125,9 @@ TEST(GradientSums, GiveOneNaNWhicheverCameFirst) {
 TEST(GradientSums, SendEachBucketOnceTheLastMicrobatchHasFilledIt) {
   const std::int64_t ranks = world().size();
   const std::int64_t size = 32 * ranks;  // two buckets
-  for (const bool overlap : {true, false}) {
+  for (const bool send_early : {true, false}) {
     detail::TreeSum tree(world(), {{"first", size}, {"last", size}},
-                         {.microbatches = 2 * ranks, .bucket_bytes = 1, .overlap = overlap},
+                         {.microbatches = 2 * ranks, .bucket_bytes = 1, .send_early = send_early},
                          Space());
     std::vector<std::int64_t> sent;
     for (const std::int64_t microbatch : tree.own_microbatches()) {
@@ -136,7 +136,7 @@ TEST(GradientSums, SendEachBucketOnceTheLastMicrobatchHasFilledIt) {
         sent.push_back(tree.sent_buckets());
       }
     }
-    EXPECT_EQ(sent, (std::vector<std::int64_t>{0, 0, overlap ? 2 : 0, overlap ? 4 : 0}));
+    EXPECT_EQ(sent, (std::vector<std::int64_t>{0, 0, send_early ? 2 : 0, send_early ? 4 : 0}));
     EXPECT_FALSE(tree.finish([](std::int64_t) {}));
   }
 }

@@ -43,7 +43,7 @@ TEST(ReleasedDense, ExactSums) {
 
 TEST(ReleasedDense, GradientSumsAndTheirTree) {
   GradientSum sum(world(), {1},
-                  GradientSumOptions{.microbatches = 1, .bucket_bytes = 64, .overlap = false},
+                  GradientSumOptions{.microbatches = 1, .bucket_bytes = 64, .send_early = false},
                   Space());
   for (const std::int64_t microbatch : sum.microbatches()) sum.add_unused(microbatch, 0);
   for (const GradientSum::Piece& piece : sum.reduce_scatter())

@@ -43,7 +43,7 @@ test_tutorial_python() {
   chmod +x tools/python
   blocks "In Python" python >train.py
   PATH=$scratch/tools:$PATH PYTHONPATH=$build/python follow "In Python"
-  [[ $(grep '^step 500' log | uniq -c | awk '{ print $1 }') == 2 ]] || fail "the last losses differ: $(cat log)"
+  [[ $(grep '^step 500' log | uniq -c | awk '{ print $1 }') == 3 ]] || fail "the last losses differ: $(cat log)"
 }
 
 test_first_difference() {
@@ -56,6 +56,7 @@ test_first_difference() {
   cp -r seed-1/checkpoints other
   PATH=$build/bin:$PATH
   "$source_tree/examples/first_difference.sh" seed-1/checkpoints other
+  if "$source_tree/examples/first_difference.sh" seed-1 other; then fail "nothing was compared"; fi
   for step in 9 10 11; do
     rm -r "other/step-$step"
     cp -r "seed-2/checkpoints/step-$step" other

@@ -31,6 +31,8 @@ test_flags() {
   reports held_out_loss train --data corpus.txt --out refreshed --from run --epochs 1 \
     --held-out 0.1 --held-out-every 5
   reports 'source target to vocabulary words dim' export refreshed matrix --to npy --overwrite
+  local format
+  for format in binary text safetensors; do reports words export refreshed "as-$format" --to "$format"; done
   reports 'word neighbors similarity' neighbors run aa --top 2
   reports 'versions backends backend mesh ranks rank host node cores kernels gpu coordinates groups
     settings' \
@@ -104,7 +106,7 @@ test_flags() {
     bench checkpoint --dir . --bytes 1M --tensors 2 --rounds 1
   reports 'bytes tensors rows dim ranks groups pretends_groups survivors increment_bytes
     full_save_bytes seconds stall copy local_save bare_save increment full_save tracked_step step
-    load load_columns raw_read' \
+    load load_columns raw_read stall_and_polls restore local_read' \
     bench tiers --dir . --local-dir . --bytes 64K --tensors 2 --rows 1000 --dim 4 --rounds 1
   reports 'ranks tokens_per_second copy first_epoch later_epoch litgpt_order' \
     bench data --dir . --tokens 4194304 --block-size 64 --rank-batch 2 --rounds 1 "${comm[@]}"

@@ -141,11 +141,11 @@ std::map<std::string, std::string> convert(Group& group, const Path& source, con
       group, [&] { return convert_checkpoint(*group, source, target, converting).left_out; });
 }
 
-std::map<std::string, std::string> diff(Group& group, const Path& first, const Path& second) {
-  std::map<std::string, std::string> by_key;
+auto diff(Group& group, const Path& first, const Path& second) {
+  std::map<std::string, std::pair<std::string, bool>> by_key;
   for (const Difference& difference :
        collective(group, [&] { return diff_checkpoints(*group, first, second); }))
-    by_key.emplace(difference.key, difference.how);
+    by_key.emplace(difference.key, std::pair(difference.how, difference.was_compared));
   return by_key;
 }
 

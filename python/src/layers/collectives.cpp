@@ -190,8 +190,8 @@ Handle<Transfer> communicate(Group& group, const std::string& name, nb::handle s
 }  // namespace
 
 void bind_collectives(nb::module_& native) {
-  nb::class_<Handle<Transfer>>(native, "Request",
-                               "A transfer. Leave its arrays alone until it has finished.")
+  nb::class_<Handle<Transfer>>(
+      native, "Request", "A transfer, whose calls are local. Leave its arrays alone until it ends.")
       .def(
           "wait",
           [](const Handle<Transfer>& self) {

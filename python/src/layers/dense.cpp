@@ -26,7 +26,7 @@ using GivenParameter = std::tuple<std::string, nb::object, Block, std::size_t>;
 Handle<ShardedOptimizer> make_optimizer(Group& group, const Group* model_parallel,
                                         const std::vector<GivenParameter>& given,
                                         const std::vector<nb::dict>& groups,
-                                        std::optional<double> max_norm, bool overlap) {
+                                        std::optional<double> max_norm, bool send_early) {
   const auto import_all = [&] {
     std::pair<std::vector<Parameter>, std::vector<UpdateRule>> all;
     for (const auto& [name, array, block, rule] : given) {
@@ -38,7 +38,7 @@ Handle<ShardedOptimizer> make_optimizer(Group& group, const Group* model_paralle
   };
   const auto all = together(group, import_all, model_parallel);
   return collective(group, [&] {
-    ShardedOptimizerOptions options{.sum = {.overlap = overlap}, .max_norm = max_norm};
+    ShardedOptimizerOptions options{.sum = {.send_early = send_early}, .max_norm = max_norm};
     if (model_parallel != nullptr) options.model_parallel = **model_parallel;
     return Handle<ShardedOptimizer>(group, *group, all.first, all.second, options);
   });

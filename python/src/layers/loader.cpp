@@ -97,8 +97,9 @@ void bind_training_batch(nb::module_& native) {
 }
 
 void bind_batch(nb::module_& native) {
-  nb::class_<KeptBatch>(native, "Batch",
-                        "This rank's share of one step. It stays valid for as long as it is kept.")
+  nb::class_<KeptBatch>(
+      native, "Batch",
+      "This rank's share of one step, valid while it is kept. Its calls are local.")
       .def_prop_ro(
           "tokens", [](const KeptBatch& self) { return self.array_of(self.whole); },
           "Of int64, with a row for each sample. There may be none.")

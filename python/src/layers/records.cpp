@@ -144,7 +144,7 @@ Array read_column(const Records& self, const std::string& name) {
 void bind_record_batch(nb::module_& native) {
   using Self = KeptRecordBatch;
   nb::class_<Self>(native, "RecordBatch",
-                   "This rank's records of one step. It stays valid for as long as it is kept.")
+                   "This rank's records of one step, valid while it is kept. Its calls are local.")
       .def("__len__", [](const Self& self) { return self.size; })
       .def(
           "__getitem__",

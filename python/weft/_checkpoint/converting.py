@@ -1,7 +1,7 @@
 """Converting and comparing checkpoints, as `weft ckpt` does."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from weft import _native
 from weft._comm.group import Group
@@ -34,8 +34,16 @@ def convert_checkpoint(
     return _native.convert((group or world())._native, source, target, options)
 
 
+class Difference(NamedTuple):
+    """How a key differs. If it was not compared, Weft cannot read it, and it may well be equal."""
+
+    how: str
+    was_compared: bool
+
+
 def diff_checkpoints(
     first: PathLike, second: PathLike, *, group: Group | None = None
-) -> dict[str, str]:
+) -> dict[str, Difference]:
     """How each key differs, by the bits of its global value; empty if none does. Collective."""
-    return _native.diff((group or world())._native, first, second)
+    found = _native.diff((group or world())._native, first, second)
+    return {key: Difference(*difference) for key, difference in found.items()}

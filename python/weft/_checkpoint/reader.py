@@ -48,7 +48,8 @@ class CheckpointReader:
     """An open checkpoint of Weft, DCP, Megatron, safetensors or `torch.save`, of any sharding.
 
     By default this process reads alone, and needs neither `weft.init` nor a launcher. With a
-    `group`, every method is collective. `reader[key]` is `reader.read(key)`.
+    `group`, opening it and every method but `keys` are collective. `reader[key]` is
+    `reader.read(key)`.
 
     Attributes:
         format: "weft", "dcp", "megatron", "hf" or "torch".

@@ -15,6 +15,7 @@ class Mesh:
     """Ranks on a grid with named axes, in row-major order. `mesh["dp"]` is a `Group`.
 
     Making one is collective over `group`; `slice`, `flatten` and `unflatten` are over the members.
+    All else is local.
 
     Args:
         axes: Such as `{"dp": -1, "tp": 2}` or `"dp=rest,tp=2"`. A size of -1 takes the rest.

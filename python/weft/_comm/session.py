@@ -138,7 +138,10 @@ def init(
 
 
 def world() -> Group:
-    """The group that `init` returned. Without that call this starts Weft, and leaves signals be."""
+    """The group that `init` returned. Local.
+
+    Without that call this starts Weft, which is collective, and does not catch stop signals.
+    """
     if _session.world is None:
         if not _native.is_running():
             _start(False, 1800)
@@ -176,6 +179,6 @@ def set_message_sink(sink: Callable[[str, str], None] | None) -> None:
     """Gives this rank's messages to `sink(kind, text)` in place of stderr; None restores that.
 
     The kinds are "progress", "warning", "work_lost" and "error". Weft's own threads call the sink
-    too, and it must not call Weft.
+    too, and it must not call Weft. Local.
     """
     _native.set_message_sink(sink and (lambda kind, text: sink(_MESSAGE_KINDS[kind], text)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, NoReturn, TypeAlias
 
 from weft import _native
 from weft._comm.group import Group
@@ -20,6 +20,7 @@ class Sgd:
     """Plain SGD, for a table. Like the others, it changes only the rows that a step names."""
 
     rate: float = 0.01
+    _: KW_ONLY
     weight_decay: float = 0.0
     _kind: ClassVar[str] = "sgd"
 
@@ -184,6 +185,13 @@ class Table(_AnyTable):
         return self._native.local_weights()
 
 
+class KeyCounts(NamedTuple):
+    """How many keys have rows, and how many wait for one."""
+
+    rows: int
+    waiting: int
+
+
 class KeyedTable(_AnyTable):
     """A `Table` whose ids are any 64-bit keys, and which grows as steps name them.
 
@@ -221,6 +229,6 @@ class KeyedTable(_AnyTable):
         self._native = _native.Table.make_keyed(group._native, copies, optimizer, options)
         self.dim = dim
 
-    def count_keys(self) -> tuple[int, int]:
-        """How many keys have rows, and how many wait for one, on all shards. Collective."""
-        return self._native.count_keys()
+    def count_keys(self) -> KeyCounts:
+        """On all shards together. Collective."""
+        return KeyCounts(*self._native.count_keys())

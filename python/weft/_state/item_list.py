@@ -18,7 +18,8 @@ class ItemList:
     """Items with a uint64 key and named columns, of which each rank holds any number.
 
     No two have the same key. A checkpoint holds them in the order of their keys. A load replaces
-    them with the stored ones, and then calls `migrate`. Making one is collective.
+    them with the stored ones, and then calls `migrate`. Making one and `migrate` are collective,
+    and all else is local.
 
     Args:
         columns: The type of each, such as "float32"; or a type and the shape of one item's values.

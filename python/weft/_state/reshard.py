@@ -13,7 +13,7 @@ class Resharder:
     """Fills one state from another, as saving and loading would, with no files.
 
     It keeps its plan and buffers while the shardings stay. `buffer_bytes` is what a rank sends in
-    one round; by default it suits the ranks and the device.
+    one round; by default it suits the ranks and the device. Making one is local.
     """
 
     def __init__(self, *, group: Group | None = None, buffer_bytes: int = 0) -> None:

@@ -25,7 +25,7 @@ class ShardedTensor:
     """For a checkpoint or `reshard`: `array` is the block at `offset` of a global array.
 
     Blocks may be uneven or empty, and have any strides. Those of replica 0 cover the global array
-    exactly once; other replicas hold the same values as one of those.
+    exactly once; other replicas hold the same values as one of those. All calls are local.
     """
 
     array: DLPackArray

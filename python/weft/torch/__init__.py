@@ -1,8 +1,11 @@
 """Optimizers and modules that train a PyTorch model to the same bits on any number of ranks.
 
-PyTorch's sums on a CPU depend on its number of threads, and that on how the launcher binds the
-ranks. So importing this sets it to 1, as torchrun does, unless `OMP_NUM_THREADS` is set or Weft is
-built for CUDA. A later `torch.set_num_threads` holds.
+That needs one version of PyTorch, one kind of processor and deterministic kernels; the manual's
+page on reproducibility has all the rules.
+
+PyTorch's sums on a CPU also depend on its number of threads, and that on how the launcher binds
+the ranks. So importing this sets it to 1, as torchrun does, unless `OMP_NUM_THREADS` is set or Weft
+is built for CUDA. A later `torch.set_num_threads` holds.
 """
 
 import os

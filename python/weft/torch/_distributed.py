@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 
 def device() -> torch.device:
-    """Where this rank's tensors belong. With CUDA that is its GPU, which this makes current."""
+    """Where this rank's tensors belong. With CUDA that is its GPU, which this makes current.
+
+    Local after `weft.init`. Before that it starts Weft, and so is collective.
+    """
     world()
     if _native.IS_FOR_HOST:
         return torch.device("cpu")

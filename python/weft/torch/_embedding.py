@@ -78,8 +78,8 @@ class _TableModule(nn.Module):
                 f"the table's group and replicas have {ranks} of the world's {world().size} ranks; "
                 "give a module all of them, or use weft.Table"
             )
-        # Ids alone would give autograd no reason to go back through a lookup.
         self.anchor = nn.Parameter(torch.empty(0, device=device()))
+        """An empty parameter that stands for the table, so that autograd and optimizers see it."""
         self._count = self._steps = 0
         self._gradients: list[tuple[_Lookup, Tensor, int]] = []
         self._number = _lookups.register(self._look_up_nothing)

@@ -45,16 +45,16 @@ class _ShardedOptimizer(torch.optim.Optimizer):
         seed: int,
         group: Group | None,
         model_parallel: Group | None,
-        overlap: bool,
+        send_early: bool,
     ) -> None:
         self._group = group or world()
-        self._max_norm, self._seed, self._overlap = max_norm, seed, overlap
+        self._max_norm, self._seed, self._send_early = max_norm, seed, send_early
         self._make_shards = functools.partial(
             Shards,
             group=self._group,
             model_parallel=model_parallel,
             max_norm=max_norm,
-            overlap=overlap,
+            send_early=send_early,
         )
         self._model_parallel = model_parallel
         self._seeds_used = 0
@@ -138,7 +138,7 @@ class _ShardedOptimizer(torch.optim.Optimizer):
                 _generators.seed_torch(self._seed, self._seeds_used + number)
                 left = dict(reversed(list(enumerate(shards.trained))))
                 with contextlib.ExitStack() as stack:
-                    if self._overlap and number == own[-1]:
+                    if self._send_early and number == own[-1]:
                         self._hand_over_during_backward(stack, number, left)
                     yield number
                 self._hand_over(number, left, list(left))
@@ -325,7 +325,7 @@ class _ShardedOptimizer(torch.optim.Optimizer):
 
 
 class AdamW(_ShardedOptimizer, torch.optim.AdamW):
-    """PyTorch's AdamW, with results that do not depend on the number of ranks.
+    """PyTorch's AdamW, with results that do not depend on the number of ranks in `group`.
 
     Every rank has the same model, without DDP. Gradients are summed over `microbatches` in float32,
     by one fixed tree. Each rank keeps the state of an equal share of the weights, with float32
@@ -338,8 +338,9 @@ class AdamW(_ShardedOptimizer, torch.optim.AdamW):
         seed: For the random numbers of the microbatches, such as dropout's.
         group: The data-parallel ranks.
         model_parallel: The ranks that hold the other blocks of DTensors, or the other stages.
-        overlap: Whether gradients are sent during a rank's last backward pass. That microbatch
-            must then make only one, and no collectives that other ranks make at other points.
+        send_early: Whether gradients are sent during a rank's last backward pass. It is off,
+            unlike in C++, since that microbatch must then make only one, and no collectives that
+            other ranks make at other points.
         **others: PyTorch's. `amsgrad` and `differentiable` are refused; `foreach`, `fused` and
             `capturable` choose among its kernels, and mean nothing here.
     """
@@ -356,12 +357,12 @@ class AdamW(_ShardedOptimizer, torch.optim.AdamW):
         seed: int = 0,
         group: Group | None = None,
         model_parallel: Group | None = None,
-        overlap: bool = False,
+        send_early: bool = False,
         **others: Any,
     ) -> None:
         others |= {"foreach": None, "fused": None, "capturable": False}
         torch.optim.AdamW.__init__(self, params, lr, betas, eps, weight_decay, **others)
-        self._start(max_norm, seed, group, model_parallel, overlap)
+        self._start(max_norm, seed, group, model_parallel, send_early)
 
 
 class SGD(_ShardedOptimizer, torch.optim.SGD):
@@ -380,11 +381,11 @@ class SGD(_ShardedOptimizer, torch.optim.SGD):
         seed: int = 0,
         group: Group | None = None,
         model_parallel: Group | None = None,
-        overlap: bool = False,
+        send_early: bool = False,
         **others: Any,
     ) -> None:
         others |= {"foreach": None, "fused": None}
         torch.optim.SGD.__init__(
             self, params, lr, momentum, dampening, weight_decay, nesterov, **others
         )
-        self._start(max_norm, seed, group, model_parallel, overlap)
+        self._start(max_norm, seed, group, model_parallel, send_early)

@@ -89,7 +89,7 @@ class Shards:
         group: Group,
         model_parallel: Group | None,
         max_norm: float | None,
-        overlap: bool,
+        send_early: bool,
     ) -> None:
         _free_forgotten(group)
         self.trained, self.rules, self.group = trained, list(rules), group
@@ -98,7 +98,7 @@ class Shards:
             given = [(one.name, *one.local(), one.group) for one in trained]
         others = model_parallel._native if model_parallel else None
         self.native = _native.ShardedOptimizer.make(
-            group._native, others, given, rules, max_norm, overlap
+            group._native, others, given, rules, max_norm, send_early
         )
         _made.append((weakref.ref(self), self.native, group))
         self._addresses = [one.address() for one in trained]

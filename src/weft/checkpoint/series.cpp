@@ -169,9 +169,9 @@ std::optional<std::int64_t> Checkpoints::restore_latest(State& state, const Load
 }
 
 std::optional<std::int64_t> Checkpoints::restore_latest(
-    const std::function<State(const CheckpointInfo&)>& describe, const LoadOptions& options) {
+    const std::function<State(const CheckpointInfo&)>& state_for, const LoadOptions& options) {
   return impl_->restore([&](detail::OpenCheckpoint& open) {
-    State state = describe(open.info());
+    State state = state_for(open.info());
     return load_state(open, state, options);
   });
 }

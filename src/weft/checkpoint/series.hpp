@@ -83,10 +83,11 @@ class Checkpoints {
   /// loaded in its place. If all are damaged, that is an Error and nothing is renamed.
   std::optional<std::int64_t> restore_latest(State& state, const LoadOptions& options = {});
 
-  /// The same for a state whose parts depend on what was saved. All ranks call `describe` for each
+  /// The same for a state whose parts depend on what was saved. All ranks call `state_for` for each
   /// checkpoint that is tried, and it throws on all of them or on none.
   std::optional<std::int64_t> restore_latest(
-      const std::function<State(const CheckpointInfo&)>& describe, const LoadOptions& options = {});
+      const std::function<State(const CheckpointInfo&)>& state_for,
+      const LoadOptions& options = {});
 
   /// Throws an `io` Error if the folder has been moved, removed or taken over by another job. Saves
   /// do so too; call it before writing files of your own beside them. Local: only rank 0 can tell.

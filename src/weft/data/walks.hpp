@@ -21,7 +21,7 @@ struct WalkOptions {
   double p = 1;
   double q = 1;
 
-  std::uint64_t seed = 1;
+  std::uint64_t seed = 1;  ///< As for `weft train`.
 
   /// Whether an edge leads only from its first node to its second.
   bool directed = false;
@@ -34,7 +34,7 @@ struct WalkOptions {
   std::optional<bool> header = std::nullopt;
   std::optional<bool> comments = std::nullopt;
 
-  /// Those of the two nodes and of any weight, by their names or by their numbers from 1. By
+  /// Those of the two nodes and of any weight, by their names, or by position as "1" or "@1". By
   /// default, those with usual names such as "source" and "target", or else the first ones.
   std::vector<std::string> columns = {};
 

@@ -24,7 +24,7 @@ struct GradientSumOptions {
   /// collective inside `add`, so turn it off if ranks make other collectives at different points
   /// of their last microbatch. It is off in any case when there are more ranks than microbatches,
   /// and under `CommOptions::check`.
-  bool overlap = true;
+  bool send_early = true;
 };
 
 /// Sums the gradients of a step's microbatches in f32, by one fixed tree over their numbers. The

@@ -24,7 +24,8 @@ struct AdamW {
 
 /// PyTorch's `SGD`: g += weight_decay * w;   b = momentum * b + (1 - dampening) * g;
 ///   w -= rate * b
-/// The first step is not dampened. With a momentum of 0 it keeps no b, and steps along g.
+/// The first step is not dampened. With a momentum of 0 it keeps no b, and steps along g. That
+/// is PyTorch's default, but not this one's.
 struct MomentumSgd {
   double rate = 1e-3;
   double momentum = 0.9;

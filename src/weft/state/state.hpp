@@ -79,6 +79,7 @@ class State {
 
   /// A setting of the part `name` that later results depend on, such as a number of threads. A load
   /// from a checkpoint that holds another value for it goes on, with a warning that names both.
+  /// Local.
   void record(const std::string& name, std::string setting, std::string value) {
     detail::record(*this, name,
                    std::make_shared<detail::RecordedSetting>(std::move(setting), std::move(value)));

@@ -114,6 +114,7 @@ TEST_F(EdgeLists, ColumnsAreFoundOrGiven) {
   const std::string_view triples = "a likes b\nb likes a\n";
   EXPECT_TRUE(refuses(triples, {"3 fields", "give the columns"}));
   EXPECT_EQ(read(triples, {.header = false, .columns = {"1", "3"}}), "a>b b>a");
+  EXPECT_EQ(read(triples, {.header = false, .columns = {"@1", "@3"}}), "a>b b>a");
   EXPECT_EQ(read("N,X,Y\n2,a,b\n", {.weighted = true, .columns = {"y", "X", "N"}}), "b>a*2");
   EXPECT_TRUE(
       refuses("first,second\na,b\n", {"did you mean 'second'"}, {.columns = {"1", "secnd"}}));

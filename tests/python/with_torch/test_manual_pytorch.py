@@ -79,9 +79,7 @@ def test_a_job_that_moves_from_dcp_keeps_its_checkpoints():
 
     model = make_model()
     optimizer = weft.torch.AdamW(model.named_parameters())
-    weft.load_checkpoint(
-        "from-dcp", {"model": model, "optimizer": optimizer}, not_in_checkpoint="ignore"
-    )
+    weft.load_checkpoint("from-dcp", {"model": model, "optimizer": optimizer})
     assert torch.equal(model[1].bias, old[1].bias)
     torch.testing.assert_close(optimizer.state_dict()["state"], old_optimizer.state_dict()["state"])
 

@@ -54,7 +54,7 @@ def test_bits_depend_on_neither_ranks_nor_a_resume(world, alone, folder, rule, d
         return train(state["model"], state["optimizer"], steps, state["schedule"]), torch.rand(1)
 
     unbroken, draw = run(make(alone), range(6))
-    first, second = make(world, overlap=True), make(alone)
+    first, second = make(world, send_early=True), make(alone)
     run(first, range(3))
     weft.save_checkpoint(folder / "c", first)
     weft.load_checkpoint(folder / "c", second, group=alone)
@@ -274,7 +274,7 @@ def test_parameters_that_lie_unaligned_as_in_a_mapped_file(world, folder):
 
 def test_overlap_takes_the_last_gradients_during_backward(world):
     model = Model()
-    optimizer = weft.torch.SGD(model.parameters(), overlap=True)
+    optimizer = weft.torch.SGD(model.parameters(), send_early=True)
     taken = []
     for m in optimizer.microbatches(2 * world.size):
         model(0, m).backward()

@@ -4,6 +4,7 @@ import inspect
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import weft
@@ -44,6 +45,56 @@ def test_names_and_arguments(name):
         positional = [one for one in released if not one.startswith("*")]
         assert now[: len(positional)] == positional and set(released) <= set(now), called
         assert all("=" in one or one.startswith("**") for one in set(now) - set(released)), called
+
+
+def test_attributes_and_protocols(tmp_path):
+    world = weft.init(catch_stop_signals=False)
+    folder = Path(world.all_gather_values(str(tmp_path))[0])
+    assert weft.EXIT_STOPPED == 75 and weft.__version__ and world.name
+    assert weft.Mesh({"dp": -1})["dp"].rank == world.rank < world.size
+    for kind, base in (
+        (weft.InputError, ValueError),
+        (weft.StorageError, OSError),
+        (weft.NumericError, ArithmeticError),
+    ):
+        assert issubclass(kind, weft.Error) and issubclass(kind, base)
+
+    table, keyed = weft.Table(5, 2, weft.Sgd()), weft.KeyedTable(3, weft.Sgd())
+    items = weft.ItemList({"x": "int32"})
+    assert (table.rows, table.dim, keyed.dim, keyed.count_keys().waiting) == (5, 2, 3, 0)
+    assert table.group == keyed.group == items.group == world and len(table.own_rows) <= 5
+    assert len(items) == len(np.from_dlpack(items["x"])) == len(weft.Bags([]).offsets) == 0
+
+    part = weft.ShardedTensor(np.zeros(1), [world.size], [world.rank])
+    assert (len(part.array), part.global_shape, part.offset) == (1, [world.size], [world.rank])
+    with weft.Checkpoints(folder) as checkpoints:
+        for step in (1, 2):
+            checkpoints.save(step, {"part": part, "step": step})
+    reader = weft.CheckpointReader(folder / "step-2")
+    assert (reader.format, reader["step"], list(reader)) == ("weft", 2, ["part", "step"])
+    assert reader.tensors == {"part": weft.TensorInfo("float64", (world.size,))}
+    assert (reader.left_out, reader.earlier_links, type(reader.settings)) == ({}, [], dict)
+    differences = weft.diff_checkpoints(folder / "step-1", folder / "step-2")
+    assert differences == {"step": weft.Difference("1 against 2", True)}
+
+    samples = HERE.parents[1] / "data/data"
+    tokens, records = weft.Tokens(samples / "v1"), weft.Records(samples / "records-v1")
+    assert (len(tokens), len(records)) == (10, 3)
+    sizes = {"global_batch": world.size, "microbatches": world.size, "steps": 1}
+    [batch] = weft.Loader(tokens, block_size=2, for_training=True, **sizes)
+    assert batch.microbatch(number=world.rank).shape == (1, 2)
+    assert batch.for_training(microbatch=world.rank).inputs.shape == (1, 1)
+    [batch] = weft.RecordLoader(records, **sizes)
+    assert len(batch) == len(batch.microbatch(number=world.rank)["user"]) == 1
+
+
+def test_attributes_of_modules():
+    pytest.importorskip("torch")
+    import weft.torch
+
+    bags = weft.torch.EmbeddingBag(4, 2, weft.Sgd())
+    assert (bags.num_embeddings, bags.embedding_dim, bags.table.rows) == (4, 2, 4)
+    assert (bags.mode, bags.include_last_offset, bags.anchor.numel()) == ("mean", False, 0)
 
 
 def make_run():

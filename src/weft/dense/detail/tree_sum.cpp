@@ -30,8 +30,8 @@ Buckets buckets_for(const Communicator& ranks, const std::vector<SummedTensor>& 
     sizes.push_back(size);
   }
   require_same_list(ranks, "gradients", texts);
-  ranks.require_same("gradient sum", fmt::format("bucket_bytes {}, overlap {}",
-                                                 options.bucket_bytes, options.overlap));
+  ranks.require_same("gradient sum", fmt::format("bucket_bytes {}, send_early {}",
+                                                 options.bucket_bytes, options.send_early));
   std::int64_t total = 0;
   for (const auto& [name, size] : tensors) {
     if (size < 0 || size > max_summed_elements - total)
@@ -87,7 +87,7 @@ TreeSum::TreeSum(const Communicator& ranks, std::vector<SummedTensor> tensors,
     : ranks_(ranks.duplicate(ranks.name())),
       tensors_(std::move(tensors)),
       space_(space),
-      may_overlap_(options.overlap),
+      may_send_early_(options.send_early),
       buckets_(buckets_for(ranks_, tensors_, options)) {
   set_microbatches(options.microbatches);
 }
@@ -169,7 +169,7 @@ void TreeSum::add(std::int64_t microbatch, std::size_t tensor, const TensorData*
 // order among the program's collectives than its peers. So would one that forgot its last gradient,
 // which the checking mode must be able to report.
 bool TreeSum::overlaps() const {
-  return may_overlap_ && plan_.microbatches >= ranks_.size() && !group_of(ranks_).job->checks;
+  return may_send_early_ && plan_.microbatches >= ranks_.size() && !group_of(ranks_).job->checks;
 }
 
 void TreeSum::check(std::int64_t microbatch, std::size_t tensor, const TensorData* gradient) const {

@@ -65,7 +65,7 @@ class TreeSum {
   Communicator ranks_;
   std::vector<SummedTensor> tensors_;
   Space space_;
-  bool may_overlap_;
+  bool may_send_early_;
   Buckets buckets_;
   TreePlan plan_;
   std::vector<Vector<float>> stack_;

@@ -88,7 +88,7 @@ LoadReport check_keys(const Communicator& ranks, const std::string& folder, Load
     report_mismatch(
         ranks, options.not_in_checkpoint,
         fmt::format("{} not in the checkpoint '{}'", listing(report.not_in_checkpoint), folder),
-        "check the path, leave that out of the state, or relax `not_in_checkpoint`");
+        "check the path, leave that out of the state, or set `not_in_checkpoint` to warn");
   }
   if (!report.on_another_grid.empty()) {
     const std::string example = union_of(ranks, {plan.other_grids}).back();
@@ -96,13 +96,13 @@ LoadReport check_keys(const Communicator& ranks, const std::string& folder, Load
         ranks, std::max(options.not_in_checkpoint, Strictness::warn),
         fmt::format("{} not loaded from '{}', since objects cannot change their grid: {}",
                     listing(report.on_another_grid), folder, example),
-        "use the saved grid, or relax `not_in_checkpoint` and set them up afresh");
+        "use the saved grid, or set `not_in_checkpoint` to warn and make them anew");
   }
   if (!report.not_requested.empty()) {
     report_mismatch(ranks, options.not_requested,
                     fmt::format("{} in the checkpoint '{}', but not requested",
                                 listing(report.not_requested), folder),
-                    "add that to the state, or relax `not_requested`");
+                    "add that to the state, or set `not_requested` to ignore");
   }
   return report;
 }

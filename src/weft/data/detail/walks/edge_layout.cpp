@@ -146,9 +146,10 @@ class LayoutFinder {
   }
 
   std::size_t column_given_as(std::string_view given) {
+    const std::string_view digits = given.substr(given.starts_with('@') ? 1 : 0);
     std::size_t number = 0;
-    if (std::from_chars(given.data(), given.data() + given.size(), number).ptr ==
-        given.data() + given.size()) {
+    if (std::from_chars(digits.data(), digits.data() + digits.size(), number).ptr ==
+        digits.data() + digits.size()) {
       if (number >= 1 && number <= layout_.most_fields) return number - 1;
       bad_input("'{}' has no column '{}'; use 1 to {}", file_, given, layout_.most_fields);
     }

@@ -105,18 +105,18 @@ ExitStatus data_pack_command(Runtime& runtime, const Arguments& arguments) {
         is_of_words && std::filesystem::exists(std::filesystem::path(folder) / "vocabulary.tsv");
   });
   wait_for_stdout(runtime);
-  print_result(
-      ranks, wants_json ? as_line({{"folder", folder},
-                                   {"tokens", report.tokens},
-                                   {"documents", or_null(report.documents)},
-                                   {"id_count", report.id_count},
-                                   {"separator", or_null(report.separator)},
-                                   {"invalid_bytes", report.invalid_bytes},
-                                   {"skipped_lines", report.skipped_lines},
-                                   {"reused", report.reused},
-                                   {"warnings", report.warnings}})
-                        : fmt::format("{} {}: {}\n", report.reused ? "already packed in" : "packed",
-                                      folder, summary_of(report, has_words)));
+  print_result(ranks, wants_json ? as_line({{"folder", folder},
+                                            {"tokens", report.tokens},
+                                            {"documents", or_null(report.documents)},
+                                            {"id_count", report.id_count},
+                                            {"separator", or_null(report.separator)},
+                                            {"invalid_bytes", report.invalid_bytes},
+                                            {"skipped_lines", report.skipped_lines},
+                                            {"reused", report.reused},
+                                            {"warnings", report.warnings}})
+                                 : fmt::format("{} {}: {}\n",
+                                               report.reused ? "already packed in" : "packed into",
+                                               folder, summary_of(report, has_words)));
   return exit_done;
 }
 

@@ -105,7 +105,7 @@ void pack_and_report(const Runtime& runtime, const Arguments& inputs, const std:
                                      {"reused", report.reused},
                                      {"warnings", report.warnings}})
                           : fmt::format("{} {}: {} record{}\n",
-                                        report.reused ? "already packed in" : "packed", folder,
+                                        report.reused ? "already packed in" : "packed into", folder,
                                         report.records, report.records == 1 ? "" : "s"));
 }
 

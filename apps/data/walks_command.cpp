@@ -11,7 +11,7 @@ namespace {
 std::string walks_as_text(const WalkReport& report, const std::string& folder) {
   return fmt::format(
       "{} {}: {} walks with {} steps in all, on {} nodes and {} edges{}\n",
-      report.reused ? "already packed in" : "packed", folder, report.walks,
+      report.reused ? "already packed in" : "packed into", folder, report.walks,
       report.tokens - 2 * report.walks, report.nodes, report.edges,
       report.dead_ends > 0 ? fmt::format(", with dead ends at {} nodes", report.dead_ends) : "");
 }

@@ -16,7 +16,7 @@ namespace {
 
 TEST(Manual, AFactoryKeepsGateAndUpRowsApart) {
   const SharedFolder folder;
-  const std::int64_t tp_rank = world().rank();
+  const int tp_rank = world().rank();
   const std::int64_t tp_size = world().size();
   std::vector<std::int64_t> weight{tp_rank, tp_size + tp_rank};
   const weft::Factory gated{

@@ -12,8 +12,8 @@
 namespace weft::detail {
 namespace {
 
-constexpr std::string_view opening = R"({"__metadata__":{"weft_checksums":")";
-static_assert(sizeof(std::uint64_t) + opening.size() == first_checksum_byte);
+constexpr std::string_view header_start = R"({"__metadata__":{"weft_checksums":")";
+static_assert(sizeof(std::uint64_t) + header_start.size() == first_checksum_byte);
 
 std::string quoted(const std::string& text) {
   return nlohmann::json(text).dump();
@@ -64,7 +64,7 @@ std::string SafetensorsHeader::finish(std::int64_t blocks) const {
   std::string header(static_cast<std::size_t>(bytes), ' ');
   const std::uint64_t json_bytes = header.size() - sizeof json_bytes;
   std::memcpy(header.data(), &json_bytes, sizeof json_bytes);
-  opening.copy(&header[sizeof json_bytes], opening.size());
+  header_start.copy(&header[sizeof json_bytes], header_start.size());
   rest.copy(&header[rest_start], rest.size());
   return header;
 }

@@ -63,7 +63,7 @@ std::string record(std::string_view magic, Numbers... numbers) {
 }
 
 // The CRC and the sizes come after the data, and names are UTF-8.
-constexpr U16 flags = 0x0808;
+constexpr U16 entry_flags = 0x0808;
 constexpr U16 zip_version = 20;
 constexpr U32 start_of_1980 = 0x21 << 16;
 
@@ -156,7 +156,7 @@ void ZipWriter::begin(std::string_view name) {
   header_ = written_;
   const std::size_t unpadded = static_cast<std::size_t>(written_) + header_bytes + name_.size() + 4;
   const auto padding = static_cast<U16>((64 - unpadded % 64) % 64);
-  emit(record(zip_magic, zip_version, flags, U16{0}, start_of_1980, U32{0}, U32{0}, U32{0},
+  emit(record(zip_magic, zip_version, entry_flags, U16{0}, start_of_1980, U32{0}, U32{0}, U32{0},
               static_cast<U16>(name_.size()), static_cast<U16>(4 + padding)) +
        name_ + record("FB", padding) + std::string(padding, '\0'));
   data_ = written_;
@@ -172,8 +172,8 @@ void ZipWriter::end_entry() {
   if (name_.empty()) return;
   const auto bytes = static_cast<U32>(written_ - data_);
   emit(record(descriptor_magic, crc_, bytes, bytes));
-  directory_ += record(entry_magic, zip_version, zip_version, flags, U16{0}, start_of_1980, crc_,
-                       bytes, bytes, static_cast<U16>(name_.size()), U32{0}, U32{0}, U32{0},
+  directory_ += record(entry_magic, zip_version, zip_version, entry_flags, U16{0}, start_of_1980,
+                       crc_, bytes, bytes, static_cast<U16>(name_.size()), U32{0}, U32{0}, U32{0},
                        static_cast<U32>(header_)) +
                 name_;
   ++entries_;

@@ -5,7 +5,9 @@ if(NOT DEFINED CMAKE_UNITY_BUILD)
 endif()
 
 # Full optimisation of parsers, checks and reports would cost more time than it ever saves.
-set(weft_cold_flags $<$<CONFIG:Release>:-O1>
+# Those of the command matter least, while the library's also read the metadata of many tensors.
+set(weft_cold_level $<IF:$<STREQUAL:$<TARGET_PROPERTY:NAME>,weft_commands_cold>,-Og,-O1>)
+set(weft_cold_flags $<$<CONFIG:Release>:${weft_cold_level}>
   $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-fno-inline-functions-called-once>)
 if(NOT CMAKE_UNITY_BUILD)
   set(weft_cold_flags "") # or the precompiled headers would not fit
@@ -13,13 +15,26 @@ elseif(WEFT_SANITIZE OR WEFT_SANITIZE_THREADS)
   set(weft_cold_flags -O0)
 endif()
 
+# Highway includes one file again for each instruction set, which CMake's own groups cannot be.
+function(weft_group_simd_sources target)
+  set(group ${CMAKE_CURRENT_BINARY_DIR}/unity_${target}_simd.cxx)
+  set(name_itself "#undef HWY_TARGET_INCLUDE\n#define HWY_TARGET_INCLUDE \"${group}\"\n")
+  list(TRANSFORM ARGN REPLACE ".+" "#include \"${CMAKE_CURRENT_SOURCE_DIR}/\\0\"\n" OUTPUT_VARIABLE lines)
+  string(JOIN "" text "${name_itself}" "#include <hwy/foreach_target.h>\n" ${lines} "${name_itself}")
+  file(CONFIGURE OUTPUT ${group} CONTENT "${text}" @ONLY)
+  target_sources(${target} PRIVATE ${group})
+  set_source_files_properties(${ARGN} PROPERTIES HEADER_FILE_ONLY ON)
+endfunction()
+
 # The sources of a group are compiled as one, so their private names must differ.
 function(weft_group_sources target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  set(simd_sources "")
   foreach(source IN LISTS ARGN)
     file(STRINGS ${source} includes REGEX "^#include")
     if(includes MATCHES "hwy/foreach_target")
       set_source_files_properties(${source} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+      list(APPEND simd_sources ${source})
     elseif(target MATCHES "^weft_(plain|cold)$" AND includes MATCHES "[</]mpi[a-z_]*[.]h")
       # So that a build on another MPI finds all the other groups in ccache.
       set_source_files_properties(${source} PROPERTIES UNITY_GROUP mpi)
@@ -29,6 +44,9 @@ function(weft_group_sources target)
       set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP all)
     endif()
   endforeach()
+  if(CMAKE_UNITY_BUILD AND target STREQUAL "weft_plain")
+    weft_group_simd_sources(${target} ${simd_sources})
+  endif()
 endfunction()
 
 # Only other projects' headers, so that editing one of Weft's rebuilds no more than it must.

@@ -1,5 +1,13 @@
 // What the SIMD loops share. It is included once for each instruction set, inside its namespace.
 
+// Highway's kind of guard, which opens again for each instruction set.
+#if defined(WEFT_ROW_SIMD_COMMON) == defined(HWY_TARGET_TOGGLE)
+#ifdef WEFT_ROW_SIMD_COMMON
+#undef WEFT_ROW_SIMD_COMMON
+#else
+#define WEFT_ROW_SIMD_COMMON
+#endif
+
 namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr hn::CappedTag<float, lane_count> floats;
@@ -50,3 +58,5 @@ HWY_INLINE void prefetch_row(const T* row, int dim) {
   constexpr int per_cache_line = 64 / sizeof(T);
   for (int column = 0; column < dim; column += per_cache_line) __builtin_prefetch(row + column);
 }
+
+#endif

@@ -29,9 +29,9 @@ constexpr hn::Rebind<float, decltype(doubles)> singles;
 using Doubles = hn::Vec<decltype(doubles)>;
 using Words = hn::Vec<decltype(words)>;
 
-constexpr int lanes = static_cast<int>(hn::MaxLanes(doubles));
-constexpr int block = 1024;  // so that a level's total cannot overflow
-constexpr int line = 8;      // doubles in a cache line
+constexpr int double_lanes = static_cast<int>(hn::MaxLanes(doubles));
+constexpr int block_terms = 1024;  // so that a level's total cannot overflow
+constexpr int line = 8;            // doubles in a cache line
 constexpr int level_bits = 51;
 /// A block with a term of 2^this or more is added term by term. So is one that is not finite.
 constexpr int largest_top = 1000;
@@ -154,13 +154,13 @@ class Window {
 void add_by_windows(double* terms, int count, ExactSum& sum) {
   for (bool is_done = false; !is_done;) {
     ExponentRange range;
-    for (int at = 0; at < count; at += lanes) range.include(load_doubles(terms + at));
+    for (int at = 0; at < count; at += double_lanes) range.include(load_doubles(terms + at));
     if (range.top() > largest_top) {
       for (int at = 0; at < count; ++at) sum += terms[at];
       return;
     }
     Window window(range.top());
-    for (int at = 0; at < count; at += lanes)
+    for (int at = 0; at < count; at += double_lanes)
       hn::Store(window.take(load_doubles(terms + at)), doubles, terms + at);
     window.finish(count, sum);
     is_done = window.took_all();
@@ -172,7 +172,7 @@ template <class T>
 struct Operand {
   const T* values;
 
-  alignas(64) T copy[block];
+  alignas(64) T copy[block_terms];
 
   void fetch(const TermArray& array, std::int64_t first, int count) {
     const Strides& strides = array.strides;
@@ -201,7 +201,7 @@ struct Operand {
 
 HWY_INLINE bool any_is_too_small(const double* left, const double* right, int count) {
   const Doubles least = hn::Set(doubles, std::ldexp(1.0, least_splittable_product));
-  for (int at = 0; at < count; at += lanes) {
+  for (int at = 0; at < count; at += double_lanes) {
     const Doubles one = hn::Abs(load_doubles(left + at));
     const Doubles other = hn::Abs(load_doubles(right + at));
     if (!hn::AllFalse(doubles, hn::And(hn::Lt(hn::Mul(one, other), least),
@@ -230,7 +230,7 @@ class Block {
     for (int start = 0; start < count_; start += line) {
       left_.prefetch(start);
       if constexpr (Multiplies) right_.prefetch(start);
-      for (int at = start; at < start + line; at += lanes) {
+      for (int at = start; at < start + line; at += double_lanes) {
         range.include(term_at(at));
         of_terms.take(term_at(at));
         if constexpr (has_errors) of_errors.take(error_at(at));
@@ -272,11 +272,12 @@ class Block {
   }
 
   void add_without_a_guess(ExactSum& sum) const {
-    alignas(64) double terms[block];
-    for (int at = 0; at < count_; at += lanes) hn::Store(term_at(at), doubles, terms + at);
+    alignas(64) double terms[block_terms];
+    for (int at = 0; at < count_; at += double_lanes) hn::Store(term_at(at), doubles, terms + at);
     add_by_windows(terms, count_, sum);
     if constexpr (has_errors) {
-      for (int at = 0; at < count_; at += lanes) hn::Store(error_at(at), doubles, terms + at);
+      for (int at = 0; at < count_; at += double_lanes)
+        hn::Store(error_at(at), doubles, terms + at);
       add_by_windows(terms, count_, sum);
     }
   }
@@ -290,8 +291,8 @@ template <class T, bool Multiplies>
 void add_blocks(const Terms& terms, std::int64_t begin, std::int64_t end, ExactSum& sum) {
   Block<T, Multiplies> current;
   int top = 0;
-  for (std::int64_t first = begin; first < end; first += block) {
-    current.fetch(terms, first, static_cast<int>(std::min<std::int64_t>(block, end - first)));
+  for (std::int64_t first = begin; first < end; first += block_terms) {
+    current.fetch(terms, first, static_cast<int>(std::min<std::int64_t>(block_terms, end - first)));
     top = current.add(std::min(top + headroom, largest_top), sum);
   }
 }

@@ -1,5 +1,13 @@
 // What the SIMD loops over fixed-point sums share. It follows row_simd_common.inc.
 
+// Highway's kind of guard, which opens again for each instruction set.
+#if defined(WEFT_UNITS_SIMD) == defined(HWY_TARGET_TOGGLE)
+#ifdef WEFT_UNITS_SIMD
+#undef WEFT_UNITS_SIMD
+#else
+#define WEFT_UNITS_SIMD
+#endif
+
 constexpr hn::CappedTag<std::int32_t, lane_count> ints;
 using Ints = hn::Vec<decltype(ints)>;
 
@@ -19,3 +27,5 @@ HWY_INLINE Ints nearest_ints(Floats values) {
 HWY_INLINE Ints magnitudes_at(const float* values) {
   return hn::BitCast(ints, hn::Abs(hn::LoadU(floats, values)));
 }
+
+#endif

@@ -10,7 +10,7 @@ from harness import MIB, Comparison, Figures, Setup, Target, run
 TENSORS, ROWS, COLUMNS = 128, 2048, 2048  # 2 GiB of floats
 
 SAVE = f"""
-import sys, torch, torch.distributed as dist, torch.distributed.checkpoint as dcp
+import os, sys, torch, torch.distributed as dist, torch.distributed.checkpoint as dcp
 from torch.distributed.tensor import DTensor, Shard, init_device_mesh
 store = f"file://{{sys.argv[1]}}.store"
 dist.init_process_group("gloo", store, rank=int(sys.argv[2]), world_size=2)
@@ -22,6 +22,7 @@ for number in range({TENSORS}):
     state[f"layers.{{number}}"] = DTensor.from_local(torch.rand(shape), mesh, [Shard(number % 2)])
 dcp.save(state, checkpoint_id=sys.argv[1])
 dist.destroy_process_group()
+os._exit(0)  # PyTorch can abort while Python shuts down
 """
 
 # Each prints its seconds without the imports, before and after its file is synced.
